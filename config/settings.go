@@ -1,0 +1,173 @@
+// Package config turns settings files, variables and flags into plain structs.
+// It decides which layer may say what, and which project entries wait for trust.
+package config
+
+import "encoding/json"
+
+// Settings is every layer merged: later scalars win and lists add up.
+type Settings struct {
+	Permissions     Permissions            `json:"permissions"`
+	Env             map[string]string      `json:"env"`
+	Hooks           map[string][]HookGroup `json:"hooks"`
+	DisableAllHooks bool                   `json:"disableAllHooks"`
+	Sandbox         Sandbox                `json:"sandbox"`
+	// Tools names the built-ins, or families of them, that exist. Nil means all.
+	Tools []string `json:"tools"`
+	// Elicitation lets an MCP client's form settle an approval.
+	Elicitation bool `json:"elicitation"`
+	// PassEnv names secrets of toolgate's that child processes inherit all the same.
+	PassEnv                    []string                  `json:"passEnv"`
+	BashOutputMaxChars         int                       `json:"bashOutputMaxChars"`
+	DisableSkillShellExecution bool                      `json:"disableSkillShellExecution"`
+	DisabledMcpjsonServers     []string                  `json:"disabledMcpjsonServers"`
+	WebFetch                   WebFetch                  `json:"webFetch"`
+	LanguageServers            map[string]LanguageServer `json:"languageServers"`
+	Worktree                   Worktree                  `json:"worktree"`
+	ToolSearch                 ToolSearch                `json:"toolSearch"`
+	Search                     Search                    `json:"search"`
+	Audit                      Audit                     `json:"audit"`
+
+	AllowManagedPermissionRulesOnly bool `json:"allowManagedPermissionRulesOnly"`
+	AllowManagedHooksOnly           bool `json:"allowManagedHooksOnly"`
+}
+
+// Permissions are the rules and the mode.
+type Permissions struct {
+	Allow []Rule `json:"allow"`
+	Ask   []Rule `json:"ask"`
+	Deny  []Rule `json:"deny"`
+	// AdditionalDirectories are absolute once loaded.
+	AdditionalDirectories []string `json:"additionalDirectories"`
+	// DefaultMode is a valid mode's name once loaded.
+	DefaultMode                          string `json:"defaultMode"`
+	DisableBypassPermissionsMode         string `json:"disableBypassPermissionsMode"`
+	DisableAutoMode                      string `json:"disableAutoMode"`
+	BlockReadsOutsideWorkingDirectories  bool   `json:"blockReadsOutsideWorkingDirectories"`
+	BlockWritesOutsideWorkingDirectories bool   `json:"blockWritesOutsideWorkingDirectories"`
+	DenyInsteadOfPrompting               bool   `json:"denyInsteadOfPrompting"`
+}
+
+// Rule is a permission rule as written, and where it was written.
+type Rule struct {
+	Text string `json:"text"`
+	// Source is the file's path, or the flag or variable.
+	Source string `json:"source"`
+	// Line is the rule's line in the file, or 0.
+	Line int `json:"line"`
+	// Base is the folder that a path starting with one slash is relative to. "" means the workspace.
+	Base string `json:"base"`
+}
+
+// HookGroup is a matcher with its handlers.
+type HookGroup struct {
+	Matcher string `json:"matcher"`
+	Hooks   []Hook `json:"hooks"`
+	// Source is the file that the group came from.
+	Source string `json:"source"`
+	// Shared marks a group from one of Claude Code's files, which that client runs too.
+	Shared bool `json:"shared"`
+}
+
+// Hook is one handler.
+type Hook struct {
+	Type string `json:"type"`
+	If   string `json:"if"`
+	// Timeout is in seconds.
+	Timeout       float64 `json:"timeout"`
+	StatusMessage string  `json:"statusMessage"`
+	Once          bool    `json:"once"`
+	OnFailure     string  `json:"onFailure"`
+
+	Command     string   `json:"command"`
+	Args        []string `json:"args"`
+	Shell       string   `json:"shell"`
+	Async       bool     `json:"async"`
+	AsyncRewake bool     `json:"asyncRewake"`
+
+	URL            string            `json:"url"`
+	Headers        map[string]string `json:"headers"`
+	AllowedEnvVars []string          `json:"allowedEnvVars"`
+
+	Server string          `json:"server"`
+	Tool   string          `json:"tool"`
+	Input  json.RawMessage `json:"input"`
+
+	Prompt string `json:"prompt"`
+	Model  string `json:"model"`
+}
+
+// Sandbox confines shell commands and language servers. Its paths are absolute once loaded.
+type Sandbox struct {
+	Enabled                  bool     `json:"enabled"`
+	FailIfUnavailable        bool     `json:"failIfUnavailable"`
+	AutoAllowBashIfSandboxed bool     `json:"autoAllowBashIfSandboxed"`
+	AllowUnsandboxedCommands bool     `json:"allowUnsandboxedCommands"`
+	ExcludedCommands         []string `json:"excludedCommands"`
+	Filesystem               struct {
+		AllowWrite []string `json:"allowWrite"`
+		DenyWrite  []string `json:"denyWrite"`
+		AllowRead  []string `json:"allowRead"`
+		DenyRead   []string `json:"denyRead"`
+	} `json:"filesystem"`
+	Network struct {
+		AllowedDomains      []string `json:"allowedDomains"`
+		DeniedDomains       []string `json:"deniedDomains"`
+		AllowUnixSockets    []string `json:"allowUnixSockets"`
+		AllowAllUnixSockets bool     `json:"allowAllUnixSockets"`
+	} `json:"network"`
+}
+
+// WebFetch holds the WebFetch tool's settings.
+type WebFetch struct {
+	// AllowPrivateHosts lists hosts that may resolve to loopback, private or link-local addresses.
+	AllowPrivateHosts []string `json:"allowPrivateHosts"`
+}
+
+// LanguageServer is a program that speaks LSP on stdio.
+type LanguageServer struct {
+	Command string   `json:"command"`
+	Args    []string `json:"args"`
+	// ExtensionToLanguage maps ".go" to "go".
+	ExtensionToLanguage   map[string]string `json:"extensionToLanguage"`
+	Env                   map[string]string `json:"env"`
+	InitializationOptions json.RawMessage   `json:"initializationOptions"`
+}
+
+// Worktree holds the worktree tools' settings.
+type Worktree struct {
+	// BaseRef is "head" to branch from HEAD instead of the default branch.
+	BaseRef string `json:"baseRef"`
+}
+
+// ToolSearch decides when upstream definitions are left out of the tool list.
+type ToolSearch struct {
+	// Mode is "auto", "always" or "never".
+	Mode string `json:"mode"`
+	// BudgetBytes is how much of the list upstream definitions may take in auto mode.
+	BudgetBytes int `json:"budgetBytes"`
+}
+
+// Search holds the limits of the index behind Grep and Glob.
+type Search struct {
+	// IndexMemoryMB caps the index. 0 switches it off.
+	IndexMemoryMB int `json:"indexMemoryMB"`
+}
+
+// Audit holds the audit log's limits.
+type Audit struct {
+	// MaxFileMB is the size at which the log rotates, and MaxFiles how many old files are kept.
+	MaxFileMB int `json:"maxFileMB"`
+	MaxFiles  int `json:"maxFiles"`
+}
+
+// Defaults returns the settings that hold when no layer says otherwise.
+func Defaults() Settings {
+	return Settings{
+		Permissions: Permissions{DefaultMode: "default"},
+		Sandbox:     Sandbox{Enabled: true, AllowUnsandboxedCommands: true},
+		Elicitation: true,
+		ToolSearch:  ToolSearch{Mode: "auto", BudgetBytes: 32 << 10},
+		Search:      Search{IndexMemoryMB: 200},
+		Audit:       Audit{MaxFileMB: 32, MaxFiles: 10},
+	}
+}
