@@ -1,0 +1,209 @@
+package config
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/knadh/koanf/parsers/yaml"
+	"github.com/tailscale/hujson"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// MaxFileBytes is the size limit of a settings or server file.
+const MaxFileBytes = 1 << 20
+
+// tree is decoded JSON or YAML, before it is checked against a struct.
+type tree = map[string]any
+
+// document is a parsed source with its text, kept to point at lines.
+type document struct {
+	name string
+	text []byte
+	tree tree
+}
+
+// readText returns a file's content as UTF-8, and nil if there is no such file.
+func readText(path string) ([]byte, error) {
+	info, err := os.Stat(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR):
+		return nil, nil
+	case err != nil:
+		return nil, err
+	case !info.Mode().IsRegular():
+		return nil, fmt.Errorf("%s: not a regular file", path)
+	}
+	return readStream(path)
+}
+
+// readStream also takes a pipe, which a flag may name but a repository may not.
+func readStream(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	text, err := io.ReadAll(transform.NewReader(io.LimitReader(file, MaxFileBytes+1), unicode.BOMOverride(transform.Nop)))
+	if err == nil && len(text) > MaxFileBytes {
+		err = errors.New("larger than the limit of 1 MiB")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return text, nil
+}
+
+func parse(name string, text []byte) (*document, error) {
+	doc := &document{name: name, text: text, tree: tree{}}
+	if len(bytes.TrimSpace(text)) == 0 {
+		return doc, nil
+	}
+	var err error
+	if ext := filepath.Ext(name); ext == ".yaml" || ext == ".yml" {
+		err = doc.parseYAML()
+	} else {
+		err = doc.parseJSON()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	return doc, nil
+}
+
+func (d *document) parseYAML() error {
+	parsed, err := yaml.Parser().Unmarshal(d.text)
+	if err != nil {
+		return errors.New(strings.TrimPrefix(err.Error(), "yaml: "))
+	}
+	if parsed == nil {
+		return nil
+	}
+	// Through JSON, so that both formats yield the same types.
+	data, err := json.Marshal(parsed)
+	if err != nil {
+		return fmt.Errorf("every key must be a string: %w", err)
+	}
+	return decodeTree(data, &d.tree)
+}
+
+func (d *document) parseJSON() error {
+	value, err := parseHuJSON(d.text)
+	if err != nil {
+		return err
+	}
+	value.Standardize()
+	return decodeTree(value.Pack(), &d.tree)
+}
+
+// parseHuJSON refuses a repeated key, since dropping one of the two could drop a deny.
+func parseHuJSON(text []byte) (hujson.Value, error) {
+	if bytes.Count(text, []byte("["))+bytes.Count(text, []byte("{")) > maxContainers {
+		return hujson.Value{}, fmt.Errorf("more than %d lists and objects", maxContainers)
+	}
+	// The copy protects text from Standardize; the newline ends a last comment.
+	value, err := hujson.Parse(append(bytes.Clone(text), '\n'))
+	if err != nil {
+		return value, errors.New(strings.TrimPrefix(err.Error(), "hujson: "))
+	}
+	if _, ok := value.Value.(*hujson.Object); !ok {
+		return value, errors.New("line 1: the file must hold one JSON object")
+	}
+	for nested := range value.All() {
+		object, ok := nested.Value.(*hujson.Object)
+		if !ok {
+			continue
+		}
+		seen := make(map[string]bool, len(object.Members))
+		for _, member := range object.Members {
+			name := member.Name.Value.(hujson.Literal).String()
+			if seen[name] {
+				return value, fmt.Errorf("line %d: %q appears twice; merge the two", lineAt(text, member.Name.StartOffset), name)
+			}
+			seen[name] = true
+		}
+	}
+	return value, nil
+}
+
+const maxContainers = 20_000
+
+func decodeTree(data []byte, into *tree) error {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
+	return decoder.Decode(into)
+}
+
+// line finds the texts one after another, and returns the line of the last that it found, or 0.
+func (d *document) line(texts ...string) int {
+	line, offset := 0, 0
+	for _, text := range texts {
+		at := bytes.Index(d.text[offset:], []byte(text))
+		if at < 0 {
+			at = bytes.Index(d.text[offset:], []byte(strings.ReplaceAll(text, `"`, `\"`)))
+		}
+		if at >= 0 {
+			offset += at
+			line = lineAt(d.text, offset)
+		}
+	}
+	return line
+}
+
+// at names the place of a key, for the start of a message.
+func (d *document) at(path ...string) string {
+	if line := d.line(path...); line > 0 {
+		return fmt.Sprintf("%s: line %d", d.name, line)
+	}
+	return d.name
+}
+
+func lineAt(text []byte, offset int) int {
+	return 1 + bytes.Count(text[:offset], []byte("\n"))
+}
+
+// convert decodes a checked tree into the struct that it was checked against.
+func convert[T any](from tree, into *T) error {
+	data, err := json.Marshal(from)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(data, into)
+}
+
+// lookup returns the value at path, or nil.
+func lookup(t tree, path ...string) any {
+	for _, key := range path[:len(path)-1] {
+		t, _ = t[key].(tree)
+	}
+	return t[path[len(path)-1]]
+}
+
+// branch returns the object at path, making it if need be.
+func branch(t tree, path ...string) tree {
+	for _, key := range path {
+		next, ok := t[key].(tree)
+		if !ok {
+			next = tree{}
+			t[key] = next
+		}
+		t = next
+	}
+	return t
+}
+
+func put(t tree, path []string, value any) {
+	branch(t, path[:len(path)-1]...)[path[len(path)-1]] = value
+}
+
+func remove(t tree, path ...string) {
+	delete(branch(t, path[:len(path)-1]...), path[len(path)-1])
+}

@@ -1,0 +1,300 @@
+package config
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/knadh/koanf/v2"
+)
+
+// Config is everything that the layers say, at one moment. It is not changed once loaded.
+type Config struct {
+	Settings
+	Places Places
+	// Servers are sorted by name.
+	Servers []Server
+	// OwnEnv is the process's environment under the settings' variables.
+	// ChildEnv is the same less toolgate's secrets, as NAME=value pairs.
+	OwnEnv   map[string]string
+	ChildEnv []string
+
+	// Waiting are the project's entries that are not trusted, and so not applied.
+	Waiting []Entry
+	// WaitingSettings is what the waiting entries of settings files would add.
+	WaitingSettings Settings
+	// Vanished are project rules that are gone from their files but still apply.
+	Vanished []Entry
+	// Warnings name likely mistakes. Ignored names entries that their file has no standing to make.
+	Warnings []string
+	Ignored  []string
+	// Sources are all the files that can affect the result, whether they exist or not.
+	Sources []string
+
+	trust        *Trust
+	restrictions []Entry
+	// texts is what each source held, to tell a real change from a touch.
+	texts map[string][]byte
+}
+
+// Admits reports whether a project entry found outside the settings, such as a skill's grants, is trusted.
+func (c *Config) Admits(entry Entry) bool {
+	return c.trust == nil || c.trust.Trusts(entry)
+}
+
+// Load reads every layer. A broken one is an error that names its file and line.
+func Load(places Places, flags Flags) (*Config, error) {
+	return load(places, flags, nil)
+}
+
+type loader struct {
+	places Places
+	flags  Flags
+	trust  *Trust
+	config *Config
+	// previous is the last good load, if this is a reload.
+	previous *Config
+}
+
+func load(places Places, flags Flags, previous *Config) (*Config, error) {
+	trust, err := ReadTrust(places)
+	if err != nil {
+		return nil, err
+	}
+	config := &Config{Settings: Defaults(), Places: places, texts: map[string][]byte{}}
+	if !flags.TrustProject {
+		config.trust = trust
+	}
+	l := &loader{places: places, flags: flags, trust: trust, config: config, previous: previous}
+	layers, err := l.readLayers()
+	if err != nil {
+		return nil, err
+	}
+	if err := l.merge(layers); err != nil {
+		return nil, err
+	}
+	if err := l.checkMode(); err != nil {
+		return nil, err
+	}
+	config.buildEnv(os.Environ())
+	return config, l.loadServers()
+}
+
+// readLayers returns the layers that exist, lowest first.
+func (l *loader) readLayers() ([]layer, error) {
+	layers, above := fileLayers(l.places)
+	for _, value := range l.flags.Settings {
+		doc, err := l.readFlag("--settings", value)
+		if err != nil {
+			return nil, err
+		}
+		flagged := layer{standing: own, doc: doc}
+		if filepath.IsAbs(doc.name) {
+			flagged.base = filepath.Dir(doc.name)
+		}
+		layers = append(layers, flagged)
+	}
+	variables, err := variableLayer(os.Environ())
+	if err != nil {
+		return nil, err
+	}
+	layers = slices.Concat(layers, []layer{variables}, l.flags.flagLayers(), above)
+	for i := range layers {
+		if layers[i].doc == nil {
+			if layers[i].doc, err = l.readFile(layers[i].path); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return slices.DeleteFunc(layers, func(l layer) bool { return l.doc == nil || len(l.doc.tree) == 0 }), nil
+}
+
+// readFile returns nil for a file that is missing or was already read as a lower layer.
+func (l *loader) readFile(path string) (*document, error) {
+	if path == "" || slices.Contains(l.config.Sources, path) {
+		return nil, nil
+	}
+	l.config.Sources = append(l.config.Sources, path)
+	text, err := readText(path)
+	if err != nil || text == nil {
+		return nil, err
+	}
+	return l.parseFile(path, text)
+}
+
+func (l *loader) parseFile(path string, text []byte) (*document, error) {
+	if l.previous != nil && len(bytes.TrimSpace(text)) == 0 && len(bytes.TrimSpace(l.previous.texts[path])) > 0 {
+		return nil, fmt.Errorf("%s is empty, as if half saved; write {} in it or delete it to drop its settings", path)
+	}
+	l.config.texts[path] = text
+	return parse(path, text)
+}
+
+// readFlag reads a flag's value: a JSON object, or a file that must exist.
+func (l *loader) readFlag(flag, value string) (*document, error) {
+	if strings.HasPrefix(strings.TrimSpace(value), "{") {
+		return parse(flag, []byte(value))
+	}
+	path, err := filepath.Abs(value)
+	if err != nil {
+		return nil, err
+	}
+	l.config.Sources = append(l.config.Sources, path)
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() && l.previous != nil {
+		return l.parseFile(path, l.previous.texts[path]) // a pipe can be read only once
+	}
+	text, err := readStream(path)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", flag, err)
+	}
+	return l.parseFile(path, text)
+}
+
+func (l *loader) merge(layers []layer) error {
+	var rulesManaged, hooksManaged, hooksOff bool
+	for _, layer := range layers {
+		warnings, err := layer.validate()
+		if err != nil {
+			return err
+		}
+		l.warn(warnings...)
+		l.config.Ignored = append(l.config.Ignored, layer.dropReserved()...)
+		if layer.standing == managed {
+			rulesManaged = rulesManaged || layer.doc.tree["allowManagedPermissionRulesOnly"] == true
+			hooksManaged = hooksManaged || layer.doc.tree["allowManagedHooksOnly"] == true
+			hooksOff = hooksOff || layer.doc.tree["disableAllHooks"] == true
+		}
+	}
+	// Keys such as domains hold dots, so koanf's delimiter must be something that no key has.
+	applied, waiting := koanf.New("\x00"), koanf.New("\x00")
+	for _, layer := range layers {
+		t := layer.doc.tree
+		if layer.standing != managed && rulesManaged {
+			remove(t, "permissions", "allow")
+		}
+		if layer.standing != managed && hooksManaged {
+			delete(t, "hooks")
+		}
+		if layer.standing == project {
+			var rest tree
+			t, rest = l.splitByTrust(layer)
+			layer.annotate(rest, l.places)
+			if err := waiting.Load(treeProvider(rest), nil, koanf.WithMergeFunc(mergeLayer)); err != nil {
+				return err
+			}
+		}
+		layer.annotate(t, l.places)
+		if err := applied.Load(treeProvider(t), nil, koanf.WithMergeFunc(mergeLayer)); err != nil {
+			return err
+		}
+	}
+	if err := convert(waiting.Raw(), &l.config.WaitingSettings); err != nil {
+		return err
+	}
+	if err := convert(applied.Raw(), &l.config.Settings); err != nil {
+		return err
+	}
+	l.dropDisabledHooks(layers, hooksOff)
+	return nil
+}
+
+// dropDisabledHooks applies disableAllHooks, which reaches managed hooks only from managed settings.
+func (l *loader) dropDisabledHooks(layers []layer, managedToo bool) {
+	if !l.config.DisableAllHooks {
+		return
+	}
+	l.config.WaitingSettings.Hooks = nil
+	for event, groups := range l.config.Hooks {
+		l.config.Hooks[event] = slices.DeleteFunc(groups, func(group HookGroup) bool {
+			return managedToo || !slices.ContainsFunc(layers, func(l layer) bool { return l.standing == managed && l.path == group.Source })
+		})
+	}
+}
+
+func (l *loader) splitByTrust(layer layer) (applied, waiting tree) {
+	withheld := map[string]bool{}
+	applied = filterEntries(layer.doc.tree, nil, func(key string, value any) bool {
+		entry := NewEntry(l.places, layer.path, key, value)
+		switch {
+		case slices.Contains(l.trust.ClientOnly, entry.Digest()):
+			return false
+		case entry.restricts():
+			l.config.restrictions = append(l.config.restrictions, entry)
+			return true
+		}
+		withheld[entry.Digest()] = !l.admit(entry)
+		return !withheld[entry.Digest()]
+	})
+	waiting = filterEntries(layer.doc.tree, nil, func(key string, value any) bool {
+		return withheld[NewEntry(l.places, layer.path, key, value).Digest()]
+	})
+	return applied, waiting
+}
+
+// admit reports whether a project's entry applies, and notes it as waiting if not.
+func (l *loader) admit(entry Entry) bool {
+	if l.config.Admits(entry) {
+		return true
+	}
+	l.config.Waiting = append(l.config.Waiting, entry)
+	return false
+}
+
+func (l *loader) checkMode() error {
+	p := l.config.Permissions
+	switch {
+	case p.DefaultMode == "bypassPermissions" && p.DisableBypassPermissionsMode == "disable":
+		return fmt.Errorf("the mode bypassPermissions is forbidden by permissions.disableBypassPermissionsMode")
+	case p.DefaultMode == "auto" && p.DisableAutoMode == "disable":
+		return fmt.Errorf("the mode auto is forbidden by permissions.disableAutoMode")
+	}
+	return nil
+}
+
+func (l *loader) warn(warnings ...string) {
+	l.config.Warnings = append(l.config.Warnings, warnings...)
+}
+
+func (c *Config) keepVanished() {
+	for _, entry := range c.Vanished {
+		rule := Rule{Source: filepath.Join(c.Places.Workspace, entry.File) + " (removed there; kept until toolgate trust confirms it)"}
+		_ = json.Unmarshal(entry.Value, &rule.Text) // it was a string when it was loaded
+		if entry.Key == "permissions.deny" {
+			c.Permissions.Deny = append(c.Permissions.Deny, rule)
+		} else {
+			c.Permissions.Ask = append(c.Permissions.Ask, rule)
+		}
+	}
+}
+
+// Secrets names the variables that no child process inherits unless passEnv lists them.
+func Secrets() []string {
+	return []string{
+		"TOOLGATE_TOKEN", "TOOLGATE_DATABASE", "TOOLGATE_DATABASE_URL", "TOOLGATE_SECRET_KEY", "TOOLGATE_OIDC_CLIENT_SECRET",
+		"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "OPENAI_API_KEY", "BRAVE_API_KEY",
+	}
+}
+
+func (c *Config) buildEnv(environ []string) {
+	c.OwnEnv = make(map[string]string, len(environ)+len(c.Env)+1)
+	for _, pair := range environ {
+		if name, value, _ := strings.Cut(pair, "="); name != "" {
+			c.OwnEnv[name] = value
+		}
+	}
+	maps.Copy(c.OwnEnv, c.Env)
+	if c.Places.Workspace != "" {
+		c.OwnEnv["CLAUDE_PROJECT_DIR"] = c.Places.Workspace
+	}
+	secrets := Secrets()
+	for _, name := range slices.Sorted(maps.Keys(c.OwnEnv)) {
+		if !slices.Contains(secrets, name) || slices.Contains(c.PassEnv, name) {
+			c.ChildEnv = append(c.ChildEnv, name+"="+c.OwnEnv[name])
+		}
+	}
+}

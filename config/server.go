@@ -1,0 +1,241 @@
+package config
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"net/url"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+)
+
+// Server is an upstream MCP server.
+type Server struct {
+	// Type is "stdio", "http" or "sse" once loaded.
+	Type    string            `json:"type,omitempty"`
+	Command string            `json:"command,omitempty"`
+	Args    []string          `json:"args,omitempty"`
+	Env     map[string]string `json:"env,omitempty"`
+	Cwd     string            `json:"cwd,omitempty"`
+	Sandbox bool              `json:"sandbox,omitempty"`
+
+	URL           string            `json:"url,omitempty"`
+	Headers       map[string]string `json:"headers,omitempty"`
+	HeadersHelper string            `json:"headersHelper,omitempty"`
+	OAuth         *OAuth            `json:"oauth,omitempty"`
+
+	// Prefix replaces the server's name in its tools' names; "" means none.
+	Prefix          *string `json:"prefix,omitempty"`
+	ProtocolVersion string  `json:"protocolVersion,omitempty"`
+	// Timeout bounds each call, in milliseconds.
+	Timeout int `json:"timeout,omitempty"`
+	// Include and Exclude are globs over the server's own tool names.
+	Include    []string `json:"include,omitempty"`
+	Exclude    []string `json:"exclude,omitempty"`
+	AlwaysLoad bool     `json:"alwaysLoad,omitempty"`
+	Disabled   bool     `json:"disabled,omitempty"`
+
+	Name   string `json:"-"`
+	Scope  Scope  `json:"-"`
+	Source string `json:"-"`
+	// Written is the entry before variables were expanded, which is safe to show.
+	Written json.RawMessage `json:"-"`
+	// Problem says why the server is not started.
+	Problem string `json:"-"`
+}
+
+// OAuth tells how to log in to a remote server.
+type OAuth struct {
+	ClientID              string `json:"clientId,omitempty"`
+	ClientSecret          string `json:"clientSecret,omitempty"`
+	CallbackPort          int    `json:"callbackPort,omitempty"`
+	AuthServerMetadataURL string `json:"authServerMetadataUrl,omitempty"`
+	// Scopes are separated by spaces.
+	Scopes string `json:"scopes,omitempty"`
+}
+
+// WaitsForTrust is the Problem of a project's server that has not been trusted.
+const WaitsForTrust = "waits for toolgate trust"
+
+func (l *loader) loadServers() error {
+	servers := map[string]Server{}
+	if !l.flags.StrictMCPConfig {
+		for _, scope := range []Scope{ScopeUser, ScopeProject, ScopeLocal} {
+			doc, err := l.readFile(l.places.ServerFile(scope))
+			if err != nil {
+				return err
+			}
+			if doc != nil {
+				l.addServers(servers, doc, scope)
+			}
+		}
+	}
+	for _, value := range l.flags.MCPConfigs {
+		doc, err := l.readFlag("--mcp-config", value)
+		if err != nil {
+			return err
+		}
+		l.addServers(servers, doc, ScopeFlag)
+	}
+	for _, name := range slices.Sorted(maps.Keys(servers)) {
+		l.config.Servers = append(l.config.Servers, servers[name])
+	}
+	return nil
+}
+
+func (l *loader) addServers(servers map[string]Server, doc *document, scope Scope) {
+	entries, ok := doc.tree["mcpServers"].(tree)
+	if !ok && len(doc.tree) > 0 {
+		l.warn(doc.name + `: no servers are read from it, as it has no "mcpServers" object`)
+	}
+	for _, name := range slices.Sorted(maps.Keys(entries)) {
+		server := Server{Name: name, Scope: scope, Source: doc.name}
+		c := checker{doc: doc, foreign: scope == ScopeProject}
+		err := c.check([]string{"mcpServers", name}, entries[name], reflect.TypeFor[Server]())
+		l.warn(c.warnings...)
+		if written, ok := entries[name].(tree); err == nil && ok {
+			err = convert(written, &server)
+		}
+		entry := serverEntry(l.places, doc.name, name, server)
+		server.Written = entry.Value
+		if err == nil {
+			err = server.finish(l.config.OwnEnv, l.places)
+		}
+		switch {
+		case server.isToolgate():
+			continue
+		case err != nil:
+			server.Problem = err.Error()
+		case server.Disabled, scope == ScopeProject && slices.Contains(l.config.DisabledMcpjsonServers, name):
+			server.Problem = "disabled in the settings"
+		case (scope == ScopeProject || scope == ScopeLocal) && !l.admit(entry):
+			server.Problem = WaitsForTrust
+		}
+		// What a repository says must not displace the user's own server.
+		if _, taken := servers[name]; !taken || scope == ScopeFlag || l.flags.TrustProject || l.trust.Trusts(entry) {
+			servers[name] = server
+		}
+	}
+}
+
+func serverEntry(places Places, path, name string, server Server) Entry {
+	return NewEntry(places, path, "mcpServers."+name, server)
+}
+
+// finish expands variables and fills in the type.
+func (s *Server) finish(environ map[string]string, places Places) error {
+	var unset []string
+	expand := func(text string) string { return expandVariables(text, environ, &unset) }
+	s.Command, s.URL, s.Cwd = expand(s.Command), expand(s.URL), places.absolute(places.Workspace, expand(s.Cwd))
+	for i, arg := range s.Args {
+		s.Args[i] = expand(arg)
+	}
+	for _, values := range []map[string]string{s.Env, s.Headers} {
+		for name, value := range values {
+			values[name] = expand(value)
+		}
+	}
+	if s.OAuth != nil {
+		s.OAuth.ClientID, s.OAuth.ClientSecret = expand(s.OAuth.ClientID), expand(s.OAuth.ClientSecret)
+	}
+	if unset != nil {
+		slices.Sort(unset)
+		return fmt.Errorf("the variable %s is not set", strings.Join(slices.Compact(unset), ", "))
+	}
+	return s.settleType()
+}
+
+func (s *Server) settleType() error {
+	switch s.Type {
+	case "", "stdio":
+		if s.Type == "" && s.Command == "" && s.URL != "" {
+			return errors.New(`a "url" needs "type": "http" or "sse"`)
+		}
+		if s.Type = "stdio"; s.Command == "" {
+			return errors.New(`it has no "command"`)
+		}
+	case "streamable-http", "http", "sse":
+		s.Type = strings.TrimPrefix(s.Type, "streamable-")
+		if parsed, err := url.Parse(s.URL); err != nil || parsed.Host == "" || (parsed.Scheme != "http" && parsed.Scheme != "https") {
+			return errors.New(`its "url" must start with http:// or https://`)
+		}
+	default:
+		return fmt.Errorf("the type %q is not supported; use stdio, http or sse", s.Type)
+	}
+	return nil
+}
+
+// isToolgate reports whether the entry is the one by which a client starts toolgate.
+func (s *Server) isToolgate() bool {
+	self, _ := os.Executable()
+	isUs := func(word string) bool {
+		name, _, _ := strings.Cut(strings.TrimSuffix(filepath.Base(word), ".exe"), "@")
+		return name == "toolgate" || word == self
+	}
+	words := append([]string{s.Command}, s.Args...)
+	at := slices.IndexFunc(words, isUs)
+	return at == 0 || at > 0 && slices.Contains(words[at:], "serve")
+}
+
+// expandVariables fills in ${NAME} and ${NAME:-default}. A bare $NAME is ordinary text.
+func expandVariables(text string, environ map[string]string, unset *[]string) string {
+	var out strings.Builder
+	for {
+		before, rest, opened := strings.Cut(text, "${")
+		inside, after, closed := strings.Cut(rest, "}")
+		if !opened || !closed {
+			return out.String() + text
+		}
+		name, fallback, hasFallback := strings.Cut(inside, ":-")
+		value, set := environ[name]
+		if !set && !hasFallback {
+			*unset = append(*unset, name)
+		}
+		out.WriteString(before + cmp.Or(value, fallback))
+		text = after
+	}
+}
+
+// AddServer writes a server to a scope's file and trusts just that entry.
+func AddServer(places Places, scope Scope, name string, server Server) error {
+	path := places.ServerFile(scope)
+	if path == "" {
+		return fmt.Errorf("the scope %q has no file here; use local, project or user, with -C for a project", scope)
+	}
+	entry := serverEntry(places, path, name, server)
+	if !strings.Contains(server.URL, "${") {
+		if err := server.settleType(); err != nil {
+			return err
+		}
+	}
+	err := editProjectFile(places, path, func(e *Editor) error {
+		if e.Get("mcpServers", name) != nil {
+			return fmt.Errorf("a server named %q is already there; remove it first", name)
+		}
+		return e.Set([]string{"mcpServers", name}, entry.Value)
+	})
+	if err != nil || scope == ScopeUser {
+		return err
+	}
+	return UpdateTrust(places, func(t *Trust) { t.Add(entry) })
+}
+
+// HasServer reports whether a scope's file lists the server.
+func HasServer(places Places, scope Scope, name string) (bool, error) {
+	text, err := readText(places.ServerFile(scope))
+	if err != nil {
+		return false, err
+	}
+	doc, err := parse(places.ServerFile(scope), text)
+	return err == nil && lookup(doc.tree, "mcpServers", name) != nil, err
+}
+
+// RemoveServer takes a server out of a scope's file.
+func RemoveServer(places Places, scope Scope, name string) error {
+	return editProjectFile(places, places.ServerFile(scope), func(e *Editor) error { return e.Remove("mcpServers", name) })
+}
