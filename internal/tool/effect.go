@@ -30,18 +30,102 @@ const (
 // Effect is one thing that a call would do. Tools declare effects; the policy judges them.
 type Effect struct {
 	Kind Kind
+	// Path is empty for a file whose name a script works out as it runs. Name then holds what is known of it.
 	Path Path
 	// Tree is set when all that lies under Path is touched with no [Guard] to filter it, as by grep -r.
-	Tree    bool
+	Tree bool
+	// Walk narrows or widens a Tree.
+	Walk *Walk
+	// How says in what way a shell command touches Path.
+	How How
+	// Command is what a Run starts. On any other effect it is the command that causes it.
 	Command *Command
 	Name    string
 	Why     string
 }
 
+// How is the way in which a shell command touches a path.
+type How uint8
+
+// The ways to touch a path.
+const (
+	// Directly is a file tool's own work, or a redirect: no rule for a command covers it.
+	Directly How = iota
+	// AsOperand is an argument that the command reads or writes.
+	AsOperand
+	// AsRemoval is an argument that the command removes.
+	AsRemoval
+	// AsListing shows names and sizes, but no content.
+	AsListing
+	// AsMention is an argument that names a file, given to a program that may do anything with it.
+	AsMention
+)
+
+// Walk says which entries a recursive command visits.
+type Walk struct {
+	SkipHidden  bool
+	FollowLinks bool
+	// Only holds patterns of which a file's name must match one, and SkipDirs those of folders left out.
+	Only     []string
+	SkipDirs []string
+}
+
+// Gap stands for text in a word that is only known when the script runs, and
+// Gaps for text that may also split into any number of words.
+const (
+	Gap  = "\x00"
+	Gaps = Gap + Gap
+)
+
 // Command is one simple command of a shell script.
 type Command struct {
-	// Argv holds the words after quote removal.
+	// Argv holds the words after expansion and quote removal. They can hold a [Gap].
 	Argv []string
+	// Text is the command as it was written, or "" if Argv says it all.
+	Text string
+	// Env holds the NAME=value words set for this command alone.
+	Env []string
+	// Program is the real path of a program that was named by its path.
+	Program string
+	Role    Role
+	// FoldCase marks a PowerShell command, which rules match in any letter case.
+	FoldCase  bool
+	Redirects []Redirect
+	// Via is the command that starts this one, such as sudo or xargs.
+	Via *Command `json:"-"`
+	// After is the nearest operator to the command's left.
+	After *Join `json:"-"`
+}
+
+// Role is what a command needs in order to run without asking.
+type Role uint8
+
+// The roles of a command.
+const (
+	// Opaque may do anything, and needs an allow rule.
+	Opaque Role = iota
+	// Launcher runs other commands in a way that only a rule without wildcards allows.
+	Launcher
+	// Editing changes only the files that its effects name.
+	Editing
+	// Harmless does nothing beyond its other effects.
+	Harmless
+	// Shell is harmless too: it runs a script whose effects are listed, and its allow rule covers them.
+	Shell
+)
+
+// Redirect is an operator such as > with its target.
+type Redirect struct {
+	Op     string
+	Target string
+}
+
+// Join is an operator (|, &&, ||, ; or &) with the commands to its left.
+type Join struct {
+	Op   string
+	Left []*Command
+	// Outer is the next operator outwards that the command also follows.
+	Outer *Join
 }
 
 // Reads returns the effect of reading path.

@@ -1,0 +1,251 @@
+package policy
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/toolgate/toolgate/internal/cmdline"
+	"github.com/toolgate/toolgate/internal/tool"
+)
+
+const (
+	// star is a wildcard in a parsed pattern, where * is an escaped, literal one.
+	star = "\x03"
+	// innerSpace is a space inside a word, which an allow rule must not take for the end of one.
+	innerSpace = "\x01"
+)
+
+// commandPattern is the specifier of a shell rule: one command, or several joined by operators.
+type commandPattern struct {
+	// written is the specifier with * for star, to be matched against a command as it was written.
+	written string
+	fold    bool
+	steps   []*step
+}
+
+// step is the pattern for one command.
+type step struct {
+	// op joins the step to the one before it.
+	op        string
+	env       []string
+	words     []string
+	redirects []tool.Redirect
+	// line is the words joined, and loose the same with inner spaces as plain ones.
+	line, loose string
+	wild        bool
+	// program is the base name of the first word.
+	program  string
+	spelling func() cmdline.Spelling
+}
+
+func parseCommand(spec, home string, fold bool) (*commandPattern, error) {
+	if head, ok := strings.CutSuffix(spec, ":*"); ok {
+		spec = head + " *"
+	}
+	if fold {
+		spec = strings.ToLower(spec)
+	}
+	p := &commandPattern{fold: fold, written: strings.ReplaceAll(strings.ReplaceAll(spec, "*", star), `\`+star, "*")}
+	current := new(step)
+	p.steps = append(p.steps, current)
+	for rest := spec; ; {
+		if rest = strings.TrimLeft(rest, " \t\r"); rest == "" {
+			break
+		}
+		var word string
+		switch op := leadingOperator(rest); {
+		case op == "":
+			word, rest = cutWord(rest, home, fold)
+			if name, _, ok := strings.Cut(word, "="); ok && len(current.words) == 0 && cmdline.IsName(name) {
+				current.env = append(current.env, word)
+			} else {
+				current.words = append(current.words, word)
+			}
+		case strings.ContainsAny(op, "<>"):
+			word, rest = cutWord(strings.TrimLeft(rest[len(op):], " \t"), home, fold)
+			current.redirects = append(current.redirects, tool.Redirect{Op: strings.TrimLeft(op, "012"), Target: word})
+		default:
+			current = &step{op: strings.NewReplacer("\n", ";", "|&", "|").Replace(op)}
+			p.steps = append(p.steps, current)
+			rest = rest[len(op):]
+		}
+	}
+	if strings.Trim(spec, " \t\r\n*") == "" && !strings.HasPrefix(spec, "*") {
+		return nil, errors.New("the command is empty")
+	}
+	for _, s := range p.steps {
+		s.finish()
+	}
+	return p, nil
+}
+
+// parseExclusion parses an entry of sandbox.excludedCommands, where a program's name alone stands for all its uses.
+func parseExclusion(text, home string) (*commandPattern, error) {
+	if text = strings.TrimSpace(text); text != "" && !strings.ContainsAny(text, " *") {
+		text += " *"
+	}
+	return parseCommand(text, home, false)
+}
+
+func (s *step) finish() {
+	if len(s.words) == 0 {
+		s.words = []string{star}
+	}
+	s.line = joinWords(s.words)
+	s.loose = strings.ReplaceAll(s.line, innerSpace, " ")
+	s.wild = strings.Contains(s.line, star)
+	s.program = cmdline.ProgramName(s.words[0])
+	s.spelling = sync.OnceValue(func() cmdline.Spelling { return cmdline.Spell(s.words) })
+}
+
+func joinWords(words []string) string {
+	var line strings.Builder
+	for i, word := range words {
+		if i > 0 {
+			line.WriteByte(' ')
+		}
+		line.WriteString(strings.ReplaceAll(word, " ", innerSpace))
+	}
+	return line.String()
+}
+
+func leadingOperator(text string) string {
+	if !strings.ContainsAny(text[:1], "&|;\n<>12") {
+		return ""
+	}
+	for _, op := range []string{"&&", "||", "|&", "&>>", "&>", "2>>", "2>&", "2>", "1>&", "1>", ">>", ">&", ">|", "<<<", "<<", "|", ";", "&", "\n", ">", "<"} {
+		if strings.HasPrefix(text, op) {
+			return op
+		}
+	}
+	return ""
+}
+
+// cutWord takes a word off text and removes its quotes. An open quote runs to
+// the end, since saved rules such as Bash(git commit -m ':*) have them.
+func cutWord(text, home string, powerShell bool) (word, rest string) {
+	var out []byte
+	for _, prefix := range []string{"~", "$HOME", "${HOME}"} {
+		if tail, ok := strings.CutPrefix(text, prefix); ok && home != "" && (tail == "" || strings.ContainsAny(tail[:1], "/ *")) {
+			out, text = []byte(home), tail
+		}
+	}
+	var quote byte
+	for i := 0; i < len(text); i++ {
+		switch c := text[i]; {
+		case c == '\\' && i+1 < len(text) && (text[i+1] == '*' || !powerShell && (quote == 0 || quote == '"' && strings.ContainsAny(text[i+1:i+2], "\"\\$`"))):
+			i++
+			out = append(out, text[i])
+		case c == '*':
+			out = append(out, star...)
+		case c == quote:
+			quote = 0
+		case quote != 0:
+			if c != ' ' || text[i:] != " *" {
+				out = append(out, c)
+			}
+		case c == '\'' || c == '"':
+			quote = c
+		case strings.IndexByte(" \t\r\n&|;<>", c) >= 0:
+			return string(out), text[i:]
+		default:
+			out = append(out, c)
+		}
+	}
+	return string(out), ""
+}
+
+// matchLine is matchWild, where a final " *" that is the only wildcard also matches no arguments.
+func matchLine(pattern, line string) bool {
+	return matchWild(pattern, star, line) || len(line)+2 == len(pattern) && pattern[:len(line)] == line && pattern[len(line):] == " "+star
+}
+
+// subject is a command being matched, with the spellings of it that have been needed so far.
+type subject struct {
+	*tool.Command
+	argv          []string
+	line, program string
+	spelling      *cmdline.Spelling
+}
+
+func newSubject(c *tool.Command) *subject {
+	s := &subject{Command: c, argv: c.Argv}
+	if len(s.argv) == 0 {
+		s.argv = []string{""}
+	}
+	if c.FoldCase {
+		s.argv = slices.Clone(s.argv)
+		for i, word := range s.argv {
+			s.argv[i] = strings.ToLower(word)
+		}
+	}
+	s.line, s.program = joinWords(s.argv), cmdline.ProgramName(s.argv[0])
+	return s
+}
+
+// admits reports whether the step, in an allow rule, surely matches the command.
+func (s *step) admits(c *subject) bool {
+	if !matchLine(s.line, c.line) || c.Role == tool.Launcher && s.wild {
+		return false
+	}
+	// A wildcard in a program's path must not be left by way of "..".
+	if strings.Contains(c.argv[0], "..") && !strings.Contains(s.words[0], "..") || strings.Contains(c.argv[0], tool.Gap) {
+		return false
+	}
+	for _, pair := range c.Env {
+		if !cmdline.SafeAssignment(pair) && !slices.ContainsFunc(s.env, func(w string) bool { return matchWild(w, star, pair) }) {
+			return false
+		}
+	}
+	return s.hasSurroundings(c)
+}
+
+// hasSurroundings reports whether the command has the assignments and redirects that the step names.
+func (s *step) hasSurroundings(c *subject) bool {
+	for _, want := range s.env {
+		if !slices.ContainsFunc(c.Env, func(pair string) bool { return matchWild(want, star, pair) }) {
+			return false
+		}
+	}
+	for _, want := range s.redirects {
+		if !slices.ContainsFunc(c.Redirects, func(got tool.Redirect) bool {
+			sameOp := got.Op == want.Op || want.Op == ">" && strings.Contains(got.Op, ">") && got.Op != ">&"
+			return sameOp && (want.Target == "" || matchWild(want.Target, star, got.Target))
+		}) {
+			return false
+		}
+	}
+	return true
+}
+
+// admits reports whether the pattern, in an allow rule, covers c, which is one of the commands of effects.
+func (p *commandPattern) admits(c *subject, effects []tool.Effect) bool {
+	if len(p.steps) == 1 {
+		return p.steps[0].admits(c) || p.written == c.Text && !strings.Contains(c.argv[0], tool.Gap)
+	}
+	for _, e := range effects {
+		if e.Kind == tool.Run && e.Command != nil && slices.Contains(admittedChain(p.steps, e.Command), c.Command) {
+			return true
+		}
+	}
+	return false
+}
+
+// admittedChain returns the neighbouring commands, ending with last, that the steps match one for one.
+func admittedChain(steps []*step, last *tool.Command) []*tool.Command {
+	s := steps[len(steps)-1]
+	if !s.admits(newSubject(last)) {
+		return nil
+	}
+	if len(steps) == 1 {
+		return []*tool.Command{last}
+	}
+	if join := last.After; join != nil && join.Op == s.op && len(join.Left) > 0 {
+		if chain := admittedChain(steps[:len(steps)-1], join.Left[len(join.Left)-1]); chain != nil {
+			return append(chain, last)
+		}
+	}
+	return nil
+}

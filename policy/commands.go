@@ -1,0 +1,122 @@
+package policy
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/toolgate/toolgate/internal/cmdline"
+	"github.com/toolgate/toolgate/internal/tool"
+)
+
+func (j *judge) subject(c *tool.Command) *subject {
+	if j.last == nil || j.last.Command != c {
+		j.last = newSubject(c)
+	}
+	return j.last
+}
+
+func (j *judge) commandRestriction(rules []*rule, c *tool.Command) (found *rule, match certainty) {
+	if c == nil {
+		return nil, no
+	}
+	for _, r := range rules {
+		if m := r.command.catches(j.subject(c)); m > match {
+			if found, match = r, m; m == yes {
+				break
+			}
+		}
+	}
+	return found, match
+}
+
+func (j *judge) commandPermission(e *tool.Effect) Decision {
+	c := e.Command
+	switch {
+	case c == nil:
+		return j.byRule(nil, e)
+	case c.Role >= tool.Harmless:
+		return allowed("The command changes nothing by itself.")
+	case j.Mode == tool.ModePlan:
+		return decided(Ask, "Mode plan asks before %s, which is not known to be read-only.", quoteCommand(c))
+	case c.Role == tool.Editing && j.editsFreely(c):
+		return allowed("The command only changes files that may be edited.")
+	}
+	return j.byRule(j.commandRule(c), e)
+}
+
+// editsFreely reports whether the mode accepts a command's edits. Each file is judged as an effect of its own.
+func (j *judge) editsFreely(c *tool.Command) bool {
+	return j.Mode == tool.ModeAcceptEdits && slices.ContainsFunc(j.Effects, func(e tool.Effect) bool { return e.Command == c && e.Kind == tool.Write })
+}
+
+// commandRule returns the allow rule that covers a command, or the wrapper that starts it.
+func (j *judge) commandRule(c *tool.Command) *rule {
+	for outer := c; outer != nil; outer = outer.Via {
+		s := j.subject(outer)
+		for _, r := range j.granted.commands {
+			// "timeout *" is about timeout, and allows whatever it starts only if it names that too.
+			if r.command.admits(s, j.Effects) && !j.suspends(r) && (outer == c || outer.Role != tool.Harmless || r.command.mentions(c.Argv[0])) {
+				return r
+			}
+		}
+	}
+	return nil
+}
+
+func (p *commandPattern) mentions(word string) bool {
+	return slices.ContainsFunc(p.steps, func(s *step) bool { return slices.Contains(s.words[1:], word) })
+}
+
+// suspends reports whether mode auto sets an allow rule aside because it lets arbitrary code run.
+func (j *judge) suspends(r *rule) bool {
+	if j.Mode != tool.ModeAuto || r.verdict != Allow {
+		return false
+	}
+	if r.command == nil {
+		return r.bare() && (takesCommand(r.tool) || r.tool == "Agent")
+	}
+	return slices.ContainsFunc(r.command.steps, func(s *step) bool {
+		named := slices.DeleteFunc(strings.Fields(strings.ReplaceAll(s.loose, star, " ")), func(w string) bool { return w == "-c" || w == "-e" })
+		return s.wild && (strings.HasPrefix(s.line, star) || cmdline.RunsAnything(named))
+	})
+}
+
+// Excluded reports whether the call runs outside the sandbox without asking:
+// one of its commands is in sandbox.excludedCommands, and the others are too or are harmless.
+func (p *Policy) Excluded(req Request) bool {
+	if len(p.excluded) == 0 || has(req.Effects, tool.Unknown) {
+		return false
+	}
+	confined, some := p.notExcluded(req.Effects)
+	return some && len(confined) == 0
+}
+
+// notExcluded returns the commands that keep a call in the sandbox, and whether any is excluded.
+func (p *Policy) notExcluded(effects []tool.Effect) (confined []*tool.Command, some bool) {
+	for _, e := range effects {
+		switch {
+		case (e.Kind == tool.Read || e.Kind == tool.Write) && e.Path.Real == "" && e.Command != nil:
+			// Only the sandbox can keep an unknown file name away from what it hides.
+			if !p.excludes(e.Command, effects) || e.How == tool.Directly {
+				confined = append(confined, e.Command)
+			}
+		case e.Kind != tool.Run || e.Command == nil:
+		case p.excludes(e.Command, effects):
+			some = true
+		case e.Command.Role < tool.Harmless:
+			confined = append(confined, e.Command)
+		}
+	}
+	return confined, some
+}
+
+func (p *Policy) excludes(c *tool.Command, effects []tool.Effect) bool {
+	s := newSubject(c)
+	return slices.ContainsFunc(p.excluded, func(pattern *commandPattern) bool { return pattern.admits(s, effects) }) ||
+		c.Via != nil && c.Via.Role < tool.Harmless && p.excludes(c.Via, effects)
+}
+
+// confines reports whether the call's commands are to run in the sandbox.
+func (p *Policy) confines(req Request) bool {
+	return p.sandbox.Enabled && !has(req.Effects, tool.Unsandbox) && !p.Excluded(req)
+}

@@ -1,0 +1,182 @@
+package policy
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/toolgate/toolgate/internal/tool"
+)
+
+// guard applies the rules to what an allowed call comes across.
+type guard struct {
+	policy  *Policy
+	req     Request
+	anchors anchors
+	// hiding are the rules whose files a walk leaves out.
+	hiding []*rule
+}
+
+// Guard returns the guard for a call that was allowed or approved.
+func (p *Policy) Guard(req Request) tool.Guard {
+	j := p.judge(req)
+	g := &guard{policy: p, req: j.Request, anchors: j.anchors, hiding: slices.Clip(j.deny.reads)}
+	for _, r := range j.ask.reads {
+		// A person has already answered an ask rule that matches the call itself.
+		if !slices.ContainsFunc(req.Effects, func(e tool.Effect) bool {
+			return e.Kind == tool.Read && (r.path == nil || r.path.matches(j.anchors, e.Path.Real))
+		}) {
+			g.hiding = append(g.hiding, r)
+		}
+	}
+	return g
+}
+
+func (g *guard) Hides(path string, _ bool) bool {
+	for _, r := range g.hiding {
+		if r.path == nil || r.path.matches(g.anchors, path) {
+			return true
+		}
+	}
+	return g.policy.secret(path)
+}
+
+func (g *guard) Check(e tool.Effect) error {
+	req := g.req
+	// A hook that allowed the call has not seen this effect.
+	req.Effects, req.HookAllowed = []tool.Effect{e}, false
+	j := g.policy.judge(req)
+	j.blanket = j.blanketAllow()
+	d := j.effect(&e)
+	if d.Verdict == Allow || d.Verdict == Ask && slices.ContainsFunc(g.req.Effects, func(own tool.Effect) bool { return g.covers(own, e) }) {
+		return nil
+	}
+	if d.Verdict == Ask {
+		return errors.New(d.Reason + " Make it a call of its own, so that a person can be asked.")
+	}
+	return errors.New(d.Reason)
+}
+
+// covers reports whether permission for own, an effect of the call, extends to e.
+func (g *guard) covers(own, e tool.Effect) bool {
+	switch e.Kind {
+	case tool.Read:
+		return own.Kind == tool.Write && own.Path.Real == e.Path.Real && e.Path.Real != "" || own.Kind == tool.Read && tool.Within(own.Path.Real, e.Path.Real) &&
+			(own.Path.Real == e.Path.Real || !g.Hides(e.Path.Real, false) && !g.Hides(e.Path.Given, false))
+	case tool.Write:
+		return own.Kind == tool.Write && own.Path.Real == e.Path.Real && e.Path.Real != ""
+	}
+	return own == e
+}
+
+func (g *guard) Profile() *tool.Profile {
+	p, root := g.policy, g.req.Root
+	if !p.confines(g.req) {
+		// No root starts with a NUL.
+		return cached(p, p.profiles, "\x00", func() *tool.Profile { return new(tool.Profile) })
+	}
+	return cached(p, p.profiles, root, func() *tool.Profile { return p.profile(root) })
+}
+
+// logins are the places under home that hold keys and tokens.
+const logins = `.ssh .gnupg .aws .azure .kube .oci .docker/config.json .netrc .git-credentials .vault-token .pypirc .pgpass
+	.config/gcloud .config/gh .config/glab-cli .config/doctl .config/op .config/git/credentials .config/github-copilot
+	.terraform.d/credentials.tfrc.json .cargo/credentials .cargo/credentials.toml .gem/credentials .password-store .local/share/keyrings
+	.claude.json .claude/.credentials.json .codex/auth.json .gemini/oauth_creds.json .local/share/opencode/auth.json Library/Keychains`
+
+func (p *Policy) profile(root string) *tool.Profile {
+	places, files, network := p.resolved(), p.sandbox.Filesystem, p.sandbox.Network
+	profile := &tool.Profile{
+		Enabled:    true,
+		Required:   p.sandbox.FailIfUnavailable,
+		Workdirs:   realPaths([]string{root}, places.workdirs),
+		Writable:   slices.Clone(files.AllowWrite),
+		ReadOnly:   slices.Concat(places.guarded, files.DenyWrite),
+		Hidden:     append([]string{places.state}, files.DenyRead...),
+		Readable:   realPaths([]string{places.output}, files.AllowRead),
+		Sockets:    network.AllowUnixSockets,
+		AllSockets: network.AllowAllUnixSockets,
+		AllowHost:  p.hostFilter(),
+	}
+	if places.home != "" {
+		for name := range strings.FieldsSeq(logins) {
+			profile.Hidden = append(profile.Hidden, filepath.Join(places.home, name))
+		}
+	}
+	var hidden, readOnly []*rule
+	for _, r := range p.rules {
+		fixed := r.path != nil && r.path.base != "" && r.path.rest == ""
+		switch edits := r.tool == "Edit" || r.tool == "Write"; {
+		case r.path == nil || r.verdict == Ask || !edits && r.tool != "Read":
+		case r.verdict == Allow:
+			if fixed && edits {
+				profile.Writable = append(profile.Writable, r.path.base)
+			}
+		case fixed && edits:
+			profile.ReadOnly = append(profile.ReadOnly, r.path.base)
+		case fixed:
+			profile.Hidden = append(profile.Hidden, r.path.base)
+		case edits:
+			readOnly = append(readOnly, r)
+		default:
+			hidden = append(hidden, r)
+			// Watching a whole disk or home folder would cost too much; the rules still hold there.
+			if base := r.path.realBase(); base != "" && holder(profile.Workdirs, base) == "" && filepath.Dir(base) != base && !tool.Within(base, places.home) {
+				profile.MaskRoots = append(profile.MaskRoots, base)
+			}
+		}
+	}
+	profile.Writable, profile.ReadOnly, profile.Hidden = realPaths(profile.Writable), realPaths(profile.ReadOnly), realPaths(profile.Hidden)
+	j := &judge{anchors: anchors{root, p.places.Workspace}}
+	profile.Mask = func(path string, _ bool) tool.Access {
+		if j.pathRule(hidden, path) != nil && holder(profile.Readable, path) == "" {
+			return tool.Hidden
+		}
+		below, _ := under(holder(profile.Workdirs, path), path)
+		// Packages bring such files with them, and worktrees are made inside .claude.
+		exempt := strings.Contains(below, "node_modules/") || strings.HasSuffix(below, ".claude")
+		if j.pathRule(readOnly, path) != nil || !exempt && protected(below, false) {
+			return tool.ReadOnly
+		}
+		return tool.Open
+	}
+	return profile
+}
+
+// realPaths follows the links in each name, and drops empty and repeated ones.
+func realPaths(lists ...[]string) (found []string) {
+	for _, name := range slices.Concat(lists...) {
+		if name = realPath(name); name != "" && !slices.Contains(found, name) && name != os.DevNull {
+			found = append(found, name)
+		}
+	}
+	return found
+}
+
+// hostFilter returns nil until sandbox.network lists a domain. WebFetch's domain rules then count as well.
+func (p *Policy) hostFilter() func(host string) bool {
+	network := p.sandbox.Network
+	if len(network.AllowedDomains)+len(network.DeniedDomains) == 0 {
+		return nil
+	}
+	matcher := func(domains []string, verdict Verdict) func(string) bool {
+		var patterns []hostPattern
+		for _, domain := range domains {
+			if pattern, err := parseHost(domain); err == nil {
+				patterns = append(patterns, pattern)
+			}
+		}
+		for _, r := range p.rules {
+			if r.host != "" && r.verdict == verdict {
+				patterns = append(patterns, r.host)
+			}
+		}
+		return func(host string) bool {
+			return slices.ContainsFunc(patterns, func(h hostPattern) bool { return h.matches(host) })
+		}
+	}
+	allows, denies := matcher(network.AllowedDomains, Allow), matcher(network.DeniedDomains, Deny)
+	return func(host string) bool { return !denies(host) && (len(network.AllowedDomains) == 0 || allows(host)) }
+}

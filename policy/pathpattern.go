@@ -1,0 +1,237 @@
+package policy
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/gobwas/glob"
+
+	"github.com/toolgate/toolgate/internal/tool"
+)
+
+const (
+	globChars = `*?[{\`
+	// maxBraces bounds the alternatives in a pattern, whose matching is exponential in their number.
+	maxBraces = 8
+	// foldPaths is set where file systems usually ignore letter case.
+	foldPaths = runtime.GOOS == "darwin" || runtime.GOOS == "windows"
+)
+
+// pathPattern is a gitignore pattern with its anchor. What matches a folder matches all beneath it.
+type pathPattern struct {
+	// base is the anchor with the pattern's literal head, or "" for the root and the workspace.
+	base string
+	// realBase is base with its links followed.
+	realBase func() string
+	// rest is matched below the anchor. When it is empty, the anchor itself is meant.
+	rest string
+	// needle is text that every match holds, which turns most paths away cheaply.
+	needle   string
+	compiled func() *glob.Pattern
+	relative bool
+	negated  bool
+	except   []*pathPattern
+}
+
+func (r *rule) parsePath(spec string, places Places) error {
+	p := new(pathPattern)
+	if spec, p.negated = strings.CutPrefix(spec, "!"); p.negated && r.verdict == Allow {
+		return errors.New("! makes exceptions only in deny and ask rules; add a deny or ask rule instead")
+	}
+	switch {
+	case spec == "":
+		return errors.New("the path is empty")
+	case strings.HasPrefix(spec, "//"):
+		p.base = string(filepath.Separator)
+	case spec == "~" || strings.HasPrefix(spec, "~/"):
+		if places.Home == "" {
+			return errors.New("~ means nothing while HOME is unset; write //absolute/path")
+		}
+		p.base, spec = places.Home, spec[1:]
+	case strings.HasPrefix(spec, "/"):
+		p.base = r.Base
+		if looksAbsolute(spec, places) {
+			r.doubt = fmt.Sprintf("one leading slash is relative to the settings' folder; for an absolute path write %s(/%s)", r.tool, spec)
+		}
+	case strings.HasPrefix(spec, "$"):
+		r.doubt = "variables are not expanded in paths; write ~/path, //absolute/path or ./path"
+		fallthrough
+	default:
+		p.relative = true
+	}
+	rest := path.Clean(strings.TrimLeft(spec, "/"))
+	folder := strings.HasSuffix(rest, "/**")
+	if rest = strings.TrimSuffix(rest, "/**"); rest == "." || rest == "**" {
+		rest = ""
+	}
+	if p.base == "" && (rest == ".." || strings.HasPrefix(rest, "../")) {
+		p.base = places.Workspace
+	}
+	for p.base != "" && rest != "" {
+		head, tail, _ := strings.Cut(rest, "/")
+		if strings.ContainsAny(head, globChars) {
+			break
+		}
+		p.base, rest = filepath.Join(p.base, head), tail
+	}
+	anyDepth := r.verdict != Allow || !folder && !strings.HasPrefix(spec, "./")
+	if p.relative && p.base == "" && rest != "" && !strings.Contains(rest, "/") && anyDepth {
+		rest = "**/" + rest
+	}
+	p.realBase = sync.OnceValue(func() string { return realPath(p.base) })
+	r.path = p
+	if err := p.compile(foldPath(rest)); err != nil {
+		if r.verdict == Allow {
+			return fmt.Errorf("the pattern is not valid: %w", err)
+		}
+		r.doubt = fmt.Sprintf(`the pattern is not valid (%v), so it matches only that very name; put \ before a special character`, err)
+		literal, deep := strings.CutPrefix(foldPath(rest), "**/")
+		if literal = glob.QuoteMeta(literal); deep {
+			literal = "**/" + literal
+		}
+		return p.compile(literal)
+	}
+	return nil
+}
+
+func looksAbsolute(spec string, places Places) bool {
+	first, _, _ := strings.Cut(spec[1:], "/")
+	return slices.Contains([]string{"home", "Users", "root", "etc", "tmp", "var", "usr", "opt", "mnt", "proc", "private"}, first) ||
+		len(places.Workspace) > 1 && tool.Within(places.Workspace, spec) || len(places.Home) > 1 && tool.Within(places.Home, spec)
+}
+
+func (p *pathPattern) compile(rest string) error {
+	p.rest, p.needle = rest, ""
+	compiler := glob.Compiler{Separators: []rune{'/'}, Globstar: true}
+	if !strings.ContainsAny(rest, `[{}\`) {
+		for piece := range strings.FieldsFuncSeq(rest, func(c rune) bool { return c == '*' || c == '?' }) {
+			if piece = strings.Trim(piece, "/"); len(piece) > len(p.needle) {
+				p.needle = piece
+			}
+		}
+		// Stars and question marks cannot be malformed, so compiling can wait for a likely match.
+		p.compiled = sync.OnceValue(func() *glob.Pattern {
+			compiled, _ := compiler.Compile(rest)
+			return compiled
+		})
+		return nil
+	}
+	if strings.Count(rest, "{")-strings.Count(rest, `\{`) > maxBraces {
+		return fmt.Errorf("more than %d groups in braces", maxBraces)
+	}
+	compiled, err := compiler.Compile(spellOutClasses(rest))
+	p.compiled = func() *glob.Pattern { return compiled }
+	return err
+}
+
+var classSyntax = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\\.|\[(?:\[:\w+:\]|\\.|[^\]])+\]`) })
+
+// spellOutClasses rewrites each [class] as the plain list of characters that the glob package understands.
+func spellOutClasses(pattern string) string {
+	return classSyntax().ReplaceAllStringFunc(pattern, func(class string) string {
+		if class[0] != '[' {
+			return class
+		}
+		members, out := class[1:len(class)-1], "["
+		if members[0] == '!' || members[0] == '^' {
+			members, out = members[1:], "[!/"
+		}
+		set, err := regexp.Compile("[" + members + "]")
+		if err != nil {
+			return class
+		}
+		for c := range rune(128) {
+			if c > 0 && c != '/' && set.MatchString(string(c)) {
+				out += `\` + string(c)
+			}
+		}
+		for _, c := range members {
+			if c >= 128 {
+				out += string(c)
+			}
+		}
+		return out + "]"
+	})
+}
+
+// anchors are the folders from which relative patterns are matched.
+type anchors struct{ root, workspace string }
+
+func (p *pathPattern) bases(a anchors) (first, second string) {
+	if p.base == "" {
+		return a.root, a.workspace
+	}
+	return p.base, p.realBase()
+}
+
+func (p *pathPattern) matches(a anchors, name string) bool {
+	name = foldPath(name)
+	if !strings.Contains(name, p.needle) {
+		return false
+	}
+	first, second := p.bases(a)
+	return p.matchesUnder(first, name) || second != first && p.matchesUnder(second, name)
+}
+
+func (p *pathPattern) matchesUnder(base, name string) bool {
+	below, ok := under(foldPath(base), name)
+	if !ok || p.rest == "" && p.except == nil {
+		return ok
+	}
+	for end := 1; end <= len(below); end++ {
+		if end < len(below) && below[end] != '/' {
+			continue
+		}
+		head := below[:end]
+		if p.matchesWhole(head) && !slices.ContainsFunc(p.except, func(e *pathPattern) bool { return e.base == "" && e.matchesWhole(head) }) {
+			return true
+		}
+	}
+	return false
+}
+
+func (p *pathPattern) matchesWhole(below string) bool {
+	return p.rest == "" || p.compiled().Match(below)
+}
+
+// reaches reports whether the pattern could match something under dir.
+func (p *pathPattern) reaches(a anchors, dir string) bool {
+	first, second := p.bases(a)
+	head := p.rest
+	if i := strings.IndexAny(head, globChars); i >= 0 {
+		head = path.Dir(head[:i] + "x")
+	}
+	return slices.ContainsFunc([]string{first, second}, func(base string) bool {
+		base, dir := foldPath(filepath.Join(base, head)), foldPath(dir)
+		return tool.Within(base, dir) || tool.Within(dir, base)
+	})
+}
+
+// under returns the part of name below dir.
+func under(dir, name string) (string, bool) {
+	if !tool.Within(dir, name) {
+		return "", false
+	}
+	return strings.TrimPrefix(filepath.ToSlash(name[len(dir):]), "/"), true
+}
+
+func foldPath(name string) string {
+	if foldPaths {
+		return strings.ToLower(filepath.ToSlash(name))
+	}
+	return name
+}
+
+func realPath(name string) string {
+	if resolved, err := tool.Resolve("", "", name); err == nil {
+		return resolved.Real
+	}
+	return name
+}

@@ -1,0 +1,216 @@
+package policy
+
+import (
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/toolgate/toolgate/internal/tool"
+)
+
+// maxWalk is how many entries are looked at to learn whether a recursive command meets a restricted file.
+const maxWalk = 200_000
+
+func (j *judge) pathRule(rules []*rule, name string) *rule {
+	for _, r := range rules {
+		if r.path == nil || r.path.matches(j.anchors, name) {
+			return r
+		}
+	}
+	return nil
+}
+
+// pathRestriction finds a deny or ask rule for either the link or its target.
+func (j *judge) pathRestriction(rules []*rule, e *tool.Effect) (*rule, certainty) {
+	if len(rules) == 0 {
+		return nil, no
+	}
+	if e.Path.Real == "" {
+		if e.How == tool.AsListing || e.How == tool.AsMention {
+			return nil, no
+		}
+		return rules[0], maybe
+	}
+	r := j.pathRule(rules, e.Path.Given)
+	if r == nil && e.Path.Real != e.Path.Given {
+		r = j.pathRule(rules, e.Path.Real)
+	}
+	switch {
+	case r == nil && e.Tree:
+		return j.treeRestriction(rules, e)
+	case r == nil, e.How == tool.AsMention && r.path == nil, e.How == tool.AsListing && !isDir(e.Path.Real):
+		return nil, no
+	case e.How == tool.AsMention:
+		return r, maybe
+	}
+	return r, yes
+}
+
+func isDir(name string) bool {
+	info, err := os.Stat(name)
+	return err == nil && info.IsDir()
+}
+
+// treeRestriction looks under a folder for an entry that a rule matches.
+func (j *judge) treeRestriction(rules []*rule, e *tool.Effect) (*rule, certainty) {
+	follows := e.Walk != nil && e.Walk.FollowLinks
+	rules = slices.DeleteFunc(slices.Clone(rules), func(r *rule) bool { return !follows && !r.path.reaches(j.anchors, e.Path.Real) })
+	if len(rules) == 0 {
+		return nil, no
+	}
+	var found *rule
+	finished := walk(e, func(name string) bool {
+		found = j.pathRule(rules, name)
+		return found == nil
+	})
+	switch {
+	case found != nil:
+		return found, maybe
+	case !finished:
+		return rules[0], maybe
+	}
+	return nil, no
+}
+
+// walk shows visit each entry that a recursive command would touch, and the
+// target of each link that it would follow. It reports whether it got to the end.
+func walk(e *tool.Effect, visit func(name string) bool) bool {
+	var how tool.Walk
+	if e.Walk != nil {
+		how = *e.Walk
+	}
+	anyOf := func(patterns []string, name string) bool {
+		return slices.ContainsFunc(patterns, func(pattern string) bool {
+			ok, _ := path.Match(pattern, name)
+			return ok
+		})
+	}
+	seen := 0
+	for dirs := []string{e.Path.Real}; len(dirs) > 0; dirs = dirs[1:] {
+		entries, _ := os.ReadDir(dirs[0]) // what cannot be listed, the command cannot list either
+		if seen += len(entries); seen > maxWalk {
+			return false
+		}
+		for _, entry := range entries {
+			name, folder := filepath.Join(dirs[0], entry.Name()), entry.IsDir()
+			target := name
+			if how.FollowLinks && entry.Type() == fs.ModeSymlink {
+				target = realPath(name)
+				folder = isDir(target)
+			}
+			switch {
+			case how.SkipHidden && entry.Name()[0] == '.', folder && anyOf(how.SkipDirs, entry.Name()):
+			case folder && target == name:
+				dirs = append(dirs, name)
+			case !folder && how.Only != nil && !anyOf(how.Only, entry.Name()):
+			case !visit(name) || target != name && !visit(target):
+				return false
+			case folder && !tool.Within(e.Path.Real, target):
+				dirs = append(dirs, target)
+			}
+		}
+	}
+	return true
+}
+
+// workdir returns the working directory that holds name, or "".
+func (j *judge) workdir(name string) string {
+	if tool.Within(j.Root, name) {
+		return j.Root
+	}
+	return holder(j.resolved().workdirs, name)
+}
+
+func holder(dirs []string, name string) string {
+	for _, dir := range dirs {
+		if tool.Within(dir, name) {
+			return dir
+		}
+	}
+	return ""
+}
+
+func (j *judge) readable(name string) bool {
+	return j.workdir(name) != "" || holder(j.resolved().readable, name) != ""
+}
+
+func (j *judge) pathPermission(e *tool.Effect) Decision {
+	if e.How == tool.AsMention {
+		return allowed("The command's own permission covers its arguments.")
+	}
+	rules, name := j.granted.reads, e.Path.Real
+	if e.Kind == tool.Read {
+		if j.readable(name) && (!e.Tree || e.Walk == nil || !e.Walk.FollowLinks || walk(e, j.readable)) {
+			return allowed("Reading in the working directories needs no permission.")
+		}
+		if j.permissions.BlockReadsOutsideWorkingDirectories {
+			return decided(Deny, "The setting blockReadsOutsideWorkingDirectories refuses %s.", j.describe(e))
+		}
+	} else {
+		inside := j.workdir(name) != ""
+		switch rules = j.granted.writes; {
+		case j.Mode == tool.ModePlan && e.How == tool.Directly:
+			return decided(Deny, "Mode plan refuses %s until the plan is approved.", j.describe(e))
+		case !inside && j.permissions.BlockWritesOutsideWorkingDirectories:
+			return decided(Deny, "The setting blockWritesOutsideWorkingDirectories refuses %s.", j.describe(e))
+		case j.Mode == tool.ModePlan:
+			return decided(Ask, "Mode plan asks before %s.", j.describe(e))
+		case inside && j.Mode == tool.ModeAcceptEdits:
+			return allowed("Mode acceptEdits allows edits in the working directories.")
+		}
+	}
+	r := first(rules, func(r *rule) bool {
+		return r.path == nil && name != "" || r.path != nil && j.admitsPath(r.path, e.Path)
+	})
+	if r == nil && e.Command != nil && e.How != tool.Directly {
+		r = j.commandRule(e.Command)
+	}
+	if r == nil && e.Command != nil && e.Kind == tool.Write && name != "" {
+		r = j.redirectRule(e.Command)
+	}
+	return j.byRule(r, e)
+}
+
+// admitsPath needs both link and target to match, unless the link only leads to the root from outside.
+func (j *judge) admitsPath(p *pathPattern, name tool.Path) bool {
+	return name.Real != "" && p.matches(j.anchors, name.Real) && (name.Given == name.Real || p.matches(j.anchors, name.Given) || j.workdir(name.Given) == "")
+}
+
+// redirectRule returns an allow rule that spells out each of a command's redirects.
+func (j *judge) redirectRule(c *tool.Command) *rule {
+	return first(j.granted.commands, func(r *rule) bool {
+		s := r.command.steps[0]
+		return len(r.command.steps) == 1 && len(c.Redirects) > 0 && slices.Equal(s.redirects, c.Redirects) && s.admits(j.subject(c))
+	})
+}
+
+func (j *judge) describePath(e *tool.Effect) string {
+	verb := "reading "
+	if e.Kind == tool.Write {
+		verb = "changing "
+	}
+	if e.Tree {
+		verb += "everything in "
+	}
+	switch {
+	case e.Path.Real == "" && e.Command != nil:
+		return verb + "a file whose name " + quoteCommand(e.Command) + " works out as it runs"
+	case e.Path.Real == "":
+		return verb + "a file whose name is worked out as the command runs"
+	case e.How == tool.AsMention:
+		return j.shorten(e.Path.Given) + ", an argument of " + quoteCommand(e.Command)
+	case e.Path.Given != e.Path.Real:
+		return verb + j.shorten(e.Path.Given) + " (really " + j.shorten(e.Path.Real) + ")"
+	}
+	return verb + j.shorten(e.Path.Real)
+}
+
+func (j *judge) shorten(name string) string {
+	if below, ok := under(j.Root, name); ok {
+		return strings.TrimSuffix("./"+below, "/")
+	}
+	return name
+}

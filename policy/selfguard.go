@@ -1,0 +1,213 @@
+package policy
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/toolgate/toolgate/internal/cmdline"
+	"github.com/toolgate/toolgate/internal/tool"
+)
+
+// realPlaces are the places as the kernel finds them.
+type realPlaces struct {
+	home, state, output, binary string
+	workdirs, readable          []string
+	// guarded holds each guarded path as given and as found.
+	guarded []string
+}
+
+func (p *Policy) resolvePlaces() *realPlaces {
+	all := func(names ...string) (found []string) {
+		for _, name := range names {
+			if name != "" {
+				found = append(found, realPath(name))
+			}
+		}
+		return found
+	}
+	guarded := append([]string{p.places.Binary, p.places.ConfigDir}, p.places.Guarded...)
+	guarded = slices.DeleteFunc(append(guarded, all(guarded...)...), func(name string) bool { return name == "" })
+	slices.Sort(guarded)
+	return &realPlaces{
+		home:     realPath(p.places.Home),
+		state:    realPath(p.places.StateDir),
+		output:   realPath(p.places.OutputDir),
+		binary:   realPath(p.places.Binary),
+		workdirs: all(append([]string{p.places.Workspace}, p.permissions.AdditionalDirectories...)...),
+		readable: all(append([]string{p.places.OutputDir}, p.places.Readable...)...),
+		guarded:  slices.Compact(guarded),
+	}
+}
+
+// secret reports whether name is toolgate's own state or a process's environment.
+func (p *Policy) secret(name string) bool {
+	places := p.resolved()
+	if tool.Within(foldPath(places.state), foldPath(name)) {
+		// A workspace that toolgate keeps for a user is that user's, not state.
+		kept := p.places.Workspace != places.state && tool.Within(places.state, p.places.Workspace) && tool.Within(p.places.Workspace, name)
+		return !kept && !tool.Within(places.output, name)
+	}
+	return strings.HasPrefix(name, "/proc/") && (strings.HasSuffix(name, "/environ") || strings.HasSuffix(name, "/mem"))
+}
+
+// selfGuard applies the limits that hold whatever the rules say. It returns no verdict if none does.
+func (j *judge) selfGuard(e *tool.Effect) Decision {
+	const reserved = "Only a person may run toolgate approve, trust, console or token, in a terminal of their own."
+	switch e.Kind {
+	case tool.Read, tool.Write:
+		return j.guardPath(e)
+	case tool.Run:
+		switch j.runsReserved(e.Command) {
+		case yes:
+			return decided(Deny, reserved)
+		case maybe:
+			return personal("%s may be toolgate itself. %s", quoteCommand(e.Command), reserved)
+		}
+	case tool.Unknown:
+		words := strings.FieldsFunc(e.Name, func(c rune) bool { return strings.ContainsRune(" \t\n'\"`;&|()", c) })
+		if j.runsReserved(&tool.Command{Argv: words}) == yes {
+			return decided(Deny, reserved)
+		}
+	}
+	return Decision{}
+}
+
+// runsReserved looks at every word, since any program may be a wrapper that the analysis does not know.
+func (j *judge) runsReserved(c *tool.Command) certainty {
+	if c == nil || c.Role >= tool.Editing {
+		return no
+	}
+	for i, word := range c.Argv {
+		name, _, _ := strings.Cut(cmdline.ProgramName(word), "@")
+		isSelf := strings.EqualFold(name, "toolgate") || j.places.Binary != "" && name == filepath.Base(j.places.Binary) ||
+			i == 0 && c.Program != "" && c.Program == j.resolved().binary
+		if !isSelf && (i > 0 || !strings.Contains(name, tool.Gap)) {
+			continue
+		}
+		for _, operand := range cmdline.Spell(c.Argv[i:]).Operands {
+			for _, reserved := range []string{"approve", "approvals", "trust", "console", "token"} {
+				match := matchWord(reserved, operand.Text)
+				// Listing approvals is harmless, but watching them settles them.
+				if reserved == "approvals" && !slices.ContainsFunc(c.Argv, func(w string) bool { return strings.HasPrefix(w, "--watch") }) {
+					continue
+				}
+				switch {
+				case isSelf && (match == yes || match == maybe && i == 0 && !operand.AfterOption):
+					return yes
+				case match == yes:
+					return maybe
+				}
+			}
+			if !operand.AfterOption {
+				break
+			}
+		}
+	}
+	return no
+}
+
+func (j *judge) guardPath(e *tool.Effect) Decision {
+	places, name := j.resolved(), e.Path.Real
+	if name == "" {
+		return j.guardUnknownPath(e)
+	}
+	holdsSecrets := e.Tree && (places.state != "" && tool.Within(name, places.state) || tool.Within(name, "/proc") || holdsEnviron(name))
+	if j.secret(name) || holdsSecrets || e.Kind == tool.Write && tool.Within(places.output, name) {
+		return decided(Deny, "No tool may touch toolgate's state or a process's environment, which rules out %s.", j.describe(e))
+	}
+	if e.Kind == tool.Read {
+		if e.Tree && e.Walk != nil && e.Walk.FollowLinks && !walk(e, func(name string) bool { return !j.secret(name) }) {
+			return personal("By way of a link, %s may reach toolgate's state.", j.describe(e))
+		}
+		return Decision{}
+	}
+	if e.How == tool.AsRemoval && (j.vital(name) || j.vital(e.Path.Given)) {
+		return personal("Removing %s needs a person's approval in every mode.", name)
+	}
+	for _, spelling := range [...]string{name, e.Path.Given} {
+		if j.guarded(spelling, e.Tree) {
+			return personal("Only a person may approve %s: toolgate's program, settings and hooks are guarded in every mode.", j.describe(e))
+		}
+		below, _ := under(j.workdir(spelling), spelling)
+		if j.workdir(spelling) == "" && j.workdir(name) == "" {
+			below = filepath.ToSlash(spelling)
+		}
+		if j.Mode != tool.ModeBypass && protected(below, true) {
+			return personal("Only a person may approve %s: the path is protected, since other programs run what it holds.", j.describe(e))
+		}
+	}
+	return Decision{}
+}
+
+func holdsEnviron(dir string) bool {
+	below, ok := strings.CutPrefix(dir, "/proc/")
+	return ok && strings.Trim(strings.ReplaceAll(below, "task", ""), "0123456789/") == ""
+}
+
+// guardUnknownPath goes by the parts of a name that are known.
+func (j *judge) guardUnknownPath(e *tool.Effect) Decision {
+	head, _, _ := strings.Cut(e.Name, tool.Gap)
+	tail := e.Name[strings.LastIndex(e.Name, tool.Gap)+1:]
+	switch {
+	case j.secret(head+"x"+tail) || j.secret(filepath.Clean(head)):
+		return decided(Deny, "No tool may touch toolgate's state or a process's environment, which rules out %s.", j.describe(e))
+	case e.Kind == tool.Read:
+	case e.How == tool.AsRemoval && head == "" && (tail == "/*" || tail == "/"):
+		return personal("If its variable is empty, %s removes everything from / down.", quoteCommand(e.Command))
+	case protected(head+"x"+tail, false) && j.Mode != tool.ModeBypass,
+		slices.ContainsFunc(j.resolved().guarded, func(name string) bool {
+			return len(tail) > 1 && strings.HasSuffix(name, tail) && strings.Contains(tail, "/") || head != "" && filepath.Dir(name) == filepath.Dir(head+"x") && filepath.Dir(name) != j.Root
+		}):
+		return personal("Only a person may approve %s: it may be a protected file.", j.describe(e))
+	}
+	return Decision{}
+}
+
+// guarded reports whether changing name, or with tree all beneath it, changes a guarded path.
+func (p *Policy) guarded(name string, tree bool) bool {
+	name = foldPath(name)
+	return slices.ContainsFunc(p.resolved().guarded, func(guarded string) bool {
+		guarded = foldPath(guarded)
+		return tool.Within(guarded, name) || tree && tool.Within(name, guarded)
+	})
+}
+
+// vital reports whether name is /, a folder right under it, home, or holds the current directory.
+func (j *judge) vital(name string) bool {
+	parent := filepath.Dir(name)
+	return filepath.Dir(parent) == parent || tool.Within(name, j.resolved().home) || tool.Within(name, j.Dir) || tool.Within(name, j.Root)
+}
+
+// protected reports whether a slash-separated path is, or is inside, one whose
+// content other programs run. The sandbox leaves git to guard its own folder.
+func protected(name string, withGit bool) bool {
+	for previous, rest := "", strings.ToLower(name); rest != ""; {
+		var part string
+		part, rest, _ = strings.Cut(rest, "/")
+		switch part {
+		case ".git":
+			if withGit {
+				return true
+			}
+		case "git":
+			if previous == ".config" {
+				return true
+			}
+		case ".claude":
+			if rest != "worktrees" && !strings.HasPrefix(rest, "worktrees/") {
+				return true
+			}
+		case ".toolgate", ".vscode", ".idea", ".husky", ".cargo", ".devcontainer", ".yarn", ".mvn",
+			".gitconfig", ".gitmodules", ".bashrc", ".bash_profile", ".bash_login", ".bash_aliases", ".bash_logout",
+			".zshrc", ".zprofile", ".zshenv", ".zlogin", ".zlogout", ".profile", ".envrc",
+			".npmrc", ".yarnrc", ".yarnrc.yml", ".pnp.cjs", ".pnp.loader.mjs", ".pnpmfile.cjs", "bunfig.toml", ".bunfig.toml",
+			".bazelrc", ".bazelversion", ".bazeliskrc", ".pre-commit-config.yaml",
+			"lefthook.yml", "lefthook.yaml", ".lefthook.yml", ".lefthook.yaml", "gradle-wrapper.properties", "maven-wrapper.properties",
+			".devcontainer.json", ".ripgreprc", "pyrightconfig.json", ".mcp.json", ".claude.json":
+			return true
+		}
+		previous = part
+	}
+	return false
+}

@@ -1,0 +1,151 @@
+package policy
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/gobwas/glob"
+
+	"github.com/toolgate/toolgate/internal/cmdline"
+	"github.com/toolgate/toolgate/internal/tool"
+)
+
+// maxSuggestions is as many rules as a person can be expected to check at a prompt.
+const maxSuggestions = 5
+
+// Suggest returns narrow allow rules that together let the call through, or nil if none can.
+// Leaving the sandbox is a separate matter: see [Policy.SuggestExcluded].
+func (p *Policy) Suggest(req Request) []string {
+	req.Effects = slices.DeleteFunc(slices.Clone(req.Effects), func(e tool.Effect) bool { return e.Kind == tool.Unsandbox })
+	given := len(req.Grants)
+	// One rule at a time, since a command's rule also covers its files and what it starts.
+	for len(req.Grants)-given <= maxSuggestions {
+		var next string
+		j := p.judge(req)
+		d := j.decide(func(e *tool.Effect, d Decision) {
+			if d.Verdict == Ask && next == "" {
+				next = j.ruleFor(e)
+			}
+		})
+		if d.Verdict == Allow && len(req.Grants) > given {
+			return req.Grants[given:]
+		}
+		if d.Verdict != Ask || d.Personal || next == "" || slices.Contains(req.Grants, next) {
+			break
+		}
+		req.Grants = append(slices.Clip(req.Grants), next)
+	}
+	return nil
+}
+
+func (j *judge) ruleFor(e *tool.Effect) string {
+	switch e.Kind {
+	case tool.Run:
+		if e.Command != nil {
+			return j.shellName() + "(" + j.commandSpecifier(e.Command) + ")"
+		}
+	case tool.Read, tool.Write:
+		if e.Path.Real == "" && e.Command != nil && e.How != tool.Directly {
+			return j.shellName() + "(" + exactSpecifier(e.Command) + ")"
+		}
+		return j.pathRuleFor(e)
+	case tool.Reach:
+		return "WebFetch(domain:" + e.Name + ")"
+	case tool.Use:
+		if u := j.Tool.Upstream; u != nil {
+			return strings.ReplaceAll(sanitize("mcp__"+u.Server+"__"+u.Name), "*", "_")
+		}
+		if e.Name == "" || j.Tool.Name != "Skill" {
+			return j.Tool.Name
+		}
+		if !strings.Contains(e.Name, "*") {
+			return "Skill(" + e.Name + ")"
+		}
+	}
+	return ""
+}
+
+func (j *judge) shellName() string {
+	if j.Tool.Name == "PowerShell" {
+		return "PowerShell"
+	}
+	return "Bash"
+}
+
+func (j *judge) pathRuleFor(e *tool.Effect) string {
+	if e.Path.Real == "" {
+		return ""
+	}
+	name := "Read"
+	if e.Kind == tool.Write {
+		name = "Edit"
+	}
+	spell := func(path string) string {
+		if below, ok := under(j.Root, path); ok {
+			return "./" + below
+		}
+		return "/" + filepath.ToSlash(path)
+	}
+	spec := glob.QuoteMeta(spell(e.Path.Real))
+	if e.Path.Given != e.Path.Real && j.workdir(e.Path.Given) != "" {
+		// An allow rule must match both the link and its target.
+		either := strings.NewReplacer(",", `\,`)
+		link, target := either.Replace(glob.QuoteMeta(filepath.ToSlash(e.Path.Given)[1:])), either.Replace(glob.QuoteMeta(filepath.ToSlash(e.Path.Real)[1:]))
+		return name + "(//{" + link + "," + target + "})"
+	}
+	if isDir(e.Path.Real) {
+		spec = strings.TrimSuffix(spec, "/") + "/**"
+	}
+	return name + "(" + spec + ")"
+}
+
+// commandSpecifier allows a subcommand with any arguments, and any other command only as it stands.
+func (j *judge) commandSpecifier(c *tool.Command) string {
+	if n := cmdline.SubcommandLength(c.Argv); n > 0 && c.Role == tool.Opaque && !c.FoldCase {
+		return spellCommand(c, c.Argv[:n]) + " *"
+	}
+	return exactSpecifier(c)
+}
+
+func exactSpecifier(c *tool.Command) string {
+	if c.Text != "" && slices.ContainsFunc(slices.Concat(c.Env, c.Argv), func(w string) bool { return strings.Contains(w, tool.Gap) }) ||
+		strings.ContainsAny(c.Text, "*?") && !strings.ContainsAny(c.Text, "\n;&|") {
+		return strings.ReplaceAll(c.Text, "*", `\*`)
+	}
+	return spellCommand(c, c.Argv)
+}
+
+func spellCommand(c *tool.Command, argv []string) string {
+	words := append(slices.DeleteFunc(slices.Clone(c.Env), cmdline.SafeAssignment), argv...)
+	for i, word := range words {
+		if word == "" || strings.ContainsAny(word, " \t\r\n&|;<>'\"\\*$~`") {
+			words[i] = "'" + strings.NewReplacer("'", `'"'"'`, "*", `'\*'`).Replace(word) + "'"
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+// SuggestExcluded returns the entries for sandbox.excludedCommands that let the
+// call run outside the sandbox without asking, or nil if none can.
+func (p *Policy) SuggestExcluded(req Request) []string {
+	j := p.judge(req)
+	trial := &Policy{excluded: slices.Clip(p.excluded)}
+	var entries []string
+	for len(entries) < maxSuggestions && !trial.Excluded(req) {
+		confined, _ := trial.notExcluded(req.Effects)
+		if len(confined) == 0 {
+			break
+		}
+		entry := j.commandSpecifier(confined[0])
+		pattern, err := parseExclusion(entry, p.places.Home)
+		if err != nil {
+			break
+		}
+		entries, trial.excluded = append(entries, entry), append(trial.excluded, pattern)
+	}
+	if !trial.Excluded(req) {
+		return nil
+	}
+	return entries
+}
