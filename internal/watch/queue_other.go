@@ -1,0 +1,14 @@
+//go:build !linux
+
+package watch
+
+import "errors"
+
+// queue never exists here: no other system can say that all past events have arrived.
+type queue struct{}
+
+func newQueue(bool) *queue             { return nil }
+func (*queue) add(string) (int, error) { return 0, errors.ErrUnsupported }
+func (*queue) remove(int)              {}
+func (*queue) read() ([]event, bool)   { return nil, false }
+func (*queue) close()                  {}

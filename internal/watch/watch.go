@@ -1,0 +1,217 @@
+// Package watch keeps a picture of folder trees current. It has no goroutine and
+// no delay: every change that finished before a call of Drain is reported by it.
+//
+// Two changes go unseen: a store to a mapped file until it is unmapped, and a
+// write through a hard link elsewhere, unless the file was given to WatchFile.
+package watch
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/toolgate/toolgate/internal/tool"
+)
+
+// Options choose what a Watcher follows.
+type Options struct {
+	// Descend reports whether to look inside a folder below a root. Nil means always.
+	// It is called before the folder and its entries are visited.
+	Descend func(dir string) bool
+	// NamesOnly leaves out writes to files that already exist.
+	NamesOnly bool
+}
+
+// Entry is a file or folder that was found, changed or removed. Links are never followed.
+type Entry struct {
+	Path string
+	// Type holds the type bits of the entry's mode.
+	Type fs.FileMode
+	// Gone says to forget Path and all beneath it. A replaced folder is first gone, then found.
+	Gone bool
+	// Unlisted marks a folder whose entries could not be read.
+	Unlisted bool
+}
+
+// Watcher follows the trees under some roots. It is not safe for concurrent use.
+type Watcher struct {
+	roots   []string
+	options Options
+
+	queue   *queue // nil until the first Scan, and wherever changes cannot be trusted
+	folders map[int]*folder
+	files   map[int][]string
+	missing []string // roots that did not exist at the last Scan
+}
+
+type folder struct {
+	id       int
+	path     string
+	isRoot   bool
+	children map[string]*folder
+}
+
+// event says that something happened to the named entry of a watched folder,
+// or with no name, to what is watched itself.
+type event struct {
+	id   int
+	name string
+	// relinked is set when a folder was made, moved or removed.
+	relinked bool
+}
+
+// New returns a watcher of roots, which are real paths. It does nothing until Scan.
+func New(roots []string, options Options) *Watcher {
+	w := &Watcher{options: options}
+	for _, root := range slices.Sorted(slices.Values(roots)) {
+		if !slices.ContainsFunc(w.roots, func(outer string) bool { return tool.Within(outer, root) }) {
+			w.roots = append(w.roots, root)
+		}
+	}
+	return w
+}
+
+// Scan starts afresh and visits every entry, roots included, each folder before its
+// entries. A caller with a walker of its own passes nil and walks afterwards.
+func (w *Watcher) Scan(visit func(Entry)) {
+	if visit == nil {
+		visit = func(Entry) {}
+	}
+	w.Close()
+	w.queue, w.folders, w.files, w.missing = newQueue(w.options.NamesOnly), map[int]*folder{}, map[int][]string{}, nil
+	for _, root := range w.roots {
+		if isDir(root) {
+			w.enter(&folder{path: root, isRoot: true}, visit)
+		} else {
+			w.missing = append(w.missing, root)
+		}
+	}
+}
+
+// Drain visits what changed since the last Scan or Drain, and everything in a new
+// folder. It returns false if that may be incomplete, and the caller must Scan:
+// before the first Scan, after an overflow, past the limit on watches, on a
+// network filesystem, and on every system but Linux.
+func (w *Watcher) Drain(visit func(Entry)) (trusted bool) {
+	if w.queue == nil {
+		return false
+	}
+	events, complete := w.queue.read()
+	if !complete || slices.ContainsFunc(w.missing, isDir) || slices.ContainsFunc(events, w.movesRoot) {
+		w.Close()
+		return false
+	}
+	// Removals go first, so that a moved folder gives up its watches before it takes them again.
+	for _, e := range events {
+		if parent := w.folders[e.id]; parent != nil && e.relinked && e.name != "" {
+			w.forget(parent.children[e.name])
+			delete(parent.children, e.name)
+			visit(Entry{Path: filepath.Join(parent.path, e.name), Type: fs.ModeDir, Gone: true})
+		}
+	}
+	seen := map[event]bool{}
+	for _, e := range events {
+		if e.relinked = false; !seen[e] {
+			seen[e] = true
+			w.revisit(e, visit)
+		}
+	}
+	return w.queue != nil
+}
+
+// WatchFile also reports writes that reach a file by another of its hard links, until the next Scan.
+func (w *Watcher) WatchFile(path string) {
+	if id, ok := w.watch(path); ok && !slices.Contains(w.files[id], path) {
+		w.files[id] = append(w.files[id], path)
+	}
+}
+
+// Close releases the watches. Scan starts again.
+func (w *Watcher) Close() {
+	if w.queue != nil {
+		w.queue.close()
+		w.queue = nil
+	}
+}
+
+func (w *Watcher) movesRoot(e event) bool {
+	f := w.folders[e.id]
+	return f != nil && f.isRoot && e.name == "" && e.relinked
+}
+
+func (w *Watcher) revisit(e event, visit func(Entry)) {
+	for _, path := range w.files[e.id] {
+		visit(look(path))
+	}
+	if parent := w.folders[e.id]; parent != nil && e.name != "" {
+		w.found(parent, e.name, look(filepath.Join(parent.path, e.name)), visit)
+	}
+}
+
+func (w *Watcher) found(parent *folder, name string, entry Entry, visit func(Entry)) {
+	if !entry.Type.IsDir() || parent.children[name] != nil || (w.options.Descend != nil && !w.options.Descend(entry.Path)) {
+		visit(entry)
+		return
+	}
+	if child := (&folder{path: entry.Path}); w.enter(child, visit) {
+		if parent.children == nil {
+			parent.children = map[string]*folder{}
+		}
+		parent.children[name] = child
+	}
+}
+
+// enter watches a folder and then lists it, so that no new entry falls between the two.
+func (w *Watcher) enter(f *folder, visit func(Entry)) (watched bool) {
+	if f.id, watched = w.watch(f.path); watched {
+		if w.folders[f.id] != nil {
+			w.Close() // one folder under two names: its events would reach only one
+		}
+		w.folders[f.id] = f
+	}
+	entries, err := os.ReadDir(f.path)
+	unlisted := err != nil && isDir(f.path)
+	if unlisted && (f.isRoot || watched) {
+		w.Close()
+	}
+	visit(Entry{Path: f.path, Type: fs.ModeDir, Unlisted: unlisted})
+	for _, entry := range entries {
+		w.found(f, entry.Name(), Entry{Path: filepath.Join(f.path, entry.Name()), Type: entry.Type()}, visit)
+	}
+	return watched
+}
+
+func (w *Watcher) watch(path string) (id int, ok bool) {
+	if w.queue == nil {
+		return 0, false
+	}
+	id, err := w.queue.add(path)
+	// The parent's watch tells when a missing or forbidden entry changes.
+	if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) {
+		w.Close()
+	}
+	return id, err == nil
+}
+
+func (w *Watcher) forget(f *folder) {
+	if f == nil {
+		return
+	}
+	for _, child := range f.children {
+		w.forget(child)
+	}
+	delete(w.folders, f.id)
+	w.queue.remove(f.id)
+}
+
+func look(path string) Entry {
+	info, err := os.Lstat(path)
+	if err != nil {
+		return Entry{Path: path, Gone: true}
+	}
+	return Entry{Path: path, Type: info.Mode().Type()}
+}
+
+func isDir(path string) bool { return look(path).Type.IsDir() }

@@ -1,0 +1,139 @@
+package watch
+
+import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/internal/tool/tooltest"
+)
+
+func watching(t *testing.T, options Options) (string, *Watcher) {
+	root := tooltest.TempDir(t)
+	w := New([]string{root}, options)
+	t.Cleanup(w.Close)
+	return root, w
+}
+
+func changed(t *testing.T, w *Watcher) (names []string) {
+	t.Helper()
+	if !w.Drain(func(e Entry) { names = append(names, filepath.Base(e.Path)) }) {
+		t.Fatal("the drain was not trusted")
+	}
+	return slices.Compact(names)
+}
+
+// picture maps each path to the file's content.
+type picture map[string]string
+
+func (p picture) apply(e Entry) {
+	if e.Gone {
+		maps.DeleteFunc(p, func(path, _ string) bool { return tool.Within(e.Path, path) })
+		return
+	}
+	content, _ := os.ReadFile(e.Path)
+	p[e.Path] = e.Type.String() + string(content)
+}
+
+func TestDrainAgreesWithAFreshScan(t *testing.T) {
+	root, w := watching(t, Options{})
+	random := rand.New(rand.NewPCG(1, 2))
+	anyPath := func() string {
+		path := root
+		for range 1 + random.IntN(3) {
+			path = filepath.Join(path, string(rune('a'+random.IntN(3))))
+		}
+		return path
+	}
+	got := picture{}
+	w.Scan(got.apply)
+	for round := range 200 {
+		for step := range 1 + random.IntN(12) {
+			// Many of these fail, which is one more case.
+			switch random.IntN(6) {
+			case 0, 1:
+				_ = os.MkdirAll(anyPath(), 0o755)
+			case 2:
+				_ = os.WriteFile(anyPath(), fmt.Append(nil, round, step), 0o644)
+			case 3, 4:
+				_ = os.Rename(anyPath(), anyPath())
+			case 5:
+				_ = os.RemoveAll(anyPath())
+			}
+		}
+		if !w.Drain(got.apply) {
+			t.Fatalf("round %d was not trusted", round)
+		}
+		want, fresh := picture{}, New([]string{root}, Options{})
+		fresh.Scan(want.apply)
+		go fresh.Close() // closing waits for the kernel
+		if !maps.Equal(got, want) {
+			t.Fatalf("round %d:\n got %v\nwant %v", round, got, want)
+		}
+	}
+}
+
+func TestOptionsLeaveOutFoldersAndWrites(t *testing.T) {
+	root, w := watching(t, Options{NamesOnly: true, Descend: func(dir string) bool { return filepath.Base(dir) != "skipped" }})
+	old := tooltest.WriteFile(t, root+"/old", "")
+	w.Scan(nil)
+	tooltest.WriteFile(t, old, "more")
+	tooltest.WriteFile(t, root+"/skipped/inner", "")
+	if got := changed(t, w); !slices.Equal(got, []string{"skipped"}) {
+		t.Errorf("got %v", got)
+	}
+}
+
+func TestWatchFileSeesAWriteByAnotherLink(t *testing.T) {
+	root, w := watching(t, Options{})
+	outside := tooltest.WriteFile(t, tooltest.TempDir(t)+"/outside", "")
+	if err := os.Link(outside, root+"/inside"); err != nil {
+		t.Fatal(err)
+	}
+	w.Scan(nil)
+	w.WatchFile(root + "/inside")
+	tooltest.WriteFile(t, outside, "new")
+	if got := changed(t, w); !slices.Equal(got, []string{"inside"}) {
+		t.Errorf("got %v", got)
+	}
+}
+
+func TestDrainAsksForAScan(t *testing.T) {
+	cases := map[string]func(t *testing.T, root string){
+		"the root is replaced": func(t *testing.T, root string) {
+			if err := os.Rename(root, root+"-old"); err != nil {
+				t.Fatal(err)
+			}
+			tooltest.WriteFile(t, root+"/file", "")
+		},
+		"the queue overflows": func(t *testing.T, root string) {
+			text, _ := os.ReadFile("/proc/sys/fs/inotify/max_queued_events")
+			limit, _ := strconv.Atoi(strings.TrimSpace(string(text)))
+			files := []string{tooltest.WriteFile(t, root+"/a", ""), tooltest.WriteFile(t, root+"/b", "")}
+			for i := range limit {
+				_ = os.Chmod(files[i%2], 0o600)
+			}
+		},
+	}
+	for name, disturb := range cases {
+		t.Run(name, func(t *testing.T) {
+			root, w := watching(t, Options{})
+			w.Scan(nil)
+			disturb(t, root)
+			if w.Drain(func(Entry) {}) {
+				t.Fatal("the drain was trusted")
+			}
+			w.Scan(nil)
+			if got := changed(t, w); got != nil {
+				t.Errorf("after the scan, got %v", got)
+			}
+		})
+	}
+}
