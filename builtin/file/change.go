@@ -1,0 +1,148 @@
+package file
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/toolgate/toolgate/internal/atomicfile"
+	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/internal/undo"
+)
+
+// original is a file as a change finds it.
+type original struct {
+	path   tool.Path
+	exists bool
+	data   []byte
+	hash   uint64
+	format format
+	text   []byte
+}
+
+// revision is what a tool makes of an original.
+type revision struct {
+	text []byte
+	// supplied is set when the model gave all of the text.
+	supplied bool
+	result   *tool.Result
+}
+
+// reviser works out a change, and touches nothing.
+type reviser func(*original) (*revision, error)
+
+// plan is the one road that Write, Edit and NotebookEdit take to the disk.
+func (f *Files) plan(call *tool.Call, path tool.Path, revise reviser, effects ...tool.Effect) *tool.Plan {
+	return &tool.Plan{
+		Effects: effects,
+		Preview: func() string { return preview(path, revise) },
+		Run: func(ctx context.Context) (*tool.Result, error) {
+			var report func() string
+			if f.options.Observe != nil {
+				report = f.options.Observe(ctx, call, path)
+			}
+			result, err := f.apply(ctx, call, path, revise)
+			if err == nil && report != nil {
+				if text := report(); text != "" {
+					result.Add(text)
+				}
+			}
+			return result, err
+		},
+	}
+}
+
+func originalOf(path tool.Path, file *atomicfile.File) *original {
+	format := formatOf(file.Data)
+	return &original{path, file.Exists(), file.Data, xxhash.Sum64(file.Data), format, format.decode(file.Data)}
+}
+
+func preview(path tool.Path, revise reviser) string {
+	file, err := atomicfile.Open(path)
+	if err != nil {
+		return fmt.Sprintf("This change would fail: %v", err)
+	}
+	file.Close()
+	old := originalOf(path, file)
+	next, err := revise(old)
+	if err != nil {
+		return fmt.Sprintf("This change would fail: %v", err)
+	}
+	from := path.Given
+	if !old.exists {
+		from = "/dev/null"
+	}
+	return fmt.Sprintf("--- %s\n+++ %s\n%s", from, path.Given, unified(diff(old.text, next.text, contextLines)))
+}
+
+func (f *Files) apply(ctx context.Context, call *tool.Call, path tool.Path, revise reviser) (*tool.Result, error) {
+	file, err := atomicfile.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	old := originalOf(path, file)
+	next, err := revise(old)
+	if err != nil {
+		return nil, err
+	}
+	if !next.supplied && old.format.utf16 != nil && !bytes.Equal(old.format.encode(old.text), old.data) {
+		return nil, fmt.Errorf("%s is not valid UTF-16, and saving it would alter other parts; convert it first with iconv", path.Given)
+	}
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	data := old.format.encode(next.text)
+	if old.exists && bytes.Equal(data, old.data) {
+		unchanged := tool.Textf("%s already holds this; nothing was changed.", path.Given)
+		unchanged.Response = next.result.Response
+		return unchanged, nil
+	}
+	forget, err := f.keep(call, old, data)
+	if err != nil {
+		return nil, fmt.Errorf("nothing was changed, as the copy for undo could not be saved (--state-dir chooses where): %w", err)
+	}
+	if err := file.Replace(data, 0o666); err != nil {
+		forget()
+		return nil, err
+	}
+	f.memory.Of(call.Conversation).wrote(path, old.hash, xxhash.Sum64(data), next.supplied)
+	return next.result, nil
+}
+
+// keep saves what is about to be replaced. The function it returns takes that back.
+func (f *Files) keep(call *tool.Call, old *original, data []byte) (forget func(), err error) {
+	store := f.options.Undo
+	if store == nil {
+		return func() {}, nil
+	}
+	kept, err := store.Keep(undo.Change{
+		Workspace:    call.Conversation.Principal.Workspace,
+		Conversation: call.Conversation.ID,
+		Tool:         call.Tool,
+		Path:         old.path.Real,
+		Created:      !old.exists,
+	}, old.data, data)
+	return func() { store.Forget(kept) }, err
+}
+
+// checkSeen refuses to discard content that the conversation has not been shown.
+func (f *Files) checkSeen(call *tool.Call, old *original, needWhole bool) error {
+	if call.Conversation.OneShot || len(old.text) == 0 {
+		return nil
+	}
+	switch seen, ok := f.memory.Of(call.Conversation).view(old.path); {
+	case ok && seen.hash == old.hash && (seen.whole || !needWhole):
+		return nil
+	case needWhole && (len(old.data) > smallFile || isBinary(old.text)) && !ok:
+		return fmt.Errorf("%s exists and is binary or too large to Read whole; use Edit, or remove it first", old.path.Given)
+	case !ok:
+		return fmt.Errorf("%s exists and has not been read in this conversation; Read it first", old.path.Given)
+	case seen.hash != old.hash:
+		return fmt.Errorf("%s has changed since it was read; Read it again, so that the newer change is not lost", old.path.Given)
+	default:
+		return fmt.Errorf("only part of %s has been read; Read the rest from offset %d, or use Edit", old.path.Given, seen.lines+1)
+	}
+}

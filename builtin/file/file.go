@@ -1,0 +1,108 @@
+// Package file provides the tools that read and change files: Read, Write, Edit and NotebookEdit.
+package file
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/toolgate/toolgate/internal/media"
+	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/internal/undo"
+)
+
+const family = "files"
+
+// Options are the services that the file tools use. All are optional.
+type Options struct {
+	// CacheDir keeps the compiled PDF engine between runs.
+	CacheDir string
+	// Undo receives what each change replaces.
+	Undo *undo.Store
+	// Observe is called before a change. The function it returns, if any, is
+	// called once the change is made, and its text is added to the result.
+	Observe func(context.Context, *tool.Call, tool.Path) func() string
+}
+
+// Files is the family of file tools.
+type Files struct {
+	options Options
+	pdf     *media.PDFReader
+	memory  tool.Slot[*memory]
+}
+
+// New returns the file tools.
+func New(options Options) *Files {
+	return &Files{
+		options: options,
+		pdf:     media.NewPDFReader(options.CacheDir),
+		memory:  tool.Slot[*memory]{New: func(*tool.Conversation) *memory { return &memory{views: map[string]view{}} }},
+	}
+}
+
+// Tools lists the family.
+func (f *Files) Tools() []*tool.Tool {
+	return []*tool.Tool{f.readTool(), f.writeTool(), f.editTool(), f.notebookEditTool()}
+}
+
+// PDF is the engine that Read uses, for other tools to share.
+func (f *Files) PDF() *media.PDFReader { return f.pdf }
+
+// Changed lists the real paths of the files that a conversation has changed, in order of first change.
+func (f *Files) Changed(conversation *tool.Conversation) []string {
+	m := f.memory.Of(conversation)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return slices.Clone(m.changed)
+}
+
+// memory is what one conversation has seen and done.
+type memory struct {
+	mu      sync.Mutex // guards the fields below
+	views   map[string]view
+	changed []string
+	// large belongs to the last large file read, as the next page is likely to be asked for.
+	large lineMap
+}
+
+// view is how much of one version of a file has been shown.
+type view struct {
+	hash uint64
+	// lines counts those shown with no gap from the first.
+	lines int
+	whole bool
+}
+
+func (m *memory) view(path tool.Path) (view, bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	seen, ok := m.views[path.Real]
+	return seen, ok
+}
+
+// saw notes a page of the content with the given hash. Pages read in order add up to the whole.
+func (m *memory) saw(path tool.Path, hash uint64, shown *page) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	seen := m.views[path.Real]
+	if seen.hash != hash {
+		seen = view{hash: hash}
+	}
+	if shown.first <= seen.lines+1 {
+		seen.lines = max(seen.lines, shown.last())
+		seen.whole = seen.whole || !shown.more
+	}
+	m.views[path.Real] = seen
+}
+
+// wrote notes a change. The conversation knows the new content as well as it knew the old, or wholly if it supplied it all.
+func (m *memory) wrote(path tool.Path, before, after uint64, supplied bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if seen, ok := m.views[path.Real]; supplied || ok && seen.hash == before {
+		m.views[path.Real] = view{hash: after, whole: supplied || seen.whole}
+	}
+	if !slices.Contains(m.changed, path.Real) {
+		m.changed = append(m.changed, path.Real)
+	}
+}

@@ -1,0 +1,123 @@
+package file
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/toolgate/toolgate/internal/tool"
+)
+
+type notebookInput struct {
+	NotebookPath string `json:"notebook_path" desc:"The .ipynb file"`
+	NewSource    string `json:"new_source" desc:"The cell's whole source; empty for delete"`
+	CellID       string `json:"cell_id,omitempty" desc:"An id shown by Read, or cell-N counting from 0"`
+	CellType     string `json:"cell_type,omitempty" enum:"code,markdown" desc:"Needed for insert"`
+	EditMode     string `json:"edit_mode,omitempty" enum:"replace,insert,delete" desc:"Default replace"`
+}
+
+type notebookResponse struct {
+	NewSource    string `json:"new_source"`
+	OldSource    string `json:"old_source,omitempty"`
+	CellID       string `json:"cell_id"`
+	CellType     string `json:"cell_type"`
+	Language     string `json:"language"`
+	EditMode     string `json:"edit_mode"`
+	NotebookPath string `json:"notebook_path"`
+	OriginalFile string `json:"original_file"`
+	UpdatedFile  string `json:"updated_file"`
+}
+
+func (f *Files) notebookEditTool() *tool.Tool {
+	return tool.New(tool.Spec{
+		Name: "NotebookEdit",
+		Description: "Replace, insert or delete one cell of a Jupyter notebook. Read the notebook first. " +
+			"Insert puts the new cell after cell_id, or first if that is left out. Replacing a code cell clears its outputs.",
+		Family: family, Destructive: true, NeedsWorkspace: true,
+	}, func(_ context.Context, call *tool.Call, in notebookInput) (*tool.Plan, error) {
+		path, err := call.Path(in.NotebookPath)
+		if err != nil {
+			return nil, err
+		}
+		in.EditMode = cmp.Or(in.EditMode, "replace")
+		revise := func(old *original) (*revision, error) { return f.editNotebook(call, old, in) }
+		return f.plan(call, path, revise, tool.Writes(path), tool.Reads(path)), nil
+	})
+}
+
+func (in notebookInput) check(path tool.Path) error {
+	switch {
+	case !isNotebook(path):
+		return fmt.Errorf("%s is not an .ipynb notebook; use Edit", path.Given)
+	case in.EditMode == "insert" && in.CellType == "":
+		return errors.New("insert needs cell_type: code or markdown")
+	case in.EditMode != "insert" && in.CellID == "":
+		return fmt.Errorf("%s needs cell_id; Read shows the ids", in.EditMode)
+	}
+	return nil
+}
+
+func (f *Files) editNotebook(call *tool.Call, old *original, in notebookInput) (*revision, error) {
+	if err := in.check(old.path); err != nil {
+		return nil, err
+	}
+	if !old.exists {
+		return nil, notFound(call, old.path)
+	}
+	book, err := parseNotebook(old.text)
+	if err != nil {
+		return nil, fmt.Errorf("%s is not a valid notebook (%w); Write can replace it", old.path.Given, err)
+	}
+	at := -1
+	if in.CellID != "" {
+		if at, err = book.find(in.CellID); err != nil {
+			return nil, err
+		}
+	}
+	if in.EditMode == "insert" {
+		at++
+		book.insert(at)
+	} else if err := f.checkSeen(call, old, false); err != nil {
+		return nil, err
+	}
+	cell, id := book.cells[at], book.id(at)
+	oldSource := cell.text("source")
+	if in.EditMode == "delete" {
+		book.cells = slices.Delete(book.cells, at, at+1)
+	} else {
+		setSource(cell, cmp.Or(in.CellType, cell.text("cell_type")), in.NewSource)
+	}
+	text := keepEndings(nil, string(book.encode()), usesCRLF(old.text))
+	verb := map[string]string{"replace": "Replaced", "insert": "Inserted", "delete": "Deleted"}[in.EditMode]
+	result := tool.Textf("%s %s cell %s at index %d of %s, which now has %s.", verb, cell.text("cell_type"), id, at, old.path.Given, plural(len(book.cells), "cell"))
+	result.Response = tool.Respond(func() notebookResponse {
+		return notebookResponse{in.NewSource, oldSource, id, cell.text("cell_type"), book.language(), in.EditMode, old.path.Given, string(old.text), text}
+	})
+	return &revision{text: []byte(text), result: result}, nil
+}
+
+func (n *notebook) insert(at int) {
+	cell := object{"metadata": json.RawMessage("{}")}
+	if n.hasIDs() {
+		cell["id"] = literalJSON(strings.ToLower(rand.Text()[:8]))
+	}
+	n.cells = slices.Insert(n.cells, at, cell)
+}
+
+// setSource leaves the cell with just the fields that its type may have.
+func setSource(cell object, kind, source string) {
+	cell["cell_type"] = literalJSON(kind)
+	cell["source"] = literalJSON(slices.AppendSeq([]string{}, strings.Lines(source)))
+	if kind == "code" {
+		cell["execution_count"], cell["outputs"] = json.RawMessage("null"), json.RawMessage("[]")
+		delete(cell, "attachments")
+	} else {
+		delete(cell, "execution_count")
+		delete(cell, "outputs")
+	}
+}

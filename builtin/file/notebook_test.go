@@ -1,0 +1,90 @@
+package file
+
+import (
+	"encoding/base64"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/toolgate/toolgate/internal/media/mediatest"
+	"github.com/toolgate/toolgate/internal/tool"
+)
+
+const sampleNotebook = `{
+ "cells": [
+  {
+   "cell_type": "markdown",
+   "id": "intro",
+   "metadata": {},
+   "source": [
+    "# <Title> é"
+   ]
+  },
+  {
+   "cell_type": "code",
+   "execution_count": null,
+   "id": "sum",
+   "metadata": {
+    "big": 12345678901234567890
+   },
+   "outputs": [],
+   "source": [
+    "1 + 1"
+   ]
+  }
+ ],
+ "metadata": {},
+ "nbformat": 4,
+ "nbformat_minor": 5
+}
+`
+
+func (s session) editCell(in notebookInput) *tool.Result {
+	in.NotebookPath = "n.ipynb"
+	return s.Run("NotebookEdit", string(tool.JSON(in)))
+}
+
+func TestNotebookReplaceChangesOnlyTheCell(t *testing.T) {
+	s := start(t)
+	s.WriteFile("n.ipynb", strings.Replace(sampleNotebook, "null", "7", 1))
+	replacement := notebookInput{CellID: "sum", NewSource: "a < b\nc"}
+	s.fails(s.editCell(replacement), "Read it first")
+	s.succeeds(s.read(readInput{FilePath: "n.ipynb"}), "code cell, id sum", "1 + 1")
+	s.succeeds(s.editCell(replacement), "Replaced code cell sum")
+	s.holds("n.ipynb", strings.Replace(sampleNotebook, `"1 + 1"`, `"a < b\n",`+"\n    \"c\"", 1))
+}
+
+func TestNotebookInsertAndDelete(t *testing.T) {
+	s := start(t)
+	path := s.WriteFile("n.ipynb", sampleNotebook)
+	s.read(readInput{FilePath: "n.ipynb"})
+	result := s.editCell(notebookInput{EditMode: "insert", CellID: "intro", CellType: "markdown", NewSource: "new"})
+	data, _ := os.ReadFile(path)
+	book, err := parseNotebook(data)
+	s.must(err)
+	s.succeeds(result, "cell "+book.cells[1].text("id")+" at index 1")
+	if cell := book.cells[1]; cell.text("source") != "new" || cell["outputs"] != nil {
+		t.Errorf("inserted %s", literalJSON(cell))
+	}
+	s.succeeds(s.editCell(notebookInput{EditMode: "delete", CellID: "cell-1"}))
+	s.fails(s.editCell(notebookInput{CellID: "cell-2"}), "none of")
+	s.fails(s.editCell(notebookInput{EditMode: "insert"}), "cell_type")
+	s.fails(s.edit("n.ipynb", "1", "2"), "NotebookEdit")
+	s.holds("n.ipynb", sampleNotebook)
+}
+
+func TestNotebookOutputs(t *testing.T) {
+	s := start(t)
+	s.WriteFile("n.ipynb", `{"cells":[{"cell_type":"code","source":"f()","outputs":[
+		{"output_type":"stream","text":["one\n","two\n"]},
+		{"output_type":"error","ename":"KeyError","evalue":"k","traceback":["\u001b[31mline 1\u001b[0m"]},
+		{"output_type":"display_data","data":{"image/png":"`+base64.StdEncoding.EncodeToString(mediatest.PNG(2, 2))+`"}}]}]}`)
+	result := s.read(readInput{FilePath: "n.ipynb"})
+	s.succeeds(result, "id cell-0", "\ttwo\n", "KeyError: k", "\tline 1\n")
+	if result.Content[len(result.Content)-1].MIMEType != "image/png" {
+		t.Error("the image is missing")
+	}
+	s.WriteFile("n.ipynb", "{broken")
+	s.succeeds(s.read(readInput{FilePath: "n.ipynb"}), "{broken", "plain text")
+	s.fails(s.editCell(notebookInput{CellID: "x"}), "not a valid notebook")
+}
