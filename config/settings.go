@@ -15,6 +15,8 @@ type Settings struct {
 	Tools []string `json:"tools"`
 	// Elicitation lets an MCP client's form settle an approval.
 	Elicitation bool `json:"elicitation"`
+	// ApprovalExpirySeconds is how long an approval waits for a person, and then for its call.
+	ApprovalExpirySeconds int `json:"approvalExpirySeconds"`
 	// PassEnv names secrets of toolgate's that child processes inherit all the same.
 	PassEnv                    []string                  `json:"passEnv"`
 	BashOutputMaxChars         int                       `json:"bashOutputMaxChars"`
@@ -163,11 +165,12 @@ type Audit struct {
 // Defaults returns the settings that hold when no layer says otherwise.
 func Defaults() Settings {
 	return Settings{
-		Permissions: Permissions{DefaultMode: "default"},
-		Sandbox:     Sandbox{Enabled: true, AllowUnsandboxedCommands: true},
-		Elicitation: true,
-		ToolSearch:  ToolSearch{Mode: "auto", BudgetBytes: 32 << 10},
-		Search:      Search{IndexMemoryMB: 200},
-		Audit:       Audit{MaxFileMB: 32, MaxFiles: 10},
+		Permissions:           Permissions{DefaultMode: "default"},
+		Sandbox:               Sandbox{Enabled: true, AllowUnsandboxedCommands: true},
+		Elicitation:           true,
+		ApprovalExpirySeconds: 900,
+		ToolSearch:            ToolSearch{Mode: "auto", BudgetBytes: 32 << 10},
+		Search:                Search{IndexMemoryMB: 200},
+		Audit:                 Audit{MaxFileMB: 32, MaxFiles: 10},
 	}
 }

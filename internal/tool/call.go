@@ -23,6 +23,8 @@ type Call struct {
 	Client Client
 	// FromHook marks a call made by a hook, which fires no hooks itself.
 	FromHook bool
+	// Uncapped keeps a long result whole, for a caller that is a program and not a model.
+	Uncapped bool
 
 	// Env is the environment for child processes: the settings' variables
 	// added, toolgate's secrets removed.

@@ -40,6 +40,8 @@ type Conversation struct {
 	Principal *Principal
 	// OneShot marks a conversation of a single call, which cannot have read anything before.
 	OneShot bool
+	// Client is the name that the calling program gave itself, unverified.
+	Client string
 
 	mu      sync.Mutex // guards the fields below
 	root    string

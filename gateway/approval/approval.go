@@ -1,0 +1,189 @@
+// Package approval keeps the calls that wait for a person. An approval is a
+// row, so any process can settle it; it is bound to one exact call, expires,
+// and is deleted as it is used.
+package approval
+
+import (
+	"context"
+	"crypto/rand"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/toolgate/toolgate/internal/store"
+)
+
+// MaxPending is how many approvals may wait for one principal. Beyond it the oldest go.
+const MaxPending = 200
+
+// ErrNotPending is returned for an id that is unknown, expired or already settled.
+var ErrNotPending = errors.New("no such approval is waiting: it may have expired or been settled; toolgate approvals lists those that are")
+
+// Verdict is a person's answer.
+type Verdict string
+
+// The verdicts. Pending is the absence of one.
+const (
+	Pending Verdict = ""
+	Once    Verdict = "once"
+	Session Verdict = "session"
+	Always  Verdict = "always"
+	Denied  Verdict = "denied"
+)
+
+// Approval is one call that a person is asked about.
+type Approval struct {
+	ID        string `json:"id"`
+	Principal string `json:"principal"`
+	Request
+	Verdict   Verdict   `json:"verdict,omitempty"`
+	SettledBy string    `json:"settled_by,omitempty"`
+	Created   time.Time `json:"created"`
+	Expires   time.Time `json:"expires"`
+}
+
+// Request is what the person is shown.
+type Request struct {
+	Tool      string `json:"tool"`
+	Workspace string `json:"workspace"`
+	Dir       string `json:"dir"`
+	Reason    string `json:"reason"`
+	// Preview is the command, diff or input.
+	Preview string `json:"preview"`
+	// Rules and Excluded are what "always" adds to permissions.allow and sandbox.excludedCommands.
+	Rules    []string `json:"rules,omitempty"`
+	Excluded []string `json:"excluded_commands,omitempty"`
+}
+
+// Store is the table of approvals.
+type Store struct {
+	store *store.Store
+}
+
+// NewStore returns the approvals kept in s.
+func NewStore(s *store.Store) *Store {
+	return &Store{store: s}
+}
+
+const columns = "id, principal, request, verdict, settled_by, created_at, expires_at"
+
+// Open returns the live approval for the call with this fingerprint, making a pending one if there is none.
+func (s *Store) Open(ctx context.Context, principal, fingerprint string, request Request, lifetime time.Duration) (approval *Approval, isNew bool, err error) {
+	encoded, err := json.Marshal(request)
+	if err != nil {
+		return nil, false, err
+	}
+	now := time.Now()
+	id := strings.ToLower(rand.Text()[:10])
+	err = s.store.Tx(ctx, func(tx *sql.Tx) error {
+		if _, err := tx.ExecContext(ctx, `DELETE FROM approvals WHERE expires_at <= $1`, now.UnixMilli()); err != nil {
+			return err
+		}
+		approval, err = scan(tx.QueryRowContext(ctx, `
+			INSERT INTO approvals (id, principal, fingerprint, request, created_at, expires_at) VALUES ($1, $2, $3, $4, $5, $6)
+			ON CONFLICT (principal, fingerprint) DO UPDATE SET principal = excluded.principal
+			RETURNING `+columns, id, principal, fingerprint, string(encoded), now.UnixMilli(), now.Add(lifetime).UnixMilli()))
+		if err != nil {
+			return err
+		}
+		_, err = tx.ExecContext(ctx, `
+			DELETE FROM approvals WHERE principal = $1 AND verdict = '' AND id <> $2 AND id NOT IN (
+				SELECT id FROM approvals WHERE principal = $1 AND verdict = '' ORDER BY created_at DESC LIMIT $3)`,
+			principal, approval.ID, MaxPending)
+		return err
+	})
+	return approval, err == nil && approval.ID == id, err
+}
+
+// Get returns a live approval, settled or not.
+func (s *Store) Get(ctx context.Context, id string) (*Approval, error) {
+	return s.one(ctx, `SELECT `+columns+` FROM approvals WHERE id = $1 AND expires_at > $2`, id, time.Now().UnixMilli())
+}
+
+// Settle records a person's verdict on a pending approval. The call then has a full lifetime again to come back.
+func (s *Store) Settle(ctx context.Context, id string, verdict Verdict, by string) error {
+	_, err := s.one(ctx, `
+		UPDATE approvals SET verdict = $3, settled_by = $4, expires_at = $2 + expires_at - created_at
+		WHERE id = $1 AND expires_at > $2 AND verdict = '' RETURNING `+columns, id, time.Now().UnixMilli(), string(verdict), by)
+	return err
+}
+
+// Use takes a settled approval away. Of several callers, one gets it and the others ErrNotPending.
+func (s *Store) Use(ctx context.Context, id string) (*Approval, error) {
+	return s.one(ctx, `DELETE FROM approvals WHERE id = $1 AND expires_at > $2 AND verdict <> '' RETURNING `+columns, id, time.Now().UnixMilli())
+}
+
+// Pending lists what waits, oldest first. A principal of "" means everyone.
+func (s *Store) Pending(ctx context.Context, principal string) ([]*Approval, error) {
+	db, err := s.store.DB(ctx)
+	if err != nil {
+		return nil, err
+	}
+	rows, err := db.QueryContext(ctx, `
+		SELECT `+columns+` FROM approvals WHERE verdict = '' AND expires_at > $1 AND $2 IN ('', principal) ORDER BY created_at, id`,
+		time.Now().UnixMilli(), principal)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	pending := []*Approval{}
+	for rows.Next() {
+		approval, err := scan(rows)
+		if err != nil {
+			return nil, err
+		}
+		pending = append(pending, approval)
+	}
+	return pending, rows.Err()
+}
+
+func (s *Store) one(ctx context.Context, query string, args ...any) (*Approval, error) {
+	db, err := s.store.DB(ctx)
+	if err != nil {
+		return nil, err
+	}
+	approval, err := scan(db.QueryRowContext(ctx, query, args...))
+	if errors.Is(err, sql.ErrNoRows) {
+		return nil, ErrNotPending
+	}
+	return approval, err
+}
+
+func scan(row interface{ Scan(...any) error }) (*Approval, error) {
+	var a Approval
+	var request []byte
+	var created, expires int64
+	if err := row.Scan(&a.ID, &a.Principal, &request, &a.Verdict, &a.SettledBy, &created, &expires); err != nil {
+		return nil, err
+	}
+	a.Created, a.Expires = time.UnixMilli(created), time.UnixMilli(expires)
+	if err := json.Unmarshal(request, &a.Request); err != nil {
+		return nil, fmt.Errorf("approval %s is damaged: %w", a.ID, err)
+	}
+	return &a, nil
+}
+
+// Describe is the text that a person decides on.
+func (r Request) Describe() string {
+	return fmt.Sprintf("%s wants to run in %s:\n\n%s\n\n%s", r.Tool, r.Dir, strings.TrimRight(r.Preview, "\n"), r.Reason)
+}
+
+// Grants says what a verdict lets through.
+func (r Request) Grants(verdict Verdict) string {
+	rules := strings.Join(r.Rules, ", ")
+	switch {
+	case verdict == Once:
+		return "this call, one time"
+	case verdict == Session && rules != "":
+		return rules + " until the conversation ends"
+	case verdict == Always && r.Excluded != nil:
+		return strings.Join(r.Excluded, ", ") + " outside the sandbox, saved in the project's local settings"
+	case verdict == Always && rules != "":
+		return rules + ", saved in the project's local settings"
+	default:
+		return "this exact call until the conversation ends (no rule can be saved for it)"
+	}
+}

@@ -1,0 +1,87 @@
+// Package audit writes one JSON line for each call, and reads them back.
+package audit
+
+import (
+	"encoding/json"
+	"strconv"
+	"time"
+
+	"github.com/toolgate/toolgate/internal/rawjson"
+)
+
+// Version is the format of the lines written.
+const Version = 1
+
+// Outcome is how a call ended.
+type Outcome string
+
+// The outcomes. A line that stays Running belongs to a call whose process was killed.
+const (
+	Running   Outcome = "running"
+	OK        Outcome = "ok"
+	Failed    Outcome = "error"
+	Refused   Outcome = "refused"
+	Invalid   Outcome = "invalid"
+	Cancelled Outcome = "cancelled"
+)
+
+// Record is one call.
+type Record struct {
+	Version      int             `json:"v"`
+	Time         time.Time       `json:"time"`
+	ID           string          `json:"id"`
+	Principal    string          `json:"principal"`
+	Conversation string          `json:"conversation"`
+	Workspace    string          `json:"workspace,omitempty"`
+	Dir          string          `json:"dir,omitempty"`
+	Mode         string          `json:"mode,omitempty"`
+	Tool         string          `json:"tool"`
+	Input        json.RawMessage `json:"input,omitempty"`
+	// Decision is the verdict of the rules or a hook: allow, ask or deny.
+	Decision string `json:"decision,omitempty"`
+	Rule     string `json:"rule,omitempty"`
+	Source   string `json:"source,omitempty"`
+	Reason   string `json:"reason,omitempty"`
+	// Approval is the id of the approval asked for, and Answer and AnsweredBy its settlement.
+	Approval   string  `json:"approval,omitempty"`
+	Answer     string  `json:"answer,omitempty"`
+	AnsweredBy string  `json:"answered_by,omitempty"`
+	Outcome    Outcome `json:"outcome"`
+	DurationMS float64 `json:"duration_ms"`
+
+	// begun is where the line of a running call was written.
+	begun *position
+}
+
+// endingWidth is the fixed size of a line's last two fields, so that they can be filled in later.
+const endingWidth = len(`,"outcome":"cancelled","duration_ms":999999999.999}` + "\n")
+
+// appendLine encodes by hand because it runs for every proxied call.
+func (r *Record) appendLine(out []byte, masker *Masker) []byte {
+	out = strconv.AppendInt(append(out, `{"v":`...), Version, 10)
+	out = append(r.Time.UTC().AppendFormat(append(out, `,"time":"`...), time.RFC3339Nano), '"')
+	line := rawjson.Object(out)
+	for _, field := range [...]struct{ name, value string }{
+		{"id", r.ID}, {"principal", r.Principal}, {"conversation", r.Conversation}, {"workspace", r.Workspace},
+		{"dir", r.Dir}, {"mode", r.Mode}, {"tool", r.Tool}, {"decision", r.Decision}, {"rule", masker.Text(r.Rule)},
+		{"source", r.Source}, {"reason", masker.Text(r.Reason)}, {"approval", r.Approval}, {"answer", r.Answer}, {"answered_by", r.AnsweredBy},
+	} {
+		if field.value != "" {
+			line = line.AddText(field.name, field.value)
+		}
+	}
+	if r.Input != nil {
+		line = masker.AppendJSON(line.Add("input", []byte{}), r.Input)
+	}
+	return r.appendEnding(line)
+}
+
+func (r *Record) appendEnding(out []byte) []byte {
+	end := len(out) + endingWidth
+	out = append(append(append(out, `,"outcome":"`...), r.Outcome...), `","duration_ms":`...)
+	out = append(strconv.AppendFloat(out, min(r.DurationMS, 999999999), 'f', 3, 64), '}')
+	for len(out) < end-1 {
+		out = append(out, ' ')
+	}
+	return append(out, '\n')
+}

@@ -1,0 +1,247 @@
+// Package rawjson reads and edits JSON objects without decoding them, so that
+// unknown fields, key order and large numbers pass through unchanged.
+// Everything but Check assumes valid JSON.
+package rawjson
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+
+	"github.com/segmentio/encoding/json"
+)
+
+// MaxDepth is how deep a message may nest.
+const MaxDepth = 128
+
+// Check reports why data is not one valid JSON value within MaxDepth.
+func Check(data []byte) error {
+	// Depth comes first because the validator recurses.
+	for i, depth := 0, 0; i < len(data); i++ {
+		switch data[i] {
+		case '"':
+			i = stringEnd(data, i) - 1
+		case '{', '[':
+			if depth++; depth > MaxDepth {
+				return fmt.Errorf("nested deeper than the limit of %d levels", MaxDepth)
+			}
+		case '}', ']':
+			depth--
+		}
+	}
+	if !json.Valid(data) {
+		return errors.New("not valid JSON")
+	}
+	return nil
+}
+
+// IsObject reports whether value is an object.
+func IsObject(value []byte) bool {
+	return len(value) > 0 && value[0] == '{'
+}
+
+// Members yields an object's keys, unquoted, and its values. Anything else has none.
+func Members(object []byte) iter.Seq2[[]byte, []byte] {
+	return func(yield func(key, value []byte) bool) {
+		if !IsObject(object) {
+			return
+		}
+		for i := skipSpace(object, 1); object[i] == '"'; {
+			keyEnd := stringEnd(object, i)
+			start := skipSpace(object, skipSpace(object, keyEnd)+1)
+			end := valueEnd(object, start)
+			if !yield(unquote(object[i:keyEnd]), object[start:end:end]) {
+				return
+			}
+			i = nextItem(object, end)
+		}
+	}
+}
+
+// Elements yields an array's values. Anything else has none.
+func Elements(array []byte) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		if len(array) == 0 || array[0] != '[' {
+			return
+		}
+		for i := skipSpace(array, 1); array[i] != ']'; {
+			end := valueEnd(array, i)
+			if !yield(array[i:end:end]) {
+				return
+			}
+			i = nextItem(array, end)
+		}
+	}
+}
+
+// Get returns the value at a path of keys, or nil.
+func Get(value []byte, path ...string) []byte {
+	for _, want := range path {
+		object := value
+		value = nil
+		for key, member := range Members(object) {
+			if string(key) == want {
+				value = member
+				break
+			}
+		}
+	}
+	return value
+}
+
+// Text returns the string at a path of keys, or "" if there is none.
+func Text(value []byte, path ...string) string {
+	if value = Get(value, path...); len(value) == 0 || value[0] != '"' {
+		return ""
+	}
+	return string(unquote(value))
+}
+
+// Repeated returns a key that the object has twice. Readers disagree on which of the two counts.
+func Repeated(object []byte) (key string, found bool) {
+	keys := make([][]byte, 0, 8)
+	for key := range Members(object) {
+		keys = append(keys, key)
+	}
+	slices.SortFunc(keys, bytes.Compare)
+	for i := 1; i < len(keys); i++ {
+		if bytes.Equal(keys[i-1], keys[i]) {
+			return string(keys[i]), true
+		}
+	}
+	return "", false
+}
+
+// Object builds an object. The zero value is empty.
+type Object []byte
+
+// Add appends a member, unless value is nil.
+func (o Object) Add(key string, value []byte) Object {
+	if value == nil {
+		return o
+	}
+	separator := byte(',')
+	if len(o) == 0 {
+		separator = '{'
+	}
+	o = AppendString(append(o, separator), key)
+	return append(append(o, ':'), value...)
+}
+
+// AddText appends a string member.
+func (o Object) AddText(key, text string) Object {
+	return AppendString(o.Add(key, []byte{}), text)
+}
+
+// AddAll appends the members of object, but for those with one of the listed keys.
+func (o Object) AddAll(object []byte, except ...string) Object {
+	for key, value := range Members(object) {
+		if !slices.Contains(except, string(key)) {
+			o = o.Add(string(key), value)
+		}
+	}
+	return o
+}
+
+// Bytes closes the object.
+func (o Object) Bytes() []byte {
+	if len(o) == 0 {
+		return []byte("{}")
+	}
+	return append(o, '}')
+}
+
+// Set returns a copy of object in which key has value, in its old place if it had one. A nil value removes the key.
+func Set(object []byte, key string, value []byte) []byte {
+	out := make(Object, 0, len(object)+len(key)+len(value)+8)
+	for name, old := range Members(object) {
+		if string(name) == key {
+			old, value = value, nil
+		}
+		out = out.Add(string(name), old)
+	}
+	return out.Add(key, value).Bytes()
+}
+
+// Array joins values into an array.
+func Array[T ~[]byte](values []T) []byte {
+	out := []byte{'['}
+	for i, value := range values {
+		if i > 0 {
+			out = append(out, ',')
+		}
+		out = append(out, value...)
+	}
+	return append(out, ']')
+}
+
+// AppendString appends text as a JSON string.
+func AppendString(out []byte, text string) []byte {
+	return json.AppendEscape(out, text, 0)
+}
+
+// String returns text as a JSON string.
+func String(text string) []byte {
+	return AppendString(make([]byte, 0, len(text)+2), text)
+}
+
+func unquote(quoted []byte) []byte {
+	if bytes.IndexByte(quoted, '\\') < 0 {
+		return quoted[1 : len(quoted)-1]
+	}
+	return json.Unescape(quoted)
+}
+
+func skipSpace(data []byte, i int) int {
+	for i < len(data) && data[i] <= ' ' {
+		i++
+	}
+	return i
+}
+
+func nextItem(data []byte, end int) int {
+	if end = skipSpace(data, end); data[end] == ',' {
+		return skipSpace(data, end+1)
+	}
+	return end
+}
+
+// stringEnd returns the index after the string that opens at start.
+func stringEnd(data []byte, start int) int {
+	for i := start + 1; ; i++ {
+		next := bytes.IndexByte(data[i:], '"')
+		if next < 0 {
+			return len(data)
+		}
+		i += next
+		escaped := false
+		for j := i - 1; data[j] == '\\'; j-- {
+			escaped = !escaped
+		}
+		if !escaped {
+			return i + 1
+		}
+	}
+}
+
+func valueEnd(data []byte, i int) int {
+	for depth := 0; i < len(data); i++ {
+		switch c := data[i]; {
+		case c == '"':
+			if i = stringEnd(data, i) - 1; depth == 0 {
+				return i + 1
+			}
+		case c == '{' || c == '[':
+			depth++
+		case depth == 0 && (c == ',' || c == '}' || c == ']' || c <= ' '):
+			return i
+		case c == '}' || c == ']':
+			if depth--; depth == 0 {
+				return i + 1
+			}
+		}
+	}
+	return i
+}
