@@ -9,7 +9,6 @@ package proc
 import (
 	"os/exec"
 	"sync"
-	"sync/atomic"
 	"syscall"
 	"time"
 )
@@ -24,8 +23,7 @@ type Process struct {
 	cmd  *exec.Cmd
 	wait func() error
 	// gone is closed once the tree is empty. Its id may then be given to a stranger.
-	gone     chan struct{}
-	stopping atomic.Bool
+	gone chan struct{}
 }
 
 // Start starts cmd with no controlling terminal. If cmd was made with a context,
@@ -79,20 +77,27 @@ func (p *Process) reap() error {
 // Kill ends the whole tree at once.
 func (p *Process) Kill() {
 	if !p.isGone() {
-		KillTree(p.Pid())
+		killTree(p.Pid())
 	}
 }
 
 // Stop asks the tree to end, kills what is left after grace, and reaps the child.
 func (p *Process) Stop(grace time.Duration) {
-	if grace > 0 && !p.isGone() && !p.stopping.Swap(true) {
-		signalTree(p.Pid(), syscall.SIGTERM)
+	if !p.isGone() {
+		StopTree(p.Pid(), grace)
 	}
-	for deadline := time.Now().Add(grace); time.Now().Before(deadline) && !p.isGone() && treeRuns(p.Pid()); {
+	_ = p.Wait() // the caller chose to end it, so how it ended is no news
+}
+
+// StopTree is [Process.Stop] for a session leader that was started, and is reaped, elsewhere.
+func StopTree(leader int, grace time.Duration) {
+	if grace > 0 {
+		signalTree(leader, syscall.SIGTERM)
+	}
+	for deadline := time.Now().Add(grace); time.Now().Before(deadline) && treeRuns(leader); {
 		time.Sleep(stopPoll)
 	}
-	p.Kill()
-	_ = p.Wait() // the caller chose to end it, so how it ended is no news
+	killTree(leader)
 }
 
 func (p *Process) isGone() bool {

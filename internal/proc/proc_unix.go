@@ -16,8 +16,8 @@ func detach(cmd *exec.Cmd) {
 
 func groupExists(leader int) bool { return syscall.Kill(-leader, 0) == nil }
 
-// KillTree kills the session that leader started, and all that descends from it.
-func KillTree(leader int) {
+// killTree kills the session that leader started, and all that descends from it.
+func killTree(leader int) {
 	// Freeze before killing: a stopped process cannot fork, and it still links its children to the tree.
 	frozen := map[int]bool{}
 	for size := -1; size != len(frozen); {

@@ -15,12 +15,12 @@ func detach(cmd *exec.Cmd) {
 	cmd.SysProcAttr.CreationFlags |= windows.CREATE_NEW_PROCESS_GROUP | windows.CREATE_NO_WINDOW
 }
 
-// KillTree kills leader and all that descends from it.
-func KillTree(leader int) {
+// killTree kills leader and all that descends from it.
+func killTree(leader int) {
 	_ = exec.Command("taskkill", "/T", "/F", "/PID", strconv.Itoa(leader)).Run()
 }
 
 // Windows has no polite signal for a process without a console, and no group that outlives its leader.
-func signalTree(leader int, _ syscall.Signal) { KillTree(leader) }
+func signalTree(leader int, _ syscall.Signal) { killTree(leader) }
 func groupExists(int) bool                    { return false }
 func treeRuns(int) bool                       { return false }

@@ -1,0 +1,190 @@
+package shell
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/toolgate/toolgate/internal/sandbox"
+	"github.com/toolgate/toolgate/internal/tool"
+)
+
+const (
+	progressInterval = 100 * time.Millisecond
+	maxProgress      = 2000
+)
+
+// commandResponse is the tool_response that hooks receive.
+type commandResponse struct {
+	Stdout         string `json:"stdout"`
+	Stderr         string `json:"stderr"`
+	Interrupted    bool   `json:"interrupted"`
+	IsImage        bool   `json:"isImage"`
+	TaskID         string `json:"backgroundTaskId,omitempty"`
+	TimedOutAfter  int64  `json:"timedOutAfterMs,omitempty"`
+	Interpretation string `json:"returnCodeInterpretation,omitempty"`
+	SavedPath      string `json:"persistedOutputPath,omitempty"`
+	SavedSize      int64  `json:"persistedOutputSize,omitempty"`
+}
+
+// start starts the command, and returns what the model should know about where it runs.
+func (c *command) start(out *capture) (run *running, notes []string, err error) {
+	profile := c.call.Guard.Profile()
+	run, err = start(c.session.launcher, profile, sandbox.Command{Argv: c.interpreter.argv, Env: c.env, Dir: c.dir}, c.Command, out)
+	if err != nil {
+		return nil, nil, err
+	}
+	if c.lostDir != "" {
+		c.call.Conversation.SetDir(c.dir)
+		notes = append(notes, fmt.Sprintf("%s no longer exists, so the command ran in %s.", c.lostDir, c.dir))
+	}
+	if caveat := sandbox.Caveat(profile); caveat != "" && !c.session.warned.Swap(true) {
+		notes = append(notes, caveat)
+	}
+	return run, notes, nil
+}
+
+func (c *command) runInForeground(ctx context.Context) (*tool.Result, error) {
+	out := newCapture(c.call.Conversation, c.shell.inlineLimit(c.call.Env))
+	run, notes, err := c.start(out)
+	if err != nil {
+		return nil, err
+	}
+	stopProgress := streamProgress(out, 0, c.call.Progress)
+	end := run.wait(ctx, c.timeout())
+	stopProgress()
+	out.close()
+
+	response := commandResponse{Stdout: strings.TrimRight(out.take(), "\n"), Interrupted: end.killed != nil}
+	response.SavedPath, response.SavedSize = out.savedAs()
+	var status string
+	switch {
+	case errors.Is(end.killed, errTimedOut):
+		response.TimedOutAfter = end.timeout.Milliseconds()
+		status = end.status() + ". Raise timeout, or use run_in_background."
+	case end.killed != nil || end.code != 0:
+		status = end.status()
+		if end.killed == nil && end.code == 1 {
+			response.Interpretation = meaningOfOne(c.effects, response.Stdout)
+		}
+	}
+	failed := status != "" && response.Interpretation == ""
+	if response.Interpretation != "" {
+		status += " (" + response.Interpretation + ")"
+	}
+	if end.killed == nil {
+		notes = append(notes, c.carryDir(end.report))
+	}
+	notes = append(notes, run.process.Notes(response.Stdout)...)
+
+	result := tool.Text(withNotes(cmp.Or(joinLines(status, response.Stdout), "(no output)"), notes))
+	result.IsError, result.Response = failed, tool.Respond(func() commandResponse { return response })
+	return result, nil
+}
+
+// carryDir makes the directory in which the command ended that of the conversation, and says so.
+func (c *command) carryDir(report string) (note string) {
+	dir := strings.TrimSuffix(report[strings.LastIndexByte(report, 0)+1:], "\n")
+	if dir == "" || dir == c.dir {
+		return ""
+	}
+	conversation := c.call.Conversation
+	// The command wrote the report, so it is resolved like any other input.
+	path, err := tool.Resolve(c.dir, "", dir)
+	inside := func(workdir string) bool { return tool.Within(workdir, path.Real) }
+	switch {
+	case err != nil:
+		return ""
+	case isOn(c.call.Env, "CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR"):
+		return fmt.Sprintf("The current directory stays %s.", c.dir)
+	case inside(conversation.Root()) || slices.ContainsFunc(c.call.Guard.Profile().Workdirs, inside):
+		conversation.SetDir(path.Real)
+		return fmt.Sprintf("The current directory is now %s.", path.Real)
+	}
+	conversation.SetDir(conversation.Root())
+	return fmt.Sprintf("%s is outside the working directories, so the current directory is back at %s.", path.Real, conversation.Root())
+}
+
+// meaningOfOne explains an exit code of 1 that is an answer, not a failure. It
+// speaks only where the code must be the last command's: alone, or ending a pipeline.
+func meaningOfOne(effects []tool.Effect, output string) string {
+	var commands []*tool.Command
+	for _, effect := range effects {
+		switch {
+		case effect.Kind == tool.Unknown:
+			return ""
+		case effect.Kind != tool.Run || len(effect.Command.Argv) == 0:
+		case effect.Command.Argv[0] == "cd" && output == "": // a cd that fails is not silent
+		case commands != nil && (effect.Command.After == nil || effect.Command.After.Op != "|"):
+			return ""
+		default:
+			commands = append(commands, effect.Command)
+		}
+	}
+	// A failed redirect also gives 1.
+	if commands == nil || strings.HasPrefix(output, "bash: ") {
+		return ""
+	}
+	argv := commands[len(commands)-1].Argv
+	if argv[0] == "git" && len(argv) > 1 {
+		argv = argv[1:]
+	}
+	switch argv[0] {
+	case "grep", "egrep", "fgrep", "rg":
+		return "no matches"
+	case "diff", "cmp":
+		return "they differ"
+	case "test", "[":
+		return "the condition is false"
+	case "find":
+		return "some paths could not be searched"
+	}
+	return ""
+}
+
+// streamProgress sends output past the offset from as it comes, at a bounded rate, until stop is called.
+func streamProgress(out *capture, from int64, progress func(string)) (stop func()) {
+	if progress == nil {
+		return func() {}
+	}
+	stopped := make(chan struct{})
+	var sender sync.WaitGroup
+	sender.Go(func() {
+		ticker := time.NewTicker(progressInterval)
+		defer ticker.Stop()
+		for {
+			select {
+			case <-stopped:
+				return
+			case <-ticker.C:
+			}
+			var text string
+			if text, from = out.since(from, maxProgress); text != "" {
+				progress(text)
+			}
+		}
+	})
+	return func() {
+		close(stopped)
+		sender.Wait()
+	}
+}
+
+func joinLines(lines ...string) string {
+	return strings.Join(slices.DeleteFunc(lines, func(line string) bool { return line == "" }), "\n")
+}
+
+// withNotes sets toolgate's own remarks apart from the command's output.
+func withNotes(text string, notes []string) string {
+	for _, note := range notes {
+		if note != "" {
+			text += "\n[" + note + "]"
+		}
+	}
+	return text
+}

@@ -1,0 +1,76 @@
+// Package shell provides the tools that run commands and manage background tasks.
+package shell
+
+import (
+	"os/exec"
+	"sync"
+	"sync/atomic"
+
+	"github.com/toolgate/toolgate/internal/sandbox"
+	"github.com/toolgate/toolgate/internal/tool"
+)
+
+const family = "shell"
+
+// Options connect the tools to the rest of toolgate. All are optional.
+type Options struct {
+	// EnvFile names the file to which a conversation's SessionStart hooks append exports. It need not exist.
+	EnvFile func(*tool.Conversation) string
+	// MaxOutput returns the setting bashOutputMaxChars, or 0.
+	MaxOutput func() int
+}
+
+// Shell is the family of tools.
+type Shell struct {
+	options   Options
+	bashShell interpreter
+	sessions  tool.Slot[*session]
+}
+
+// session is the family's state for one conversation.
+type session struct {
+	conversation *tool.Conversation
+	launcher     *sandbox.Launcher
+	// warned is set once a result has said what the sandbox cannot do here.
+	warned atomic.Bool
+
+	mu      sync.Mutex // guards the fields below
+	tasks   []*Task
+	lastID  int
+	exports exports // what the environment files gave when they last ran
+}
+
+// New returns the family. It starts nothing.
+func New(options Options) *Shell {
+	return &Shell{options: options, bashShell: bashInterpreter(), sessions: tool.Slot[*session]{New: func(c *tool.Conversation) *session {
+		s := &session{conversation: c, launcher: sandbox.New()}
+		c.OnEnd(s.end)
+		return s
+	}}}
+}
+
+// Tools lists the family's tools.
+func (s *Shell) Tools() []*tool.Tool {
+	return []*tool.Tool{s.bash(), s.taskOutput(), s.taskStop(), s.monitor(), sleep(), s.powerShell()}
+}
+
+// Launcher returns the one that runs a conversation's commands, for others to share. It is closed with the conversation.
+func (s *Shell) Launcher(c *tool.Conversation) *sandbox.Launcher { return s.sessions.Of(c).launcher }
+
+func (s *session) end() {
+	var stopping sync.WaitGroup
+	for _, task := range s.list() {
+		stopping.Go(task.halt)
+	}
+	stopping.Wait()
+	s.launcher.Close()
+}
+
+// locate finds an interpreter on toolgate's own PATH, which no project setting can change.
+func locate(program string) (path, unavailable string) {
+	path, err := exec.LookPath(program)
+	if err != nil {
+		return "", program + " is not on PATH; install it and restart toolgate"
+	}
+	return path, ""
+}
