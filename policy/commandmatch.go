@@ -70,6 +70,9 @@ func catchChain(steps []*step, c *subject, seen map[chainLink]certainty) certain
 
 func (s *step) catches(c *subject) certainty {
 	program := matchWord(s.program, c.program)
+	if strings.Contains(c.argv[0], tool.Gaps) {
+		return maybe
+	}
 	if program == no && !strings.Contains(s.words[0], star) || !s.hasSurroundings(c) {
 		return no
 	}
@@ -80,8 +83,6 @@ func (s *step) catches(c *subject) certainty {
 	switch {
 	case program == no:
 		return no
-	case strings.Contains(c.argv[0], tool.Gaps):
-		return maybe
 	case strings.HasPrefix(s.words[0], star):
 		// The rule is about text anywhere in a command, and a gap may hold any text.
 		if c.Role < tool.Harmless && strings.Contains(line, tool.Gap) {

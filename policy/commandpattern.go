@@ -222,8 +222,11 @@ func (s *step) hasSurroundings(c *subject) bool {
 
 // admits reports whether the pattern, in an allow rule, covers c, which is one of the commands of effects.
 func (p *commandPattern) admits(c *subject, effects []tool.Effect) bool {
+	if p.written == c.Text {
+		return true
+	}
 	if len(p.steps) == 1 {
-		return p.steps[0].admits(c) || p.written == c.Text && !strings.Contains(c.argv[0], tool.Gap)
+		return p.steps[0].admits(c)
 	}
 	for _, e := range effects {
 		if e.Kind == tool.Run && e.Command != nil && slices.Contains(admittedChain(p.steps, e.Command), c.Command) {

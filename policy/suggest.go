@@ -109,8 +109,11 @@ func (j *judge) commandSpecifier(c *tool.Command) string {
 }
 
 func exactSpecifier(c *tool.Command) string {
-	if c.Text != "" && slices.ContainsFunc(slices.Concat(c.Env, c.Argv), func(w string) bool { return strings.Contains(w, tool.Gap) }) ||
-		strings.ContainsAny(c.Text, "*?") && !strings.ContainsAny(c.Text, "\n;&|") {
+	gapped := slices.ContainsFunc(slices.Concat(c.Env, c.Argv), func(w string) bool { return strings.Contains(w, tool.Gap) })
+	if gapped && c.Text == "" && c.Via != nil {
+		return exactSpecifier(c.Via)
+	}
+	if gapped || strings.ContainsAny(c.Text, "*?") && !strings.ContainsAny(c.Text, "\n;&|") {
 		return strings.ReplaceAll(c.Text, "*", `\*`)
 	}
 	return spellCommand(c, c.Argv)

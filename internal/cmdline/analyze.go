@@ -1,0 +1,210 @@
+// Package cmdline works out what a bash script would do: the commands it
+// starts and the files they read and write. It runs nothing.
+//
+// The script is followed statement by statement, with what is known of its
+// variables and its directory. Text that only a run can tell is a [tool.Gap],
+// and whatever could hide a command is an Unknown effect.
+package cmdline
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/toolgate/toolgate/internal/tool"
+)
+
+const (
+	// maxTrusted is the length past which a script matches no rule with a pattern.
+	maxTrusted = 10_000
+	// The other limits bound the work, and the parser's stack.
+	maxScript = 256 << 10
+	maxSteps  = 20_000
+	maxDepth  = 200
+	maxUnroll = 500
+)
+
+var parsers = sync.Pool{New: func() any { return syntax.NewParser() }}
+
+type analyzer struct {
+	env      tool.Env
+	startDir string
+	effects  []tool.Effect
+	commands []*tool.Command
+	state
+	surroundings
+	functions map[string][]*function
+	// escaped is the state at each break, continue and return, merged.
+	escaped  state
+	steps    int
+	realDirs map[string]string
+	// links are the names that ln has made so far, which may lead anywhere.
+	links []string
+	// loose are the latest command's patterns that match no file yet, but may when it runs.
+	loose []string
+	last  result
+	// frozen are the variables that may be read-only, and so may keep an earlier value.
+	frozen []string
+	// listing is what the latest find prints, and foundBy how it walks.
+	listing string
+	foundBy *tool.Walk
+
+	// acted is set once something may have changed files, and wrote once something is known to have.
+	acted, wrote bool
+	// blind is set once the shell may no longer expand words in the usual way.
+	blind bool
+	// tainted is set once text from a file or a program may be in a variable or a word.
+	tainted bool
+	// reopens is set once /dev/stdout and its like may name a file that was opened for reading.
+	reopens bool
+}
+
+// surroundings is what a statement inherits from those around it.
+type surroundings struct {
+	source string
+	via    *tool.Command
+	after  *tool.Join
+	stdin  stream
+	depth  int
+	// unsure is set where a statement may not run, or not in the main shell.
+	unsure bool
+}
+
+// Analyze returns the effects of running script in dir.
+func Analyze(script string, dir string, env tool.Env) []tool.Effect {
+	a := &analyzer{env: env, startDir: dir, state: state{dirs: []string{dir}}, effects: make([]tool.Effect, 0, 8)}
+	if len(script) > maxTrusted {
+		a.unknown(fmt.Sprintf("it is longer than %d bytes; put it in a file", maxTrusted), "")
+	}
+	a.script(script)
+	a.uncalledFunctions()
+	if a.steps > maxSteps {
+		a.unknown("it is too intricate to follow", script)
+	}
+	return a.effects
+}
+
+// unknown records something that may run any command. The text, if known, is searched by the self-guard.
+func (a *analyzer) unknown(why, text string) {
+	a.acted = true
+	a.effects = append(a.effects, tool.Effect{Kind: tool.Unknown, Why: why, Name: text, Command: a.via})
+}
+
+// script analyses text in the current shell and returns the state if it fails.
+func (a *analyzer) script(text string) (failed state) {
+	if len(text) > maxScript || strings.ContainsAny(text, "\x00\x01\x02\x03") {
+		a.unknown("the script is not known in full, or holds control characters", text)
+		return a.state
+	}
+	// The parser takes a carriage return for white space, and bash does not.
+	if strings.Contains(text, "\r") {
+		a.unknown("it holds a carriage return", text)
+	}
+	outer := a.surroundings
+	defer func() { a.surroundings = outer }()
+	a.source = text
+	parser := parsers.Get().(*syntax.Parser)
+	file, err := parser.Parse(strings.NewReader(text), "")
+	parsers.Put(parser)
+	if err != nil {
+		a.unknown("it does not parse: "+err.Error(), text)
+		// Bash runs the lines ahead of a syntax error.
+		return a.list(completeStatements(text))
+	}
+	return a.list(file.Stmts)
+}
+
+func completeStatements(text string) (stmts []*syntax.Stmt) {
+	broken := false
+	for stmt, err := range syntax.NewParser().StmtsSeq(strings.NewReader(text)) {
+		if broken = broken || err != nil; !broken {
+			stmts = append(stmts, stmt)
+		}
+	}
+	return stmts
+}
+
+// list analyses statements in turn. Like stmt, it leaves the state after
+// success in a.state and returns the state after failure.
+func (a *analyzer) list(stmts []*syntax.Stmt) (failed state) {
+	failed = a.state
+	start, outer := len(a.commands), a.after
+	for i, stmt := range stmts {
+		if i > 0 {
+			a.state = merge(a.state, failed)
+			a.after = &tool.Join{Op: ";", Left: a.commands[start:], Outer: outer}
+			if stmts[i-1].Background {
+				a.after.Op = "&"
+			}
+		}
+		failed = a.stmt(stmt)
+	}
+	a.after = outer
+	return failed
+}
+
+// subshell runs body and forgets what it did to the shell.
+func (a *analyzer) subshell(body func()) {
+	before, escaped, unsure := a.state, a.escaped, a.unsure
+	a.unsure = true
+	body()
+	a.state, a.escaped, a.unsure = before, escaped, unsure
+}
+
+func (a *analyzer) stmt(stmt *syntax.Stmt) (failed state) {
+	if a.depth > maxDepth {
+		a.steps = maxSteps
+	}
+	if a.steps++; a.steps > maxSteps || stmt == nil {
+		return a.state
+	}
+	outer, before := a.surroundings, a.state
+	a.depth++
+	a.unsure = a.unsure || stmt.Background
+	firstEffect := len(a.effects)
+	redirects := a.redirects(stmt.Redirs)
+	lastEffect, firstCommand := len(a.effects), len(a.commands)
+	var own *tool.Command
+	if call, ok := stmt.Cmd.(*syntax.CallExpr); ok {
+		own, failed = a.call(call)
+	} else {
+		failed = a.compound(stmt.Cmd)
+	}
+	if redirects != nil {
+		if own != nil {
+			firstCommand = slices.Index(a.commands, own)
+		}
+		for _, c := range a.commands[firstCommand:] {
+			c.Redirects = append(c.Redirects, redirects...)
+		}
+		for i := firstEffect; i < lastEffect; i++ {
+			if e := &a.effects[i]; e.Command == nil && e.Kind != tool.Unknown {
+				e.Command = own
+			}
+		}
+	}
+	if lastEffect > firstEffect {
+		failed = merge(failed, before) // a redirect that fails skips the command
+	}
+	a.surroundings = outer
+	switch {
+	case stmt.Background:
+		a.state = before
+		return before
+	case stmt.Negated:
+		a.state, failed = failed, a.state
+	}
+	return failed
+}
+
+// written returns a node's source text.
+func (a *analyzer) written(node syntax.Node) string {
+	start, end := int(node.Pos().Offset()), int(node.End().Offset())
+	if start > end || end > len(a.source) {
+		return ""
+	}
+	return a.source[start:end]
+}

@@ -1,0 +1,168 @@
+package cmdline
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/toolgate/toolgate/internal/tool"
+)
+
+// call analyses a simple command and returns it, with the state if it fails.
+func (a *analyzer) call(call *syntax.CallExpr) (c *tool.Command, failed state) {
+	a.loose = nil
+	c = &tool.Command{Argv: a.fields(call.Args), Text: a.written(call)}
+	loose := a.loose
+	for _, assign := range call.Assigns {
+		name, value := a.assignment(assign)
+		if len(c.Argv) == 0 {
+			a.assign(name, value)
+		} else {
+			c.Env = append(c.Env, name+"="+value)
+		}
+	}
+	if len(c.Argv) == 0 {
+		return nil, a.state
+	}
+	// An earlier command may make the file that turns "pus?" into "push".
+	for i, word := range c.Argv[:min(len(c.Argv), 2)] {
+		if slices.Contains(loose, word) && (i == 0 || SubcommandLength([]string{c.Argv[0], "x", "x"}) > 0) {
+			c.Argv[i] = word[:strings.IndexAny(word, "*?[")] + tool.Gap
+		}
+	}
+	a.listing = ""
+	defined := a.functions[c.Argv[0]] != nil
+	if defined {
+		a.forget(c.Env)
+		// Rules still see the name, and unsafe variables still need one.
+		if a.callFunction(c.Argv[0]) {
+			c.Role = tool.Harmless
+			a.record(c)
+			return c, a.state
+		}
+	}
+	before := a.state
+	failed = a.run(c)
+	if defined {
+		a.state, failed = merge(before, a.state), merge(before, failed)
+	} else if c.Role == tool.Harmless {
+		a.last = result{call, a.prints(c.Argv)}
+		return c, failed
+	}
+	a.last = result{}
+	return c, failed
+}
+
+// forget makes the variables in a command's own environment unknown.
+func (a *analyzer) forget(env []string) {
+	for _, pair := range env {
+		name, _, _ := strings.Cut(pair, "=")
+		a.set(name, tool.Gap)
+		a.steer(name)
+	}
+}
+
+// record adds a command to the effects.
+func (a *analyzer) record(c *tool.Command) {
+	c.Via, c.After = a.via, a.after
+	if c.Role != tool.Launcher && slices.ContainsFunc(c.Env, func(pair string) bool {
+		return !SafeAssignment(pair) && (c.Argv[0] != "read" || !strings.HasPrefix(pair, "IFS="))
+	}) {
+		c.Role = tool.Opaque
+	}
+	a.acted = a.acted || c.Role < tool.Harmless
+	a.commands = append(a.commands, c)
+	a.effects = append(a.effects, tool.Effect{Kind: tool.Run, Command: c})
+}
+
+// needsRule marks a recorded command as doing more than its effects say.
+func (a *analyzer) needsRule(c *tool.Command) {
+	a.acted = true
+	if c.Role != tool.Launcher {
+		c.Role = tool.Opaque
+	}
+}
+
+// hides records that a command may run others that cannot be seen.
+func (a *analyzer) hides(c *tool.Command, why string) {
+	a.needsRule(c)
+	a.effects = append(a.effects, tool.Effect{Kind: tool.Unknown, Command: c, Why: why, Name: strings.Join(c.Argv, " ")})
+}
+
+// run analyses a command that is no function, and returns the state if it fails.
+func (a *analyzer) run(c *tool.Command) (failed state) {
+	if a.steps++; a.steps > maxSteps {
+		a.record(c)
+		return a.state
+	}
+	word := c.Argv[0]
+	p := lookup(ProgramName(word))
+	byPath := strings.Contains(word, "/")
+	if p != nil && p.inShell && byPath {
+		p = nil
+	}
+	// What the table knows of a name still says what to deny, but vouches only for the system's program.
+	if p != nil && (!byPath || listed("/bin /usr/bin", path.Dir(word)) && word == path.Clean(word)) {
+		c.Role = p.role
+	}
+	a.record(c)
+	if hasGap(word) {
+		a.acted = true
+		a.effects = append(a.effects, tool.Effect{Kind: tool.Unknown, How: tool.AsOperand, Command: c, Why: "its program's name is worked out as it runs"})
+		// It may be cd, or a builtin that sets variables.
+		if !byPath {
+			a.dirs, a.blind = []string{tool.Gap}, true
+		}
+	} else if byPath {
+		name, _, _ := a.resolve(a.dir(), word)
+		c.Program = name.Real
+	}
+	if p == nil {
+		a.mention(c, c.Argv[1:])
+		return a.state
+	}
+	return a.known(c, p, c.Argv[1:])
+}
+
+// known analyses a command's arguments by its entry in the table.
+func (a *analyzer) known(c *tool.Command, p *program, args []string) (failed state) {
+	if p.grammar == findGrammar {
+		a.find(c, args)
+		return a.state
+	}
+	if p.role == tool.Harmless && p.grammar == plainGrammar && p.operands == words && p.optionless() {
+		return a.state
+	}
+	line := p.parse(args)
+	a.optionEffects(c, p, line)
+	switch p.grammar {
+	case subcommandGrammar:
+		return a.subcommand(c, p, line)
+	case wrapperGrammar:
+		return a.wrapper(c, p, line)
+	case xargsGrammar:
+		a.xargs(c, line)
+	case shellGrammar:
+		a.shell(c, line)
+	case plainGrammar:
+		a.operandEffects(c, p, line)
+	case sedGrammar, awkGrammar:
+		a.embeddedScript(c, p, line)
+		a.operandEffects(c, p, line)
+	case archiveGrammar:
+		a.archive(c, p, args)
+	case ddGrammar:
+		a.dd(c, args)
+	case pythonGrammar:
+		if line.has("-m") {
+			a.start(c, nil, line.operands)
+		} else {
+			a.mention(c, line.operands)
+		}
+	default:
+		return a.builtin(c, p, line)
+	}
+	return a.state
+}

@@ -1,0 +1,226 @@
+package cmdline
+
+import (
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/pattern"
+
+	"github.com/toolgate/toolgate/internal/tool"
+)
+
+// touch records an effect on the file that word names. The effect brings all but its path.
+func (a *analyzer) touch(e tool.Effect, word string) {
+	if word == "" || a.isStream(word, e.Kind) {
+		return
+	}
+	if root, ok := strings.CutSuffix(word, "/"+found); ok && !hasGap(root) {
+		word, e.Tree, e.Walk = root+"/", e.How != tool.AsListing && e.How != tool.AsMention, a.foundBy
+		if e.How == tool.AsRemoval && e.Walk != nil && e.Walk.Only != nil {
+			e.How = tool.AsOperand
+		}
+	}
+	for _, dir := range a.dirs {
+		e := e
+		name, info, ok := a.resolve(dir, word)
+		isDir := info != nil && info.IsDir()
+		switch {
+		case e.How == tool.AsMention && (!ok || info == nil && !filepath.IsAbs(word)):
+			continue
+		case !ok:
+			e.Name = word
+		case e.Kind == tool.Read && e.How == tool.AsOperand && isDir && !e.Tree:
+			continue // cat and its like get nothing from a folder
+		default:
+			// A name that is not there yet may be a folder by the time the command runs.
+			e.Path, e.Tree = name, e.Tree && (isDir || info == nil)
+		}
+		a.wrote = a.wrote || e.Kind == tool.Write
+		a.acted = a.acted || a.wrote
+		a.effects = append(a.effects, e)
+		if filepath.IsAbs(word) {
+			break
+		}
+	}
+}
+
+// isStream reports whether word names a device that stands for no file.
+func (a *analyzer) isStream(word string, kind tool.Kind) bool {
+	if !strings.HasPrefix(word, "/dev/") {
+		return false
+	}
+	if listed("/dev/null /dev/zero /dev/random /dev/urandom", word) {
+		return true
+	}
+	descriptor, numbered := strings.CutPrefix(word, "/dev/fd/")
+	numbered = numbered && !notNumeric(descriptor)
+	if kind == tool.Read {
+		return numbered || listed("/dev/stdin /dev/stdout /dev/stderr", word)
+	}
+	return !a.reopens && (numbered && strings.Trim(descriptor, "0") != "" || listed("/dev/stdout /dev/stderr", word))
+}
+
+// resolve finds the file that word names from dir, and says what is there now.
+func (a *analyzer) resolve(dir, word string) (name tool.Path, info fs.FileInfo, ok bool) {
+	absolute := filepath.IsAbs(word)
+	if hasGap(word) || !absolute && hasGap(dir) {
+		return name, nil, false
+	}
+	given := filepath.Clean(word)
+	if !absolute {
+		given = filepath.Join(dir, word)
+	}
+	if slices.ContainsFunc(a.links, func(link string) bool { return tool.Within(link, given) }) || len(a.links) > 0 && strings.Contains(word, "..") || differsByProcess(given) {
+		return name, nil, false
+	}
+	if !absolute && !strings.Contains(word, "..") {
+		if name.Real, info, ok = plainlyUnder(a.realDir(dir), word); ok {
+			name.Given = given
+			return name, info, true
+		}
+	}
+	if !absolute {
+		word = dir + string(filepath.Separator) + word
+	}
+	name, err := tool.Resolve("", "", word)
+	if info, _ = os.Stat(name.Real); err != nil {
+		return name, nil, false
+	}
+	return name, info, true
+}
+
+// differsByProcess reports whether a path leads somewhere else for the command than for us.
+func differsByProcess(name string) bool {
+	if rest, ok := strings.CutPrefix(name, "/proc/"); ok {
+		return slices.ContainsFunc(strings.Split(rest, "/"), func(part string) bool { return listed("cwd root fd", part) })
+	}
+	return strings.HasPrefix(name, "/dev/fd/") || strings.HasPrefix(name, "/dev/std")
+}
+
+// plainlyUnder resolves a relative name with no link in it, sparing the system calls for dir.
+func plainlyUnder(dir, name string) (resolved string, info fs.FileInfo, ok bool) {
+	resolved = dir
+	for part := range strings.SplitSeq(name, "/") {
+		resolved = filepath.Join(resolved, part)
+		if info, _ = os.Lstat(resolved); info == nil {
+			return filepath.Join(dir, name), nil, true
+		}
+		if info.Mode()&fs.ModeSymlink != 0 {
+			return "", nil, false
+		}
+	}
+	return resolved, info, true
+}
+
+func (a *analyzer) realDir(dir string) string {
+	if resolved, ok := a.realDirs[dir]; ok {
+		return resolved
+	}
+	resolved, _ := tool.Resolve("", "", dir) // a folder that cannot be resolved cannot be entered
+	a.rememberDir(dir, resolved.Real)
+	return resolved.Real
+}
+
+func (a *analyzer) rememberDir(dir, resolved string) {
+	if a.realDirs == nil {
+		a.realDirs = map[string]string{}
+	}
+	a.realDirs[dir] = resolved
+}
+
+// mention records the files that an unknown program's arguments seem to name.
+func (a *analyzer) mention(c *tool.Command, args []string) {
+	for _, word := range args {
+		if _, value, ok := strings.Cut(word, "="); ok {
+			word = value
+		}
+		word = strings.TrimPrefix(strings.TrimPrefix(word, "@"), "file://")
+		if !strings.HasPrefix(word, "-") && !strings.Contains(word, "\n") {
+			a.touch(tool.Effect{Kind: tool.Read, How: tool.AsMention, Command: c}, word)
+		}
+	}
+}
+
+// isPattern reports whether a word holds an unescaped wildcard.
+func isPattern(word []byte) bool {
+	return strings.ContainsAny(string(word), "*?[") && pattern.HasMeta(string(word), 0)
+}
+
+// glob expands a pattern as bash would now. One that matches nothing stays as the literal.
+func (a *analyzer) glob(glob, literal string) []string {
+	dir := a.dir()
+	matches := []string{""}
+	if strings.HasPrefix(glob, "/") {
+		dir = ""
+	}
+	if a.blind || hasGap(dir) {
+		return []string{literal[:strings.IndexAny(literal, "*?[")] + tool.Gaps}
+	}
+	segments := strings.Split(glob, "/")
+	for i, segment := range segments {
+		var next []string
+		for _, parent := range matches {
+			if i > 0 {
+				parent += "/"
+			}
+			for _, name := range matchNames(dir+"/"+parent, segment, i < len(segments)-1) {
+				next = append(next, parent+name)
+			}
+			if a.steps++; len(next) > maxFields || a.steps > maxSteps {
+				return []string{tool.Gaps}
+			}
+		}
+		matches = next
+	}
+	matches = slices.DeleteFunc(matches, func(name string) bool {
+		_, err := os.Lstat(dir + "/" + name)
+		return err != nil
+	})
+	if len(matches) > 0 {
+		return matches
+	}
+	if a.acted && !strings.Contains(literal, "/") {
+		a.loose = append(a.loose, literal)
+	}
+	return []string{literal}
+}
+
+// matchNames returns the entries of dir that one segment of a pattern matches.
+func matchNames(dir, segment string, inner bool) (names []string) {
+	if !pattern.HasMeta(segment, 0) {
+		return []string{unescape(segment)}
+	}
+	matches := func(name string) bool {
+		ok, _ := path.Match(segment, name)
+		return ok
+	}
+	if strings.Contains(segment, "[") {
+		// A class that cannot be translated is taken to match anything.
+		source, _ := pattern.Regexp(segment, pattern.EntireString)
+		class, err := regexp.Compile(source)
+		matches = func(name string) bool { return err != nil || class.MatchString(name) }
+	}
+	dotted := strings.HasPrefix(unescape(segment), ".")
+	if dotted && inner && matches("..") {
+		names = append(names, "..") // as before bash 5.2
+	}
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if name := entry.Name(); (dotted || name[0] != '.') && matches(name) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func unescape(text string) string {
+	if !strings.Contains(text, `\`) {
+		return text
+	}
+	return strings.NewReplacer(`\\`, `\`, `\`, "").Replace(text)
+}

@@ -1,0 +1,240 @@
+package cmdline
+
+import (
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/toolgate/toolgate/internal/tool"
+)
+
+// find analyses find's starting points and its expression.
+func (a *analyzer) find(c *tool.Command, args []string) {
+	walk := new(tool.Walk)
+	for len(args) > 0 && listed("-H -L -P -E -X -s -x -O1 -O2 -O3 --", args[0]) {
+		walk.FollowLinks, args = walk.FollowLinks || args[0] == "-L", args[1:]
+	}
+	end := slices.IndexFunc(args, func(arg string) bool { return strings.HasPrefix(arg, "-") || arg == "(" || arg == "!" })
+	if end < 0 {
+		end = len(args)
+	}
+	roots, expression := args[:end], args[end:]
+	if len(roots) == 0 {
+		roots = []string{"."}
+	}
+	if slices.ContainsFunc(roots, mayBeOption) {
+		a.needsRule(c)
+	}
+	a.touchAll(tool.Effect{Kind: tool.Read, How: tool.AsListing, Command: c}, roots)
+	plain := !slices.ContainsFunc(expression, func(arg string) bool { return listed("-o -or ,", arg) })
+	printsNames, previous := len(roots) == 1, a.foundBy
+	for i := 0; i < len(expression); i++ {
+		arg, value := expression[i], ""
+		if listed(findValues, arg) || listed(findWrites, arg) || strings.HasPrefix(arg, "-newer") {
+			if i++; i < len(expression) {
+				value = expression[i]
+			}
+		}
+		switch {
+		case mayBeOption(arg) || strings.Contains(value, tool.Gaps):
+			c.Role = tool.Launcher
+			a.hides(c, "its expression is worked out as it runs")
+		case arg == "-name":
+			negated := slices.ContainsFunc(expression[:i], func(arg string) bool { return arg == "(" }) || i > 1 && listed("! -not", expression[i-2])
+			if plain && !negated && !strings.ContainsAny(value, "["+tool.Gap) {
+				walk = &tool.Walk{FollowLinks: walk.FollowLinks, Only: []string{value}}
+			}
+		case arg == "-follow":
+			walk.FollowLinks = true
+		case listed("-printf -ls", arg):
+			printsNames = false
+		case listed(findWrites, arg):
+			c.Role = tool.Launcher
+			a.touch(tool.Effect{Kind: tool.Write, How: tool.AsOperand, Command: c}, value)
+		case arg == "-files0-from":
+			c.Role, roots = tool.Launcher, []string{tool.Gap}
+			a.touchAll(tool.Effect{Kind: tool.Read, How: tool.AsOperand, Command: c}, []string{value, tool.Gap})
+		case arg == "-delete":
+			c.Role = tool.Launcher
+			a.touchAll(tool.Effect{Kind: tool.Write, How: tool.AsOperand, Command: c, Tree: true, Walk: walk}, roots)
+		case listed("-exec -execdir -ok -okdir", arg):
+			c.Role = tool.Launcher
+			start := i + 1
+			for i++; i < len(expression) && expression[i] != ";" && (expression[i] != "+" || expression[i-1] != "{}"); {
+				i++
+			}
+			a.findExec(c, roots, walk, expression[start:min(i, len(expression))], strings.HasSuffix(arg, "dir"))
+		case arg == "-print" || arg == "-print0":
+			plain = false // a later test does not narrow what is printed
+		}
+	}
+	a.acted = a.acted || c.Role == tool.Launcher
+	// An earlier find's names may still be in a variable, so a second one widens the walk.
+	if a.foundBy = withLinks(walk); previous != nil {
+		a.foundBy.Only = nil
+	}
+	if a.listing = ""; printsNames && !hasGap(roots[0]) {
+		a.listing = strings.TrimSuffix(roots[0], "/") + "/" + found
+	}
+}
+
+// withLinks allows for a program that is handed a link, and opens its target.
+func withLinks(walk *tool.Walk) *tool.Walk { return &tool.Walk{FollowLinks: true, Only: walk.Only} }
+
+func (a *analyzer) findExec(c *tool.Command, roots []string, walk *tool.Walk, argv []string, elsewhere bool) {
+	previous := a.foundBy
+	a.foundBy = withLinks(walk)
+	for _, root := range roots {
+		a.subshell(func() {
+			if elsewhere {
+				name, _, ok := a.resolve(a.dir(), root)
+				if a.dirs, root = []string{tool.Gap}, name.Real; !ok {
+					root = tool.Gap
+				}
+			}
+			a.start(c, nil, replaceIn(argv, "{}", strings.TrimSuffix(root, "/")+"/"+found))
+		})
+	}
+	a.foundBy = previous
+}
+
+// embeddedScript looks in a sed or awk program for commands that reach beyond its input and output.
+func (a *analyzer) embeddedScript(c *tool.Command, p *program, line commandLine) {
+	scripts := line.values("-e --expression --source")
+	if !line.has(p.noSkip) && len(line.operands) > 0 {
+		scripts = line.operands[:1]
+	}
+	script := strings.ReplaceAll(strings.Join(scripts, "\n"), digits, "1")
+	switch {
+	case line.has("-f --file") || hasGap(script) || len(scripts) == 0:
+		a.needsRule(c)
+	case p.grammar == sedGrammar:
+		a.sed(c, script)
+	case awkRuns().MatchString(script):
+		a.hides(c, "the awk program starts commands")
+	case awkOpens().MatchString(script):
+		a.needsRule(c)
+		a.touch(tool.Effect{Kind: tool.Write, How: tool.AsOperand, Command: c}, tool.Gap)
+	}
+}
+
+var (
+	awkRuns = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`(?s)system|@|\|&|\|[\s\\]*getline|print.*[^|]\|[^|]`)
+	})
+	awkOpens = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?s)getline|ARGV|ENVIRON|SYMTAB|print.*>`) })
+)
+
+// sed follows a sed script's commands.
+func (a *analyzer) sed(c *tool.Command, script string) {
+	for ok := true; ok; {
+		if script = strings.TrimLeft(script, " \t\n;{}!,$~+0123456789IM"); script == "" {
+			return
+		}
+		command, rest := script[0], script[1:]
+		argument, nextLine, _ := strings.Cut(rest, "\n")
+		switch command {
+		case '/':
+			script, ok = skipDelimited(rest, '/', true)
+		case '\\':
+			if ok = rest != ""; ok {
+				script, ok = skipDelimited(rest[1:], rest[0], true)
+			}
+		case 's', 'y':
+			if ok = rest != ""; ok {
+				script, ok = skipDelimited(rest[1:], rest[0], command == 's')
+			}
+			if ok {
+				script, ok = skipDelimited(script, rest[0], false)
+				script = strings.TrimLeft(script, "gpiImM0123456789 \t")
+			}
+		case 'a', 'i', 'c':
+			// A line that ends in a backslash goes on, unless that is itself escaped.
+			for script = nextLine; (len(argument)-len(strings.TrimRight(argument, `\`)))%2 == 1; {
+				argument, script, _ = strings.Cut(script, "\n")
+			}
+		case '#':
+			script = nextLine
+		case ':', 'b', 't', 'T':
+			rest = strings.TrimLeft(rest, " \t")
+			script = rest[strings.IndexAny(rest+";", "; \t\n"):]
+		case 'r', 'R':
+			a.touch(tool.Effect{Kind: tool.Read, How: tool.AsOperand, Command: c}, strings.TrimSpace(argument))
+			script = nextLine
+		case 'w', 'W':
+			a.needsRule(c)
+			a.touch(tool.Effect{Kind: tool.Write, How: tool.AsOperand, Command: c}, strings.TrimSpace(argument))
+			script = nextLine
+		default:
+			script, ok = rest, strings.IndexByte("pPdDnNgGhHxlqQzF=", command) >= 0
+		}
+	}
+	a.hides(c, "the sed script starts commands, or cannot be followed")
+}
+
+// skipDelimited returns what follows the next delimiter. In a regular expression, one in brackets does not count.
+func skipDelimited(text string, delimiter byte, isRegexp bool) (string, bool) {
+	for i := 0; i < len(text); i++ {
+		switch {
+		case text[i] == delimiter:
+			return text[i+1:], true
+		case text[i] == '\\':
+			i++
+		case text[i] == '[' && isRegexp:
+			i += len(bracketExpression().FindString(text[i:]))
+			if i == 0 || text[i-1] != ']' {
+				return "", false
+			}
+			i--
+		}
+	}
+	return "", false
+}
+
+var bracketExpression = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\[\^?\]?(?:\[:\w+:\]|[^\]\[]|\[[^:.=\]])*\[?\]`) })
+
+// archive analyses tar, whose first argument is options even without a dash.
+func (a *analyzer) archive(c *tool.Command, p *program, args []string) {
+	if len(args) > 0 && !strings.HasPrefix(args[0], "-") && !hasGap(args[0]) {
+		args = append([]string{"-" + strings.Replace(args[0], "f", "", 1) + strings.Repeat("f", strings.Count(args[0], "f"))}, args[1:]...)
+	}
+	line := p.parse(args)
+	file, _ := line.value("-f --file")
+	e := tool.Effect{Kind: tool.Read, How: tool.AsOperand, Command: c}
+	creates := line.has("-c -r -u --create --append --update")
+	if creates {
+		e.Kind = tool.Write
+	}
+	a.touch(e, option{value: file}.file())
+	for _, folder := range append(line.values("-C --directory"), ".") {
+		for _, name := range line.operands {
+			if !path.IsAbs(name) {
+				name = folder + "/" + name
+			}
+			if creates {
+				a.touch(tool.Effect{Kind: tool.Read, How: tool.AsOperand, Command: c, Tree: true}, name)
+			}
+		}
+		if line.has("-x --extract") {
+			a.touch(tool.Effect{Kind: tool.Write, How: tool.AsOperand, Command: c}, folder)
+		}
+		if len(line.operands) > 0 && slices.Index(args, folder) < slices.Index(args, line.operands[0]) && len(line.values("-C --directory")) == 1 {
+			break
+		}
+	}
+}
+
+func (a *analyzer) dd(c *tool.Command, args []string) {
+	for _, arg := range args {
+		switch key, name, _ := strings.Cut(arg, "="); {
+		case key == "if":
+			a.touch(tool.Effect{Kind: tool.Read, How: tool.AsOperand, Command: c}, name)
+		case key == "of":
+			a.touch(tool.Effect{Kind: tool.Write, How: tool.AsOperand, Command: c}, name)
+		case hasGap(key):
+			a.touch(tool.Effect{Kind: tool.Write, How: tool.AsOperand, Command: c}, tool.Gap)
+		}
+	}
+}

@@ -1,0 +1,231 @@
+package cmdline
+
+import (
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/toolgate/toolgate/internal/tool"
+)
+
+const (
+	// digits is a gap that holds a whole number.
+	digits = tool.Gap + "\x02"
+	// found is a gap that ends a word, and holds what find found under the folder ahead of it.
+	found = tool.Gap + "\x01"
+	// maxDirs is how many possible directories are told apart.
+	maxDirs = 4
+)
+
+// state is what is known of the shell at one point. Its slices are shared, and never changed in place.
+type state struct {
+	// dirs are the directories that the shell may be in; a gap is any. It is nil for a point never reached.
+	dirs []string
+	vars []variable
+	// unlikely marks a point that is only reached if something fails that should not, or after an exit.
+	unlikely bool
+}
+
+type variable struct{ name, value string }
+
+func (s state) equal(other state) bool {
+	return slices.Equal(s.dirs, other.dirs) && slices.Equal(s.vars, other.vars)
+}
+
+func (s state) lookup(name string) (string, bool) {
+	for _, v := range s.vars {
+		if v.name == name {
+			return v.value, true
+		}
+	}
+	return "", false
+}
+
+func (s *state) set(name, value string) {
+	s.vars = slices.Clone(s.vars)
+	for i := range s.vars {
+		if s.vars[i].name == name {
+			s.vars[i].value = value
+			return
+		}
+	}
+	s.vars = append(s.vars, variable{name, value})
+}
+
+// merge returns what holds at a point that is reached from either state.
+func merge(a, b state) state {
+	switch {
+	case a.dirs == nil || a.unlikely && !b.unlikely && b.dirs != nil:
+		return b
+	case b.dirs == nil || b.unlikely && !a.unlikely || a.equal(b):
+		return a
+	}
+	for _, dir := range b.dirs {
+		if !slices.Contains(a.dirs, dir) {
+			a.dirs = append(slices.Clip(a.dirs), dir)
+		}
+	}
+	if len(a.dirs) > maxDirs || slices.Contains(a.dirs, tool.Gap) {
+		a.dirs = []string{tool.Gap}
+	}
+	merged := state{dirs: a.dirs, unlikely: a.unlikely}
+	for _, v := range slices.Concat(a.vars, b.vars) {
+		if _, done := merged.lookup(v.name); done {
+			continue
+		}
+		one, inA := a.lookup(v.name)
+		other, inB := b.lookup(v.name)
+		value := either(one, other)
+		if inA != inB && value != digits {
+			value = tool.Gap
+		}
+		merged.vars = append(merged.vars, variable{v.name, value})
+	}
+	return merged
+}
+
+// either returns a value that stands for both.
+func either(a, b string) string {
+	switch {
+	case a == b:
+		return a
+	case !notNumeric(a) && !notNumeric(b):
+		return digits
+	}
+	return tool.Gap
+}
+
+func hasGap(word string) bool { return strings.Contains(word, tool.Gap) }
+
+func notNumeric(word string) bool {
+	return strings.Trim(strings.ReplaceAll(word, digits, ""), "0123456789+- ") != ""
+}
+
+// value returns what is known of a variable.
+func (a *analyzer) value(name string) string {
+	if a.blind {
+		return tool.Gap
+	}
+	switch name {
+	case "?", "$", "#", "!", "RANDOM", "SECONDS", "LINENO", "PPID", "UID", "EUID", "BASHPID", "EPOCHSECONDS", "PIPESTATUS":
+		return digits
+	}
+	if value, ok := a.lookup(name); ok {
+		if setByBash(name) {
+			return tool.Gap
+		}
+		return value
+	}
+	switch name {
+	case "PWD":
+		return a.dir()
+	case "HOME", "USER", "TMPDIR", "CLAUDE_PROJECT_DIR":
+		// Others are left unknown: a start-up file may change them, and they may be secrets.
+		if value := a.env.Get(name); value != "" {
+			return value
+		}
+	}
+	return tool.Gap
+}
+
+// setByBash reports whether bash fills a variable with text of the script's choosing.
+func setByBash(name string) bool {
+	return !IsName(name) || strings.HasPrefix(name, "BASH") || listed("_ REPLY OPTARG MAPFILE OLDPWD FUNCNAME DIRSTACK", name)
+}
+
+// dir returns the current directory, or a gap.
+func (a *analyzer) dir() string {
+	if len(a.dirs) != 1 {
+		return tool.Gap
+	}
+	return a.dirs[0]
+}
+
+// assign sets a shell variable. Setting one that programs or bash itself act on needs a rule.
+func (a *analyzer) assign(name, value string) {
+	if !IsName(name) {
+		a.unknown("it sets a variable whose name can hold a command", name)
+		return
+	}
+	if len(value) > maxScript || slices.Contains(a.frozen, name) {
+		value = tool.Gap
+	}
+	a.tainted = a.tainted || hasGap(value) && notNumeric(value)
+	// Bash evaluates what is assigned to these.
+	if listed("RANDOM SRANDOM SECONDS OPTIND HISTCMD", name) {
+		a.evaluated(value)
+	}
+	pair := name + "=" + value
+	if !SafeAssignment(pair) && (steersShell(name) || a.env.Get(name) != "") {
+		a.record(&tool.Command{Argv: []string{pair}})
+		a.steer(name)
+	}
+	a.set(name, value)
+}
+
+func steersShell(name string) bool {
+	return listed("PATH HOME IFS CDPATH GLOBIGNORE EXECIGNORE ENV PS4 PROMPT_COMMAND SHELLOPTS POSIXLY_CORRECT", name) ||
+		strings.HasPrefix(name, "BASH") || strings.HasPrefix(name, "LD_") || strings.HasPrefix(name, "DYLD_")
+}
+
+// steer allows for a variable that changes what later words mean.
+func (a *analyzer) steer(name string) {
+	a.blind = a.blind || listed("IFS CDPATH GLOBIGNORE", name)
+	if listed("PS4 BASH_ENV BASH_CMDS BASH_ALIASES", name) || strings.HasPrefix(name, "BASH_FUNC_") {
+		a.unknown(name+" can hold a command", "")
+	}
+}
+
+// IsName reports whether word can name a shell variable.
+func IsName(word string) bool { return syntax.ValidName(word) }
+
+// SafeAssignment reports whether NAME=value is known not to choose or load a program.
+func SafeAssignment(pair string) bool {
+	name, value, _ := strings.Cut(pair, "=")
+	if name == "PAGER" || name == "GIT_PAGER" {
+		return value == "" || value == "cat"
+	}
+	return listed(safeVariables, name)
+}
+
+// assignment analyses one NAME=value, and returns the name and the value.
+func (a *analyzer) assignment(assign *syntax.Assign) (name, value string) {
+	name, value = assign.Name.Value, a.assignedText(assign.Value)
+	if assign.Append {
+		value = a.value(name) + value
+	}
+	a.subscript(assign.Index)
+	if assign.Array != nil {
+		for _, element := range assign.Array.Elems {
+			a.subscript(element.Index)
+			if element.Value != nil {
+				a.fields([]*syntax.Word{element.Value})
+			}
+		}
+	}
+	if assign.Index != nil || assign.Array != nil {
+		value = tool.Gap
+	}
+	return name, value
+}
+
+// declare analyses export, local, declare and their like.
+func (a *analyzer) declare(decl *syntax.DeclClause) {
+	argv := []string{decl.Variant.Value}
+	for _, arg := range decl.Args {
+		switch {
+		case arg.Name == nil:
+			argv = append(argv, a.fields([]*syntax.Word{arg.Value})...)
+		case arg.Naked:
+			a.subscript(arg.Index)
+			argv = append(argv, arg.Name.Value)
+		default:
+			name, value := a.assignment(arg)
+			argv = append(argv, name+"="+value)
+		}
+	}
+	c := &tool.Command{Argv: argv, Text: a.written(decl)}
+	a.callFunction(argv[0])
+	a.run(c)
+}

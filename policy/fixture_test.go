@@ -1,0 +1,122 @@
+package policy_test
+
+import (
+	"encoding/json"
+	"net/url"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/toolgate/toolgate/config"
+	"github.com/toolgate/toolgate/internal/cmdline"
+	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/policy"
+)
+
+// fixture is a workspace, a folder outside it, a home and a state folder.
+type fixture struct {
+	testing.TB
+	places policy.Places
+	vars   *strings.Replacer
+}
+
+func newFixture(t testing.TB) *fixture {
+	if runtime.GOOS == "windows" {
+		t.Skip("the cases use Unix paths")
+	}
+	top, err := filepath.EvalSymlinks(t.TempDir())
+	must(t, err)
+	for _, name := range strings.Fields(`ws/src/main.go ws/README.md ws/package.json ws/.env ws/secrets/key.pem ws/hooks/check.sh
+		ws/vendor/lib/.git/config out/notes.txt home/.ssh/id home/state/token home/state/output/1.txt bin/gate`) {
+		must(t, os.MkdirAll(filepath.Join(top, filepath.Dir(name)), 0o755))
+		must(t, os.WriteFile(filepath.Join(top, name), nil, 0o644))
+	}
+	ws, home := top+"/ws", top+"/home"
+	must(t, os.Symlink(".env", ws+"/link-to-env"))
+	must(t, os.Symlink(top+"/out", ws+"/link-out"))
+	must(t, os.Symlink(top+"/bin/gate", ws+"/vendor/tg"))
+	return &fixture{
+		TB:   t,
+		vars: strings.NewReplacer("$WS", ws, "$OUT", top+"/out", "$STATE", home+"/state", "$BIN", top+"/bin/gate"),
+		places: policy.Places{
+			Workspace: ws, Home: home, StateDir: home + "/state", OutputDir: home + "/state/output", ConfigDir: home + "/.config/toolgate",
+			Binary: top + "/bin/gate", Guarded: []string{ws + "/.toolgate/settings.json", ws + "/.claude/settings.json", ws + "/hooks/check.sh"},
+		},
+	}
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// settings reads lines such as "deny Bash(rm *)" and "mode plan".
+func (f *fixture) settings(lines ...string) *config.Settings {
+	s := config.Defaults()
+	for i, line := range lines {
+		key, text, _ := strings.Cut(f.vars.Replace(line), " ")
+		rule := config.Rule{Text: text, Source: "settings.json", Line: i + 1}
+		switch key {
+		case "allow":
+			s.Permissions.Allow = append(s.Permissions.Allow, rule)
+		case "ask":
+			s.Permissions.Ask = append(s.Permissions.Ask, rule)
+		case "deny":
+			s.Permissions.Deny = append(s.Permissions.Deny, rule)
+		case "mode":
+			s.Permissions.DefaultMode = text
+		case "dir":
+			s.Permissions.AdditionalDirectories = append(s.Permissions.AdditionalDirectories, text)
+		case "exclude":
+			s.Sandbox.ExcludedCommands = append(s.Sandbox.ExcludedCommands, text)
+		default:
+			f.Fatalf("unknown setting %q", line)
+		}
+	}
+	return &s
+}
+
+func (f *fixture) compile(s *config.Settings) *policy.Policy {
+	p, err := policy.Compile(s, f.places)
+	must(f, err)
+	return p
+}
+
+func (f *fixture) policy(lines ...string) *policy.Policy { return f.compile(f.settings(lines...)) }
+
+// request builds a call from its main argument: a command, a path, a URL, a name, or an upstream's input.
+func (f *fixture) request(name, argument string) policy.Request {
+	argument = f.vars.Replace(argument)
+	ws := f.places.Workspace
+	req := policy.Request{Tool: &tool.Tool{Spec: tool.Spec{Name: name}}, Input: json.RawMessage("{}"), Root: ws, Dir: ws}
+	switch name {
+	case "Bash", "Monitor":
+		req.Effects = cmdline.Analyze(argument, ws, tool.Env{"HOME=" + f.places.Home, "PATH=/usr/bin", "EDITOR=vi"})
+	case "PowerShell":
+		req.Effects = []tool.Effect{{Kind: tool.Run, Command: &tool.Command{Argv: strings.Fields(argument), FoldCase: true}}}
+	case "Read", "Grep", "Glob", "Edit", "Write", "NotebookEdit":
+		path, err := tool.Resolve(ws, f.places.Home, argument)
+		must(f, err)
+		if req.Effects = []tool.Effect{tool.Reads(path)}; name == "Write" || strings.HasSuffix(name, "Edit") {
+			req.Effects[0].Kind = tool.Write
+		}
+	case "WebFetch":
+		address, err := url.Parse(argument)
+		must(f, err)
+		req.Effects = []tool.Effect{{Kind: tool.Reach, Name: strings.TrimSuffix(strings.ToLower(address.Hostname()), ".")}}
+	case "Agent":
+		req.Effects = []tool.Effect{{Kind: tool.StartAgent, Name: argument}}
+	case "Skill":
+		req.Effects = []tool.Effect{{Kind: tool.Use, Name: argument}}
+	default:
+		server, own, _ := strings.Cut(name, "__")
+		req.Tool.Upstream = &tool.Upstream{Server: server, Name: own, Local: server == "local"}
+		req.Tool.ReadOnly = strings.HasPrefix(own, "get")
+		req.Input, req.Effects = json.RawMessage(argument), []tool.Effect{{Kind: tool.Use}}
+	}
+	return req
+}
