@@ -59,8 +59,11 @@ type OAuth struct {
 	Scopes string `json:"scopes,omitempty"`
 }
 
-// WaitsForTrust is the Problem of a project's server that has not been trusted.
-const WaitsForTrust = "waits for toolgate trust"
+// Problems of a server that are no mistake.
+const (
+	WaitsForTrust = "it waits for `toolgate trust`"
+	SwitchedOff   = "it is disabled in the settings"
+)
 
 func (l *loader) loadServers() error {
 	servers := map[string]Server{}
@@ -112,7 +115,7 @@ func (l *loader) addServers(servers map[string]Server, doc *document, scope Scop
 		case err != nil:
 			server.Problem = err.Error()
 		case server.Disabled, scope == ScopeProject && slices.Contains(l.config.DisabledMcpjsonServers, name):
-			server.Problem = "disabled in the settings"
+			server.Problem = SwitchedOff
 		case (scope == ScopeProject || scope == ScopeLocal) && !l.admit(entry):
 			server.Problem = WaitsForTrust
 		}

@@ -115,6 +115,13 @@ func (l *Lot[S, A]) Put(owner, key string, job *Job[S, A]) {
 	l.parked[owner] = append(l.parked[owner], spot)
 }
 
+// Holds reports whether the owner has anything parked.
+func (l *Lot[S, A]) Holds(owner string) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.parked[owner]) > 0
+}
+
 // Take returns the job parked under key, once, or nil.
 func (l *Lot[S, A]) Take(owner, key string) *Job[S, A] {
 	l.mu.Lock()

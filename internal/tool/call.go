@@ -25,6 +25,8 @@ type Call struct {
 	FromHook bool
 	// Uncapped keeps a long result whole, for a caller that is a program and not a model.
 	Uncapped bool
+	// Checked is set by a door that has already found Input to be well-formed JSON.
+	Checked bool
 
 	// Env is the environment for child processes: the settings' variables
 	// added, toolgate's secrets removed.
@@ -138,6 +140,8 @@ type Client interface {
 	Capabilities() json.RawMessage
 	// Params is the whole params object of the client's request.
 	Params() json.RawMessage
+	// Repeats reports whether the client answers a request by repeating its call, as from protocol 2026-07-28.
+	Repeats() bool
 	// Request sends requests (elicitation, sampling, roots) and returns each one's result under its key.
 	Request(ctx context.Context, requests map[string]ClientRequest) (map[string]json.RawMessage, error)
 	// Notify sends a notification that belongs to the call, ahead of its result.

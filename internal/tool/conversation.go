@@ -40,8 +40,10 @@ type Conversation struct {
 	Principal *Principal
 	// OneShot marks a conversation of a single call, which cannot have read anything before.
 	OneShot bool
-	// Client is the name that the calling program gave itself, unverified.
+	// Client is the name that the calling program gave itself, unverified, or a sub-agent's type.
 	Client string
+	// Parent is set in a sub-agent's conversation.
+	Parent *Conversation
 
 	mu      sync.Mutex // guards the fields below
 	root    string
@@ -61,6 +63,14 @@ func NewConversation(principal *Principal) *Conversation {
 		root:      principal.Workspace,
 		dir:       principal.Workspace,
 	}
+}
+
+// Top is the conversation that a person holds: this one, or the one that its sub-agents descend from.
+func (c *Conversation) Top() *Conversation {
+	for c.Parent != nil {
+		c = c.Parent
+	}
+	return c
 }
 
 // Root is where path rules are anchored: the workspace, or the worktree entered.

@@ -18,6 +18,8 @@ type Result struct {
 	Response func() json.RawMessage
 	// Refused is set by the gateway when the call did not run for want of permission.
 	Refused bool
+	// UnknownTool is set by the gateway when no tool has the name called.
+	UnknownTool bool
 	// Stop is set by the gateway when a hook asked for the whole run to end.
 	Stop bool
 }

@@ -51,6 +51,8 @@ type Upstream struct {
 	Name   string
 	// Local is set when the server runs on this machine, where its arguments can name our files.
 	Local bool
+	// AlwaysLoad keeps the tool in the list when others are left to ToolSearch.
+	AlwaysLoad bool
 	// Definition is the server's own listing of the tool, renamed and otherwise untouched.
 	Definition json.RawMessage
 }

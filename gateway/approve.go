@@ -1,0 +1,232 @@
+package gateway
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/toolgate/toolgate/gateway/approval"
+	"github.com/toolgate/toolgate/internal/rawjson"
+	"github.com/toolgate/toolgate/internal/termtext"
+	"github.com/toolgate/toolgate/internal/tool"
+)
+
+const (
+	// maxRounds ends a call whose effects differ each time that it is approved.
+	maxRounds = 4
+	// readingTime is the least that a person needs to decline. A quicker no is taken as the client's own.
+	readingTime = 700 * time.Millisecond
+	// pollInterval is how often a call that waits on its client looks for an answer given elsewhere.
+	pollInterval    = 300 * time.Millisecond
+	maxPreviewBytes = 64 << 10
+)
+
+// approve seeks a yes to the prepared call. It returns nil when the call should be judged again.
+func (j *job) approve(ctx context.Context) error {
+	if j.rounds++; j.rounds > maxRounds {
+		return errors.New("the call did not run: what it would do changed each time it was approved")
+	}
+	if j.rounds == 1 {
+		if answered, err := j.permissionRequest(ctx); answered || err != nil {
+			return err
+		}
+	}
+	pending, err := j.openApproval(ctx)
+	if err != nil {
+		return fmt.Errorf("the call needs approval, which could not be recorded: %w", err)
+	}
+	if pending.Verdict == approval.Pending {
+		j.ask(ctx, pending)
+	}
+	for {
+		settled, err := j.gateway.Approvals.Use(context.WithoutCancel(ctx), pending.ID)
+		if err == nil {
+			return j.accept(settled)
+		}
+		if !errors.Is(err, approval.ErrNotPending) {
+			return err
+		}
+		if _, err := j.gateway.Approvals.Get(ctx, pending.ID); errors.Is(err, approval.ErrNotPending) {
+			return nil // expired, or used by a twin of this call: ask anew
+		}
+		if j.waiting = pending.ID; !j.parkOuterCall(ctx) {
+			return errRefused
+		}
+		j.waiting = ""
+	}
+}
+
+func (j *job) openApproval(ctx context.Context) (*approval.Approval, error) {
+	request := approval.Request{
+		Tool:      j.tool.Name,
+		Workspace: j.call.Conversation.Principal.Workspace,
+		Dir:       j.request.Dir,
+		Reason:    j.decision.Reason,
+		Preview:   j.preview(),
+		Excluded:  j.rules.Policy.SuggestExcluded(j.request),
+	}
+	if !slices.ContainsFunc(j.request.Effects, func(e tool.Effect) bool { return e.Kind == tool.Unsandbox }) {
+		request.Excluded = nil
+	}
+	if !j.decision.Personal || request.Excluded != nil {
+		request.Rules = j.rules.Policy.Suggest(j.request)
+	}
+	lifetime := time.Duration(j.rules.Config.ApprovalExpirySeconds) * time.Second
+	pending, isNew, err := j.gateway.Approvals.Open(ctx, j.record.Principal, j.fingerprint(), request, lifetime)
+	if err != nil {
+		return nil, err
+	}
+	if j.record.Approval = pending.ID; isNew {
+		j.notify(fmt.Sprintf("toolgate needs your permission to use %s (approval %s)", j.tool.Name, pending.ID))
+	}
+	return pending, nil
+}
+
+func (j *job) preview() string {
+	var text string
+	if j.plan.Preview != nil {
+		text = j.plan.Preview()
+	} else {
+		indented, _ := json.MarshalIndent(j.call.Input, "", "  ") // the input is valid JSON
+		text = strings.NewReplacer(`\u003c`, "<", `\u003e`, ">", `\u0026`, "&").Replace(string(indented))
+	}
+	shown, cut := termtext.Clip(text, maxPreviewBytes)
+	if cut {
+		shown += fmt.Sprintf("\n[%d more bytes are not shown]", len(text)-len(shown))
+	}
+	return shown
+}
+
+// ask puts the approval to the person, if the door can reach one, and records the answer.
+// Anything short of a clear answer leaves the approval pending.
+func (j *job) ask(ctx context.Context, pending *approval.Approval) {
+	if j.call.Asker == nil || j.call.Client != nil && !j.rules.Config.Elicitation {
+		return
+	}
+	asking, stop := context.WithDeadline(ctx, pending.Expires)
+	defer stop()
+	if j.call.Client == nil || !j.call.Client.Repeats() {
+		go j.stopWhenSettled(asking, pending.ID, stop)
+	}
+	asked := time.Now()
+	answer, err := j.call.Asker.Ask(asking, question(pending))
+	verdict := approval.Denied
+	switch {
+	case err != nil, answer.Declined && j.call.Client != nil && time.Since(asked) < readingTime:
+		return
+	case !answer.Declined:
+		verdict = approval.Verdict(answer.Values["decision"][0])
+	}
+	// If it was settled elsewhere meanwhile, that answer stands.
+	_ = j.gateway.Approvals.Settle(ctx, pending.ID, verdict, j.record.Principal)
+}
+
+func (j *job) stopWhenSettled(ctx context.Context, id string, stop func()) {
+	for ticks := time.Tick(pollInterval); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticks:
+			if current, err := j.gateway.Approvals.Get(ctx, id); err == nil && current.Verdict != approval.Pending {
+				stop()
+			}
+		}
+	}
+}
+
+func question(pending *approval.Approval) tool.Question {
+	message := pending.Describe() + "\n"
+	choices := []string{string(approval.Once), string(approval.Session), string(approval.Always)}
+	for _, choice := range choices {
+		message += fmt.Sprintf("\n%s: %s", choice, pending.Grants(approval.Verdict(choice)))
+	}
+	return tool.Question{
+		Message: termtext.Safe(message),
+		Fields:  []tool.Field{{Name: "decision", Title: "Allow this call?", Choices: choices, Required: true}},
+	}
+}
+
+// accept acts on a person's verdict.
+func (j *job) accept(settled *approval.Approval) error {
+	j.record.Answer, j.record.AnsweredBy = string(settled.Verdict), settled.SettledBy
+	if settled.Verdict == approval.Denied {
+		return errRefused
+	}
+	j.approved = j.fingerprint()
+	conversation := j.call.Conversation
+	switch {
+	case settled.Verdict == approval.Once:
+	case settled.Verdict == approval.Always && (settled.Rules != nil || settled.Excluded != nil):
+		if err := SaveAlways(j.gateway.Keeper, conversation.Principal, settled.Request); err != nil {
+			conversation.Grant(settled.Rules...)
+			j.notes = append(j.notes, fmt.Sprintf("The user chose \"always\", but the rule could not be saved, and holds for this conversation only: %v", err))
+		}
+	default:
+		conversation.Grant(settled.Rules...)
+		j.gateway.sessions.Of(conversation).remember(j.approved)
+	}
+	return j.loadRules()
+}
+
+// SaveAlways stores what the verdict "always" grants.
+func SaveAlways(keeper Keeper, principal *tool.Principal, request approval.Request) error {
+	if request.Rules != nil {
+		if err := keeper.Save(principal, "permissions.allow", request.Rules); err != nil {
+			return err
+		}
+	}
+	if request.Excluded != nil {
+		return keeper.Save(principal, "sandbox.excludedCommands", request.Excluded)
+	}
+	return nil
+}
+
+// isApproved reports whether a person has said yes to exactly what is now prepared.
+func (j *job) isApproved() bool {
+	fingerprint := j.fingerprint()
+	if fingerprint != j.approved && j.gateway.sessions.Of(j.call.Conversation).remembers(fingerprint) {
+		j.approved, j.record.Answer = fingerprint, string(approval.Session)
+	}
+	return fingerprint == j.approved
+}
+
+// fingerprint binds an approval to the tool, the input after hooks, the directory and the resolved effects.
+func (j *job) fingerprint() string {
+	input := j.call.Input
+	if j.tool.Family == "shell" {
+		input = rawjson.Set(input, "description", nil) // a model rewords it each time
+	}
+	return digest(j.tool.HookName(), j.request.Root, j.request.Dir, canonical(input), string(tool.JSON(j.request.Effects)))
+}
+
+func digest(parts ...string) string {
+	sum := sha256.Sum256(tool.JSON(parts))
+	return hex.EncodeToString(sum[:])
+}
+
+// canonical writes a value so that key order, spacing and escapes make no difference.
+func canonical(value []byte) string {
+	var parts []string
+	switch value[0] {
+	case '{':
+		for key, member := range rawjson.Members(value) {
+			parts = append(parts, string(rawjson.String(string(key)))+":"+canonical(member))
+		}
+		slices.Sort(parts)
+	case '[':
+		for element := range rawjson.Elements(value) {
+			parts = append(parts, canonical(element))
+		}
+	case '"':
+		return string(rawjson.String(rawjson.Text(value)))
+	default:
+		return string(value)
+	}
+	return string(value[:1]) + strings.Join(parts, ",") + string(value[len(value)-1:])
+}

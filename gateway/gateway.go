@@ -1,0 +1,83 @@
+// Package gateway is the one road that every call takes. pipeline.go reads top to bottom as the life of a call.
+package gateway
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/toolgate/toolgate/gateway/approval"
+	"github.com/toolgate/toolgate/gateway/audit"
+	"github.com/toolgate/toolgate/hooks"
+	"github.com/toolgate/toolgate/internal/park"
+	"github.com/toolgate/toolgate/internal/tool"
+)
+
+// Keeper holds each principal's rules as the settings change.
+type Keeper interface {
+	// Rules returns what binds the principal now. If it fails, no call runs.
+	Rules(*tool.Principal) (*Rules, error)
+	// Save adds values to the list at a dotted settings key, for good. The next Rules has them.
+	Save(principal *tool.Principal, key string, values []string) error
+}
+
+// Options are the gateway's services.
+type Options struct {
+	Keeper    Keeper
+	Audit     *audit.Log
+	Approvals *approval.Store
+	Log       *slog.Logger
+	// ApproveFlags is what `toolgate approve ID` needs after it to find this gateway's state.
+	ApproveFlags string
+	// Sandboxed reports whether the machine has a working sandbox.
+	Sandboxed func() bool
+	// Observe, if set, is told of every finished call.
+	Observe func(*audit.Record)
+	// Judge, if set, returns the model that answers a conversation's prompt and agent hooks, or nil.
+	Judge func(*tool.Conversation) hooks.Judge
+}
+
+// Gateway runs calls. It is safe for concurrent use.
+type Gateway struct {
+	Options
+	sessions tool.Slot[*session]
+	// parked holds calls whose inner call waits for a person. They are rejoined by their repetition.
+	parked park.Lot[*tool.Result, struct{}]
+
+	// background runs async hooks until Close.
+	background     sync.WaitGroup
+	backgroundCtx  context.Context
+	stopBackground context.CancelFunc
+}
+
+// New returns a gateway. It starts nothing.
+func New(options Options) *Gateway {
+	g := &Gateway{Options: options}
+	g.sessions.New = g.newSession
+	g.backgroundCtx, g.stopBackground = context.WithCancel(context.Background())
+	return g
+}
+
+// Tools lists what a principal may call.
+func (g *Gateway) Tools(ctx context.Context, principal *tool.Principal) ([]*tool.Tool, error) {
+	rules, err := g.Keeper.Rules(principal)
+	if err != nil {
+		return nil, err
+	}
+	return rules.Catalog.Tools(ctx), nil
+}
+
+// Invoker returns the gateway as seen by a caller whose calls default to the fields of template.
+func (g *Gateway) Invoker(template tool.Call) tool.Invoker {
+	return &invoker{gateway: g, template: template}
+}
+
+// Close cancels parked calls and gives async hooks a moment to finish.
+func (g *Gateway) Close() {
+	g.parked.Close()
+	grace := time.AfterFunc(2*time.Second, g.stopBackground)
+	g.background.Wait()
+	grace.Stop()
+	g.stopBackground()
+}

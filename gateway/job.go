@@ -1,0 +1,200 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"strconv"
+	"time"
+
+	"github.com/toolgate/toolgate/gateway/audit"
+	"github.com/toolgate/toolgate/hooks"
+	"github.com/toolgate/toolgate/internal/rawjson"
+	"github.com/toolgate/toolgate/internal/termtext"
+	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/policy"
+)
+
+const (
+	maxNameBytes = 256
+	// maxNesting bounds calls made by calls made by calls.
+	maxNesting = 16
+)
+
+// errRefused means that job.decision says why the call does not run.
+var errRefused = errors.New("refused")
+
+var errNoWorkspace = errors.New("there is no workspace: toolgate was started in / or the home folder, and the client named no root. " +
+	"Start it as `toolgate serve -C /path/to/project`, or set CLAUDE_PROJECT_DIR")
+
+// job is a call on its way through the pipeline.
+type job struct {
+	gateway *Gateway
+	// parent is the running call that made this one, if any.
+	parent *job
+	call   tool.Call
+	record audit.Record
+
+	rules    *Rules
+	tool     *tool.Tool
+	plan     *tool.Plan
+	request  policy.Request
+	decision policy.Decision
+
+	// hooked is what the PreToolUse and PermissionRequest hooks said.
+	hooked hooks.Outcome
+	// approved is the fingerprint that a person said yes to, and waiting the id of an approval still open.
+	approved, waiting string
+	// rounds counts the times that approval was sought.
+	rounds int
+	// notes are added to the result.
+	notes []string
+	// parking is set while the call runs apart from its request.
+	parking *parking
+	inner   invoker
+}
+
+func (g *Gateway) newJob(call tool.Call, parent *job) *job {
+	if call.ID == "" {
+		call.ID = "call_" + strconv.FormatUint(rand.Uint64(), 36)
+	}
+	if len(call.Input) == 0 || string(call.Input) == "null" {
+		call.Input = []byte("{}")
+	}
+	conversation := call.Conversation
+	j := &job{gateway: g, parent: parent, call: call, record: audit.Record{
+		Time:         time.Now(),
+		ID:           call.ID,
+		Principal:    conversation.Principal.Name,
+		Conversation: conversation.ID,
+		Workspace:    conversation.Root(),
+		Dir:          conversation.Dir(),
+	}}
+	j.record.Tool, _ = termtext.Clip(call.Tool, maxNameBytes)
+	j.inner = invoker{gateway: g, template: call, parent: j}
+	j.call.Invoker, j.call.Events = &j.inner, &j.inner
+	return j
+}
+
+func (j *job) loadRules() (err error) {
+	if j.rules, err = j.gateway.Keeper.Rules(j.call.Conversation.Principal); err != nil {
+		return err
+	}
+	j.call.Env = j.rules.Config.ChildEnv
+	j.record.Mode = string(j.rules.Mode(j.call.Conversation))
+	return nil
+}
+
+func (j *job) lookUp(ctx context.Context) (err error) {
+	if err := j.loadRules(); err != nil {
+		return err
+	}
+	depth := 0
+	for outer := j.parent; outer != nil; outer = outer.parent {
+		depth++
+	}
+	if depth > maxNesting {
+		return fmt.Errorf("calls are nested more than %d deep", maxNesting)
+	}
+	if !j.call.FromHook {
+		j.gateway.Begin(j.call.Conversation, "startup")
+	}
+	if j.tool, err = j.rules.Catalog.Lookup(ctx, j.record.Tool); err != nil {
+		return unknownTool{err}
+	}
+	j.record.Tool = j.tool.Name
+	return nil
+}
+
+// unknownTool marks an error of the look-up, which MCP reports apart from a tool's own.
+type unknownTool struct{ error }
+
+func (j *job) validate() error {
+	input := j.call.Input
+	if !j.call.Checked {
+		if err := rawjson.Check(input); err != nil {
+			return fmt.Errorf("invalid input: %w", err)
+		}
+	}
+	if !rawjson.IsObject(input) {
+		return errors.New("invalid input: it must be a JSON object")
+	}
+	j.record.Input = input
+	if key, found := rawjson.Repeated(input); found {
+		return fmt.Errorf("invalid input: %.80q appears twice", key)
+	}
+	if j.tool.NeedsWorkspace && j.call.Conversation.Root() == "" {
+		return errNoWorkspace
+	}
+	if j.tool.Schema != nil {
+		if err := j.tool.Schema.Validate(input); err != nil {
+			return fmt.Errorf("invalid input for %s: %w", j.tool.Name, err)
+		}
+	}
+	return nil
+}
+
+func (j *job) prepare(ctx context.Context) (err error) {
+	if j.plan, err = j.tool.Prepare(ctx, &j.call); err != nil {
+		return err
+	}
+	conversation := j.call.Conversation
+	j.request = policy.Request{
+		Tool:      j.tool,
+		Input:     j.call.Input,
+		Effects:   j.plan.Effects,
+		Mode:      j.rules.Mode(conversation),
+		Root:      conversation.Root(),
+		Dir:       conversation.Dir(),
+		Grants:    conversation.Grants(),
+		Sandboxed: j.rules.Config.Sandbox.AutoAllowBashIfSandboxed && j.gateway.Sandboxed(),
+	}
+	return nil
+}
+
+// decide joins the rules' verdict with that of the hooks: the stricter wins.
+func (j *job) decide() {
+	j.request.HookAllowed = j.hooked.Verdict == policy.Allow
+	decision := j.rules.Policy.Decide(j.request)
+	if j.hooked.Verdict == policy.Ask && decision.Verdict != policy.Deny {
+		decision = hookDecision(j.hooked)
+		if j.request.Mode == tool.ModeDontAsk || j.rules.Config.Permissions.DenyInsteadOfPrompting {
+			decision.Verdict = policy.Deny
+			decision.Reason += " These settings deny whatever would ask."
+		}
+	}
+	j.setDecision(decision)
+}
+
+func (j *job) setDecision(decision policy.Decision) {
+	j.decision = decision
+	j.record.Decision, j.record.Rule, j.record.Source = string(decision.Verdict), decision.Rule, decision.Source
+	if j.record.Reason = ""; decision.Verdict != policy.Allow {
+		j.record.Reason, _ = termtext.Clip(decision.Reason, 1000)
+	}
+}
+
+// Check gives the rules' decision on a call, running and starting nothing. t stands for the tool called.
+func (g *Gateway) Check(ctx context.Context, t *tool.Tool, call tool.Call) (decision policy.Decision, suggested []string, err error) {
+	j := g.newJob(call, nil)
+	j.tool = t
+	if err := j.loadRules(); err != nil {
+		return decision, nil, err
+	}
+	if err := j.validate(); err != nil {
+		return decision, nil, err
+	}
+	if err := j.prepare(ctx); err != nil {
+		return decision, nil, err
+	}
+	j.decision = j.rules.Policy.Explain(j.request)
+	if j.heedWaitingHooks(j.occasion(ctx, hooks.PreToolUse, nil)); j.hooked.Verdict == policy.Ask && j.decision.Verdict == policy.Allow {
+		j.decide()
+	}
+	if j.decision.Verdict == policy.Ask && !j.decision.Personal {
+		suggested = j.rules.Policy.Suggest(j.request)
+	}
+	j.decision.Reason += j.trustAdvice()
+	return j.decision, suggested, nil
+}

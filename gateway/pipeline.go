@@ -1,0 +1,123 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"time"
+
+	"github.com/toolgate/toolgate/gateway/audit"
+	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/policy"
+)
+
+// Call takes a call through the pipeline. Refusals and failures come back as results.
+func (g *Gateway) Call(ctx context.Context, call tool.Call) *tool.Result {
+	if result := g.rejoin(ctx, &call); result != nil {
+		return result
+	}
+	return g.newJob(call, nil).serve(ctx)
+}
+
+// serve is the life of a call.
+func (j *job) serve(ctx context.Context) *tool.Result {
+	if err := j.guarded(func() error { return j.admit(ctx) }); err != nil {
+		return j.finish(ctx, j.turnAway(ctx, err))
+	}
+	if j.plan.Nests && j.parent == nil {
+		return j.runParkable(ctx)
+	}
+	return j.finish(ctx, j.run(ctx))
+}
+
+// admit returns nil if the call may run: look up, validate, PreToolUse, prepare, decide, approve.
+func (j *job) admit(ctx context.Context) error {
+	if err := j.lookUp(ctx); err != nil {
+		return err
+	}
+	if err := j.validate(); err != nil {
+		return err
+	}
+	if err := j.preToolUse(ctx); err != nil {
+		return err
+	}
+	// An answer takes time, in which files and rules can change. So after each one
+	// the call is prepared and judged again, and the answer counts only for the same effects.
+	for {
+		if err := j.prepare(ctx); err != nil {
+			return err
+		}
+		switch j.decide(); {
+		case j.decision.Verdict == policy.Deny:
+			return errRefused
+		case j.decision.Verdict == policy.Allow, j.isApproved():
+			return j.recordStart()
+		}
+		if err := j.approve(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+// run does the work of an admitted call: run, PostToolUse, cap.
+func (j *job) run(ctx context.Context) *tool.Result {
+	j.call.Guard = j.rules.Policy.Guard(j.request)
+	started := time.Now()
+	var result *tool.Result
+	err := j.guarded(func() (err error) {
+		result, err = j.plan.Run(ctx)
+		return err
+	})
+	if err != nil {
+		result = tool.Failure(err.Error())
+	}
+	j.record.Outcome = outcomeOf(ctx, result)
+	return j.capped(j.postToolUse(ctx, result, time.Since(started)))
+}
+
+// finish adds what hooks and the settings have to say, and completes the audit line.
+func (j *job) finish(ctx context.Context, result *tool.Result) *tool.Result {
+	j.addNotes(result)
+	j.record.DurationMS = float64(time.Since(j.record.Time).Microseconds()) / 1000
+	if err := j.gateway.Audit.Finish(&j.record); err != nil {
+		j.gateway.Log.ErrorContext(ctx, "a call was not recorded", "tool", j.record.Tool, "error", err)
+	}
+	if j.gateway.Observe != nil {
+		j.gateway.Observe(&j.record)
+	}
+	return result
+}
+
+// recordStart writes the audit line of a call that can change anything. An upstream's word that it cannot is not taken.
+func (j *job) recordStart() error {
+	if j.tool.ReadOnly && j.tool.Upstream == nil {
+		return nil
+	}
+	if err := j.gateway.Audit.Begin(&j.record); err != nil {
+		return fmt.Errorf("the call did not run: %w", err)
+	}
+	return nil
+}
+
+// guarded turns a panic into an error, so that one call cannot end the server.
+func (j *job) guarded(step func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			j.gateway.Log.Error("panic in a call", "tool", j.record.Tool, "cause", cause, "stack", string(debug.Stack()))
+			err = fmt.Errorf("%s failed with an internal error, which is a bug in toolgate: %v", j.record.Tool, cause)
+		}
+	}()
+	return step()
+}
+
+func outcomeOf(ctx context.Context, result *tool.Result) audit.Outcome {
+	switch {
+	case errors.Is(ctx.Err(), context.Canceled):
+		return audit.Cancelled
+	case result.IsError:
+		return audit.Failed
+	default:
+		return audit.OK
+	}
+}

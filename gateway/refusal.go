@@ -1,0 +1,83 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/toolgate/toolgate/gateway/approval"
+	"github.com/toolgate/toolgate/gateway/audit"
+	"github.com/toolgate/toolgate/hooks"
+	"github.com/toolgate/toolgate/internal/rawjson"
+	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/policy"
+)
+
+// turnAway makes the result of a call that does not run.
+func (j *job) turnAway(ctx context.Context, err error) *tool.Result {
+	if !errors.Is(err, errRefused) {
+		result := tool.Failure(err.Error())
+		if j.record.Outcome = audit.Invalid; j.plan != nil {
+			j.record.Outcome = outcomeOf(ctx, result)
+		}
+		_, result.UnknownTool = errors.AsType[unknownTool](err)
+		return result
+	}
+	j.record.Outcome = audit.Refused
+	if j.waiting == "" && j.hasHooks(hooks.PermissionDenied) {
+		outcome := j.runHooks(ctx, hooks.PermissionDenied, rawjson.Object{}.AddText("reason", j.decision.Reason))
+		j.notes = append(j.notes, outcome.Context...)
+	}
+	return j.refusal()
+}
+
+// refusal says why the call does not run, and what would change that.
+func (j *job) refusal() *tool.Result {
+	var text string
+	switch {
+	case j.record.Answer == string(approval.Denied):
+		text = "Refused: the user declined this call. Do not repeat it; ask what they would like instead."
+	case j.waiting == "":
+		text = fmt.Sprintf("Refused (mode %s): %s", j.record.Mode, j.decision.Reason)
+		if j.decision.Rule == "" && j.plan != nil && j.record.Mode == string(tool.ModeDontAsk) {
+			text += j.ruleAdvice()
+		}
+	default:
+		text = fmt.Sprintf("Approval needed (mode %s): %s\nAsk the user to run `toolgate approve %s%s` in a terminal, then repeat this exact call.%s",
+			j.record.Mode, j.decision.Reason, j.waiting, j.gateway.ApproveFlags, j.ruleAdvice())
+	}
+	result := tool.Failure(text + j.trustAdvice())
+	result.Refused = true
+	return result
+}
+
+func (j *job) ruleAdvice() string {
+	if j.decision.Personal {
+		return ""
+	}
+	rules := j.rules.Policy.Suggest(j.request)
+	if rules == nil {
+		return ""
+	}
+	return "\nThis in permissions.allow would allow it: " + strings.Join(rules, ", ")
+}
+
+// trustAdvice says so if the project's waiting entries would have let the call through.
+func (j *job) trustAdvice() string {
+	if j.plan == nil || j.decision.Verdict == policy.Allow || j.decision.Personal || len(j.rules.Config.Waiting) == 0 {
+		return ""
+	}
+	trusted, err := j.rules.ifTrusted()
+	if err != nil {
+		return ""
+	}
+	request := j.request
+	if mode := j.rules.Config.WaitingSettings.Permissions.DefaultMode; mode != "" && j.call.Conversation.Mode() == "" {
+		request.Mode = tool.Mode(mode)
+	}
+	if trusted.Decide(request).Verdict != policy.Allow {
+		return ""
+	}
+	return "\nThe project's settings allow this call, but they wait for the user to run `toolgate trust`."
+}

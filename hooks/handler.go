@@ -1,0 +1,180 @@
+package hooks
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/toolgate/toolgate/internal/rawjson"
+	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/policy"
+)
+
+// maxOutputBytes bounds what is read from a hook. It leaves room for a rewritten input or result.
+const maxOutputBytes = 32 << 20
+
+var errNoModel = errors.New("it needs a model, and none is set")
+
+// reply is what a handler of any type gave back.
+type reply struct {
+	stdout []byte
+	// objection is set, with blocks, by exit status 2. Alone it is a complaint that stops nothing.
+	objection string
+	blocks    bool
+}
+
+// run runs one hook to its end or its timeout.
+func (h *Hook) run(ctx context.Context, occasion *Occasion, input json.RawMessage) Outcome {
+	ctx, cancel := context.WithTimeout(ctx, h.timeout())
+	defer cancel()
+	reply, err := h.handle(ctx, occasion, input)
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		err = fmt.Errorf("it timed out after %v", h.timeout())
+	}
+	var outcome Outcome
+	if err == nil {
+		outcome, err = h.interpret(reply)
+	}
+	if err != nil {
+		outcome = h.failed(err)
+	}
+	if outcome.Verdict != "" {
+		outcome.Hook, outcome.Source = h.Name(), h.Source
+	}
+	return outcome
+}
+
+// failed decides what a hook's failure means: a guard that could not judge lets nothing through.
+func (h *Hook) failed(err error) Outcome {
+	message := fmt.Sprintf("The %s hook %q failed: %v", h.Event, h.Name(), err)
+	switch {
+	case h.OnFailure == "continue" || h.Event != PreToolUse && h.OnFailure != "block":
+		return Outcome{Context: []string{message}}
+	case errors.Is(err, errNoModel):
+		return Outcome{Verdict: policy.Ask, Reason: message + "."}
+	default:
+		return Outcome{Verdict: policy.Deny, Reason: fmt.Sprintf(`%s. Fix it in %s, or give it "onFailure": "continue".`, message, h.Source)}
+	}
+}
+
+func (h *Hook) handle(ctx context.Context, occasion *Occasion, input json.RawMessage) (reply, error) {
+	if err := h.check(); err != nil {
+		return reply{}, err
+	}
+	switch h.Type {
+	case "http":
+		return h.post(ctx, occasion.Env, input)
+	case "mcp_tool":
+		return h.callTool(ctx, occasion.Invoker, input)
+	case "prompt", "agent":
+		return h.askModel(ctx, occasion.Judge, input)
+	default:
+		return h.execute(ctx, occasion, input)
+	}
+}
+
+func (h *Hook) post(ctx context.Context, env tool.Env, input json.RawMessage) (reply, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, h.URL, bytes.NewReader(input))
+	if err != nil {
+		return reply{}, err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	for name, value := range h.Headers {
+		request.Header.Set(name, os.Expand(value, func(variable string) string {
+			if !slices.Contains(h.AllowedEnvVars, variable) {
+				return ""
+			}
+			return env.Get(variable)
+		}))
+	}
+	// A redirect would take the call's input to a place that the settings do not name.
+	client := http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	response, err := client.Do(request)
+	if err != nil {
+		return reply{}, err
+	}
+	defer response.Body.Close()
+	if response.StatusCode/100 != 2 {
+		return reply{}, fmt.Errorf("it answered %s", response.Status)
+	}
+	body, err := io.ReadAll(io.LimitReader(response.Body, maxOutputBytes))
+	return reply{stdout: body}, err
+}
+
+func (h *Hook) callTool(ctx context.Context, invoker tool.Invoker, input json.RawMessage) (reply, error) {
+	name := h.Tool
+	if h.Server != "" && h.Server != "toolgate" {
+		name = "mcp__" + h.Server + "__" + h.Tool
+	}
+	result := invoker.Call(ctx, tool.Call{Tool: name, Input: substitute(h.Input, input), FromHook: true, Uncapped: true})
+	if result.IsError {
+		return reply{}, errors.New(result.String())
+	}
+	return reply{stdout: []byte(result.String())}, nil
+}
+
+// substitute fills ${a.b} in a template's strings from the hook's input. A string that is only that takes the value's type.
+func substitute(template, input []byte) []byte {
+	switch {
+	case len(template) == 0:
+		return nil
+	case template[0] == '{':
+		var filled rawjson.Object
+		for key, value := range rawjson.Members(template) {
+			filled = filled.Add(string(key), substitute(value, input))
+		}
+		return filled.Bytes()
+	case template[0] == '[':
+		var filled [][]byte
+		for value := range rawjson.Elements(template) {
+			filled = append(filled, substitute(value, input))
+		}
+		return rawjson.Array(filled)
+	case template[0] != '"':
+		return template
+	}
+	var text strings.Builder
+	for rest := rawjson.Text(template); ; {
+		before, after, _ := strings.Cut(rest, "${")
+		path, after, found := strings.Cut(after, "}")
+		if !found {
+			return rawjson.String(text.String() + rest)
+		}
+		value := rawjson.Get(input, strings.Split(path, ".")...)
+		if value != nil && "${"+path+"}" == rawjson.Text(template) {
+			return value
+		}
+		text.WriteString(before + plainText(value))
+		rest = after
+	}
+}
+
+// plainText is a string's content, or any other value's JSON.
+func plainText(value []byte) string {
+	if len(value) > 0 && value[0] == '"' {
+		return rawjson.Text(value)
+	}
+	return string(value)
+}
+
+func (h *Hook) askModel(ctx context.Context, judge Judge, input json.RawMessage) (reply, error) {
+	if judge == nil {
+		return reply{}, errNoModel
+	}
+	prompt := h.Prompt
+	if !strings.Contains(prompt, "$ARGUMENTS") {
+		prompt += "\n\n$ARGUMENTS"
+	}
+	ok, reason, err := judge(ctx, h.Hook, strings.ReplaceAll(prompt, "$ARGUMENTS", string(input)))
+	if ok || err != nil {
+		return reply{}, err
+	}
+	return reply{blocks: true, objection: reason}, nil
+}

@@ -1,0 +1,54 @@
+package hooks
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dlclark/regexp2/v2"
+
+	"github.com/toolgate/toolgate/policy"
+)
+
+// matcher is a list of exact names or a JavaScript regular expression. The zero value matches everything.
+type matcher struct {
+	names   []string
+	pattern *regexp2.Regexp
+}
+
+func compileMatcher(text string) (matcher, error) {
+	if text = strings.TrimSpace(text); text == "" || text == "*" {
+		return matcher{}, nil
+	}
+	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789 _-,|"
+	if strings.Trim(text, plain) == "" {
+		return matcher{names: strings.FieldsFunc(text, func(r rune) bool { return r == '|' || r == ',' || r == ' ' })}, nil
+	}
+	pattern, err := regexp2.Compile(text, regexp2.ECMAScript)
+	if err != nil {
+		return matcher{}, err
+	}
+	pattern.MatchTimeout = time.Second
+	return matcher{pattern: pattern}, nil
+}
+
+func (m matcher) matches(subjects []string) bool {
+	if len(subjects) == 0 || m.names == nil && m.pattern == nil {
+		return true
+	}
+	return slices.ContainsFunc(subjects, func(subject string) bool {
+		if m.pattern != nil {
+			matched, err := m.pattern.MatchString(subject)
+			return matched || err != nil
+		}
+		return slices.ContainsFunc(m.names, func(name string) bool {
+			namesServer := strings.HasPrefix(name, "mcp__") && strings.HasPrefix(subject, strings.TrimSuffix(name, "__")+"__")
+			return namesServer || name == subject || policy.CanonicalName(name) == subject
+		})
+	})
+}
+
+// Matches reports whether the hook's matcher accepts a name.
+func (h *Hook) Matches(name string) bool {
+	return h.matcher.matches([]string{name})
+}
