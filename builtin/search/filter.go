@@ -1,0 +1,118 @@
+package search
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/toolgate/toolgate/builtin/search/wildcard"
+)
+
+// filter is Grep's glob and type. A file must pass both. It never brings back an ignored file.
+type filter struct {
+	globs []globRule // the last given first
+	// selective is set if some glob names files to take, so that the rest are left.
+	selective bool
+	types     wildcard.Set
+}
+
+type globRule struct {
+	patterns         wildcard.Set
+	negated, dirOnly bool
+}
+
+func newFilter(globs, typeName, root string) (*filter, error) {
+	f := &filter{}
+	for _, glob := range slices.Backward(splitGlobs(globs, filepath.ToSlash(root))) {
+		var rule globRule
+		glob, rule.negated = strings.CutPrefix(glob, "!")
+		if glob, rule.dirOnly = strings.CutSuffix(glob, "/"); rule.dirOnly && !rule.negated {
+			glob, rule.dirOnly = glob+"/**", false
+		}
+		var err error
+		if rule.patterns, err = wildcard.Compile(glob); err != nil {
+			return nil, err
+		}
+		f.globs, f.selective = append(f.globs, rule), f.selective || !rule.negated
+	}
+	if typeName == "" {
+		return f, nil
+	}
+	for _, glob := range typeGlobs(typeName) {
+		patterns, err := wildcard.Compile(glob)
+		if err != nil {
+			return nil, err
+		}
+		f.types = append(f.types, patterns...)
+	}
+	if f.types == nil {
+		return nil, fmt.Errorf("%.40q is not a file type; use one of ripgrep's, such as go, py, js, ts, rust, java, c or cpp, or else glob", typeName)
+	}
+	return f, nil
+}
+
+// splitGlobs cuts at spaces and commas outside braces and classes, and makes a glob that starts with root relative.
+func splitGlobs(text, root string) []string {
+	var globs []string
+	for {
+		if text = strings.TrimLeft(text, ", \t\n"); text == "" {
+			return globs
+		}
+		if strings.HasPrefix(text, root+"/") {
+			text = text[len(root):]
+		}
+		depth, escaped := 0, false
+		end := strings.IndexFunc(text+" ", func(r rune) bool {
+			switch {
+			case escaped || r == '\\':
+				escaped = !escaped
+			case r == '{' || r == '[':
+				depth++
+			case r == '}' || r == ']':
+				depth--
+			default:
+				return depth <= 0 && (r == ',' || r < unicode.MaxASCII && unicode.IsSpace(r))
+			}
+			return false
+		})
+		if end <= 0 {
+			end = len(text)
+		}
+		globs, text = append(globs, text[:end]), text[end:]
+	}
+}
+
+func typeGlobs(name string) []string {
+	if slices.Contains(strings.Fields(extensionTypes), name) {
+		return []string{"*." + name}
+	}
+	for line := range strings.Lines(otherTypes) {
+		if names, globs, _ := strings.Cut(line, ":"); slices.Contains(strings.Fields(names), name) {
+			return strings.Fields(globs)
+		}
+	}
+	return nil
+}
+
+func (f *filter) takesFile(folder, name string) bool {
+	if f.types != nil && !f.types.Matches(folder, name) {
+		return false
+	}
+	for _, rule := range f.globs {
+		if !rule.dirOnly && rule.patterns.Matches(folder, name) {
+			return !rule.negated
+		}
+	}
+	return !f.selective
+}
+
+func (f *filter) excludesFolder(parent, name string) bool {
+	for _, rule := range f.globs {
+		if rule.patterns.Matches(parent, name) {
+			return rule.negated
+		}
+	}
+	return false
+}

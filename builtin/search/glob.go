@@ -1,0 +1,249 @@
+package search
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/toolgate/toolgate/builtin/search/tree"
+	"github.com/toolgate/toolgate/builtin/search/wildcard"
+	"github.com/toolgate/toolgate/internal/tool"
+)
+
+const (
+	maxGlobFiles = 100
+	globTimeout  = 20 * time.Second
+)
+
+type globInput struct {
+	Pattern string `json:"pattern" desc:"Such as *.go, src/**/*.{ts,tsx} or an absolute pattern"`
+	Path    string `json:"path,omitempty" desc:"Folder to search; default the current directory"`
+}
+
+type globResponse struct {
+	Filenames  []string `json:"filenames"`
+	NumFiles   int      `json:"numFiles"`
+	Truncated  bool     `json:"truncated"`
+	DurationMs int64    `json:"durationMs"`
+}
+
+// globRoot is a folder that a pattern spells out, and what is wanted under it.
+type globRoot struct {
+	path     tool.Path
+	patterns wildcard.Set
+}
+
+func (s *Search) globTool() *tool.Tool {
+	return tool.New(tool.Spec{
+		Name: "Glob",
+		Description: "Find files by name, with *, **, ?, [abc] and {a,b}. A pattern with no slash matches at any depth; ./* lists one folder's files. " +
+			"Hidden and git-ignored files are included. Returns up to 100 paths, newest first. Use Grep to search contents.",
+		Family: family, ReadOnly: true, Idempotent: true, NeedsWorkspace: true,
+	}, func(_ context.Context, call *tool.Call, in globInput) (*tool.Plan, error) {
+		base, err := call.Path(cmp.Or(in.Path, "."))
+		if err != nil {
+			return nil, err
+		}
+		roots, err := globRoots(call, base, in.Pattern)
+		if err != nil {
+			return nil, err
+		}
+		plan := &tool.Plan{Run: func(ctx context.Context) (*tool.Result, error) { return s.glob(ctx, call, base, roots) }}
+		for _, root := range roots {
+			plan.Effects = append(plan.Effects, tool.Reads(root.path))
+		}
+		return plan, nil
+	})
+}
+
+func globRoots(call *tool.Call, base tool.Path, pattern string) ([]globRoot, error) {
+	if pattern == "" {
+		return nil, errors.New("the pattern is empty; * matches every file")
+	}
+	alternatives, err := wildcard.Expand(pattern)
+	if err != nil {
+		return nil, err
+	}
+	var roots []globRoot
+	for _, alternative := range alternatives {
+		folder, rest := wildcard.SplitFixed(alternative)
+		compiled, err := wildcard.CompileExpanded(rest)
+		if err != nil {
+			return nil, err
+		}
+		at := base
+		if folder != "" {
+			if at, err = tool.Resolve(base.Given, call.Env.Get("HOME"), folder); err != nil {
+				return nil, err
+			}
+		}
+		i := slices.IndexFunc(roots, func(root globRoot) bool { return root.path == at })
+		if i < 0 {
+			i, roots = len(roots), append(roots, globRoot{path: at})
+		}
+		roots[i].patterns = append(roots[i].patterns, compiled)
+	}
+	return roots, nil
+}
+
+func (s *Search) glob(ctx context.Context, call *tool.Call, base tool.Path, roots []globRoot) (*tool.Result, error) {
+	started := time.Now()
+	// Only a folder that the rules have judged may be spoken of.
+	if slices.ContainsFunc(roots, func(root globRoot) bool { return tool.Within(base.Real, root.path.Real) }) {
+		if info, err := statRoot(call, base); err != nil {
+			return nil, err
+		} else if !info.IsDir() {
+			return nil, fmt.Errorf("%s is not a directory", base.Given)
+		}
+	}
+	limited, cancel := context.WithTimeout(ctx, globTimeout)
+	defer cancel()
+	g := &globbing{ctx: limited, call: call}
+	for _, root := range roots {
+		var folder *tree.Folder
+		if x := s.indexFor(call, root.path); x != nil {
+			defer x.Improve()
+			folder = x.Folder(root.path.Real)
+		}
+		g.walk(root, folder, "")
+	}
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	return g.result(started), nil
+}
+
+// globbing gathers the newest files that match.
+type globbing struct {
+	ctx  context.Context
+	call *tool.Call
+	// newest is in order, and holds one more than is shown, to tell that there are more.
+	newest []globMatch
+	// following holds the folders behind the links that the walk is inside.
+	following []string
+}
+
+type globMatch struct {
+	name    string
+	modTime int64
+}
+
+// walk searches a root, from disk if folder is nil. prefix is how much of the patterns' path lies above it.
+func (g *globbing) walk(root globRoot, folder *tree.Folder, prefix string) {
+	if folder == nil {
+		folder = tree.Scan(root.path.Real, nil)
+	}
+	within := newScope(g.call, root.path, folder)
+	relative := func(folder *tree.Folder) string {
+		if prefix == "" {
+			return within.relative(folder)
+		}
+		return path.Join(prefix, within.relative(folder))
+	}
+	var here []*wildcard.Pattern
+	walker := tree.Walker{
+		Enter: func(entry *tree.Entry) bool {
+			return root.patterns.Reaches(relative(entry.Folder)) && within.enters(entry.Folder)
+		},
+		Visit: func(folder *tree.Folder, entries []*tree.Entry) bool {
+			dir := relative(folder)
+			here = here[:0]
+			for i := range root.patterns {
+				if root.patterns[i].MatchesFolder(dir) {
+					here = append(here, &root.patterns[i])
+				}
+			}
+			for _, entry := range entries {
+				switch {
+				case entry.IsLink:
+					g.follow(root, within, folder, dir, entry.Name)
+				case folder.Kept() && g.tooOld(entry.ModTime):
+				case slices.ContainsFunc(here, func(p *wildcard.Pattern) bool { return p.MatchesName(entry.Name) }):
+					g.addFile(within, folder, entry)
+				}
+			}
+			return g.ctx.Err() == nil
+		},
+	}
+	walker.Walk(folder)
+}
+
+// tooOld reports whether enough files have been found that are at least as new.
+func (g *globbing) tooOld(modTime int64) bool {
+	return len(g.newest) > maxGlobFiles && modTime <= g.newest[maxGlobFiles].modTime
+}
+
+func (g *globbing) addFile(within *scope, folder *tree.Folder, entry *tree.Entry) {
+	file, ok := within.reveal(folder, entry.Name)
+	if !ok {
+		return
+	}
+	if folder.Kept() {
+		g.add(globMatch{within.name(file), entry.ModTime})
+	} else if info, err := tree.Stat(file); err == nil && !g.tooOld(info.ModTime) {
+		g.add(globMatch{within.name(file), info.ModTime})
+	}
+}
+
+// add puts a match after all that are as new, so that ties stay in the order of their paths.
+func (g *globbing) add(match globMatch) {
+	i := len(g.newest)
+	for i > 0 && g.newest[i-1].modTime < match.modTime {
+		i--
+	}
+	if !slices.Contains(g.newest[:i], match) {
+		g.newest = slices.Insert(g.newest, i, match)
+		g.newest = g.newest[:min(len(g.newest), maxGlobFiles+1)]
+	}
+}
+
+// follow goes through a link if the pattern spells out its name and the rules allow what it leads to.
+func (g *globbing) follow(root globRoot, within *scope, folder *tree.Folder, dir, name string) {
+	if !root.patterns.Names(name) {
+		return
+	}
+	link, ok := within.reveal(folder, name)
+	if !ok {
+		return
+	}
+	target, err := g.call.Path(link)
+	if err != nil || g.call.Guard.Check(tool.Reads(target)) != nil {
+		return
+	}
+	switch info, err := os.Lstat(target.Real); {
+	case err != nil:
+	case info.Mode().IsRegular() && root.patterns.Matches(dir, name):
+		g.add(globMatch{within.name(link), info.ModTime().UnixNano()})
+	case info.IsDir() && !slices.Contains(g.following, target.Real):
+		g.following = append(g.following, target.Real)
+		target.Given = filepath.Join(root.path.Given, within.relative(folder), name)
+		g.walk(globRoot{target, root.patterns}, nil, path.Join(dir, name))
+		g.following = g.following[:len(g.following)-1]
+	}
+}
+
+func (g *globbing) result(started time.Time) *tool.Result {
+	response := globResponse{Filenames: []string{}, DurationMs: time.Since(started).Milliseconds()}
+	for _, match := range g.newest[:min(len(g.newest), maxGlobFiles)] {
+		response.Filenames = append(response.Filenames, match.name)
+	}
+	response.NumFiles = len(response.Filenames)
+	text := cmp.Or(strings.Join(response.Filenames, "\n"), "No files found.")
+	if g.ctx.Err() != nil {
+		response.Truncated = true
+		text += fmt.Sprintf("\n[Stopped after %v, so there may be more. Narrow the path.]", globTimeout)
+	} else if len(g.newest) > maxGlobFiles {
+		response.Truncated = true
+		text += fmt.Sprintf("\n[These are the %d newest of more. Narrow the pattern or path, or list them all with Grep: pattern ^ and this glob.]", maxGlobFiles)
+	}
+	result := tool.Text(text)
+	result.Response = tool.Respond(func() globResponse { return response })
+	return result
+}

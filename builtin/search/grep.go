@@ -1,0 +1,275 @@
+package search
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"iter"
+	"math"
+	"runtime"
+	"sync"
+	"sync/atomic"
+
+	"github.com/toolgate/toolgate/builtin/search/ignore"
+	"github.com/toolgate/toolgate/builtin/search/index"
+	"github.com/toolgate/toolgate/builtin/search/pattern"
+	"github.com/toolgate/toolgate/builtin/search/tree"
+	"github.com/toolgate/toolgate/internal/tool"
+)
+
+const (
+	modeFiles   = "files_with_matches"
+	modeContent = "content"
+	modeCount   = "count"
+
+	defaultHeadLimit = 250
+	// maxOutput bounds what a search gathers, skipped lines included.
+	maxOutput = 32 << 20
+	// batchSize is how many files a worker takes at a time.
+	batchSize  = 16
+	maxWorkers = 12
+)
+
+type grepInput struct {
+	Pattern     string `json:"pattern" desc:"Regular expression"`
+	Path        string `json:"path,omitempty" desc:"File or folder; default the current directory"`
+	Glob        string `json:"glob,omitempty" desc:"File filter such as *.{ts,tsx} or !*.md; with a slash, relative to path"`
+	Type        string `json:"type,omitempty" desc:"File type such as go, py, js"`
+	OutputMode  string `json:"output_mode,omitempty" enum:"files_with_matches,content,count"`
+	After       *int   `json:"-A,omitempty" min:"0" desc:"Lines after"`
+	Before      *int   `json:"-B,omitempty" min:"0" desc:"Lines before"`
+	Around      *int   `json:"-C,omitempty" min:"0" desc:"Lines around"`
+	Context     *int   `json:"context,omitempty" min:"0" desc:"Same as -C"`
+	LineNumbers *bool  `json:"-n,omitempty" desc:"Line numbers; default true"`
+	IgnoreCase  bool   `json:"-i,omitempty" desc:"Ignore case"`
+	OnlyMatches bool   `json:"-o,omitempty" desc:"Only the matched text"`
+	Multiline   bool   `json:"multiline,omitempty" desc:"Matches and . can span lines"`
+	HeadLimit   *int   `json:"head_limit,omitempty" min:"0" desc:"Most output lines; default 250, 0 for all"`
+	Offset      int    `json:"offset,omitempty" min:"0" desc:"Output lines to skip"`
+}
+
+// query is a Grep call with its defaults filled in.
+type query struct {
+	pattern               *pattern.Pattern
+	filter                *filter
+	mode                  string
+	before, after         int
+	numbered, onlyMatches bool
+	offset, limit         int
+}
+
+func (s *Search) grepTool() *tool.Tool {
+	return tool.New(tool.Spec{
+		Name: "Grep",
+		Description: "Search file contents with a ripgrep regular expression (no look-around or backreferences). Faster than grep or rg in a shell. " +
+			"Searches hidden files; skips binary and git-ignored ones unless path names them. Results are in path order: matching files by default, " +
+			"path:line:text in content mode (where -A, -B, -C, -n and -o apply), or counts.",
+		Family: family, ReadOnly: true, Idempotent: true, NeedsWorkspace: true,
+	}, func(_ context.Context, call *tool.Call, in grepInput) (*tool.Plan, error) {
+		path, err := call.Path(cmp.Or(in.Path, "."))
+		if err != nil {
+			return nil, err
+		}
+		q, err := newQuery(in, path)
+		if err != nil {
+			return nil, err
+		}
+		return &tool.Plan{
+			Effects: []tool.Effect{tool.Reads(path)},
+			Run:     func(ctx context.Context) (*tool.Result, error) { return s.grep(ctx, call, path, q) },
+		}, nil
+	})
+}
+
+func newQuery(in grepInput, root tool.Path) (q *query, err error) {
+	// Larger numbers mean no more than this one, and could overflow.
+	count := func(choices ...*int) int { return min(*cmp.Or(choices...), math.MaxInt32/4) }
+	q = &query{mode: cmp.Or(in.OutputMode, modeFiles), offset: count(&in.Offset), limit: count(in.HeadLimit, new(defaultHeadLimit))}
+	if q.mode == modeContent {
+		around := cmp.Or(in.Context, in.Around, new(0))
+		q.before, q.after = count(in.Before, around), count(in.After, around)
+		q.numbered, q.onlyMatches = *cmp.Or(in.LineNumbers, new(true)), in.OnlyMatches
+	}
+	if q.pattern, err = pattern.Compile(in.Pattern, pattern.Options{IgnoreCase: in.IgnoreCase, Multiline: in.Multiline}); err != nil {
+		return nil, err
+	}
+	q.filter, err = newFilter(in.Glob, in.Type, root.Given)
+	return q, err
+}
+
+func (q *query) hasContext() bool { return q.before+q.after > 0 }
+
+// enough reports whether so much output fills the page and shows that more follows.
+func (q *query) enough(lines, size int) bool {
+	// Counts are totalled over everything. With context, the first line is a separator that is not shown.
+	return q.mode != modeCount && (q.limit > 0 && lines > q.offset+q.limit+1 || size > maxOutput)
+}
+
+// target is a file to search.
+type target struct {
+	path string
+	// summary is set if the candidates know this file.
+	summary *tree.Summary
+}
+
+// grepping is one search under way.
+type grepping struct {
+	*query
+	ctx        context.Context
+	candidates *index.Candidates
+	// name spells a path for the result.
+	name func(path string) string
+	// named is set when the call names one file, which is searched even if binary.
+	named   bool
+	skipped skipped
+}
+
+// skipped says what a search left out.
+type skipped struct {
+	ignored, binary, unreadable atomic.Bool
+}
+
+func (s *Search) grep(ctx context.Context, call *tool.Call, path tool.Path, q *query) (*tool.Result, error) {
+	info, err := statRoot(call, path)
+	if err != nil {
+		return nil, err
+	}
+	g := &grepping{query: q, ctx: ctx}
+	var outputs []*output
+	switch {
+	case info.IsDir():
+		var folder *tree.Folder
+		if x := s.indexFor(call, path); x != nil {
+			defer x.Improve()
+			folder, g.candidates = x.Search(path.Real, q.pattern)
+		}
+		if folder == nil {
+			folder = tree.Scan(path.Real, ignore.NewLoader(userOf(call)))
+		}
+		within := newScope(call, path, folder)
+		g.name, within.excludes = within.name, q.filter.excludesFolder
+		outputs = g.searchAll(g.batches(within))
+	case info.Mode().IsRegular():
+		g.named, g.name = true, func(string) string { return oneLine(display(call, path.Given)) }
+		outputs = []*output{{}}
+		newScanner(g).searchBatch([]target{{path: path.Real}}, outputs[0])
+	default:
+		return nil, fmt.Errorf("%s is a pipe, socket or device, not a file or folder", path.Given)
+	}
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	return g.result(outputs), nil
+}
+
+// batches yields, in order, the files that may match and that the caller may see.
+func (g *grepping) batches(within *scope) iter.Seq[[]target] {
+	return func(yield func([]target) bool) {
+		batch := make([]target, 0, batchSize)
+		walker := tree.Walker{
+			Enter: func(entry *tree.Entry) bool {
+				if entry.Ignored && !g.skipped.ignored.Load() && within.admits(entry.Folder) {
+					g.skipped.ignored.Store(true)
+				}
+				return !entry.Ignored && g.ctx.Err() == nil && within.enters(entry.Folder)
+			},
+			Visit: func(folder *tree.Folder, entries []*tree.Entry) bool {
+				for _, entry := range entries {
+					if next, ok := g.consider(within, folder, entry); ok {
+						batch = append(batch, next)
+					}
+					if len(batch) == batchSize {
+						if !yield(batch) {
+							return false
+						}
+						batch = make([]target, 0, batchSize)
+					}
+				}
+				return true
+			},
+			Failed: func(folder *tree.Folder) {
+				if within.admits(folder) {
+					g.skipped.unreadable.Store(true)
+				}
+			},
+		}
+		if walker.Walk(within.root) && len(batch) > 0 {
+			yield(batch)
+		}
+	}
+}
+
+// consider runs for every file of the tree, so the cheapest tests come first.
+func (g *grepping) consider(within *scope, folder *tree.Folder, entry *tree.Entry) (target, bool) {
+	var reason *atomic.Bool // for skipping the file, if that is worth telling
+	summary := entry.Summary.Load()
+	switch {
+	case entry.IsLink:
+		return target{}, false
+	case entry.Ignored:
+		reason = &g.skipped.ignored
+	case !g.candidates.Knows(summary):
+		summary = nil
+	case summary.Binary && len(summary.Blocks) == 0:
+		reason = &g.skipped.binary
+	case summary.Binary:
+		summary = nil // it turns binary partway, which a scan reports
+	case !g.candidates.HasFile(summary):
+		return target{}, false
+	}
+	if reason != nil && reason.Load() || !g.filter.takesFile(within.relative(folder), entry.Name) {
+		return target{}, false
+	}
+	path, ok := within.reveal(folder, entry.Name)
+	if ok && reason != nil {
+		reason.Store(true)
+	}
+	return target{path, summary}, ok && reason == nil
+}
+
+// searchAll has workers take batches in order until there is enough output.
+// Each batch taken is finished, so the outputs have no gap however the work was shared.
+func (g *grepping) searchAll(batches iter.Seq[[]target]) []*output {
+	next, stop := iter.Pull(batches)
+	defer stop()
+	var (
+		mu          sync.Mutex // guards next and the variables below
+		outputs     []*output
+		lines, size int
+		workers     sync.WaitGroup
+		started     = 1
+		work        func()
+	)
+	take := func(done *output) ([]target, *output) {
+		mu.Lock()
+		defer mu.Unlock()
+		if lines, size = lines+done.lines, size+len(done.text); g.enough(lines, size) || g.ctx.Err() != nil {
+			return nil, nil
+		}
+		batch, _ := next()
+		if len(batch) == batchSize && started < min(runtime.GOMAXPROCS(0), maxWorkers) {
+			started++
+			workers.Go(work)
+		}
+		outputs = append(outputs, &output{})
+		return batch, outputs[len(outputs)-1]
+	}
+	var crash atomic.Pointer[any]
+	work = func() {
+		// The gateway recovers from a panic only on the call's own goroutine.
+		defer func() {
+			if cause := recover(); cause != nil {
+				crash.Store(&cause)
+			}
+		}()
+		s := newScanner(g)
+		for batch, out := take(&output{}); batch != nil; batch, out = take(out) {
+			s.searchBatch(batch, out)
+		}
+	}
+	work()
+	if workers.Wait(); crash.Load() != nil {
+		panic(*crash.Load())
+	}
+	return outputs
+}

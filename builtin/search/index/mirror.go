@@ -1,0 +1,204 @@
+package index
+
+import (
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/toolgate/toolgate/builtin/search/ignore"
+	"github.com/toolgate/toolgate/builtin/search/tree"
+	"github.com/toolgate/toolgate/internal/watch"
+)
+
+const (
+	// bytesPerEntry is what a file costs on the heap, with the collector's slack.
+	bytesPerEntry = 350
+	// maxCatchUp is the most changes that a search takes in itself. More are left to the worker.
+	maxCatchUp = 20_000
+)
+
+// mirror is a workspace's folders, ignored ones too, kept in step with the disk.
+// The watcher only says where to look again; what is there is always read from disk.
+type mirror struct {
+	root    *tree.Folder
+	inode   uint64
+	user    ignore.User
+	loader  *ignore.Loader
+	watcher *watch.Watcher
+	// entries is counted at each load and each round of summaries, and only grows between them.
+	entries, maxEntries int
+	// changed is set when there may be files without a summary.
+	changed bool
+	// shared holds the inodes of hard-linked files seen to change: their other names have changed too.
+	shared map[uint64]bool
+}
+
+// touched holds the names in a folder that something happened to, and for each whether it was removed.
+type touched map[string]bool
+
+// depth is how much of what is known a refresh doubts.
+type depth uint8
+
+const (
+	touchedOnly depth = iota
+	allRules
+	everything
+)
+
+func newMirror(root string, user ignore.User) *mirror {
+	return &mirror{root: &tree.Folder{Path: root}, user: user, shared: map[uint64]bool{}}
+}
+
+func (m *mirror) clear() {
+	if m.watcher != nil {
+		m.watcher.Close()
+	}
+	m.root, m.watcher = &tree.Folder{Path: m.root.Path}, nil
+}
+
+// load starts watching and then reads the tree, keeping the summaries of unchanged files.
+func (m *mirror) load(stop *atomic.Bool) bool {
+	if m.watcher != nil {
+		m.watcher.Close()
+	}
+	info, err := tree.Stat(m.root.Path)
+	m.inode, m.entries, m.loader = info.Inode, 0, ignore.NewLoader(m.user)
+	fits := func() bool { return m.entries <= m.maxEntries && !stop.Load() }
+	m.watcher = watch.New([]string{m.root.Path}, watch.Options{Descend: func(dir string) bool {
+		return fits() && !ignore.IsRepositoryData(filepath.Base(dir))
+	}})
+	m.watcher.Scan(func(watch.Entry) { m.entries++ })
+	if err != nil || !fits() || !m.watcher.Drain(func(watch.Entry) {}) {
+		return false
+	}
+	m.entries, m.changed = 0, true
+	m.refresh(m.root, nil, everything)
+	return m.catchUp()
+}
+
+// catchUp takes in every change so far, and reports whether the mirror can be trusted.
+func (m *mirror) catchUp() bool {
+	dirty, count := map[string]touched{}, 0
+	trusted := m.watcher.Drain(func(e watch.Entry) {
+		count++
+		dir, name := filepath.Dir(e.Path), filepath.Base(e.Path)
+		if dirty[dir] == nil {
+			dirty[dir] = touched{}
+		}
+		dirty[dir][name] = dirty[dir][name] || e.Gone
+		if e.Type.IsDir() && dirty[e.Path] == nil {
+			dirty[e.Path] = touched{}
+		}
+	})
+	// Moving a folder above the root raises no event.
+	if info, err := tree.Stat(m.root.Path); !trusted || count > maxCatchUp || err != nil || info.Inode != m.inode {
+		return false
+	}
+	for _, dir := range slices.Sorted(maps.Keys(dirty)) {
+		if folder := m.find(dir); folder != nil {
+			m.refresh(folder, dirty[dir], touchedOnly)
+		}
+	}
+	if m.loader.Stale() {
+		m.refresh(m.root, nil, allRules)
+	}
+	m.forgetShared()
+	return m.entries <= m.maxEntries
+}
+
+func (m *mirror) find(path string) *tree.Folder {
+	if path == m.root.Path {
+		return m.root
+	}
+	if strings.HasPrefix(path, m.root.Path) {
+		if parent := m.find(filepath.Dir(path)); parent != nil {
+			if entry := parent.Listing().Find(filepath.Base(path)); entry != nil {
+				return entry.Folder
+			}
+		}
+	}
+	return nil
+}
+
+func (m *mirror) refresh(folder *tree.Folder, names touched, doubt depth) {
+	for name := range names {
+		if ignore.Affects(name) {
+			doubt = max(doubt, allRules)
+		}
+	}
+	if folder.Parent == nil {
+		m.relist(folder, m.loader.Above(folder.Path), names, doubt)
+	} else {
+		m.relist(folder, folder.Parent.Listing().Rules, names, doubt)
+	}
+}
+
+// relist publishes a folder's new listing only when all beneath it is ready for a walk.
+func (m *mirror) relist(folder *tree.Folder, above ignore.Rules, names touched, doubt depth) {
+	before, listing := folder.Listing(), folder.List(above, m.loader)
+	m.changed = true
+	for i, entry := range listing.Entries {
+		old := before.Find(entry.Name)
+		removed, wasTouched := names[entry.Name]
+		if old == nil || doubt == everything {
+			m.entries++
+		}
+		if old != nil && (removed || old.IsLink != entry.IsLink || (old.Folder == nil) != (entry.Folder == nil)) {
+			old = nil
+		}
+		switch {
+		case entry.Folder != nil && old == nil:
+			m.relist(entry.Folder, listing.Rules, nil, doubt)
+		case entry.Folder != nil:
+			// A folder whose mode changed may have become readable, or ceased to be.
+			if entry.Folder = old.Folder; wasTouched {
+				m.relist(entry.Folder, listing.Rules, nil, max(doubt, allRules))
+			} else if doubt > touchedOnly {
+				m.relist(entry.Folder, listing.Rules, nil, doubt)
+			}
+		case old != nil && !wasTouched && doubt < everything && old.Ignored == entry.Ignored:
+			listing.Entries[i] = old
+		default:
+			m.restat(folder, entry, old, wasTouched)
+		}
+	}
+	folder.Keep(listing)
+}
+
+func (m *mirror) restat(folder *tree.Folder, entry, old *tree.Entry, wasTouched bool) {
+	info, _ := tree.Stat(folder.Join(entry.Name)) // if it has gone, an event is on its way
+	entry.ModTime = info.ModTime
+	if wasTouched && info.Shared {
+		m.shared[info.Inode] = true
+	}
+	// A hard-linked file is summarized again because that is when it gets its own watch.
+	if old != nil && !wasTouched && !info.Shared {
+		if summary := old.Summary.Load(); summary != nil && summary.Settled && summary.Stamp == info.Stamp {
+			entry.Summary.Store(summary)
+		}
+	}
+}
+
+func (m *mirror) forgetShared() {
+	if len(m.shared) == 0 {
+		return
+	}
+	eachFile(m.root, true, func(_ *tree.Folder, entry *tree.Entry) bool {
+		if summary := entry.Summary.Load(); summary != nil && m.shared[summary.Stamp.Inode] {
+			entry.Summary.Store(nil)
+		}
+		return true
+	})
+	clear(m.shared)
+}
+
+// eachFile visits regular files until told to stop.
+func eachFile(root *tree.Folder, ignoredToo bool, visit func(*tree.Folder, *tree.Entry) bool) {
+	wanted := func(entry *tree.Entry) bool { return !entry.IsLink && (ignoredToo || !entry.Ignored) }
+	walker := tree.Walker{Enter: wanted, Visit: func(folder *tree.Folder, entries []*tree.Entry) bool {
+		return !slices.ContainsFunc(entries, func(entry *tree.Entry) bool { return wanted(entry) && !visit(folder, entry) })
+	}}
+	walker.Walk(root)
+}

@@ -1,0 +1,206 @@
+package search
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/toolgate/toolgate/builtin/search/index"
+	"github.com/toolgate/toolgate/builtin/search/pattern"
+	"github.com/toolgate/toolgate/builtin/search/tree"
+	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/internal/tool/tooltest"
+)
+
+func startIndexed(t *testing.T, files map[string]string) session {
+	s := start(t, 64, files)
+	s.search.indexes.MinFiles = 1
+	s.settle()
+	return s
+}
+
+// settle has the index take in all changes, and waits until it has.
+func (s session) settle() *index.Index {
+	s.Run("Glob", `{"pattern":"none"}`)
+	x := s.search.indexes.Get(s.Template.Conversation.Root(), userOf(&s.Template))
+	x.Wait()
+	return x
+}
+
+// scanning is the same workspace and caller with no index.
+func (s session) scanning() session {
+	other := start(s.t, 0, nil)
+	other.Template = s.Template
+	return other
+}
+
+func TestIndexRulesOutFilesAndBlocks(t *testing.T) {
+	filler := strings.Repeat("nothing to see on this line\n", 3000)
+	s := startIndexed(t, map[string]string{"hit": "\uFEFF" + filler + "a Zebra_Crossing\n" + filler, "miss": filler})
+	p, err := pattern.Compile(`zebra_\w+ing`, pattern.Options{IgnoreCase: true})
+	s.must(err)
+	folder, candidates := s.settle().Search(s.Dir, p)
+	summary := func(name string) *tree.Summary { return folder.Listing().Find(name).Summary.Load() }
+	blocks := 0
+	for _, block := range summary("hit").Blocks {
+		if candidates.HasBlock(block) {
+			blocks++
+		}
+	}
+	if blocks != 1 || candidates.HasFile(summary("miss")) {
+		t.Errorf("%d blocks of one file, and the other: %v", blocks, candidates.HasFile(summary("miss")))
+	}
+	s.gives("Grep", `{"pattern":"Zebra","output_mode":"content"}`, "hit:3001:a Zebra_Crossing")
+}
+
+func TestWhoGetsNoIndex(t *testing.T) {
+	small, oneShot := start(t, 64, map[string]string{"a": ""}), start(t, 64, map[string]string{"a": ""})
+	oneShot.search.indexes.MinFiles, oneShot.Template.Conversation.OneShot = 1, true
+	for name, s := range map[string]session{"a small tree": small, "a single call": oneShot} {
+		if s.settle().Folder(s.Dir) != nil {
+			t.Errorf("%s built an index", name)
+		}
+	}
+}
+
+func TestRulesApplyToEachCallerOfAnIndex(t *testing.T) {
+	s := startIndexed(t, map[string]string{"open": "zebra", ".env": "zebra", "vault/deep/key": "zebra"})
+	s.gives("Grep", `{"pattern":"zebra"}`, ".env\nopen\nvault/deep/key")
+	s.Guard.Denied = []string{filepath.Join(s.Dir, ".env"), filepath.Join(s.Dir, "vault")}
+	s.gives("Grep", `{"pattern":"zebra"}`, "open")
+	s.gives("Glob", `{"pattern":"*"}`, "open")
+}
+
+func TestChangesOutOfTheWatchersSight(t *testing.T) {
+	const zebra = `{"pattern":"zebra"}`
+	t.Run("a hard link", func(t *testing.T) {
+		s := startIndexed(t, map[string]string{"a": "old text", "c": "old text"})
+		s.must(os.Link(filepath.Join(s.Dir, "a"), filepath.Join(s.Dir, "b")))
+		s.WriteFile("b", "zebra")
+		s.gives("Grep", zebra, "a\nb")
+		outside := filepath.Join(t.TempDir(), "c")
+		s.must(os.Link(filepath.Join(s.Dir, "c"), outside))
+		s.WriteFile("c", "other text")
+		s.settle()
+		tooltest.WriteFile(t, outside, "zebra")
+		s.gives("Grep", zebra, "a\nb\nc")
+	})
+	t.Run("a folder above the workspace", func(t *testing.T) {
+		s := startIndexed(t, map[string]string{"up/root/a": "old text"})
+		s.Template.Conversation.SetRoot(filepath.Join(s.Dir, "up/root"))
+		s.settle()
+		s.must(os.Rename(filepath.Join(s.Dir, "up"), filepath.Join(s.Dir, "away")))
+		s.WriteFile("up/root/b", "zebra")
+		s.gives("Grep", zebra, "b")
+	})
+	t.Run("more events than the queue holds", func(t *testing.T) {
+		s := startIndexed(t, map[string]string{"a": "old text", "x": "", "y": ""})
+		for i := range 20_000 {
+			s.must(os.Chmod(filepath.Join(s.Dir, []string{"x", "y"}[i%2]), 0o644))
+		}
+		s.WriteFile("a", "zebra!!!")
+		s.gives("Grep", zebra, "a")
+		if s.settle().Folder(s.Dir) == nil {
+			t.Error("the index did not come back")
+		}
+		s.gives("Grep", zebra, "a")
+	})
+}
+
+func TestFilesPastTheMemoryCapAreScanned(t *testing.T) {
+	random := rand.New(rand.NewPCG(7, 8))
+	s := start(t, 1, nil)
+	s.search.indexes.MinFiles = 1
+	for i := range 100 {
+		var noise []byte
+		for range 5000 {
+			noise = fmt.Appendf(noise, "%c%c%c%c\n", 33+random.IntN(90), 33+random.IntN(90), 33+random.IntN(90), 33+random.IntN(90))
+		}
+		s.WriteFile(fmt.Sprintf("f%02d", i), string(noise)+"a zebra")
+	}
+	if s.settle().Folder(s.Dir).Listing().Find("f99").Summary.Load() != nil {
+		t.Error("all of it fitted")
+	}
+	s.gives("Grep", `{"pattern":"zebra","output_mode":"count"}`, "~matches 100, files 100")
+}
+
+// mutate makes one random change. Many fail, such as moving what is not there, and that is fine.
+func (s session) mutate(random *rand.Rand) {
+	pick := func(options ...string) string { return options[random.IntN(len(options))] }
+	dir := func() string { return filepath.Join(s.Dir, pick("", "a", "b", "a/c", "a/c/d", "b/c")) }
+	file := func() string { return filepath.Join(dir(), pick("f.go", "g.c", "h.log", "c")) }
+	write := func(path, text string) {
+		_ = os.MkdirAll(filepath.Dir(path), 0o755)
+		_ = os.WriteFile(path, []byte(text), 0o644)
+	}
+	switch random.IntN(14) {
+	case 0:
+		_ = os.Rename(dir(), dir())
+	case 1:
+		_ = os.Rename(file(), file())
+	case 2:
+		_ = os.RemoveAll(file())
+	case 3:
+		write(filepath.Join(dir(), pick(".gitignore", ".ignore")), pick("", "*.log", "c/", "!*.log", "c/*", "/g.c"))
+	case 4:
+		write(filepath.Join(dir(), ".git/info/exclude"), pick("", "*.go"))
+	case 5:
+		_ = os.RemoveAll(filepath.Join(dir(), ".git"))
+	case 6:
+		write(file(), pick("zebra\x00", "\uFEFFalpha zebra", "\xff\xfez\x00e\x00b\x00r\x00a\x00", "", randomText(random, 6000)+"\x00zebra"))
+	case 7:
+		write(file(), randomText(random, 3000))
+	case 8:
+		_ = os.Symlink("elsewhere", file())
+	default:
+		write(file(), randomText(random, random.IntN(30)))
+	}
+}
+
+func TestIndexedAndScannedAnswersAreEqual(t *testing.T) {
+	for seed := range uint64(4) {
+		random := rand.New(rand.NewPCG(seed, 9))
+		indexed := startIndexed(t, map[string]string{"stays": randomText(random, 500)})
+		scanned := indexed.scanning()
+		for round := range 120 {
+			for range random.IntN(5) {
+				indexed.mutate(random)
+			}
+			if random.IntN(2) == 0 {
+				indexed.settle()
+			}
+			in := grepInput{
+				Pattern: patterns[random.IntN(len(patterns))], Path: []string{"", "", "a", "a/c"}[random.IntN(4)],
+				OutputMode: []string{modeFiles, modeContent, modeCount}[random.IntN(3)], HeadLimit: new(random.IntN(3) * 5),
+				IgnoreCase: random.IntN(2) == 0, Multiline: random.IntN(4) == 0, Around: new(random.IntN(4) / 3),
+			}
+			for name, input := range map[string]string{"Grep": string(tool.JSON(in)), "Glob": `{"pattern":"*"}`} {
+				if got, want := indexed.Run(name, input).String(), scanned.Run(name, input).String(); got != want {
+					t.Fatalf("seed %d, round %d, %s %s\nindexed %.500q\nscanned %.500q", seed, round, name, input, got, want)
+				}
+			}
+		}
+		if indexed.settle().Folder(indexed.Dir) == nil {
+			t.Errorf("seed %d: the index was not in use", seed)
+		}
+	}
+}
+
+func TestEachCallerSeesItsOwnWriteAtOnce(t *testing.T) {
+	s := startIndexed(t, map[string]string{"first": "text"})
+	var group sync.WaitGroup
+	for caller := range 4 {
+		group.Go(func() {
+			for round := range 50 {
+				name, word := fmt.Sprintf("d%d/%d/f", caller, round%7), fmt.Sprintf("word_%d_%d_end", caller, round)
+				s.WriteFile(name, word)
+				s.gives("Grep", fmt.Sprintf(`{"pattern":%q}`, word), name)
+			}
+		})
+	}
+	group.Wait()
+}

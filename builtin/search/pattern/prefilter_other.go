@@ -1,0 +1,5 @@
+//go:build !amd64
+
+package pattern
+
+func skipVectors(*[probeLength][2][16]byte, []byte) int { return 0 }

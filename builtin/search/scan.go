@@ -1,0 +1,138 @@
+package search
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"io/fs"
+
+	"github.com/toolgate/toolgate/builtin/search/pattern"
+	"github.com/toolgate/toolgate/builtin/search/tree"
+)
+
+// errDone ends the search of a file that has given all that is needed.
+var errDone = errors.New("done")
+
+// scanner searches one file after another. Each worker has its own.
+type scanner struct {
+	*grepping
+	matcher *pattern.Matcher
+	text    tree.Text
+	printer printer
+	// matches counts those in the current file.
+	matches int
+}
+
+func newScanner(g *grepping) *scanner {
+	s := &scanner{grepping: g, matcher: g.pattern.Matcher(), text: tree.Text{KeepBinary: g.named}}
+	s.printer = printer{query: g.query, matcher: s.matcher, name: g.name}
+	return s
+}
+
+func (s *scanner) searchBatch(batch []target, out *output) {
+	for _, next := range batch {
+		if s.enough(out.lines, len(out.text)) {
+			return
+		}
+		s.matches = 0
+		s.printer.startFile(next.path, out)
+		switch err := s.searchFile(next); {
+		case errors.Is(err, tree.ErrBinary):
+			s.skipped.binary.Store(true)
+		case err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, errDone) && !errors.Is(err, fs.ErrNotExist):
+			s.skipped.unreadable.Store(true)
+		}
+		s.printer.endFile(s.matches)
+	}
+}
+
+func (s *scanner) searchFile(next target) error {
+	file, err := tree.Open(next.path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if next.summary != nil && next.summary.Stamp == file.Stamp && !s.pattern.SpansLines && !s.hasContext() {
+		return s.searchBlocks(file, next.summary.Blocks)
+	}
+	if s.text.Reset(file); s.pattern.SpansLines {
+		return s.searchWhole()
+	}
+	return s.searchLines(0)
+}
+
+// searchBlocks reads only the runs of blocks that may match.
+func (s *scanner) searchBlocks(file tree.File, blocks []tree.Block) error {
+	var previous tree.Block
+	for i := 0; i < len(blocks); i++ {
+		if s.candidates.HasBlock(blocks[i]) {
+			// Where one match settles it, a block at a time reads the least.
+			for s.mode != modeFiles && i+1 < len(blocks) && s.candidates.HasBlock(blocks[i+1]) {
+				i++
+			}
+			s.text.ResetRange(file, int64(previous.End), int64(blocks[i].End))
+			if err := s.searchLines(int(previous.Lines)); !errors.Is(err, io.EOF) {
+				return err
+			}
+		}
+		previous = blocks[i]
+	}
+	return nil
+}
+
+// searchLines goes through text that follows the given number of lines.
+func (s *scanner) searchLines(skipped int) error {
+	s.printer.startText(skipped)
+	for keep := 0; s.ctx.Err() == nil; {
+		window, err := s.text.Next(keep)
+		if err != nil {
+			return err
+		}
+		for from := keep; ; {
+			start, end, ok := s.matcher.NextLine(window, from)
+			if !ok {
+				break
+			}
+			if from = end; !s.found(func() { s.printer.matchingLine(window, start, end) }) {
+				return errDone
+			}
+		}
+		if s.mode == modeContent {
+			keep = s.printer.endWindow(window)
+		}
+	}
+	return errDone
+}
+
+// searchWhole is for matches that can span lines.
+func (s *scanner) searchWhole() error {
+	text, err := s.text.All()
+	if err != nil || len(text) == 0 {
+		return err
+	}
+	s.printer.startText(0)
+	for start, end := range s.matcher.Matches(text) {
+		if start == len(text) && bytes.HasSuffix(text, []byte("\n")) {
+			break // no line starts after the last newline
+		}
+		if !s.found(func() { s.printer.matchingSpan(text, start, end) }) || s.ctx.Err() != nil {
+			return errDone
+		}
+	}
+	s.printer.endWindow(text)
+	return nil
+}
+
+// found counts a match, shows it if that is wanted, and reports whether to look for more.
+func (s *scanner) found(show func()) bool {
+	s.matches++
+	switch {
+	case s.mode != modeContent:
+		return s.mode == modeCount
+	case s.text.SawBinary && s.named:
+		s.printer.binaryMatch()
+		return false
+	}
+	show()
+	return !s.printer.full()
+}

@@ -1,0 +1,273 @@
+// Package wildcard matches paths against patterns as .gitignore and ripgrep spell them.
+//
+// A path comes as its folder and its name, so that most are turned down on the
+// name alone, in a few nanoseconds and with nothing joined or allocated.
+package wildcard
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+)
+
+const (
+	maxAlternatives = 256
+	maxLength       = 4096
+	special         = `*?[\`
+)
+
+// Pattern is one pattern without braces. With no slash in it, it matches a name at any depth.
+type Pattern struct {
+	folders []segment
+	name    segment
+}
+
+// segment matches one name.
+type segment struct {
+	text string
+	// pieces are the literal parts between stars. The first starts the name and the last ends it.
+	pieces []string
+	// intricate is set if the pieces are necessary but not enough, because of a ?, a class or an escape.
+	intricate bool
+}
+
+// Set is the patterns that one with braces stands for.
+type Set []Pattern
+
+// Compile parses a pattern with *, **, ?, [classes] and {alternatives}.
+func Compile(text string) (Set, error) {
+	alternatives, err := Expand(text)
+	if err != nil {
+		return nil, err
+	}
+	set := make(Set, len(alternatives))
+	for i, alternative := range alternatives {
+		if set[i], err = CompileExpanded(alternative); err != nil {
+			return nil, err
+		}
+	}
+	return set, nil
+}
+
+// CompileExpanded parses one of the results of [Expand].
+func CompileExpanded(text string) (Pattern, error) {
+	parts := slices.DeleteFunc(strings.Split(text, "/"), func(part string) bool { return part == "" || part == "." })
+	if !strings.Contains(text, "/") {
+		parts = slices.Insert(parts, 0, "**")
+	}
+	if len(parts) == 0 || parts[len(parts)-1] == "**" {
+		parts = append(parts, "*")
+	}
+	segments := make([]segment, len(parts))
+	for i, part := range parts {
+		var err error
+		if segments[i], err = compileSegment(part); err != nil {
+			return Pattern{}, fmt.Errorf(`invalid glob %.100q: a [ is not closed, or it ends in a backslash; write \[ to match a bracket`, text)
+		}
+	}
+	return Pattern{segments[:len(segments)-1], segments[len(segments)-1]}, nil
+}
+
+func compileSegment(text string) (segment, error) {
+	s := segment{pieces: []string{""}}
+	for i := 0; i < len(text); i++ {
+		token := text[i : i+1]
+		switch end := classEnd(text, i); {
+		case end > i:
+			token, i = goClass(text[i+1:end]), end
+		case token == `\` && i+1 < len(text):
+			i++
+			token += text[i : i+1]
+		}
+		if s.text += token; strings.ContainsAny(token, special) {
+			s.pieces, s.intricate = append(s.pieces, ""), s.intricate || token != "*"
+		} else {
+			s.pieces[len(s.pieces)-1] += token
+		}
+	}
+	_, err := path.Match(s.text, "")
+	return s, err
+}
+
+// classEnd returns the offset of the ] that closes a class opened at start, or -1.
+func classEnd(text string, start int) int {
+	if text[start] != '[' {
+		return -1
+	}
+	first := start + 1
+	if first < len(text) && (text[first] == '!' || text[first] == '^') {
+		first++
+	}
+	if i := strings.IndexByte(text[min(first+1, len(text)):], ']'); i >= 0 {
+		return first + 1 + i
+	}
+	return -1
+}
+
+// goClass spells a class for [path.Match], which has no ! and wants a literal ] or - escaped.
+func goClass(body string) string {
+	out := []byte("[")
+	if body[0] == '!' || body[0] == '^' {
+		out, body = append(out, '^'), body[1:]
+	}
+	for i, b := range []byte(body) {
+		if b == ']' || b == '\\' || b == '-' && (i == 0 || i == len(body)-1) {
+			out = append(out, '\\')
+		}
+		out = append(out, b)
+	}
+	return string(out) + "]"
+}
+
+// Expand lists the alternatives that braces stand for.
+func Expand(text string) ([]string, error) {
+	if len(text) > maxLength || strings.ContainsRune(text, 0) {
+		return nil, fmt.Errorf("invalid glob: it holds a NUL byte, or is longer than %d bytes", maxLength)
+	}
+	var done []string
+	for todo := []string{text}; len(todo) > 0; {
+		next := todo[0]
+		marks, err := firstBraces(next)
+		if todo = todo[1:]; err != nil {
+			return nil, fmt.Errorf("invalid glob %.100q: %w", text, err)
+		} else if marks == nil {
+			done = append(done, next)
+		}
+		for i := 1; i < len(marks); i++ {
+			todo = append(todo, next[:marks[0]]+next[marks[i-1]+1:marks[i]]+next[marks[len(marks)-1]+1:])
+		}
+		if len(done)+len(todo) > maxAlternatives {
+			return nil, fmt.Errorf("invalid glob: its braces stand for more than %d patterns", maxAlternatives)
+		}
+	}
+	return done, nil
+}
+
+// firstBraces returns the offsets of the first group's {, its own commas and its }.
+func firstBraces(text string) (marks []int, err error) {
+	depth := 0
+	for i := 0; i < len(text); i++ {
+		switch b := text[i]; {
+		case b == '\\':
+			i++
+		case b == '[':
+			i = max(i, classEnd(text, i))
+		case b == '{':
+			if depth++; depth == 1 {
+				marks = append(marks, i)
+			}
+		case b == ',' && depth == 1:
+			marks = append(marks, i)
+		case b == '}' && depth > 0:
+			if depth--; depth == 0 {
+				return append(marks, i), nil
+			}
+		}
+	}
+	if depth > 0 {
+		return nil, errors.New("a { is not closed")
+	}
+	return nil, nil
+}
+
+// SplitFixed cuts an expanded pattern after the folders that it spells out. rest is anchored if there are any.
+func SplitFixed(text string) (folder, rest string) {
+	fixed := text
+	if i := strings.IndexAny(text, special); i >= 0 {
+		fixed = text[:i]
+	}
+	slash := strings.LastIndexByte(fixed, '/')
+	return text[:slash+1], text[max(slash, 0):]
+}
+
+func (s *segment) matches(name string) bool {
+	last := len(s.pieces) - 1
+	if last == 0 {
+		return name == s.text
+	}
+	head, tail := s.pieces[0], s.pieces[last]
+	if len(name) < len(head)+len(tail) || tail != "" && name[len(name)-1] != tail[len(tail)-1] ||
+		!strings.HasSuffix(name, tail) || !strings.HasPrefix(name, head) {
+		return false
+	}
+	rest := name[len(head) : len(name)-len(tail)]
+	for _, piece := range s.pieces[1:last] {
+		var found bool
+		if _, rest, found = strings.Cut(rest, piece); !found {
+			return false
+		}
+	}
+	if !s.intricate {
+		return true
+	}
+	matched, _ := path.Match(s.text, name) // the pattern was checked when compiled
+	return matched
+}
+
+// MatchesName reports whether the pattern's last part matches.
+func (p *Pattern) MatchesName(name string) bool { return p.name.matches(name) }
+
+// MatchesFolder reports whether the pattern can match entries of a folder: "" or a path with slashes.
+func (p *Pattern) MatchesFolder(folder string) bool {
+	// On a mismatch, the latest ** takes one more name and the rest is tried again.
+	i, star, afterStar := 0, -1, ""
+	for {
+		name, rest, _ := strings.Cut(folder, "/")
+		switch {
+		case i < len(p.folders) && p.folders[i].text == "**":
+			if star, afterStar, i = i, folder, i+1; i == len(p.folders) {
+				return true
+			}
+		case folder == "":
+			return i == len(p.folders)
+		case i < len(p.folders) && p.folders[i].matches(name):
+			i, folder = i+1, rest
+		case star < 0:
+			return false
+		default:
+			_, afterStar, _ = strings.Cut(afterStar, "/")
+			i, folder = star+1, afterStar
+		}
+	}
+}
+
+// Matches reports whether the pattern matches an entry of a folder.
+func (p *Pattern) Matches(folder, name string) bool {
+	return p.name.matches(name) && p.MatchesFolder(folder)
+}
+
+// Matches reports whether any of the patterns does.
+func (s Set) Matches(folder, name string) bool {
+	for i := range s {
+		if s[i].Matches(folder, name) {
+			return true
+		}
+	}
+	return false
+}
+
+// Reaches reports whether anything in or under a folder could match.
+func (s Set) Reaches(folder string) bool {
+	return slices.ContainsFunc(s, func(p Pattern) bool {
+		rest := folder
+		for i := range p.folders {
+			if rest == "" || p.folders[i].text == "**" {
+				return true
+			}
+			var name string
+			if name, rest, _ = strings.Cut(rest, "/"); !p.folders[i].matches(name) {
+				return false
+			}
+		}
+		return rest == ""
+	})
+}
+
+// Names reports whether a pattern spells out this very name.
+func (s Set) Names(name string) bool {
+	return slices.ContainsFunc(s, func(p Pattern) bool {
+		return p.name.text == name || slices.ContainsFunc(p.folders, func(folder segment) bool { return folder.text == name })
+	})
+}
