@@ -132,7 +132,7 @@ func (j *judge) argument(name tool.Path, rules []*rule) Decision {
 		d := r.decision()
 		d.Reason = "The deny rule " + r.Text + " matches the argument " + j.shorten(name.Given) + "."
 		return d
-	case !j.Tool.ReadOnly && (j.guarded(name.Real, false) || j.guarded(name.Given, false)):
+	case !j.Tool.ReadOnly && (j.guarded(name.Real) || j.guarded(name.Given)):
 		return personal("An argument names %s, which does not change without a person's approval.", j.shorten(name.Given))
 	}
 	return Decision{}

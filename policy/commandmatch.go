@@ -29,7 +29,7 @@ func surely(ok bool) certainty {
 // catches says whether the pattern, in a deny or ask rule, matches the command under any spelling.
 func (p *commandPattern) catches(c *subject) certainty {
 	if len(p.steps) == 1 {
-		if strings.ContainsAny(p.written, "$`") && matchLine(p.written, c.Text) {
+		if p.expands && matchLine(p.written, c.Text) {
 			return yes
 		}
 		return p.steps[0].catches(c)
@@ -69,11 +69,14 @@ func catchChain(steps []*step, c *subject, seen map[chainLink]certainty) certain
 }
 
 func (s *step) catches(c *subject) certainty {
-	program := matchWord(s.program, c.program)
-	if strings.Contains(c.argv[0], tool.Gaps) {
+	switch {
+	case !c.vague && !s.wildProgram && s.program != c.program:
+		return no
+	case strings.Contains(c.argv[0], tool.Gaps):
 		return maybe
 	}
-	if program == no && !strings.Contains(s.words[0], star) || !s.hasSurroundings(c) {
+	program := matchWord(s.program, c.program)
+	if program == no && !s.wildProgram || !s.hasSurroundings(c) {
 		return no
 	}
 	line := strings.ReplaceAll(c.line, innerSpace, " ")
@@ -102,7 +105,8 @@ func (s *step) catches(c *subject) certainty {
 // catchesSpelling compares options as a set and operands in their order.
 func (s *step) catchesSpelling(got *cmdline.Spelling) certainty {
 	want := s.spelling()
-	if !s.wild && len(want.Options) == 0 && len(got.Options) > 0 {
+	// An exact "git push" means just that, but "git push origin main" is about its target.
+	if !s.wild && len(want.Options) == 0 && len(want.Operands) < 2 && len(got.Options) > 0 {
 		return no
 	}
 	result := yes
@@ -129,6 +133,9 @@ func (s *step) catchesSpelling(got *cmdline.Spelling) certainty {
 // matchOperands matches word by word. A word that may be an option's value can
 // be passed over, and if open, so can those that follow the pattern's end.
 func matchOperands(want, got []cmdline.Operand, open bool) certainty {
+	if len(want) > 0 && len(got) > 0 && passable(got[0]) == no && !strings.ContainsAny(want[0].Text+got[0].Text, star+tool.Gap+"/") && want[0].Text != got[0].Text {
+		return no // another subcommand, which is the usual case
+	}
 	// rest[j] says whether what remains of want matches got[j:].
 	rest := make([]certainty, len(got)+1)
 	next := slices.Clone(rest)

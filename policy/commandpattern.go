@@ -21,7 +21,8 @@ const (
 type commandPattern struct {
 	// written is the specifier with * for star, to be matched against a command as it was written.
 	written string
-	fold    bool
+	// expands is set if written holds a variable or a substitution, which only the written form can match.
+	expands bool
 	steps   []*step
 }
 
@@ -34,7 +35,10 @@ type step struct {
 	redirects []tool.Redirect
 	// line is the words joined, and loose the same with inner spaces as plain ones.
 	line, loose string
-	wild        bool
+	// wild is set if there is a wildcard at all, and wildProgram if the first word has one.
+	wild, wildProgram bool
+	// head is the line up to its first wildcard, less the space ahead of that.
+	head string
 	// program is the base name of the first word.
 	program  string
 	spelling func() cmdline.Spelling
@@ -47,7 +51,7 @@ func parseCommand(spec, home string, fold bool) (*commandPattern, error) {
 	if fold {
 		spec = strings.ToLower(spec)
 	}
-	p := &commandPattern{fold: fold, written: strings.ReplaceAll(strings.ReplaceAll(spec, "*", star), `\`+star, "*")}
+	p := &commandPattern{expands: strings.ContainsAny(spec, "$`"), written: strings.ReplaceAll(strings.ReplaceAll(spec, "*", star), `\`+star, "*")}
 	current := new(step)
 	p.steps = append(p.steps, current)
 	for rest := spec; ; {
@@ -96,19 +100,21 @@ func (s *step) finish() {
 	s.line = joinWords(s.words)
 	s.loose = strings.ReplaceAll(s.line, innerSpace, " ")
 	s.wild = strings.Contains(s.line, star)
+	s.wildProgram = strings.Contains(s.words[0], star)
+	s.head, _, _ = strings.Cut(s.line, star)
+	s.head = strings.TrimSuffix(s.head, " ")
 	s.program = cmdline.ProgramName(s.words[0])
 	s.spelling = sync.OnceValue(func() cmdline.Spelling { return cmdline.Spell(s.words) })
 }
 
 func joinWords(words []string) string {
-	var line strings.Builder
-	for i, word := range words {
-		if i > 0 {
-			line.WriteByte(' ')
+	if slices.ContainsFunc(words, func(word string) bool { return strings.Contains(word, " ") }) {
+		words = slices.Clone(words)
+		for i, word := range words {
+			words[i] = strings.ReplaceAll(word, " ", innerSpace)
 		}
-		line.WriteString(strings.ReplaceAll(word, " ", innerSpace))
 	}
-	return line.String()
+	return strings.Join(words, " ")
 }
 
 func leadingOperator(text string) string {
@@ -167,7 +173,9 @@ type subject struct {
 	*tool.Command
 	argv          []string
 	line, program string
-	spelling      *cmdline.Spelling
+	// vague is set if the first word has a gap.
+	vague    bool
+	spelling *cmdline.Spelling
 }
 
 func newSubject(c *tool.Command) *subject {
@@ -182,16 +190,17 @@ func newSubject(c *tool.Command) *subject {
 		}
 	}
 	s.line, s.program = joinWords(s.argv), cmdline.ProgramName(s.argv[0])
+	s.vague = strings.Contains(s.argv[0], tool.Gap)
 	return s
 }
 
 // admits reports whether the step, in an allow rule, surely matches the command.
 func (s *step) admits(c *subject) bool {
-	if !matchLine(s.line, c.line) || c.Role == tool.Launcher && s.wild {
+	if !strings.HasPrefix(c.line, s.head) || !matchLine(s.line, c.line) || c.Role == tool.Launcher && s.wild {
 		return false
 	}
 	// A wildcard in a program's path must not be left by way of "..".
-	if strings.Contains(c.argv[0], "..") && !strings.Contains(s.words[0], "..") || strings.Contains(c.argv[0], tool.Gap) {
+	if strings.Contains(c.argv[0], "..") && !strings.Contains(s.words[0], "..") || c.vague {
 		return false
 	}
 	for _, pair := range c.Env {

@@ -87,17 +87,18 @@ func (p *Policy) Excluded(req Request) bool {
 	if len(p.excluded) == 0 || has(req.Effects, tool.Unknown) {
 		return false
 	}
-	confined, some := p.notExcluded(req.Effects)
+	confined, some := p.notExcluded(req)
 	return some && len(confined) == 0
 }
 
 // notExcluded returns the commands that keep a call in the sandbox, and whether any is excluded.
-func (p *Policy) notExcluded(effects []tool.Effect) (confined []*tool.Command, some bool) {
+func (p *Policy) notExcluded(req Request) (confined []*tool.Command, some bool) {
+	effects := req.Effects
 	for _, e := range effects {
 		switch {
-		case (e.Kind == tool.Read || e.Kind == tool.Write) && e.Path.Real == "" && e.Command != nil:
-			// Only the sandbox can keep an unknown file name away from what it hides.
-			if !p.excludes(e.Command, effects) || e.How == tool.Directly {
+		case (e.Kind == tool.Read || e.Kind == tool.Write) && !tool.Within(req.Root, e.Path.Real) && e.Command != nil:
+			// A harmless command must not ride along to read what the sandbox hides.
+			if !p.excludes(e.Command, effects) || e.How == tool.Directly && e.Path.Real == "" {
 				confined = append(confined, e.Command)
 			}
 		case e.Kind != tool.Run || e.Command == nil:

@@ -25,11 +25,14 @@ type judge struct {
 
 func (p *Policy) judge(req Request) judge {
 	req.Mode = cmp.Or(req.Mode, tool.Mode(p.permissions.DefaultMode), tool.ModeDefault)
+	if req.Mode == tool.ModeBypass && p.permissions.DisableBypassPermissionsMode == "disable" {
+		req.Mode = tool.ModeDefault
+	}
 	req.Root = cmp.Or(req.Root, p.places.Workspace)
 	req.Dir = cmp.Or(req.Dir, req.Root)
 	j := judge{Policy: p, view: p.view(req.Tool), Request: req, anchors: anchors{req.Root, p.places.Workspace}}
 	j.granted = j.allow
-	if len(req.Grants) > 0 {
+	if len(req.Grants) > 0 && !p.managedOnly {
 		j.granted = p.withGrants(j.allow, req.Tool, req.Grants)
 	}
 	return j
@@ -167,12 +170,12 @@ func has(effects []tool.Effect, kind tool.Kind) bool {
 func (j *judge) effect(e *tool.Effect) Decision {
 	d := j.selfGuard(e)
 	for _, s := range [...]*scope{&j.deny, &j.ask} {
-		switch r, match := j.restriction(s, e); {
-		case match == yes:
+		switch r, match := j.restriction(s, e); match {
+		case yes:
 			found := r.decision()
 			found.Reason = fmt.Sprintf("The %s rule %s matches %s.", r.verdict, r.Text, j.describe(e))
 			d = weightier(d, found)
-		case match == maybe:
+		case maybe:
 			found := personal("The %s rule %s may apply to %s.", r.verdict, r.Text, j.describe(e))
 			found.Rule, found.Source = r.Text, r.Source
 			d = weightier(d, found)

@@ -41,7 +41,7 @@ func (j *judge) pathRestriction(rules []*rule, e *tool.Effect) (*rule, certainty
 	switch {
 	case r == nil && e.Tree:
 		return j.treeRestriction(rules, e)
-	case r == nil, e.How == tool.AsMention && r.path == nil, e.How == tool.AsListing && !isDir(e.Path.Real):
+	case r == nil, r.path == nil && (e.How == tool.AsMention || e.How == tool.AsListing), e.How == tool.AsListing && !isDir(e.Path.Real):
 		return nil, no
 	case e.How == tool.AsMention:
 		return r, maybe
@@ -56,8 +56,7 @@ func isDir(name string) bool {
 
 // treeRestriction looks under a folder for an entry that a rule matches.
 func (j *judge) treeRestriction(rules []*rule, e *tool.Effect) (*rule, certainty) {
-	follows := e.Walk != nil && e.Walk.FollowLinks
-	rules = slices.DeleteFunc(slices.Clone(rules), func(r *rule) bool { return !follows && !r.path.reaches(j.anchors, e.Path.Real) })
+	rules = slices.DeleteFunc(slices.Clone(rules), func(r *rule) bool { return !followsLinks(e) && !r.path.reaches(j.anchors, e.Path.Real) })
 	if len(rules) == 0 {
 		return nil, no
 	}
@@ -82,38 +81,46 @@ func walk(e *tool.Effect, visit func(name string) bool) bool {
 	if e.Walk != nil {
 		how = *e.Walk
 	}
-	anyOf := func(patterns []string, name string) bool {
-		return slices.ContainsFunc(patterns, func(pattern string) bool {
-			ok, _ := path.Match(pattern, name)
-			return ok
-		})
+	type folder struct {
+		name   string
+		chosen bool
 	}
 	seen := 0
-	for dirs := []string{e.Path.Real}; len(dirs) > 0; dirs = dirs[1:] {
-		entries, _ := os.ReadDir(dirs[0]) // what cannot be listed, the command cannot list either
+	for todo := []folder{{e.Path.Real, how.Only == nil || anyMatch(how.Only, filepath.Base(e.Path.Given))}}; len(todo) > 0; todo = todo[1:] {
+		entries, _ := os.ReadDir(todo[0].name) // what cannot be listed, the command cannot list either
 		if seen += len(entries); seen > maxWalk {
 			return false
 		}
 		for _, entry := range entries {
-			name, folder := filepath.Join(dirs[0], entry.Name()), entry.IsDir()
-			target := name
-			if how.FollowLinks && entry.Type() == fs.ModeSymlink {
+			name, descend := filepath.Join(todo[0].name, entry.Name()), entry.IsDir()
+			target, chosen := name, todo[0].chosen || anyMatch(how.Only, entry.Name())
+			if followsLinks(e) && entry.Type() == fs.ModeSymlink {
 				target = realPath(name)
-				folder = isDir(target)
+				descend = how.FollowLinks && isDir(target) && !tool.Within(e.Path.Real, target)
 			}
-			switch {
-			case how.SkipHidden && entry.Name()[0] == '.', folder && anyOf(how.SkipDirs, entry.Name()):
-			case folder && target == name:
-				dirs = append(dirs, name)
-			case !folder && how.Only != nil && !anyOf(how.Only, entry.Name()):
-			case !visit(name) || target != name && !visit(target):
+			if how.SkipHidden && entry.Name()[0] == '.' || descend && anyMatch(how.SkipDirs, entry.Name()) {
+				continue
+			}
+			if chosen && !entry.IsDir() && (!visit(name) || target != name && !visit(target)) {
 				return false
-			case folder && !tool.Within(e.Path.Real, target):
-				dirs = append(dirs, target)
+			}
+			if descend {
+				todo = append(todo, folder{target, chosen})
 			}
 		}
 	}
 	return true
+}
+
+func followsLinks(e *tool.Effect) bool {
+	return e.Tree && e.Walk != nil && (e.Walk.FollowLinks || e.Walk.OpensLinks)
+}
+
+func anyMatch(patterns []string, name string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		ok, err := path.Match(pattern, name)
+		return ok || err != nil
+	})
 }
 
 // workdir returns the working directory that holds name, or "".
@@ -143,7 +150,7 @@ func (j *judge) pathPermission(e *tool.Effect) Decision {
 	}
 	rules, name := j.granted.reads, e.Path.Real
 	if e.Kind == tool.Read {
-		if j.readable(name) && (!e.Tree || e.Walk == nil || !e.Walk.FollowLinks || walk(e, j.readable)) {
+		if j.readable(name) && (!followsLinks(e) || walk(e, j.readable)) {
 			return allowed("Reading in the working directories needs no permission.")
 		}
 		if j.permissions.BlockReadsOutsideWorkingDirectories {

@@ -77,6 +77,8 @@ type Policy struct {
 	permissions config.Permissions
 	sandbox     config.Sandbox
 	places      Places
+	// managedOnly means that a conversation's grants do not count.
+	managedOnly bool
 	rules       []*rule
 	excluded    []*commandPattern
 	warnings    []string
@@ -96,6 +98,7 @@ func Compile(s *config.Settings, places Places) (*Policy, error) {
 		permissions: s.Permissions,
 		sandbox:     s.Sandbox,
 		places:      places,
+		managedOnly: s.AllowManagedPermissionRulesOnly,
 		views:       map[toolKey]*view{},
 		grants:      map[string]*rule{},
 		profiles:    map[string]*tool.Profile{},

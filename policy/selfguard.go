@@ -113,20 +113,23 @@ func (j *judge) guardPath(e *tool.Effect) Decision {
 		return j.guardUnknownPath(e)
 	}
 	holdsSecrets := e.Tree && (places.state != "" && tool.Within(name, places.state) || tool.Within(name, "/proc") || holdsEnviron(name))
+	if e.How == tool.AsRemoval && !j.secret(name) && (j.vital(name) || j.vital(e.Path.Given)) {
+		return personal("Removing %s needs a person's approval in every mode.", name)
+	}
 	if j.secret(name) || holdsSecrets || e.Kind == tool.Write && tool.Within(places.output, name) {
 		return decided(Deny, "No tool may touch toolgate's state or a process's environment, which rules out %s.", j.describe(e))
 	}
 	if e.Kind == tool.Read {
-		if e.Tree && e.Walk != nil && e.Walk.FollowLinks && !walk(e, func(name string) bool { return !j.secret(name) }) {
+		if e.How == tool.AsMention && j.guarded(name) && (!j.Sandboxed || !j.confines(j.Request)) {
+			return personal("Only a person may approve %s: it is guarded, and no sandbox keeps the command from changing it.", j.describe(e))
+		}
+		if followsLinks(e) && !walk(e, func(name string) bool { return !j.secret(name) }) {
 			return personal("By way of a link, %s may reach toolgate's state.", j.describe(e))
 		}
 		return Decision{}
 	}
-	if e.How == tool.AsRemoval && (j.vital(name) || j.vital(e.Path.Given)) {
-		return personal("Removing %s needs a person's approval in every mode.", name)
-	}
 	for _, spelling := range [...]string{name, e.Path.Given} {
-		if j.guarded(spelling, e.Tree) {
+		if j.guarded(spelling) || e.Tree && j.holdsGuarded(spelling, e.Walk) {
 			return personal("Only a person may approve %s: toolgate's program, settings and hooks are guarded in every mode.", j.describe(e))
 		}
 		below, _ := under(j.workdir(spelling), spelling)
@@ -153,7 +156,7 @@ func (j *judge) guardUnknownPath(e *tool.Effect) Decision {
 	case j.secret(head+"x"+tail) || j.secret(filepath.Clean(head)):
 		return decided(Deny, "No tool may touch toolgate's state or a process's environment, which rules out %s.", j.describe(e))
 	case e.Kind == tool.Read:
-	case e.How == tool.AsRemoval && head == "" && (tail == "/*" || tail == "/"):
+	case e.How == tool.AsRemoval && head == "" && strings.Trim(e.Name, tool.Gap) == "/":
 		return personal("If its variable is empty, %s removes everything from / down.", quoteCommand(e.Command))
 	case protected(head+"x"+tail, false) && j.Mode != tool.ModeBypass,
 		slices.ContainsFunc(j.resolved().guarded, func(name string) bool {
@@ -164,12 +167,16 @@ func (j *judge) guardUnknownPath(e *tool.Effect) Decision {
 	return Decision{}
 }
 
-// guarded reports whether changing name, or with tree all beneath it, changes a guarded path.
-func (p *Policy) guarded(name string, tree bool) bool {
-	name = foldPath(name)
+func (p *Policy) guarded(name string) bool {
+	return slices.ContainsFunc(p.resolved().guarded, func(guarded string) bool { return tool.Within(foldPath(guarded), foldPath(name)) })
+}
+
+// holdsGuarded reports whether a walk from dir may meet a guarded path.
+func (p *Policy) holdsGuarded(dir string, walk *tool.Walk) bool {
 	return slices.ContainsFunc(p.resolved().guarded, func(guarded string) bool {
-		guarded = foldPath(guarded)
-		return tool.Within(guarded, name) || tree && tool.Within(name, guarded)
+		below, ok := under(foldPath(dir), foldPath(guarded))
+		return ok && (walk == nil || walk.Only == nil ||
+			slices.ContainsFunc(append(strings.Split(below, "/"), filepath.Base(dir)), func(name string) bool { return anyMatch(walk.Only, name) }))
 	})
 }
 

@@ -136,7 +136,7 @@ func (p *Policy) SuggestExcluded(req Request) []string {
 	trial := &Policy{excluded: slices.Clip(p.excluded)}
 	var entries []string
 	for len(entries) < maxSuggestions && !trial.Excluded(req) {
-		confined, _ := trial.notExcluded(req.Effects)
+		confined, _ := trial.notExcluded(req)
 		if len(confined) == 0 {
 			break
 		}

@@ -99,10 +99,10 @@ func (a *analyzer) script(text string) (failed state) {
 		a.unknown("the script is not known in full, or holds control characters", text)
 		return a.state
 	}
-	// The parser takes a carriage return for white space, and bash does not.
-	if strings.Contains(text, "\r") {
-		a.unknown("it holds a carriage return", text)
+	if a.steps++; a.steps > maxSteps {
+		return a.state
 	}
+	text = a.settle(text)
 	outer := a.surroundings
 	defer func() { a.surroundings = outer }()
 	a.source = text

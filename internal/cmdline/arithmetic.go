@@ -43,7 +43,7 @@ func (a *analyzer) count(target syntax.ArithmExpr) {
 		name = element.Param.Value
 	}
 	old, _ := a.lookup(name)
-	a.assign(name, either(old+digits, digits))
+	a.assign(name, either(old, digits))
 }
 
 // operand analyses a word that bash evaluates as arithmetic.

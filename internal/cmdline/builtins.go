@@ -76,7 +76,7 @@ func (a *analyzer) cd(c *tool.Command, line commandLine) (failed state) {
 	for _, dir := range a.dirs {
 		// Unless told otherwise, cd cancels "link/.." before it looks.
 		word := target
-		if !line.has("-P") && !hasGap(dir+target) && !filepath.IsAbs(target) && strings.Contains(target, "..") {
+		if !line.has("-P") && !hasGap(dir+target) && !filepath.IsAbs(target) && climbs(target) {
 			word = filepath.Join(dir, target)
 		} else if !line.has("-P") && filepath.IsAbs(target) && !hasGap(target) {
 			word = filepath.Clean(target)
@@ -85,7 +85,7 @@ func (a *analyzer) cd(c *tool.Command, line commandLine) (failed state) {
 		e := tool.Effect{Kind: tool.Read, How: tool.AsListing, Command: c, Path: name}
 		exists := info != nil && info.IsDir()
 		switch {
-		case !ok || !exists && strings.Contains(target, ".."):
+		case !ok || !exists && climbs(target):
 			name.Given, e.Path, e.Name = tool.Gap, tool.Path{}, target
 		case line.has("-P"):
 			name.Given = name.Real
@@ -167,6 +167,7 @@ func (a *analyzer) declarations(c *tool.Command, line commandLine) {
 		name, value, assigns := strings.Cut(operand, "=")
 		if exports && !SafeAssignment(operand) {
 			a.needsRule(c)
+			a.exported(c, operand)
 		}
 		if strings.HasPrefix(value, "(") {
 			a.hidesCommand(value)

@@ -47,7 +47,7 @@ func (a *analyzer) call(call *syntax.CallExpr) (c *tool.Command, failed state) {
 	failed = a.run(c)
 	if defined {
 		a.state, failed = merge(before, a.state), merge(before, failed)
-	} else if c.Role == tool.Harmless {
+	} else if c.Role == tool.Harmless || c.Argv[0] == "mktemp" {
 		a.last = result{call, a.prints(c.Argv)}
 		return c, failed
 	}
@@ -108,6 +108,12 @@ func (a *analyzer) run(c *tool.Command) (failed state) {
 		c.Role = p.role
 	}
 	a.record(c)
+	for _, pair := range c.Env {
+		a.exported(c, pair)
+	}
+	if subcommand, ok := strings.CutPrefix(ProgramName(word), "git-"); ok {
+		a.start(c, nil, append([]string{"git", subcommand}, c.Argv[1:]...))
+	}
 	if hasGap(word) {
 		a.acted = true
 		a.effects = append(a.effects, tool.Effect{Kind: tool.Unknown, How: tool.AsOperand, Command: c, Why: "its program's name is worked out as it runs"})
@@ -121,6 +127,10 @@ func (a *analyzer) run(c *tool.Command) (failed state) {
 	}
 	if p == nil {
 		a.mention(c, c.Argv[1:])
+		// Many wrappers take their command after "--".
+		if i := slices.Index(c.Argv, "--") + 1; i > 0 && i < len(c.Argv) && lookup(ProgramName(c.Argv[i])) != nil {
+			a.start(c, nil, c.Argv[i:])
+		}
 		return a.state
 	}
 	return a.known(c, p, c.Argv[1:])

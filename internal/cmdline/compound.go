@@ -43,9 +43,7 @@ func (a *analyzer) compound(cmd syntax.Command) (failed state) {
 		return a.stmt(cmd.Stmt)
 	case *syntax.CoprocClause:
 		a.subshell(func() { a.stmt(cmd.Stmt) })
-		if cmd.Name != nil {
-			a.assign(a.text(cmd.Name), tool.Gap)
-		}
+		a.unknown(disputed+"the word after coproc may be a name or a command", a.written(cmd))
 	case *syntax.TestClause:
 		a.test(cmd.X)
 	case *syntax.ArithmCmd:

@@ -75,10 +75,10 @@ func (a *analyzer) resolve(dir, word string) (name tool.Path, info fs.FileInfo, 
 	if !absolute {
 		given = filepath.Join(dir, word)
 	}
-	if slices.ContainsFunc(a.links, func(link string) bool { return tool.Within(link, given) }) || len(a.links) > 0 && strings.Contains(word, "..") || differsByProcess(given) {
+	if slices.ContainsFunc(a.links, func(link string) bool { return tool.Within(link, given) }) || len(a.links) > 0 && climbs(word) || differsByProcess(given) {
 		return name, nil, false
 	}
-	if !absolute && !strings.Contains(word, "..") {
+	if !absolute && !climbs(word) {
 		if name.Real, info, ok = plainlyUnder(a.realDir(dir), word); ok {
 			name.Given = given
 			return name, info, true
@@ -93,6 +93,9 @@ func (a *analyzer) resolve(dir, word string) (name tool.Path, info fs.FileInfo, 
 	}
 	return name, info, true
 }
+
+// climbs reports whether a path has a ".." in it.
+func climbs(word string) bool { return strings.Contains("/"+word+"/", "/../") }
 
 // differsByProcess reports whether a path leads somewhere else for the command than for us.
 func differsByProcess(name string) bool {
@@ -158,8 +161,8 @@ func (a *analyzer) glob(glob, literal string) []string {
 	if strings.HasPrefix(glob, "/") {
 		dir = ""
 	}
-	if a.blind || hasGap(dir) {
-		return []string{literal[:strings.IndexAny(literal, "*?[")] + tool.Gaps}
+	if a.blind || hasGap(dir) || hasGap(glob) {
+		return []string{literal[:strings.IndexAny(literal, "*?[")] + tool.Gaps + literal[strings.LastIndexAny(literal, "*?[]")+1:]}
 	}
 	segments := strings.Split(glob, "/")
 	for i, segment := range segments {

@@ -81,7 +81,9 @@ func (a *analyzer) find(c *tool.Command, args []string) {
 }
 
 // withLinks allows for a program that is handed a link, and opens its target.
-func withLinks(walk *tool.Walk) *tool.Walk { return &tool.Walk{FollowLinks: true, Only: walk.Only} }
+func withLinks(walk *tool.Walk) *tool.Walk {
+	return &tool.Walk{OpensLinks: true, FollowLinks: walk.FollowLinks, Only: walk.Only}
+}
 
 func (a *analyzer) findExec(c *tool.Command, roots []string, walk *tool.Walk, argv []string, elsewhere bool) {
 	previous := a.foundBy

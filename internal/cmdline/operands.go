@@ -13,11 +13,13 @@ func (a *analyzer) optionEffects(c *tool.Command, p *program, line commandLine) 
 	if line.unsure && p.writes+p.runs+p.acts+p.inPlace+p.only != "" {
 		a.needsRule(c)
 	}
-	if line.unsure && p.reads+p.deep+p.lists != "" && p.operands != changed && p.operands != removed {
+	if line.unsure && p.role >= tool.Editing && p.reads+p.deep+p.lists != "" && p.operands != changed && p.operands != removed {
 		a.touch(tool.Effect{Kind: tool.Read, How: p.operands.reading(), Command: c}, tool.Gap)
 	}
 	for _, o := range line.options {
 		switch {
+		case listed(p.values, o.name) && p.only == "":
+		case listed(p.attached, o.name) && !listed(p.runs, o.name):
 		case o.in(p.reads):
 			a.touch(tool.Effect{Kind: tool.Read, How: tool.AsOperand, Command: c}, o.file())
 		case o.in(p.lists):
@@ -29,8 +31,12 @@ func (a *analyzer) optionEffects(c *tool.Command, p *program, line commandLine) 
 		case o.in(p.runs):
 			a.startScript(c, o.value)
 			c.Role = tool.Launcher
+		case o.in(p.obscures) && p.grammar != wrapperGrammar:
+			a.hides(c, "the command that it starts is not plain to see")
 		case o.in(p.acts), p.only != "" && !o.in(p.only) && !o.in(p.values):
 			a.needsRule(c)
+		case c.Role < tool.Editing:
+			a.mention(c, []string{o.value})
 		}
 	}
 }
@@ -40,6 +46,9 @@ func (a *analyzer) operandEffects(c *tool.Command, p *program, line commandLine)
 	operands := line.operands
 	if p.most > 0 && len(operands) >= p.most && !line.has(p.anyNumber) {
 		a.needsRule(c)
+		if p.configures == always && slices.ContainsFunc(operands, func(word string) bool { return strings.HasPrefix(strings.ToLower(word), "alias.") }) {
+			a.hides(c, "an alias gives a command another name")
+		}
 	}
 	if p.skip > 0 && !line.has(p.noSkip) && len(operands) > 0 && !strings.Contains(operands[0], tool.Gaps) {
 		operands = operands[1:]
@@ -109,6 +118,9 @@ func (a *analyzer) revisions(e tool.Effect, operands []string) {
 	for _, word := range operands {
 		if i := strings.LastIndex(word, ":"); i >= 0 {
 			word = word[i+1:]
+		}
+		if strings.HasPrefix(word, digits) && !strings.Contains(word, "/") && strings.Count(word, tool.Gap) == 1 {
+			continue // a commit's id
 		}
 		// Git matches a pattern against every path.
 		if strings.ContainsAny(word, "*?[") && !hasGap(word) {

@@ -144,7 +144,7 @@ func SubcommandLength(argv []string) int {
 	if len(argv) > 1 && (p.nested == always || listed(p.nested, argv[1])) {
 		n = 3
 	}
-	if len(argv) < n || RunsAnything(argv[:2]) || RunsAnything(argv[:n]) || slices.ContainsFunc(argv[1:n], func(word string) bool { return word == "" || word[0] == '-' || hasGap(word) }) {
+	if len(argv) < n || RunsAnything(argv[:n]) || slices.ContainsFunc(argv[1:n], func(word string) bool { return word == "" || word[0] == '-' || hasGap(word) }) {
 		return 0
 	}
 	return n

@@ -77,7 +77,7 @@ func merge(a, b state) state {
 		one, inA := a.lookup(v.name)
 		other, inB := b.lookup(v.name)
 		value := either(one, other)
-		if inA != inB && value != digits {
+		if inA != inB && (value == "" || notNumeric(value)) {
 			value = tool.Gap
 		}
 		merged.vars = append(merged.vars, variable{v.name, value})
@@ -90,13 +90,19 @@ func either(a, b string) string {
 	switch {
 	case a == b:
 		return a
-	case !notNumeric(a) && !notNumeric(b):
+	case isNumber(a) && isNumber(b):
 		return digits
+	case !notNumeric(a) && !notNumeric(b):
+		return digits + digits // safe in arithmetic, but unquoted it may be no word or several
 	}
 	return tool.Gap
 }
 
 func hasGap(word string) bool { return strings.Contains(word, tool.Gap) }
+
+func isNumber(word string) bool {
+	return word == digits || word != "" && strings.Trim(word, "0123456789") == ""
+}
 
 func notNumeric(word string) bool {
 	return strings.Trim(strings.ReplaceAll(word, digits, ""), "0123456789+- ") != ""
@@ -108,8 +114,10 @@ func (a *analyzer) value(name string) string {
 		return tool.Gap
 	}
 	switch name {
-	case "?", "$", "#", "!", "RANDOM", "SECONDS", "LINENO", "PPID", "UID", "EUID", "BASHPID", "EPOCHSECONDS", "PIPESTATUS":
+	case "?", "$", "#", "RANDOM", "SECONDS", "LINENO", "PPID", "UID", "EUID", "BASHPID", "EPOCHSECONDS", "PIPESTATUS":
 		return digits
+	case "!":
+		return digits + digits
 	}
 	if value, ok := a.lookup(name); ok {
 		if setByBash(name) {
@@ -177,14 +185,25 @@ func (a *analyzer) steer(name string) {
 	}
 }
 
+// exported analyses the commands that a variable hands to the programs that inherit it.
+func (a *analyzer) exported(c *tool.Command, pair string) {
+	switch name, value, _ := strings.Cut(pair, "="); {
+	case SafeAssignment(pair):
+	case listed(commandVariables, name):
+		a.startScript(c, value)
+	case strings.HasPrefix(name, "GIT_CONFIG_KEY_") || name == "GIT_CONFIG_PARAMETERS":
+		a.hides(c, "a git setting can hold a command")
+	}
+}
+
 // IsName reports whether word can name a shell variable.
 func IsName(word string) bool { return syntax.ValidName(word) }
 
 // SafeAssignment reports whether NAME=value is known not to choose or load a program.
 func SafeAssignment(pair string) bool {
 	name, value, _ := strings.Cut(pair, "=")
-	if name == "PAGER" || name == "GIT_PAGER" {
-		return value == "" || value == "cat"
+	if listed(commandVariables, name) {
+		return value == "" || listed("cat true :", value)
 	}
 	return listed(safeVariables, name)
 }
@@ -222,6 +241,10 @@ func (a *analyzer) declare(decl *syntax.DeclClause) {
 			argv = append(argv, arg.Name.Value)
 		default:
 			name, value := a.assignment(arg)
+			// Unlike a plain assignment, an argument has its braces expanded.
+			if strings.Contains(value, "{") {
+				value = tool.Gap
+			}
 			argv = append(argv, name+"="+value)
 		}
 	}

@@ -1,6 +1,9 @@
 package cmdline
 
 import (
+	"cmp"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -81,6 +84,7 @@ func networkTarget(target string) (string, bool) {
 
 func (a *analyzer) hereDocument(r *syntax.Redirect) string {
 	if r.Hdoc == nil {
+		a.checkDelimiter(r, "")
 		return ""
 	}
 	special := "$`\\"
@@ -95,6 +99,7 @@ func (a *analyzer) hereDocument(r *syntax.Redirect) string {
 		}
 		text = strings.Join(lines, "\n")
 	}
+	a.checkDelimiter(r, text)
 	return text
 }
 
@@ -120,7 +125,19 @@ func divertsOutput(r *syntax.Redirect) bool {
 	return !strings.HasPrefix(r.Op.String(), "<") && (r.N == nil || r.N.Value != "2" || r.Word.Lit() != "/dev/null") || r.N != nil && r.N.Value == "1"
 }
 
-// prints returns what a harmless command is known to print.
+func (a *analyzer) gitPrints(args string) stream {
+	if args == "rev-parse --show-toplevel" && !a.acted && !hasGap(a.dir()) {
+		for dir := a.realDir(a.dir()); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+			if _, err := os.Lstat(filepath.Join(dir, ".git")); err == nil {
+				return stream{true, dir}
+			}
+		}
+	}
+	// A commit's id is no more an option or a path than a number is.
+	return stream{args == "rev-parse HEAD" || args == "rev-parse --short HEAD" || strings.HasPrefix(args, "merge-base ") && !strings.Contains(args, " -"), digits}
+}
+
+// prints returns what a command is known to print.
 func (a *analyzer) prints(argv []string) stream {
 	args := argv[1:]
 	onlyOptions := !slices.ContainsFunc(args, func(arg string) bool {
@@ -143,6 +160,11 @@ func (a *analyzer) prints(argv []string) stream {
 		return stream{!slices.ContainsFunc(args, notNumeric), digits}
 	case "date":
 		return stream{len(args) == 1 && listed("+%s +%s%N +%Y +%Y%m%d", args[0]), digits}
+	case "mktemp":
+		// A new name in the temp folder is as good as any other there.
+		return stream{len(args) == 0 || slices.Equal(args, []string{"-d"}), filepath.Join(cmp.Or(a.env.Get("TMPDIR"), "/tmp"), "tmp.XXXXXXXXXX")}
+	case "git":
+		return a.gitPrints(strings.Join(args, " "))
 	case "find":
 		return stream{a.listing != "", a.listing}
 	case "sort", "uniq", "head", "tail":

@@ -15,6 +15,8 @@ const (
 		"RUST_BACKTRACE RUST_LOG CARGO_TERM_COLOR PYTHONUNBUFFERED PYTHONDONTWRITEBYTECODE PYTHONHASHSEED PYTHONIOENCODING PYTHONUTF8 " +
 		"PYTEST_DISABLE_PLUGIN_AUTOLOAD GIT_TERMINAL_PROMPT GIT_OPTIONAL_LOCKS GIT_AUTHOR_NAME GIT_AUTHOR_EMAIL GIT_AUTHOR_DATE " +
 		"GIT_COMMITTER_NAME GIT_COMMITTER_EMAIL GIT_COMMITTER_DATE DEBIAN_FRONTEND"
+	// commandVariables hold a command that programs run.
+	commandVariables = "EDITOR VISUAL PAGER BROWSER GIT_EDITOR GIT_SEQUENCE_EDITOR GIT_PAGER GIT_SSH GIT_SSH_COMMAND GIT_ASKPASS SSH_ASKPASS GIT_EXTERNAL_DIFF"
 	// plainShellOptions and plainGitSettings change neither what words mean nor what runs.
 	plainShellOptions = "errexit nounset pipefail xtrace verbose errtrace noclobber"
 	plainGitSettings  = "user color advice init log status commit.gpgsign tag.gpgsign core.quotepath core.autocrlf core.filemode pull.rebase gc.auto"
@@ -90,7 +92,7 @@ var programs = [...]program{
 	{names: "stat", role: harmless, operands: listedOnly, values: "-c --format --printf"},
 	{names: "realpath, readlink", role: harmless, operands: listedOnly},
 	{names: "find", role: harmless, grammar: findGrammar, singleDash: true},
-	{names: "fd, fdfind", operands: listedOnly, skip: 1, values: "-e -t -d -E", runs: "-x -X --exec --exec-batch"},
+	{names: "fd, fdfind", operands: listedOnly, skip: 1, values: "-e -t -d -E", obscures: "-x -X --exec --exec-batch"},
 
 	// Writers.
 	{names: "tee", role: harmless, operands: output},
@@ -103,7 +105,8 @@ var programs = [...]program{
 	{names: "mv", role: editing, operands: moved, values: "-t -S --target-directory --suffix", deep: always, same: "-f=--force"},
 	{names: "ln", operands: linked, values: "-t -S --target-directory --suffix", deep: always, same: "-s=--symbolic -f=--force"},
 	{names: "install", operands: copied, values: "-t -m -o -g --target-directory --mode"},
-	{names: "rsync, scp", operands: copied, values: "-P -i -o --exclude --include", runs: "-e -S --rsh", lists: "--files-from", deep: recursive + " -a --archive", follows: "-L --copy-links"},
+	{names: "scp", operands: copied, values: "-P -i -o -F -J", runs: "-S", deep: "-r", follows: always},
+	{names: "rsync", operands: copied, values: "-e --exclude --include", lists: "--files-from", deep: recursive + " -a --archive", follows: "-L --copy-links"},
 	{names: "unlink, shred, trash", operands: removed},
 	{names: "chmod, chown, chgrp", operands: changed, deep: "-R --recursive", same: "-R=--recursive"},
 	{names: "truncate", operands: changed, values: "-s --size"},
@@ -140,7 +143,7 @@ var programs = [...]program{
 	{names: "chroot, taskset, chrt", grammar: wrapperGrammar, skip: 1},
 	{names: "busybox, toybox, unbuffer, caffeinate, fakeroot, unshare, nsenter, setpriv, prlimit, systemd-run, valgrind, xvfb-run, proxychains, torsocks, chronic, entr", grammar: wrapperGrammar},
 	{names: "strace, ltrace", grammar: wrapperGrammar, values: "-e -p -s -u -E -P", writes: "-o"},
-	{names: "parallel", grammar: xargsGrammar, values: "-j -n -I --jobs"},
+	{names: "parallel", grammar: wrapperGrammar, joins: true, values: "-j -n -I --jobs"},
 	{names: "cross-env, dotenv", grammar: wrapperGrammar, setsEnv: true, reads: "-e"},
 	{names: "npx, bunx, uvx, pnpx, npm exec, pnpm exec, pnpm dlx, yarn exec, yarn dlx, bun x, uv run, poetry run, pipenv run, pdm run, pipx run, conda run, bundle exec",
 		grammar: wrapperGrammar, values: "-p -n --package --with --from --python --project --extra --group", runs: "-c --call"},
@@ -167,7 +170,7 @@ var programs = [...]program{
 		same: "-d=--delete -f=--force"},
 	{names: "git remote", role: harmless, only: "-v --verbose", most: 1},
 	{names: "git reflog", role: harmless, values: "-n", writes: "--output", most: 1},
-	{names: "git config", role: harmless, only: "-l --list --get --get-all --get-regexp --local --global --show-origin --show-scope", most: 2, anyNumber: "--get --get-all --get-regexp"},
+	{names: "git config", role: harmless, configures: always, only: "-l --list --get --get-all --get-regexp --local --global --show-origin --show-scope", most: 2, anyNumber: "--get --get-all --get-regexp"},
 	{names: "git commit", values: "-m --message --author --date", reads: "-F --file -t --template", attached: "-S -u", same: "-n=--no-verify -a=--all -m=--message"},
 	{names: "git push", values: "-o --push-option --repo", runs: "--receive-pack --exec", same: "-f=--force -d=--delete -u=--set-upstream -n=--dry-run", plusMeans: "-f"},
 	{names: "git fetch, git pull, git ls-remote, git clone", runs: "--upload-pack", same: "-f=--force"},

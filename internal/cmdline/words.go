@@ -88,7 +88,7 @@ func (a *analyzer) endField(x *expansion) {
 	if !x.started {
 		return
 	}
-	if text := string(x.text); !hasGap(text) && isPattern(x.pattern) {
+	if text := string(x.text); isPattern(x.pattern) {
 		x.fields = append(x.fields, a.glob(string(x.pattern), text)...)
 	} else {
 		x.fields = append(x.fields, text)
@@ -138,7 +138,7 @@ func (a *analyzer) word(x *expansion, word *syntax.Word) {
 
 // tilde expands a leading ~, also after NAME=, and returns the rest of text.
 func (a *analyzer) tilde(x *expansion, text string, whole bool) string {
-	if name, value, ok := strings.Cut(text, "="); ok && strings.HasPrefix(value, "~") && IsName(name) {
+	if name, value, ok := strings.Cut(text, "="); ok && x.splits && strings.HasPrefix(value, "~") && IsName(name) {
 		x.quoted(name + "=")
 		text = value
 	}
@@ -211,6 +211,9 @@ func (a *analyzer) substitute(part syntax.WordPart) string {
 		a.arithmetic(part.X)
 		return digits
 	case *syntax.ProcSubst:
+		if len(part.Stmts) == 0 {
+			return ""
+		}
 		a.subshell(func() { a.list(part.Stmts) })
 		return "/dev/fd/63"
 	case *syntax.CmdSubst:
@@ -235,9 +238,12 @@ func (a *analyzer) commandOutput(subst *syntax.CmdSubst) string {
 	}
 	stdin := a.stdin
 	a.stdin = stream{}
-	a.subshell(func() { a.list(subst.Stmts) })
+	reread := a.backquoted(subst)
+	if !reread {
+		a.subshell(func() { a.list(subst.Stmts) })
+	}
 	a.stdin = stdin
-	if len(subst.Stmts) == 1 {
+	if len(subst.Stmts) == 1 && !reread {
 		if out := a.output(subst.Stmts[0]); out.known {
 			return strings.TrimRight(out.text, "\n")
 		}

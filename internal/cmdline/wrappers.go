@@ -96,6 +96,10 @@ func (a *analyzer) wrapper(c *tool.Command, p *program, line commandLine) (faile
 		a.subshell(func() {
 			a.enter(c, line.values(p.chdir))
 			a.start(c, env, argv)
+			// The first word may be the value of an option that the table lacks.
+			if c.Role < tool.Editing && len(line.options) > 0 && len(argv) > 1 && lookup(ProgramName(argv[0])) == nil && lookup(ProgramName(argv[1])) != nil {
+				a.start(c, env, argv[1:])
+			}
 		})
 	}
 	return a.state

@@ -63,9 +63,11 @@ const (
 
 // Walk says which entries a recursive command visits.
 type Walk struct {
-	SkipHidden  bool
-	FollowLinks bool
-	// Only holds patterns of which a file's name must match one, and SkipDirs those of folders left out.
+	SkipHidden bool
+	// OpensLinks follows links to files, and FollowLinks those to folders as well.
+	OpensLinks, FollowLinks bool
+	// Only holds patterns of which the name of a file or of a folder above it must match one, and
+	// SkipDirs those of folders left out.
 	Only     []string
 	SkipDirs []string
 }
