@@ -150,7 +150,10 @@ func (g *globbing) walk(root globRoot, folder *tree.Folder, prefix string) {
 	var here []*wildcard.Pattern
 	walker := tree.Walker{
 		Enter: func(entry *tree.Entry) bool {
-			return root.patterns.Reaches(relative(entry.Folder)) && within.enters(entry.Folder)
+			return root.patterns.Reaches(relative(entry.Folder)) && within.enters(entry.Folder) && g.ctx.Err() == nil
+		},
+		Wants: func(folder *tree.Folder, listing *tree.Listing) bool {
+			return listing.HasLinks || root.patterns.MayMatchIn(relative(folder), listing.Names)
 		},
 		Visit: func(folder *tree.Folder, entries []*tree.Entry) bool {
 			dir := relative(folder)

@@ -24,7 +24,7 @@ const (
 
 	defaultHeadLimit = 250
 	// maxOutput bounds what a search gathers, skipped lines included.
-	maxOutput = 32 << 20
+	maxOutput = 16 << 20
 	// batchSize is how many files a worker takes at a time.
 	batchSize  = 16
 	maxWorkers = 12

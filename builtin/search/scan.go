@@ -56,7 +56,7 @@ func (s *scanner) searchFile(next target) error {
 		return s.searchBlocks(file, next.summary.Blocks)
 	}
 	if s.text.Reset(file); s.pattern.SpansLines {
-		return s.searchWhole()
+		return s.searchWhole(file)
 	}
 	return s.searchLines(0)
 }
@@ -105,7 +105,19 @@ func (s *scanner) searchLines(skipped int) error {
 }
 
 // searchWhole is for matches that can span lines.
-func (s *scanner) searchWhole() error {
+func (s *scanner) searchWhole(file tree.File) error {
+	// A large file is held in memory only if a look through it finds some hope of a match.
+	const large = 256 << 10
+	for file.Size > large {
+		window, err := s.text.Next(0)
+		if err != nil {
+			return err
+		}
+		if s.pattern.MayMatch(window) {
+			s.text.Reset(file)
+			break
+		}
+	}
 	text, err := s.text.All()
 	if err != nil || len(text) == 0 {
 		return err

@@ -139,7 +139,7 @@ func (m *mirror) refresh(folder *tree.Folder, names touched, doubt depth) {
 func (m *mirror) relist(folder *tree.Folder, above ignore.Rules, names touched, doubt depth) {
 	before, listing := folder.Listing(), folder.List(above, m.loader)
 	m.changed = true
-	for i, entry := range listing.Entries {
+	for _, entry := range listing.Entries {
 		old := before.Find(entry.Name)
 		removed, wasTouched := names[entry.Name]
 		if old == nil || doubt == everything {
@@ -158,8 +158,9 @@ func (m *mirror) relist(folder *tree.Folder, above ignore.Rules, names touched, 
 			} else if doubt > touchedOnly {
 				m.relist(entry.Folder, listing.Rules, nil, doubt)
 			}
-		case old != nil && !wasTouched && doubt < everything && old.Ignored == entry.Ignored:
-			listing.Entries[i] = old
+		case old != nil && !wasTouched && doubt < everything:
+			entry.ModTime = old.ModTime
+			entry.Summary.Store(old.Summary.Load())
 		default:
 			m.restat(folder, entry, old, wasTouched)
 		}

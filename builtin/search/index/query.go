@@ -79,26 +79,24 @@ func needleCondition(needle pattern.Needle, w *weights) (c condition) {
 }
 
 func textCondition(text string, w *weights) (c condition) {
-	var grams []gram
+	var found grams
 	var window uint32
 	for i, b := range []byte(text) {
 		window = window<<8 | uint32(b)
 		c.wide = c.wide || b >= utf8.RuneSelf
 		if i >= 1 && startsPair(text[i-1]) {
-			grams = append(grams, pairGram(text[i-1], b))
+			found.tris = append(found.tris, pairGram(text[i-1], b))
 		}
 		if i >= 2 {
-			grams = append(grams, trigram(window))
+			found.tris = append(found.tris, trigram(window))
 		}
 		if i >= 3 {
-			grams = append(grams, quadgram(window))
+			found.quads = append(found.quads, quadgram(window))
 		}
 	}
 	// The rarest go first, to rule a page out soonest.
-	slices.SortStableFunc(grams, func(a, b gram) int { return w.of(b) - w.of(a) })
-	for _, g := range grams {
-		c.hashes = w.hashes(c.hashes, g)
-	}
+	slices.SortStableFunc(found.tris, func(a, b gram) int { return w.of(b) - w.of(a) })
+	c.hashes = w.hashes(nil, found)
 	return c
 }
 

@@ -4,7 +4,11 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"runtime"
 	"runtime/debug"
+	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/toolgate/toolgate/builtin/search/tree"
@@ -15,6 +19,7 @@ const (
 	blockSize   = 16 << 10
 	maxFileSize = 1 << 30
 	sampleFiles = 1500
+	maxWorkers  = 4
 	// settleTime is how old a timestamp must be before another write is sure to change it.
 	settleTime = 2 * time.Second
 
@@ -27,7 +32,7 @@ const (
 	plannedShare = 0.92
 )
 
-// summarizer is the worker's scratch space.
+// summarizer is one goroutine's scratch space.
 type summarizer struct {
 	*Index
 	text      tree.Text
@@ -47,15 +52,26 @@ func (x *Index) summarizeAll() {
 	if len(todo) == 0 {
 		return
 	}
-	s := &summarizer{Index: x, collector: newCollector()}
+	s := &summarizer{Index: x, collector: &collector{}}
 	if x.signatures == nil && !s.plan(todo, entries*bytesPerEntry) {
 		return
 	}
-	for _, next := range todo {
-		if x.closed.Load() || !s.summarize(next) {
-			break
+	var taken atomic.Int64
+	work := func(s *summarizer) {
+		for i := taken.Add(1) - 1; int(i) < len(todo) && !x.closed.Load() && s.summarize(todo[i]); {
+			i = taken.Add(1) - 1
 		}
 	}
+	// Half of the processors stay free for calls.
+	var helpers sync.WaitGroup
+	for range min(runtime.GOMAXPROCS(0)/2, maxWorkers, len(todo)/sampleFiles) - 1 {
+		helpers.Go(func() {
+			lowerPriority()
+			work(&summarizer{Index: x, collector: &collector{}})
+		})
+	}
+	work(s)
+	helpers.Wait()
 	if len(todo) > sampleFiles {
 		debug.FreeOSMemory()
 	}
@@ -116,8 +132,8 @@ func (s *summarizer) plan(files []pending, listSize int) bool {
 			s.text.ResetRange(file, start, start+blockSize)
 			if block, _ := s.text.All(); len(block) > 0 {
 				blocks++
-				grams, _ := s.collector.collect(block)
-				for _, g := range grams {
+				found := s.collector.collect(block)
+				for _, g := range slices.Concat(found.tris, found.quads) {
 					counts[g]++
 					occurrences[g] += float32(stride) / float32(len(block))
 				}
@@ -213,14 +229,11 @@ func (s *summarizer) eachBlock(file tree.File, visit func([]byte, tree.Block) bo
 }
 
 func (s *summarizer) sign(text []byte) (slot uint32, ok bool) {
-	grams, ascii := s.collector.collect(text)
-	s.hashes = s.hashes[:0]
-	for _, g := range grams {
-		s.hashes = s.weights.hashes(s.hashes, g)
-	}
+	found := s.collector.collect(text)
+	s.hashes = s.weights.hashes(s.hashes[:0], found)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.signatures.add(s.hashes, ascii, int(float64(len(s.hashes))*s.bitsPerHash))
+	return s.signatures.add(s.hashes, found.ascii, int(float64(len(s.hashes))*s.bitsPerHash))
 }
 
 // publish gives the summary to the entry that was listed before the file was read.

@@ -64,6 +64,7 @@ type dfa struct {
 	states      []state
 	ids         map[state]uint32
 	threadBytes int
+	resets      int
 	starts      [other + 1]uint32
 	// byByte, at a state times 256 plus an ASCII byte, holds the next state times
 	// 256, unless that one is matched or dead. It is all that the inner loop reads.
@@ -89,6 +90,7 @@ func newDFA(program *syntax.Prog, backward bool) *dfa {
 func (d *dfa) reset() {
 	d.states, d.ids, d.threadBytes, d.starts = d.states[:0], map[state]uint32{}, 0, [other + 1]uint32{}
 	d.byByte = d.byByte[:0]
+	d.resets++
 	clear(d.byClass)
 	d.intern(state{threads: "unknown"})
 }
@@ -97,8 +99,12 @@ func (d *dfa) reset() {
 // With earliest, it settles for the first place where any match ends.
 func (d *dfa) matchEnd(text []byte, from int, earliest bool) int {
 	behind, _ := lastRune(text[:from])
-	id, end := d.start(behind), -1
-	for at := from; ; {
+	return d.run(d.start(behind), text, from, earliest)
+}
+
+// run is matchEnd from a given state.
+func (d *dfa) run(id uint32, text []byte, at int, earliest bool) int {
+	for end := -1; ; {
 		id, at = d.skim(id, text, at)
 		r, size := firstRune(text[at:])
 		id = d.step(id, r)

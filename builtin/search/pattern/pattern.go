@@ -123,6 +123,13 @@ func reversed(re *syntax.Regexp) *syntax.Regexp {
 	return &mirror
 }
 
+// MayMatch is a quick test that a match could take in some of these lines. If none of a text's lines pass, it has no match.
+func (p *Pattern) MayMatch(lines []byte) bool {
+	search := newHunt(p.prefilter, lines, 0)
+	at, worthwhile := search.next(0)
+	return at >= 0 || !worthwhile
+}
+
 // Matcher runs a pattern, and gets faster as it goes. It is not safe for concurrent use.
 type Matcher struct {
 	pattern           *Pattern
@@ -137,26 +144,20 @@ func (p *Pattern) Matcher() *Matcher {
 // NextLine finds the first matching line from the line that starts at from.
 // end is past its newline. The pattern must not span lines.
 func (m *Matcher) NextLine(text []byte, from int) (start, end int, ok bool) {
-	filter := m.pattern.prefilter
-	for ; from < len(text); from = end {
-		var at int
-		if filter != nil {
-			at = filter.next(text, from)
-		} else {
-			at = m.forward.matchEnd(text, from, true)
+	for search := newHunt(m.pattern.prefilter, text, from); from < len(text); from = end {
+		at, worthwhile := search.next(from)
+		if !worthwhile {
+			at = m.forward.firstMatchByLines(text, from)
 		}
 		if at < 0 {
 			break
 		}
-		start = from + bytes.LastIndexByte(text[from:at], '\n') + 1
-		stop := len(text)
-		end = stop
-		if i := bytes.IndexByte(text[at:], '\n'); i >= 0 {
-			stop, end = at+i, at+i+1
-		}
-		if start < len(text) && (filter == nil || m.forward.matchEnd(text[start:stop], 0, true) >= 0) {
+		start, end = from+bytes.LastIndexByte(text[from:at], '\n')+1, afterNewline(text, at)
+		line := bytes.TrimSuffix(text[start:end], []byte("\n"))
+		if start < len(text) && (!worthwhile || m.forward.matchEnd(line, 0, true) >= 0) {
 			return start, end, true
 		}
+		search.wasted += 2 * len(line)
 	}
 	return 0, 0, false
 }
@@ -164,7 +165,7 @@ func (m *Matcher) NextLine(text []byte, from int) (start, end int, ok bool) {
 // Matches yields the start and end of each match, leftmost first and without overlap.
 func (m *Matcher) Matches(text []byte) iter.Seq2[int, int] {
 	return func(yield func(start, end int) bool) {
-		if filter := m.pattern.prefilter; filter != nil && filter.next(text, 0) < 0 {
+		if !m.pattern.MayMatch(text) {
 			return
 		}
 		for from, previous := 0, -1; from <= len(text); {

@@ -105,6 +105,30 @@ func TestAgreesWithRegexp(t *testing.T) {
 	}
 }
 
+// Rare matches in a long text are what the lanes are for.
+func TestLongTextAgreesWithRegexp(t *testing.T) {
+	random := rand.New(rand.NewPCG(5, 6))
+	text := make([]byte, 200_000)
+	for i := range text {
+		text[i] = "aaaaaaaabbbbbbbb \n"[random.IntN(18)]
+	}
+	for _, expression := range []string{`^$`, `^\w{40}$`, `a[ab]{13} \b[^a]{4}$`, `\s{4}`} {
+		p, _ := Compile(expression, Options{})
+		p.prefilter = nil
+		matcher, reference, offset := p.Matcher(), regexp.MustCompile(expression), 0
+		start, end, ok := matcher.NextLine(text, 0)
+		for line := range strings.Lines(string(text)) {
+			found := ok && start == offset
+			if found != reference.MatchString(strings.TrimSuffix(line, "\n")) {
+				t.Fatalf("%s is wrong about the line %q", expression, line)
+			}
+			if offset += len(line); found {
+				start, end, ok = matcher.NextLine(text, end)
+			}
+		}
+	}
+}
+
 func TestMoreStatesThanFit(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))
 	var text []byte

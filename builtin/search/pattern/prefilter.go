@@ -63,22 +63,41 @@ func (p *prefilter) add(needle Needle, bucket int) (frequency float64) {
 	return frequency
 }
 
+// hunt is one use of a prefilter. How rare a needle is was only guessed, so it
+// gives up where its false stops cost more than the DFA would have.
+type hunt struct {
+	*prefilter
+	text []byte
+	// wasted is the offset that the DFA would have reached in the time lost on false stops.
+	wasted int
+}
+
+const (
+	falseStopCost = 24
+	patience      = 2048
+)
+
+func newHunt(p *prefilter, text []byte, from int) hunt { return hunt{p, text, from - patience} }
+
 // next returns an offset within a needle on the first line that has one at or after from, or -1.
-func (p *prefilter) next(text []byte, from int) int {
-	for at := from; at < len(text); at++ {
+func (h *hunt) next(from int) (at int, worthwhile bool) {
+	for at = from; h.prefilter != nil && h.wasted < at; at++ {
 		mask := byte(0xFF) // too near the end for a whole probe: try every bucket
-		if at = p.skip(text, at); at+probeLength <= len(text) {
-			mask = p.maskAt(text[at:])
+		if at = h.skip(h.text, at); at >= len(h.text) {
+			return -1, true
+		} else if at+probeLength <= len(h.text) {
+			mask = h.maskAt(h.text[at:])
 		}
 		for ; mask != 0; mask &= mask - 1 {
-			for _, candidate := range p.buckets[bits.TrailingZeros8(mask)] {
-				if start := at - candidate.offset; start >= from && candidate.needle.starts(text[start:]) {
-					return at
+			for _, candidate := range h.buckets[bits.TrailingZeros8(mask)] {
+				if start := at - candidate.offset; start >= from && candidate.needle.starts(h.text[start:]) {
+					return at, true
 				}
 			}
 		}
+		h.wasted += falseStopCost
 	}
-	return -1
+	return -1, false
 }
 
 // skip passes over offsets at which no probe fits.

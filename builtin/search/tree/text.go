@@ -63,7 +63,7 @@ func (t *Text) Reset(file File) { t.ResetRange(file, 0, math.MaxInt64) }
 
 // ResetRange starts on some of a file's lines.
 func (t *Text) ResetRange(file File, start, end int64) {
-	if len(t.buffer) == 0 || len(t.buffer) > 16*windowSize {
+	if t.buffer == nil {
 		t.buffer = make([]byte, windowSize)
 	}
 	t.section = section{file, start, end}
@@ -74,7 +74,9 @@ func (t *Text) ResetRange(file File, start, end int64) {
 // Next returns the last keep bytes of the previous window, and then one or more
 // further lines. With an error, which is io.EOF at the end, there are only the kept bytes.
 func (t *Text) Next(keep int) ([]byte, error) {
-	t.filled = copy(t.buffer, t.buffer[t.given-keep:t.filled])
+	if keep < t.given {
+		t.filled = copy(t.buffer, t.buffer[t.given-keep:t.filled])
+	}
 	for t.given = keep; t.given == keep; {
 		if t.err != nil {
 			return t.buffer[:keep], t.err
@@ -89,8 +91,11 @@ func (t *Text) Next(keep int) ([]byte, error) {
 	return t.buffer[:t.given], nil
 }
 
-// All returns the rest as one window.
+// All returns the whole text as one window. It must come straight after a reset.
 func (t *Text) All() ([]byte, error) {
+	if size := min(t.section.file.Size, t.section.end-t.section.offset, MaxWindow) + windowSize; size > int64(len(t.buffer)) {
+		t.buffer = make([]byte, size)
+	}
 	var all []byte
 	for {
 		window, err := t.Next(len(all))

@@ -32,7 +32,12 @@ type Listing struct {
 	Entries []*Entry
 	Rules   ignore.Rules
 	// Failed is set if the folder could not be read.
-	Failed bool
+	Failed   bool
+	HasLinks bool
+	// Names joins the entries' names, each followed by a slash, so that one search can rule them all out.
+	Names string
+	// folders holds the positions of folders, so that a walk need not touch the other entries.
+	folders []int32
 }
 
 // Entry is one version of a file, folder or link.
@@ -117,14 +122,22 @@ func (f *Folder) List(above ignore.Rules, loader *ignore.Loader) *Listing {
 			return 0, false
 		})
 	}
+	found = slices.DeleteFunc(found, func(item fs.DirEntry) bool {
+		return item.Type()&^(fs.ModeDir|fs.ModeSymlink) != 0 || ignore.IsRepositoryData(item.Name())
+	})
+	var names []byte
 	for _, item := range found {
-		name, kind := item.Name(), item.Type()
-		if kind&^(fs.ModeDir|fs.ModeSymlink) != 0 || ignore.IsRepositoryData(name) {
-			continue
-		}
+		names = append(append(names, item.Name()...), '/')
+	}
+	listing.Names = string(names)
+	rest := listing.Names
+	for i, item := range found {
+		name, kind := rest[:len(item.Name())], item.Type()
+		rest = rest[len(name)+1:]
 		entry := &Entry{Name: name, IsLink: kind == fs.ModeSymlink, Ignored: listing.Rules.Ignores(f.Path, name, kind.IsDir())}
-		if kind.IsDir() {
+		if listing.HasLinks = listing.HasLinks || entry.IsLink; kind.IsDir() {
 			entry.Folder = &Folder{Path: f.Join(name), Parent: f}
+			listing.folders = append(listing.folders, int32(i))
 		}
 		listing.Entries = append(listing.Entries, entry)
 	}
@@ -178,6 +191,8 @@ type Walker struct {
 	Enter func(*Entry) bool
 	// Visit receives files and links, a run of one folder's at a time. It returns false to stop.
 	Visit func(*Folder, []*Entry) bool
+	// Wants, if set, says whether a folder's own files are worth a visit.
+	Wants func(*Folder, *Listing) bool
 	// Failed, if set, is told of a folder that could not be read.
 	Failed func(*Folder)
 
@@ -193,17 +208,16 @@ func (w *Walker) Walk(folder *Folder) bool {
 	if !folder.Kept() {
 		w.listAhead(listing)
 	}
-	start := 0
-	for i, entry := range listing.Entries {
-		if entry.Folder == nil {
-			continue
-		}
-		if start < i && !w.Visit(folder, listing.Entries[start:i]) || w.Enter(entry) && !w.Walk(entry.Folder) {
+	wanted := w.Wants == nil || w.Wants(folder, listing)
+	visit := func(files []*Entry) bool { return !wanted || len(files) == 0 || w.Visit(folder, files) }
+	var start int32
+	for _, i := range listing.folders {
+		if entry := listing.Entries[i]; !visit(listing.Entries[start:i]) || w.Enter(entry) && !w.Walk(entry.Folder) {
 			return false
 		}
 		start = i + 1
 	}
-	return w.Visit(folder, listing.Entries[start:])
+	return visit(listing.Entries[start:])
 }
 
 // listAhead has spare processors list the folders that the walk will come to.
@@ -212,8 +226,8 @@ func (w *Walker) listAhead(listing *Listing) {
 		w.ahead = make(chan struct{}, runtime.GOMAXPROCS(0)/2)
 	}
 	var next []*Folder
-	for _, entry := range listing.Entries {
-		if entry.Folder != nil && w.Enter(entry) {
+	for _, i := range listing.folders {
+		if entry := listing.Entries[i]; w.Enter(entry) {
 			next = append(next, entry.Folder)
 		}
 	}

@@ -22,6 +22,8 @@ const (
 type Pattern struct {
 	folders []segment
 	name    segment
+	// telltale is text that every matching name has, when followed by a slash.
+	telltale string
 }
 
 // segment matches one name.
@@ -67,7 +69,11 @@ func CompileExpanded(text string) (Pattern, error) {
 			return Pattern{}, fmt.Errorf(`invalid glob %.100q: a [ is not closed, or it ends in a backslash; write \[ to match a bracket`, text)
 		}
 	}
-	return Pattern{segments[:len(segments)-1], segments[len(segments)-1]}, nil
+	name := segments[len(segments)-1]
+	pieces := slices.Clone(name.pieces)
+	pieces[len(pieces)-1] += "/"
+	telltale := slices.MaxFunc(pieces, func(a, b string) int { return len(a) - len(b) })
+	return Pattern{segments[:len(segments)-1], name, telltale}, nil
 }
 
 func compileSegment(text string) (segment, error) {
@@ -211,6 +217,9 @@ func (p *Pattern) MatchesName(name string) bool { return p.name.matches(name) }
 
 // MatchesFolder reports whether the pattern can match entries of a folder: "" or a path with slashes.
 func (p *Pattern) MatchesFolder(folder string) bool {
+	if len(p.folders) == 1 && p.folders[0].text == "**" {
+		return true
+	}
 	// On a mismatch, the latest ** takes one more name and the rest is tried again.
 	i, star, afterStar := 0, -1, ""
 	for {
@@ -248,21 +257,37 @@ func (s Set) Matches(folder, name string) bool {
 	return false
 }
 
+// MayMatchIn is a quick test on a folder and its names, each followed by a slash.
+func (s Set) MayMatchIn(folder, names string) bool {
+	for i := range s {
+		if s[i].MatchesFolder(folder) && strings.Contains(names, s[i].telltale) {
+			return true
+		}
+	}
+	return false
+}
+
 // Reaches reports whether anything in or under a folder could match.
 func (s Set) Reaches(folder string) bool {
-	return slices.ContainsFunc(s, func(p Pattern) bool {
-		rest := folder
-		for i := range p.folders {
-			if rest == "" || p.folders[i].text == "**" {
-				return true
-			}
-			var name string
-			if name, rest, _ = strings.Cut(rest, "/"); !p.folders[i].matches(name) {
-				return false
-			}
+	for i := range s {
+		if s[i].reaches(folder) {
+			return true
 		}
-		return rest == ""
-	})
+	}
+	return false
+}
+
+func (p *Pattern) reaches(folder string) bool {
+	for i := range p.folders {
+		if folder == "" || p.folders[i].text == "**" {
+			return true
+		}
+		var name string
+		if name, folder, _ = strings.Cut(folder, "/"); !p.folders[i].matches(name) {
+			return false
+		}
+	}
+	return folder == ""
 }
 
 // Names reports whether a pattern spells out this very name.
