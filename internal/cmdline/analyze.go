@@ -95,7 +95,11 @@ func (a *analyzer) unknown(why, text string) {
 
 // script analyses text in the current shell and returns the state if it fails.
 func (a *analyzer) script(text string) (failed state) {
-	if len(text) > maxScript || strings.ContainsAny(text, "\x00\x01\x02\x03") {
+	if len(text) > maxScript || strings.Count(text, "(")+strings.Count(text, "{") > maxTrusted {
+		a.unknown("the script is too large to follow", text)
+		return a.state
+	}
+	if strings.ContainsAny(text, "\x00\x01\x02\x03") {
 		a.unknown("the script is not known in full, or holds control characters", text)
 		return a.state
 	}

@@ -22,9 +22,9 @@ func (a *analyzer) settle(text string) string {
 	if !strings.Contains(text, "\\\n") {
 		return text
 	}
-	for _, opener := range []string{"$", "$(", "${", "<", ">", "(", "`"} {
+	for _, opener := range []string{"$", "$(", "${", "<", ">", "(", "`", `\\`} {
 		if strings.Contains(text, opener+"\\\n") {
-			a.unknown(disputed+"a line is continued inside an operator", text)
+			a.unknown(disputed+"a line is continued inside an operator or an escape", text)
 		}
 	}
 	// To bash, a backslash does not continue a comment. Mending one can uncover the next.

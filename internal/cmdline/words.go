@@ -9,8 +9,11 @@ import (
 	"github.com/toolgate/toolgate/internal/tool"
 )
 
-// maxFields is the most words that one word may expand to.
-const maxFields = 5000
+// A word with more braces than this, or that expands to more words, is a gap.
+const (
+	maxBraces = 16
+	maxFields = 5000
+)
 
 // expansion collects the fields of a word.
 type expansion struct {
@@ -63,10 +66,10 @@ func (a *analyzer) braces(word *syntax.Word) (words []*syntax.Word) {
 		}
 	}
 	split := *word
-	if opened == 0 || opened <= maxDepth && !syntax.SplitBraces(&split) {
+	if opened == 0 || opened <= maxBraces && !syntax.SplitBraces(&split) {
 		return []*syntax.Word{word}
 	}
-	vague := opened > maxDepth
+	vague := opened > maxBraces
 	for i, part := range split.Parts[1:] {
 		// In $a{b,c} the braces make the variable's name.
 		param, _ := split.Parts[i].(*syntax.ParamExp)
