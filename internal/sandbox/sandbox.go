@@ -1,8 +1,16 @@
 // Package sandbox starts processes under a [tool.Profile].
+//
+// For each command, a survey of the working directories and the profile yield a
+// layout: the places that are writable, read-only and hidden. On Linux a keeper
+// process, which holds the conversation's namespaces, applies the layout to a
+// thread of its own and starts the command from there.
 package sandbox
 
 import (
 	"errors"
+	"fmt"
+	"io/fs"
+	"os"
 	"slices"
 	"sync"
 
@@ -10,46 +18,181 @@ import (
 	"github.com/toolgate/toolgate/internal/tool"
 )
 
-// Main must be called by main and TestMain, after proc.Main. In a re-executed launcher it never returns.
-func Main() {}
-
-// Launcher starts one conversation's processes. It is safe for concurrent use.
+// Launcher starts one conversation's processes. They share a temp folder, caches and, in the
+// sandbox, their view of processes and of the network. It is safe for concurrent use.
 type Launcher struct {
-	mu     sync.Mutex
-	direct map[*proc.Process]bool
+	level func() Support
+
+	mu      sync.Mutex // guards the fields below and all that they lead to
+	closed  bool
+	direct  map[*proc.Process]bool
+	scratch *scratch
+	keepers map[isolation]*keeper
+	survey  *survey
+	git     gitView
+	proxy   *proxy
+}
+
+// isolation is the part of a profile that a keeper cannot change once it runs.
+type isolation struct {
+	PrivateNetwork bool
+	AllSockets     bool
+	// Devices are the writable paths under /dev, as a PATH-like list.
+	Devices string
 }
 
 // New returns a launcher. It starts nothing until it is used.
-func New() *Launcher { return &Launcher{direct: map[*proc.Process]bool{}} }
+func New() *Launcher {
+	return &Launcher{level: Level, direct: map[*proc.Process]bool{}, keepers: map[isolation]*keeper{}}
+}
 
-// Start runs c under profile.
+// Start runs c under profile. It runs unconfined if the profile is not enabled,
+// or if the machine offers no sandbox and the profile does not require one.
 func (l *Launcher) Start(profile *tool.Profile, c Command) (*Process, error) {
 	program, err := lookPath(c.Argv[0], c.Env)
 	if err != nil {
 		return nil, err
 	}
 	c.Argv = slices.Concat([]string{program}, c.Argv[1:])
-	if profile.Enabled && profile.Required {
-		return nil, errors.New("no sandbox is available")
-	}
+
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	switch {
+	case l.closed:
+		return nil, errors.New("the conversation has ended")
+	case profile.Enabled && l.level().Kind != None:
+		p, err := l.startConfined(profile, c)
+		if err != nil {
+			return nil, fmt.Errorf("sandbox: %w", err)
+		}
+		return p, nil
+	case profile.Enabled && profile.Required:
+		return nil, fmt.Errorf("sandbox.failIfUnavailable is set, and this machine offers no sandbox: %s", l.level().Why)
+	}
 	return l.startDirect(c)
 }
 
-// Caveat says what the profile asks for that this machine cannot enforce, or "" if nothing.
-func Caveat(profile *tool.Profile) string {
-	if profile.Enabled {
-		return "No sandbox is available, so the rules alone decide."
+func (l *Launcher) startConfined(profile *tool.Profile, c Command) (*Process, error) {
+	k, places, env, err := l.prepare(profile, c.Env)
+	if err != nil {
+		return nil, err
 	}
-	return ""
+	c.Env = env
+	p, err := k.start(places, c)
+	if err != nil {
+		return nil, err
+	}
+	survey, kind := l.survey, l.level().Kind
+	p.explain = func(output string) []string {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		notes := explain(output, places, profile, kind)
+		if l.proxy != nil {
+			notes = append(notes, l.proxy.takeNotes()...)
+		}
+		if !l.closed && survey == l.survey {
+			survey.refresh(true)
+			notes = append(notes, survey.takeNotes(places.absent)...)
+		}
+		return notes
+	}
+	return p, nil
 }
 
-// Close kills everything that the launcher started.
+// prepare brings everything up to date for one command.
+func (l *Launcher) prepare(profile *tool.Profile, env tool.Env) (*keeper, *layout, tool.Env, error) {
+	k, err := l.keeperFor(profile, env)
+	if err != nil {
+		return nil, nil, nil, err
+	}
+	if l.survey == nil || l.survey.profile != profile {
+		l.survey = newSurvey(profile, l.survey)
+	}
+	l.survey.refresh(false)
+
+	wanted := l.survey.places()
+	wanted = append(wanted, place{Path: l.scratch.dir, Use: readOnly}, place{Path: l.scratch.temp(), Use: writable, rank: ownTemp})
+	cachePlaces, variables := k.caches.arrange(wanted, l.scratch)
+	wanted = append(wanted, cachePlaces...)
+	wanted = append(wanted, k.hostSockets(profile, wanted)...)
+	variables = append(variables, "TMPDIR="+l.scratch.temp())
+	if k.proxyAddress != "" {
+		variables = append(variables, proxyVariables(k.proxyAddress)...)
+	}
+	env = SetEnv(env, variables...)
+
+	places := plan(wanted)
+	places.Sockets, places.Offline = profile.Sockets, profile.AllowHost != nil
+	if l.level().Kind != Landlock {
+		if env, err = l.git.reconcile(k, places, env, l.scratch); err != nil {
+			return nil, nil, nil, err
+		}
+	}
+	return k, places, env, nil
+}
+
+// keeperFor starts a keeper if there is none for the profile. Others stay, for the sake of their jobs.
+func (l *Launcher) keeperFor(profile *tool.Profile, env tool.Env) (k *keeper, err error) {
+	if l.scratch == nil {
+		if l.scratch, err = newScratch(); err != nil {
+			return nil, fmt.Errorf("making a temp folder (TMPDIR chooses where): %w", err)
+		}
+	}
+	// A command, or a cleaner of old files, may have removed it.
+	if _, err := os.Lstat(l.scratch.temp()); errors.Is(err, fs.ErrNotExist) {
+		if err := os.MkdirAll(l.scratch.temp(), 0o700); err != nil {
+			return nil, err
+		}
+	}
+	key := isolation{PrivateNetwork: profile.AllowHost != nil, AllSockets: profile.AllSockets, Devices: devices(profile)}
+	if key.PrivateNetwork {
+		if l.proxy == nil {
+			l.proxy = newProxy()
+		}
+		l.proxy.setFilter(profile.AllowHost)
+	}
+	if k := l.keepers[key]; k != nil && k.alive() {
+		return k, nil
+	}
+	if k, err = l.startKeeper(key, findCaches(env)); err == nil {
+		l.keepers[key] = k
+	}
+	return k, err
+}
+
+// Committed lists the hidden files that the sandbox leaves readable, because git holds the same content.
+func (l *Launcher) Committed(profile *tool.Profile, env tool.Env) ([]string, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.closed || !profile.Enabled || l.level().Kind == None {
+		return nil, nil
+	}
+	_, _, _, err := l.prepare(profile, env)
+	return slices.Clone(l.git.committed), err
+}
+
+// Close kills everything that the launcher started, and removes its temp folder and caches.
 func (l *Launcher) Close() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if l.closed {
+		return
+	}
+	l.closed = true
 	for child := range l.direct {
 		child.Kill()
+	}
+	for _, k := range l.keepers {
+		k.close()
+	}
+	if l.proxy != nil {
+		l.proxy.close()
+	}
+	if l.survey != nil {
+		l.survey.refresh(false) // moves aside what a background job planted last
+		l.survey.watcher.Close()
+	}
+	if l.scratch != nil {
+		l.scratch.remove()
 	}
 }

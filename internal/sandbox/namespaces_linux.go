@@ -1,0 +1,97 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/toolgate/toolgate/internal/proc"
+)
+
+// namespaces describes a keeper's namespaces, in which every user keeps their id.
+// For root all ids exist there but one, the stranger, which is 0 if there is none.
+func namespaces(privateNetwork bool) (attributes *syscall.SysProcAttr, stranger int) {
+	own := func(id int) []syscall.SysProcIDMap {
+		return []syscall.SysProcIDMap{{ContainerID: id, HostID: id, Size: 1}}
+	}
+	attributes = &syscall.SysProcAttr{
+		Cloneflags:  unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWIPC,
+		UidMappings: own(os.Geteuid()),
+		GidMappings: own(os.Getegid()),
+		// The keeper's own needs, and those of the overlays that act in its name.
+		AmbientCaps: []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_DAC_OVERRIDE, unix.CAP_DAC_READ_SEARCH, unix.CAP_FOWNER, unix.CAP_CHOWN},
+	}
+	if privateNetwork {
+		attributes.Cloneflags |= unix.CLONE_NEWNET
+	}
+	users, groups := knownIDs("/proc/self/uid_map"), knownIDs("/proc/self/gid_map")
+	if os.Geteuid() != 0 || len(users) == 0 || users[len(users)-1].Size < 2 {
+		return attributes, 0
+	}
+	last := &users[len(users)-1]
+	last.Size--
+	attributes.UidMappings, attributes.GidMappings = users, groups
+	setgroups, _ := os.ReadFile("/proc/self/setgroups")
+	attributes.GidMappingsEnableSetgroups = strings.HasPrefix(string(setgroups), "allow")
+	return attributes, last.HostID + last.Size
+}
+
+// knownIDs maps each id that this process knows to itself.
+func knownIDs(file string) (ids []syscall.SysProcIDMap) {
+	text, _ := os.ReadFile(file)
+	for line := range strings.Lines(string(text)) {
+		var first, outside, size int
+		if _, err := fmt.Sscan(line, &first, &outside, &size); err == nil {
+			ids = append(ids, syscall.SysProcIDMap{ContainerID: first, HostID: first, Size: size})
+		}
+	}
+	return ids
+}
+
+func probe() Support {
+	if !mainRan.Load() {
+		panic("sandbox.Main must be called first, by main or TestMain") // or the probe would run the program again
+	}
+	cmd := proc.Helper(probeRole)
+	cmd.SysProcAttr, _ = namespaces(false)
+	var complaint strings.Builder
+	cmd.Stderr = &complaint
+	err := cmd.Run()
+	// A shortage is no reason to settle for less: the command then fails, and a later one is confined.
+	if err == nil || errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.ENOMEM) || errors.Is(err, unix.EMFILE) {
+		return Support{Kind: Namespaces}
+	}
+	why := "user namespaces are not usable (" + cause(err, complaint.String()) + ")"
+	if landlockVersion() < landlockRename || auditArch() == 0 {
+		return Support{Kind: None, Why: why + ", nor is Landlock (Linux 5.19 or later)"}
+	}
+	return Support{Kind: Landlock, Why: why}
+}
+
+func cause(err error, complaint string) string {
+	if restricted, _ := os.ReadFile("/proc/sys/kernel/apparmor_restrict_unprivileged_userns"); strings.HasPrefix(string(restricted), "1") && os.Geteuid() != 0 {
+		return "AppArmor restricts them; give toolgate a profile with the userns rule"
+	}
+	if errno, ok := errors.AsType[syscall.Errno](err); ok {
+		return errno.Error() + "; a container's seccomp profile or the sysctl user.max_user_namespaces may forbid them"
+	}
+	if complaint != "" {
+		return strings.TrimSpace(complaint)
+	}
+	return err.Error()
+}
+
+// tryMounts runs in the probe's namespaces, and tries each kind of call that a keeper depends on.
+func tryMounts() error {
+	if err := mountProc(); err != nil {
+		return err
+	}
+	if err := mount("tmpfs", "/dev", 0, ""); err != nil {
+		return err
+	}
+	return makeReadOnly(unix.AT_FDCWD, "/")
+}

@@ -1,0 +1,211 @@
+package sandbox
+
+import (
+	"crypto/rand"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/internal/watch"
+)
+
+// survey keeps track of the entries that a profile's patterns, or git, restrict.
+type survey struct {
+	profile *tool.Profile
+	watcher *watch.Watcher
+	// fixed are the places that no change on disk moves, and gitDirs the git folders among them.
+	fixed   []place
+	gitDirs []string
+
+	found map[string]use // nil until the first refresh
+	// ownRepos are git folders that commands made. Guarding those would only
+	// break "git init" followed by "git config": their maker could write anything.
+	ownRepos map[string]bool
+	// Until they are reported: new protected entries, new repositories, and what was moved aside.
+	appeared, repos, moved []string
+}
+
+// newSurvey starts a survey for a profile, closing the one before.
+func newSurvey(profile *tool.Profile, previous *survey) *survey {
+	s := &survey{profile: profile, ownRepos: map[string]bool{}}
+	if previous != nil {
+		previous.watcher.Close()
+		s.ownRepos = previous.ownRepos
+	}
+	add := func(paths []string, use use, rank rank) {
+		for _, path := range paths {
+			s.fixed = append(s.fixed, place{Path: path, Use: use, rank: rank})
+		}
+	}
+	for _, dir := range profile.Workdirs {
+		if repo, ok := findRepository(dir); ok {
+			s.gitDirs = append(s.gitDirs, repo.common)
+			add(repo.hookFolders(), readOnly, plain)
+		}
+	}
+	add(slices.Concat(profile.Workdirs, s.gitDirs), writable, workdir)
+	add(profile.Writable, writable, plain)
+	add(profile.ReadOnly, readOnly, plain)
+	add(profile.Hidden, hidden, plain)
+	add(profile.Readable, revealed, plain)
+	s.watcher = watch.New(slices.Concat(profile.Workdirs, profile.MaskRoots, s.gitDirs), watch.Options{NamesOnly: true, Descend: s.descend})
+	return s
+}
+
+func (s *survey) places() []place {
+	places := slices.Clone(s.fixed)
+	for path, use := range s.found {
+		if use == hidden || !s.controlsGit(path) || !s.ownRepos[gitOwner(path)] {
+			places = append(places, place{Path: path, Use: use})
+		}
+	}
+	return places
+}
+
+func (s *survey) mask(path string, isDir bool) tool.Access {
+	if s.profile.Mask == nil || !insideAny(s.profile.Workdirs, path) && !insideAny(s.profile.MaskRoots, path) {
+		return tool.Open
+	}
+	return s.profile.Mask(path, isDir)
+}
+
+func (s *survey) descend(dir string) bool {
+	if holdsAny(dir, s.profile.Workdirs) || holdsAny(dir, s.profile.Readable) {
+		return true
+	}
+	if inner, ok := s.inGitDir(dir); ok && !mayHoldGitControls(inner) {
+		return false
+	}
+	return dir != "/proc" && dir != "/sys" && !slices.Contains(s.profile.Hidden, dir) && s.mask(dir, true) != tool.Hidden
+}
+
+// inGitDir returns the part of path that is inside a git folder.
+func (s *survey) inGitDir(path string) (inner string, ok bool) {
+	if i := strings.LastIndex(path, "/.git/"); i >= 0 {
+		return path[i+len("/.git/"):], true
+	}
+	for _, dir := range s.gitDirs {
+		if dir != path && tool.Within(dir, path) {
+			return path[len(dir)+1:], true
+		}
+	}
+	return "", false
+}
+
+func (s *survey) controlsGit(path string) bool {
+	inner, ok := s.inGitDir(path)
+	return ok && isGitControl(inner) || strings.HasSuffix(path, "/.git")
+}
+
+func (s *survey) classify(e watch.Entry) (use, bool) {
+	isDir := e.Type.IsDir()
+	access := s.mask(e.Path, isDir)
+	if e.Type == fs.ModeSymlink {
+		access = max(access, s.mask(e.Path, true))
+	}
+	switch {
+	// A command could open up a folder that cannot be listed now, with denied files in it.
+	case access == tool.Hidden, e.Unlisted:
+		return hidden, true
+	case access == tool.ReadOnly:
+		return readOnly, slices.Contains(s.profile.Workdirs, e.Path) || s.mask(filepath.Dir(e.Path), true) != tool.ReadOnly
+	case isDir && filepath.Base(e.Path) != "hooks":
+		return 0, false
+	}
+	return readOnly, s.controlsGit(e.Path)
+}
+
+// refresh catches up with the disk. afterCommand says that a command is the likely author of what is new.
+func (s *survey) refresh(afterCommand bool) {
+	before := s.found
+	s.found = maps.Clone(before)
+	visit := func(e watch.Entry) {
+		delete(s.found, e.Path)
+		if !e.Gone {
+			if use, restricted := s.classify(e); restricted {
+				s.found[e.Path] = use
+			}
+		} else if e.Type.IsDir() {
+			maps.DeleteFunc(s.found, func(path string, _ use) bool { return tool.Within(e.Path, path) })
+		}
+	}
+	if !s.watcher.Drain(visit) {
+		s.found = map[string]use{}
+		s.watcher.Scan(visit)
+	}
+	for path, use := range s.found {
+		if _, known := before[path]; !known && use == readOnly {
+			s.noteNew(path, before, afterCommand)
+		}
+	}
+	maps.DeleteFunc(s.ownRepos, func(owner string, _ bool) bool { return !ownsAny(owner, s.found) })
+}
+
+func (s *survey) noteNew(path string, before map[string]use, afterCommand bool) {
+	if !s.controlsGit(path) {
+		if afterCommand {
+			s.appeared = append(s.appeared, path)
+		}
+		return
+	}
+	owner, name := gitOwner(path), filepath.Base(path)
+	switch {
+	case s.ownRepos[owner]:
+	case afterCommand && !ownsAny(owner, before):
+		s.ownRepos[owner] = true
+		if filepath.Base(owner) == ".git" {
+			s.repos = append(s.repos, filepath.Dir(owner))
+		}
+	// No mount can keep a name from being made. Git itself puts commondir only in a worktree's folder.
+	case afterCommand, name == "commondir" && filepath.Base(filepath.Dir(owner)) != "worktrees":
+		aside := path + ".blocked-" + rand.Text()[:6]
+		if os.Rename(path, aside) == nil {
+			delete(s.found, path)
+			s.moved = append(s.moved, aside)
+		} else {
+			s.appeared = append(s.appeared, path)
+		}
+	}
+}
+
+func ownsAny(owner string, found map[string]use) bool {
+	for path := range found {
+		if gitOwner(path) == owner {
+			return true
+		}
+	}
+	return false
+}
+
+// takeNotes reports what has appeared. absent are the fixed read-only places that were missing at the command's start.
+func (s *survey) takeNotes(absent []string) (notes []string) {
+	for _, path := range absent {
+		if _, err := os.Lstat(path); err == nil && !insideAny(s.appeared, path) {
+			s.appeared = append(s.appeared, path)
+		}
+	}
+	note := func(format string, paths []string) {
+		if len(paths) > 0 {
+			notes = append(notes, fmt.Sprintf(format, nameSome(paths)))
+		}
+	}
+	note("Protected, and new since this command started: %s. Other programs run what such files hold, so tell the person. From now on commands can only read them.", s.appeared)
+	note("New git repository: %s. The sandbox did not guard its config and hooks, which git runs outside the sandbox too.", s.repos)
+	note("The sandbox guards git's config and hooks, and moved aside %s.", s.moved)
+	s.appeared, s.repos, s.moved = nil, nil, nil
+	return notes
+}
+
+func nameSome(names []string) string {
+	const most = 5
+	names = slices.Compact(slices.Sorted(slices.Values(names)))
+	if len(names) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+	}
+	return strings.Join(names, ", ")
+}

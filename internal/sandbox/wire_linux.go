@@ -1,0 +1,124 @@
+package sandbox
+
+import (
+	"encoding/gob"
+	"errors"
+	"io"
+	"net"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// A launcher and its keeper share a control socket. Each message on it carries a
+// new socket for one exchange, and the files that the exchange needs. Exchanges
+// are in gob, since JSON would alter file names that are not UTF-8.
+
+// setup is the first exchange's request.
+type setup struct {
+	Kind      Kind
+	Isolation isolation
+	// Dir is a folder for the keeper's own use. Its subfolder blankName is what hides folders.
+	Dir    string
+	Caches caches
+	// KeepsOwnership lets root's commands work on files that belong to other users.
+	KeepsOwnership bool
+}
+
+const blankName = "blank"
+
+// launch is the request of every later exchange.
+type launch struct {
+	Layout layout
+	Argv   []string
+	Env    []string
+	Dir    string
+	// Given says, for each descriptor, whether it came with the message. The others are the null device.
+	Given []bool
+}
+
+// reply answers a request. After a launch a second one follows, with the exit code.
+type reply struct {
+	Error  string
+	Code   int
+	Caches caches
+}
+
+// stop can follow a launch.
+type stop struct{ Grace time.Duration }
+
+const maxFiles = 32
+
+// exchange is one side of a request and its replies.
+type exchange struct {
+	*os.File
+	*gob.Encoder
+	*gob.Decoder
+}
+
+func newExchange(fd int) exchange {
+	file := os.NewFile(uintptr(fd), "exchange")
+	return exchange{file, gob.NewEncoder(file), gob.NewDecoder(file)}
+}
+
+// openExchange starts an exchange, handing over files.
+func openExchange(control *net.UnixConn, files []int) (exchange, error) {
+	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0)
+	if err != nil {
+		return exchange{}, err
+	}
+	defer unix.Close(pair[1])
+	if err := sendFiles(control, append([]int{pair[1]}, files...)); err != nil {
+		unix.Close(pair[0])
+		return exchange{}, err
+	}
+	return newExchange(pair[0]), nil
+}
+
+func (e exchange) receive() (r reply, err error) {
+	if err := e.Decode(&r); err != nil {
+		return r, errors.New("its keeper process ended; try again")
+	}
+	if r.Error != "" {
+		return r, errors.New(r.Error)
+	}
+	return r, nil
+}
+
+// answer sends r, or err if there is one. A launcher that is gone needs no answer.
+func (e exchange) answer(r reply, err error) {
+	if err != nil {
+		r.Error = err.Error()
+	}
+	_ = e.Encode(r)
+}
+
+func sendFiles(control *net.UnixConn, files []int) error {
+	_, _, err := control.WriteMsgUnix([]byte{0}, unix.UnixRights(files...), nil)
+	return err
+}
+
+func receiveFiles(control *net.UnixConn) ([]int, error) {
+	space := make([]byte, unix.CmsgSpace(4*maxFiles))
+	_, n, _, _, err := control.ReadMsgUnix(make([]byte, 1), space)
+	if err != nil {
+		return nil, err
+	}
+	messages, err := unix.ParseSocketControlMessage(space[:n])
+	if err != nil || len(messages) == 0 {
+		return nil, io.ErrUnexpectedEOF
+	}
+	return unix.ParseUnixRights(&messages[0])
+}
+
+// asControl takes over a socket.
+func asControl(fd int) (*net.UnixConn, error) {
+	file := os.NewFile(uintptr(fd), "control")
+	defer file.Close()
+	conn, err := net.FileConn(file)
+	if err != nil {
+		return nil, err
+	}
+	return conn.(*net.UnixConn), nil
+}
