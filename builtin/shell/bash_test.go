@@ -181,6 +181,14 @@ func TestEnvFilesGiveVariablesOnly(t *testing.T) {
 	})
 }
 
+func TestEnvFilesCannotSteerACommandPastTheRules(t *testing.T) {
+	f := newFixture(t, Options{})
+	f.Guard.Denied = []string{f.WriteFile("denied", "private")}
+	f.WriteFile("open", "public")
+	f.setenv("TARGET=open", "CLAUDE_ENV_FILE="+f.WriteFile("env", "TARGET=denied"))
+	f.equal(f.bash(`cat "$TARGET"`), errEnvChanged.Error())
+}
+
 func TestUnsandboxIsAnEffect(t *testing.T) {
 	f := newFixture(t, Options{})
 	plan, err := f.Prepare(t.Context(), "Bash", tool.JSON(commandInput{Command: "docker ps", Unsandboxed: true}))

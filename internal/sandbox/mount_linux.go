@@ -271,10 +271,15 @@ func makeMountPoint(tree int, path string) error {
 }
 
 func moveMount(tree, target int, path string) error {
-	if err := unix.MoveMount(tree, "", target, "", unix.MOVE_MOUNT_F_EMPTY_PATH|unix.MOVE_MOUNT_T_EMPTY_PATH); err != nil {
-		return &os.PathError{Op: "mount", Path: path, Err: err}
+	err := unix.MoveMount(tree, "", target, "", unix.MOVE_MOUNT_F_EMPTY_PATH|unix.MOVE_MOUNT_T_EMPTY_PATH)
+	if err == nil {
+		return nil
 	}
-	return nil
+	if _, missing := os.Lstat(path); missing != nil {
+		return missing
+	}
+	// Not wrapped: a file that was replaced this instant must not pass for one that has vanished.
+	return fmt.Errorf("mounting on %s: %s; try again", path, err.Error())
 }
 
 func isDir(fd int) bool {

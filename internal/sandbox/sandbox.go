@@ -9,8 +9,6 @@ package sandbox
 import (
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"slices"
 	"sync"
 
@@ -133,15 +131,12 @@ func (l *Launcher) prepare(profile *tool.Profile, env tool.Env) (*keeper, *layou
 
 // keeperFor starts a keeper if there is none for the profile. Others stay, for the sake of their jobs.
 func (l *Launcher) keeperFor(profile *tool.Profile, env tool.Env) (k *keeper, err error) {
+	if l.scratch != nil && !l.scratch.intact() {
+		l.dropScratch()
+	}
 	if l.scratch == nil {
 		if l.scratch, err = newScratch(); err != nil {
 			return nil, fmt.Errorf("making a temp folder (TMPDIR chooses where): %w", err)
-		}
-	}
-	// A command, or a cleaner of old files, may have removed it.
-	if _, err := os.Lstat(l.scratch.temp()); errors.Is(err, fs.ErrNotExist) {
-		if err := os.MkdirAll(l.scratch.temp(), 0o700); err != nil {
-			return nil, err
 		}
 	}
 	key := isolation{PrivateNetwork: profile.AllowHost != nil, AllSockets: profile.AllSockets, Devices: devices(profile)}
@@ -182,9 +177,7 @@ func (l *Launcher) Close() {
 	for child := range l.direct {
 		child.Kill()
 	}
-	for _, k := range l.keepers {
-		k.close()
-	}
+	l.dropScratch()
 	if l.proxy != nil {
 		l.proxy.close()
 	}
@@ -192,7 +185,16 @@ func (l *Launcher) Close() {
 		l.survey.refresh(false) // moves aside what a background job planted last
 		l.survey.watcher.Close()
 	}
+}
+
+// dropScratch removes the scratch folder, and the keepers that rest on it.
+func (l *Launcher) dropScratch() {
+	for _, k := range l.keepers {
+		k.close()
+	}
+	clear(l.keepers)
 	if l.scratch != nil {
 		l.scratch.remove()
 	}
+	l.scratch, l.git = nil, gitView{}
 }

@@ -194,6 +194,13 @@ func TestMasksFollowTheDisk(t *testing.T) {
 	w.works("grep -q SECRET public")
 }
 
+func TestAShutFolderHidesNoDeniedFileFromTheSurvey(t *testing.T) {
+	w := newWorld(t, Namespaces)
+	w.write("a/b/.env", "SECRET")
+	w.onHost("chmod 400 a")
+	w.fails("chmod 700 a; cat a/b/.env")
+}
+
 func TestProtectedFiles(t *testing.T) {
 	w := newWorld(t, Namespaces)
 	w.profile.ReadOnly = []string{w.dir + "/hook.sh", w.dir + "/later"}
@@ -226,6 +233,8 @@ func TestADeadKeeperIsReplaced(t *testing.T) {
 	w.works("true")
 	w.launcher.keepers[isolation{}].close()
 	w.works("true")
+	w.onHost("rm -rf " + w.launcher.scratch.temp())
+	w.works("mktemp")
 }
 
 func TestMinimalDev(t *testing.T) {

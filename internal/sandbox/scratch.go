@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -27,7 +28,7 @@ func newScratch() (*scratch, error) {
 		return nil, err
 	}
 	s := scratchAt(dir)
-	if err := s.lock.Lock(); err != nil {
+	if err := errors.Join(s.lock.Lock(), os.Mkdir(s.temp(), 0o700)); err != nil {
 		s.remove()
 		return nil, err
 	}
@@ -40,6 +41,12 @@ func scratchAt(dir string) *scratch {
 }
 
 func (s *scratch) temp() string { return filepath.Join(s.dir, "tmp") }
+
+// intact is false once somebody has cleaned the host's temp folder.
+func (s *scratch) intact() bool {
+	_, err := os.Lstat(s.temp())
+	return err == nil
+}
 
 func (s *scratch) remove() {
 	defer s.lock.Close()

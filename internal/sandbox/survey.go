@@ -161,8 +161,12 @@ func (s *survey) noteNew(path string, before map[string]use, afterCommand bool) 
 		if filepath.Base(owner) == ".git" {
 			s.repos = append(s.repos, filepath.Dir(owner))
 		}
-	// No mount can keep a name from being made. Git itself puts commondir only in a worktree's folder.
-	case afterCommand, name == "commondir" && filepath.Base(filepath.Dir(owner)) != "worktrees":
+	case name == "config" || name == "commondir" && filepath.Base(filepath.Dir(owner)) == "worktrees":
+		// Git is still making this folder, and cannot do without these.
+		if afterCommand {
+			s.appeared = append(s.appeared, path)
+		}
+	case afterCommand || name == "commondir": // no mount can keep a name from being made
 		aside := path + ".blocked-" + rand.Text()[:6]
 		if os.Rename(path, aside) == nil {
 			delete(s.found, path)

@@ -143,10 +143,10 @@ func (w *Watcher) movesRoot(e event) bool {
 
 func (w *Watcher) revisit(e event, visit func(Entry)) {
 	for _, path := range w.files[e.id] {
-		visit(look(path))
+		visit(w.look(path))
 	}
 	if parent := w.folders[e.id]; parent != nil && e.name != "" {
-		w.found(parent, e.name, look(filepath.Join(parent.path, e.name)), visit)
+		w.found(parent, e.name, w.look(filepath.Join(parent.path, e.name)), visit)
 	}
 }
 
@@ -172,7 +172,7 @@ func (w *Watcher) enter(f *folder, visit func(Entry)) (watched bool) {
 		w.folders[f.id] = f
 	}
 	entries, err := os.ReadDir(f.path)
-	unlisted := err != nil && isDir(f.path)
+	unlisted := errors.Is(err, fs.ErrPermission) || err != nil && isDir(f.path)
 	if unlisted && (f.isRoot || watched) {
 		w.Close()
 	}
@@ -203,15 +203,23 @@ func (w *Watcher) forget(f *folder) {
 		w.forget(child)
 	}
 	delete(w.folders, f.id)
-	w.queue.remove(f.id)
+	if w.queue != nil {
+		w.queue.remove(f.id)
+	}
 }
 
-func look(path string) Entry {
+func (w *Watcher) look(path string) Entry {
 	info, err := os.Lstat(path)
+	if errors.Is(err, fs.ErrPermission) {
+		w.Close() // it may well be there, in a folder that has been shut
+	}
 	if err != nil {
 		return Entry{Path: path, Gone: true}
 	}
 	return Entry{Path: path, Type: info.Mode().Type()}
 }
 
-func isDir(path string) bool { return look(path).Type.IsDir() }
+func isDir(path string) bool {
+	info, err := os.Lstat(path)
+	return err == nil && info.IsDir()
+}
