@@ -185,8 +185,8 @@ func TestEnvFilesCannotSteerACommandPastTheRules(t *testing.T) {
 	f := newFixture(t, Options{})
 	f.Guard.Denied = []string{f.WriteFile("denied", "private")}
 	f.WriteFile("open", "public")
-	f.setenv("TARGET=open", "CLAUDE_ENV_FILE="+f.WriteFile("env", "TARGET=denied"))
-	f.equal(f.bash(`cat "$TARGET"`), errEnvChanged.Error())
+	f.setenv("USER=open", "CLAUDE_ENV_FILE="+f.WriteFile("env", "USER=denied"))
+	f.equal(f.bash(`cat "$USER"`), errEnvChanged.Error())
 }
 
 func TestUnsandboxIsAnEffect(t *testing.T) {

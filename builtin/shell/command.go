@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/toolgate/toolgate/internal/sandbox"
 	"github.com/toolgate/toolgate/internal/tool"
 )
 
@@ -112,7 +113,8 @@ func (s *Shell) plan(ctx context.Context, call *tool.Call, language interpreter,
 
 func (c *command) analyze(ctx context.Context) {
 	c.env = shellEnv(c.exports.apply(c.call.Env), c.dir, c.interpreter.env...)
-	c.effects = c.interpreter.analyze(ctx, c.Command, c.dir, c.env)
+	// The sandbox gives TMPDIR another value, so the analysis must not rely on this one.
+	c.effects = c.interpreter.analyze(ctx, c.Command, c.dir, sandbox.SetEnv(c.env, "TMPDIR="))
 }
 
 func (c *command) preview() string {

@@ -30,7 +30,7 @@ func findCaches(env tool.Env) (found caches) {
 	for _, c := range []struct{ variable, usual string }{
 		{"XDG_CACHE_HOME", ".cache"}, {"npm_config_cache", ".npm"}, {"GRADLE_USER_HOME", ".gradle"},
 		{"BUN_INSTALL_CACHE_DIR", ".bun/install/cache"}, {"NUGET_PACKAGES", ".nuget/packages"},
-		{"YARN_GLOBAL_FOLDER", ".yarn/berry"}, {"npm_config_store_dir", ".local/share/pnpm/store"},
+		{"YARN_GLOBAL_FOLDER", ".yarn/berry"}, {"", ".local/share/pnpm/store"},
 		{"", ".m2/repository"},
 	} {
 		add(c.variable, cmp.Or(env.Get(c.variable), filepath.Join(home, c.usual)))
