@@ -13,7 +13,7 @@ import (
 )
 
 // The benchmarks search the tree named by SEARCH_BENCH_TREE. Their queries suit the Linux kernel's.
-func startOnTree(b *testing.B, indexMB int) session {
+func startOnTree(b testing.TB, indexMB int) session {
 	root := os.Getenv("SEARCH_BENCH_TREE")
 	if root == "" {
 		b.Skip("SEARCH_BENCH_TREE is not set")
@@ -29,13 +29,16 @@ func cpuTime() time.Duration {
 	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
+// narrowQueries is how many of benchQueries have answers small enough to compare whole.
+const narrowQueries = 19
+
 var benchQueries = []grepInput{
 	{Pattern: "kmalloc_array"}, {Pattern: "tcp_v4_connect"}, {Pattern: "mutex_lock"}, {Pattern: "no_such_symbol_here"},
 	{Pattern: "zstd"}, {Pattern: "bpf"}, {Pattern: "TODO"}, {Pattern: `\bqdisc\b`}, {Pattern: "struct file_operations"},
 	{Pattern: "use after free", IgnoreCase: true}, {Pattern: "deadlock", IgnoreCase: true}, {Pattern: "Jürgen"},
 	{Pattern: "vfs_read|vfs_write|vfs_fsync"}, {Pattern: `static int \w+_probe\(`}, {Pattern: `spin_(un)?lock_bh\(&\w+->lock`},
 	{Pattern: `EXPORT_SYMBOL.*sched`}, {Pattern: `^#include <linux/kvm`, Type: "c"}, {Pattern: `0xdead[0-9a-f]{4}`},
-	{Pattern: `struct page \{.*?flags`, Multiline: true}, {Pattern: `[A-Z]{12}\d`},
+	{Pattern: `struct page \{.*?flags`, Multiline: true}, {Pattern: `[A-Z]{12}\d`}, {Pattern: "e"}, {Pattern: `\w+\s+\d{9}`}, {Pattern: `\bfd\b`}, {Pattern: `^\s*$`}, {Pattern: `\w{60}\(`},
 }
 
 // BenchmarkGrep reports how many times faster than ripgrep each query is, by the clock and in processor time.
@@ -90,6 +93,16 @@ func geometricMean(values []float64) float64 {
 		sum += math.Log(value)
 	}
 	return math.Exp(sum / float64(len(values)))
+}
+
+// TestLargeTreeAsRipgrepDoes takes a minute, and runs only when a tree is named.
+func TestLargeTreeAsRipgrepDoes(t *testing.T) {
+	s := startOnTree(t, 200)
+	s.settle()
+	for i, in := range benchQueries[:narrowQueries] {
+		in.OutputMode = []string{modeContent, modeCount, modeFiles}[i%3]
+		s.agreesWithRipgrep(in)
+	}
 }
 
 func BenchmarkGlob(b *testing.B) {

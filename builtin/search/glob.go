@@ -138,6 +138,9 @@ type globMatch struct {
 // walk searches a root, from disk if folder is nil. prefix is how much of the patterns' path lies above it.
 func (g *globbing) walk(root globRoot, folder *tree.Folder, prefix string) {
 	if folder == nil {
+		if info, err := os.Lstat(root.path.Real); err != nil || !info.IsDir() {
+			return
+		}
 		folder = tree.Scan(root.path.Real, nil)
 	}
 	within := newScope(g.call, root.path, folder)
@@ -244,7 +247,7 @@ func (g *globbing) result(started time.Time) *tool.Result {
 		text += fmt.Sprintf("\n[Stopped after %v, so there may be more. Narrow the path.]", globTimeout)
 	} else if len(g.newest) > maxGlobFiles {
 		response.Truncated = true
-		text += fmt.Sprintf("\n[These are the %d newest of more. Narrow the pattern or path, or list them all with Grep: pattern ^ and this glob.]", maxGlobFiles)
+		text += fmt.Sprintf("\n[These are the %d newest of more. Narrow the pattern or path for the rest.]", maxGlobFiles)
 	}
 	result := tool.Text(text)
 	result.Response = tool.Respond(func() globResponse { return response })

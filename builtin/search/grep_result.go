@@ -31,6 +31,13 @@ type page struct {
 func (g *grepping) page(outputs []*output) (p page) {
 	var text strings.Builder
 	size := 0
+	if g.limit == 0 {
+		for _, out := range outputs {
+			size += len(out.text)
+		}
+		text.Grow(min(size, maxOutput))
+		size = 0
+	}
 	for _, out := range outputs {
 		for line := range bytes.Lines(out.text) {
 			first := size == 0

@@ -111,10 +111,9 @@ func TestChangesOutOfTheWatchersSight(t *testing.T) {
 	})
 }
 
-func TestFilesPastTheMemoryCapAreScanned(t *testing.T) {
+// addNoise writes files that need megabytes of signatures, and reports whether the last got one.
+func (s session) addNoise() (summarized bool) {
 	random := rand.New(rand.NewPCG(7, 8))
-	s := start(t, 1, nil)
-	s.search.indexes.MinFiles = 1
 	for i := range 100 {
 		var noise []byte
 		for range 5000 {
@@ -122,10 +121,22 @@ func TestFilesPastTheMemoryCapAreScanned(t *testing.T) {
 		}
 		s.WriteFile(fmt.Sprintf("f%02d", i), string(noise)+"a zebra")
 	}
-	if s.settle().Folder(s.Dir).Listing().Find("f99").Summary.Load() != nil {
+	summarized = s.settle().Folder(s.Dir).Listing().Find("f99").Summary.Load() != nil
+	s.gives("Grep", `{"pattern":"zebra","output_mode":"count"}`, "~matches 100, files 100")
+	return summarized
+}
+
+func TestFilesPastTheMemoryCapAreScanned(t *testing.T) {
+	s := start(t, 1, nil)
+	if s.search.indexes.MinFiles = 1; s.addNoise() {
 		t.Error("all of it fitted")
 	}
-	s.gives("Grep", `{"pattern":"zebra","output_mode":"count"}`, "~matches 100, files 100")
+}
+
+func TestIndexGrowsWithTheTree(t *testing.T) {
+	if s := startIndexed(t, map[string]string{"first": "text"}); !s.addNoise() {
+		t.Error("the index kept its first size")
+	}
 }
 
 // mutate makes one random change. Many fail, such as moving what is not there, and that is fine.

@@ -73,7 +73,8 @@ func (p *printer) startLine() []byte {
 }
 
 func (p *printer) endLine(text []byte) {
-	p.out.text = append(text, '\n')
+	text = append(text, '\n')
+	p.out.text = text
 	p.out.lines++
 }
 

@@ -15,12 +15,12 @@ import (
 )
 
 // ripgrep runs the real one with the options that mean the same as in.
-func (s session) ripgrep(in grepInput, extra ...string) *exec.Cmd {
+func (s session) ripgrep(in grepInput, args ...string) *exec.Cmd {
 	program, err := exec.LookPath("rg")
 	if err != nil {
 		s.t.Skip("ripgrep is not installed")
 	}
-	args := append(extra, "--hidden", "--with-filename", "--no-heading", "-e", in.Pattern)
+	args = append(args, "--hidden", "--with-filename", "--no-heading", "-e", in.Pattern)
 	add := func(wanted bool, more ...string) {
 		if wanted {
 			args = append(args, more...)

@@ -19,6 +19,7 @@ type scanner struct {
 	matcher *pattern.Matcher
 	text    tree.Text
 	printer printer
+	scratch []byte
 	// matches counts those in the current file.
 	matches int
 }
@@ -30,6 +31,9 @@ func newScanner(g *grepping) *scanner {
 }
 
 func (s *scanner) searchBatch(batch []target, out *output) {
+	// Growing one buffer for all batches leaves far less garbage than growing one for each.
+	out.text = s.scratch[:0]
+	defer func() { s.scratch, out.text = out.text, bytes.Clone(out.text) }()
 	for _, next := range batch {
 		if s.enough(out.lines, len(out.text)) {
 			return
@@ -118,10 +122,10 @@ func (s *scanner) searchWhole(file tree.File) error {
 			break
 		}
 	}
-	text, err := s.text.All()
-	if err != nil || len(text) == 0 {
-		return err
-	}
+	return s.text.All(s.searchSpans)
+}
+
+func (s *scanner) searchSpans(text []byte) error {
 	s.printer.startText(0)
 	for start, end := range s.matcher.Matches(text) {
 		if start == len(text) && bytes.HasSuffix(text, []byte("\n")) {

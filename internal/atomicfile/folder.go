@@ -18,6 +18,9 @@ type folder struct {
 }
 
 func openFolder(path string) (*folder, error) {
+	if info, err := os.Stat(path); err == nil && !info.IsDir() {
+		return nil, fmt.Errorf("%s is not a directory", path)
+	}
 	handle, err := tool.Path{Given: path, Real: path}.Open(os.O_RDONLY, 0)
 	if err != nil {
 		return nil, err
@@ -35,9 +38,6 @@ func rootAt(handle *os.File) (*os.Root, error) {
 	want, err := handle.Stat()
 	if err != nil {
 		return nil, err
-	}
-	if !want.IsDir() {
-		return nil, fmt.Errorf("%s is not a directory", handle.Name())
 	}
 	root, err := os.OpenRoot(handle.Name())
 	if err != nil {

@@ -187,6 +187,6 @@ func readPage(engine pdfium.Pdfium, document references.FPDF_DOCUMENT, number in
 		return "", nil, err
 	}
 	defer rendered.Cleanup()
-	picture, err := fit(rendered.Result.Image, false, maxPageBytes)
+	picture, err := fit(rendered.Result.RenderedImage, false, maxPageBytes)
 	return text, picture, err
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/toolgate/toolgate/builtin/search/ignore"
+	"github.com/toolgate/toolgate/builtin/search/offheap"
 	"github.com/toolgate/toolgate/builtin/search/pattern"
 	"github.com/toolgate/toolgate/builtin/search/tree"
 	"github.com/toolgate/toolgate/internal/tool"
@@ -40,10 +41,12 @@ type Index struct {
 	// bitsPerHash is the length of a signature for each bit that is set in it.
 	bitsPerHash float64
 	serial      uint64
+	// leastRoom is the memory for signatures that is set aside however small the tree.
+	leastRoom float64
 }
 
 func newIndex(root string, user ignore.User, minFiles int, spare func() int) *Index {
-	return &Index{mirror: newMirror(root, user), minFiles: minFiles, spare: spare, retry: firstRetry}
+	return &Index{mirror: newMirror(root, user), minFiles: minFiles, spare: spare, retry: firstRetry, leastRoom: 1 << 20}
 }
 
 // Folder returns the folder at a real path as it is now, or nil if the caller must scan.
@@ -180,7 +183,7 @@ func (x *Index) close() {
 func (x *Index) free() {
 	x.mirror.clear()
 	if x.signatures != nil {
-		release(x.signatures.memory)
+		offheap.Free(x.signatures.memory)
 	}
 	x.ready, x.signatures, x.weights = false, nil, nil
 	x.size.Store(0)

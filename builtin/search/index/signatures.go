@@ -3,6 +3,8 @@ package index
 import (
 	"math/bits"
 	"slices"
+
+	"github.com/toolgate/toolgate/builtin/search/offheap"
 )
 
 const (
@@ -17,7 +19,6 @@ const (
 // signatures holds a Bloom filter of each block's grams. Filters of one length
 // share a page, so that a query tests a bit of 64 of them with one load.
 type signatures struct {
-	// memory is outside the Go heap, where it would double the collector's target.
 	memory []uint64
 	used   int
 	pages  []page
@@ -36,7 +37,7 @@ func (p *page) row(hash uint32) *uint64 {
 }
 
 func newSignatures(size int) (*signatures, error) {
-	memory, err := reserve(size / 8)
+	memory, err := offheap.Make[uint64](size / 8)
 	return &signatures{memory: memory, vacant: map[int][]int{}}, err
 }
 

@@ -57,9 +57,12 @@ func (x *Index) summarizeAll() {
 		return
 	}
 	var taken atomic.Int64
+	var full atomic.Bool
 	work := func(s *summarizer) {
-		for i := taken.Add(1) - 1; int(i) < len(todo) && !x.closed.Load() && s.summarize(todo[i]); {
-			i = taken.Add(1) - 1
+		for i := taken.Add(1) - 1; int(i) < len(todo) && !x.closed.Load() && !full.Load(); i = taken.Add(1) - 1 {
+			if !s.summarize(todo[i]) {
+				full.Store(true)
+			}
 		}
 	}
 	// Half of the processors stay free for calls.
@@ -72,9 +75,29 @@ func (x *Index) summarizeAll() {
 	}
 	work(s)
 	helpers.Wait()
+	if full.Load() {
+		x.regrow(entries * bytesPerEntry)
+	}
 	if len(todo) > sampleFiles {
 		debug.FreeOSMemory()
 	}
+}
+
+// regrow starts over if the tree has outgrown its signatures and the cap allows twice as much.
+func (x *Index) regrow(listSize int) {
+	most := x.mostRoom(listSize)
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if twice := 2 * 8 * float64(len(x.signatures.memory)); twice <= most {
+		x.leastRoom = twice
+		x.free()
+	}
+}
+
+// mostRoom is how many bytes the cap leaves for signatures.
+func (x *Index) mostRoom(listSize int) float64 {
+	spare := float64(x.spare())
+	return min(signatureShare*spare, spare-float64(listSize))
 }
 
 // sweep frees the slots of files that have changed or gone, and lists those to summarize.
@@ -130,14 +153,15 @@ func (s *summarizer) plan(files []pending, listSize int) bool {
 		for pick := range picks {
 			start := pick * (sizes[i] / picks)
 			s.text.ResetRange(file, start, start+blockSize)
-			if block, _ := s.text.All(); len(block) > 0 {
+			_ = s.text.All(func(block []byte) error { // a block that cannot be read is left out of the sample
 				blocks++
 				found := s.collector.collect(block)
 				for _, g := range slices.Concat(found.tris, found.quads) {
 					counts[g]++
 					occurrences[g] += float32(stride) / float32(len(block))
 				}
-			}
+				return nil
+			})
 		}
 		file.Close()
 	}
@@ -150,10 +174,9 @@ func (s *summarizer) allocate(w *weights, occurrences []float32, listSize int) b
 	for g, count := range occurrences {
 		hashes += float64(count) * float64(w.of(gram(g)))
 	}
-	spare := float64(s.spare())
 	// A small tree leaves the rest of the cap to other workspaces, but has room to grow.
-	const growth, leastRoom = 2, 16 << 20
-	room := min(signatureShare*spare, spare-float64(listSize), growth*hashes*mostBitsPerHash/8+leastRoom)
+	const growth = 2
+	room := min(s.mostRoom(listSize), growth*hashes*mostBitsPerHash/8+s.leastRoom)
 	if room < 8*minRows {
 		return false
 	}

@@ -13,21 +13,23 @@ const (
 
 // firstMatchByLines returns an offset in the first matching line, or -1. No match may span lines.
 func (d *dfa) firstMatchByLines(text []byte, from int) int {
+	// Where most lines match, this is all there is to do.
+	near := min(len(text), from+firstStretch)
+	if end := d.run(d.start('\n'), text[:near], from, true); end >= 0 && end < near || near == len(text) {
+		return end
+	}
 	for stretch := firstStretch; from < len(text); stretch = min(2*stretch, lastStretch) {
 		var bounds [lanes + 1]int
 		bounds[0] = from
 		for i := range lanes {
 			bounds[i+1] = afterNewline(text, bounds[i]+min(stretch, (len(text)-from)/lanes))
 		}
-		ids, done := [lanes]uint32{}, 0
-		if stretch > firstStretch {
-			ids, done = d.runTogether(text, bounds)
-		}
+		ids, done := d.runTogether(text, bounds)
 		// Each lane is finished alone. Should that make the DFA start afresh, the others start over.
 		resets := d.resets
 		for i := 0; i < lanes && bounds[i] < len(text); i++ {
 			id, at := ids[i], bounds[i]+done
-			if done == 0 || d.resets != resets {
+			if d.resets != resets {
 				id, at = d.start('\n'), bounds[i]
 			}
 			// A match at the very end of a lane is one on an empty line that is not there.

@@ -145,7 +145,7 @@ func (t *translator) translateOne() error {
 		t.emitWordEdge("", noWordBefore)
 	case t.take(`\b{end-half}`):
 		t.emitWordEdge("", noWordAfter)
-	case len(t.rest) > 1 && t.rest[0] == '\\' && strings.Contains("bBAz", t.rest[1:2]):
+	case len(t.rest) > 1 && t.rest[0] == '\\' && strings.ContainsAny(t.rest[1:2], "bBAz"):
 		t.emit(t.rest[:2])
 		t.rest = t.rest[2:]
 	case t.take(`\`):

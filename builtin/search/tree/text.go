@@ -2,11 +2,14 @@ package tree
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"math"
 
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/toolgate/toolgate/builtin/search/offheap"
 )
 
 const (
@@ -91,21 +94,29 @@ func (t *Text) Next(keep int) ([]byte, error) {
 	return t.buffer[:t.given], nil
 }
 
-// All returns the whole text as one window. It must come straight after a reset.
-func (t *Text) All() ([]byte, error) {
-	if size := min(t.section.file.Size, t.section.end-t.section.offset, MaxWindow) + windowSize; size > int64(len(t.buffer)) {
-		t.buffer = make([]byte, size)
+// All passes the whole text to use as one window. It must come straight after a reset.
+func (t *Text) All(use func(text []byte) error) error {
+	const large = 1 << 20
+	size := int(min(t.section.file.Size, t.section.end-t.section.offset, MaxWindow)) + windowSize
+	if usual := t.buffer; size > large {
+		block, err := offheap.Make[byte](size)
+		if err != nil {
+			return err
+		}
+		t.buffer = block
+		defer func() {
+			t.buffer = usual
+			offheap.Free(block)
+		}()
 	}
-	var all []byte
-	for {
-		window, err := t.Next(len(all))
-		switch {
+	for kept := 0; ; {
+		window, err := t.Next(kept)
+		switch kept = len(window); {
 		case err == nil:
-			all = window
-		case errors.Is(err, io.EOF), errors.Is(err, ErrBinary) && len(all) > 0:
-			return window, nil
+		case kept > 0 && (errors.Is(err, io.EOF) || errors.Is(err, ErrBinary)):
+			return cmp.Or(use(window), err)
 		default:
-			return nil, err
+			return err
 		}
 	}
 }
