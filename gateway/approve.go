@@ -2,8 +2,6 @@ package gateway
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -45,7 +43,10 @@ func (j *job) approve(ctx context.Context) error {
 		j.ask(ctx, pending)
 	}
 	for {
-		settled, err := j.gateway.Approvals.Use(context.WithoutCancel(ctx), pending.ID)
+		if ctx.Err() != nil {
+			return errors.New("the call was cancelled while it waited for approval")
+		}
+		settled, err := j.gateway.Approvals.Use(ctx, pending.ID)
 		if err == nil {
 			return j.accept(settled)
 		}
@@ -109,8 +110,9 @@ func (j *job) ask(ctx context.Context, pending *approval.Approval) {
 	if j.call.Asker == nil || j.call.Client != nil && !j.rules.Config.Elicitation {
 		return
 	}
-	asking, stop := context.WithDeadline(ctx, pending.Expires)
+	asking, stop := context.WithCancel(ctx)
 	defer stop()
+	// A client that answers by repeating the call is not waiting for this one, which must not go on without it.
 	if j.call.Client == nil || !j.call.Client.Repeats() {
 		go j.stopWhenSettled(asking, pending.ID, stop)
 	}
@@ -123,7 +125,7 @@ func (j *job) ask(ctx context.Context, pending *approval.Approval) {
 	case !answer.Declined:
 		verdict = approval.Verdict(answer.Values["decision"][0])
 	}
-	// If it was settled elsewhere meanwhile, that answer stands.
+	// If it expired or was settled elsewhere meanwhile, that stands.
 	_ = j.gateway.Approvals.Settle(ctx, pending.ID, verdict, j.record.Principal)
 }
 
@@ -202,31 +204,5 @@ func (j *job) fingerprint() string {
 	if j.tool.Family == "shell" {
 		input = rawjson.Set(input, "description", nil) // a model rewords it each time
 	}
-	return digest(j.tool.HookName(), j.request.Root, j.request.Dir, canonical(input), string(tool.JSON(j.request.Effects)))
-}
-
-func digest(parts ...string) string {
-	sum := sha256.Sum256(tool.JSON(parts))
-	return hex.EncodeToString(sum[:])
-}
-
-// canonical writes a value so that key order, spacing and escapes make no difference.
-func canonical(value []byte) string {
-	var parts []string
-	switch value[0] {
-	case '{':
-		for key, member := range rawjson.Members(value) {
-			parts = append(parts, string(rawjson.String(string(key)))+":"+canonical(member))
-		}
-		slices.Sort(parts)
-	case '[':
-		for element := range rawjson.Elements(value) {
-			parts = append(parts, canonical(element))
-		}
-	case '"':
-		return string(rawjson.String(rawjson.Text(value)))
-	default:
-		return string(value)
-	}
-	return string(value[:1]) + strings.Join(parts, ",") + string(value[len(value)-1:])
+	return rawjson.Digest(j.tool.HookName(), j.request.Root, j.request.Dir, rawjson.Canonical(input), string(tool.JSON(j.request.Effects)))
 }

@@ -68,6 +68,16 @@ func (g *Gateway) Tools(ctx context.Context, principal *tool.Principal) ([]*tool
 	return rules.Catalog.Tools(ctx), nil
 }
 
+// Lookup returns the tool that a call by this name would reach, or nil.
+func (g *Gateway) Lookup(ctx context.Context, principal *tool.Principal, name string) *tool.Tool {
+	rules, err := g.Keeper.Rules(principal)
+	if err != nil {
+		return nil
+	}
+	found, _ := rules.Catalog.Lookup(ctx, name) // the call itself says why there is none
+	return found
+}
+
 // Invoker returns the gateway as seen by a caller whose calls default to the fields of template.
 func (g *Gateway) Invoker(template tool.Call) tool.Invoker {
 	return &invoker{gateway: g, template: template}

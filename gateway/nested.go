@@ -101,5 +101,5 @@ func (g *Gateway) follow(ctx context.Context, call *tool.Call, running *park.Job
 }
 
 func parkingKey(call *tool.Call) string {
-	return digest(call.Conversation.ID, call.Tool, canonical(call.Input))
+	return rawjson.Digest(call.Conversation.ID, call.Tool, rawjson.Canonical(call.Input))
 }

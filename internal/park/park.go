@@ -19,7 +19,7 @@ const (
 type Job[S, A any] struct {
 	cancel context.CancelFunc
 	steps  chan step[S, A]
-	answer chan A // of the step last yielded
+	last   step[S, A]
 }
 
 type step[S, A any] struct {
@@ -60,16 +60,21 @@ func Start[S, A any](ctx context.Context, work func(context.Context, Pause[S, A]
 func (j *Job[S, A]) Next(ctx context.Context) (value S, done bool) {
 	select {
 	case next := <-j.steps:
-		j.answer = next.answer
+		j.last = next
 		return next.value, next.answer == nil
 	case <-ctx.Done():
 		return j.abandon(), true
 	}
 }
 
+// Paused returns the step at which the job waits.
+func (j *Job[S, A]) Paused() S {
+	return j.last.value
+}
+
 // Answer lets a paused job go on.
 func (j *Job[S, A]) Answer(answer A) {
-	j.answer <- answer
+	j.last.answer <- answer
 }
 
 func (j *Job[S, A]) abandon() S {

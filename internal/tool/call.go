@@ -142,6 +142,10 @@ type Client interface {
 	Params() json.RawMessage
 	// Repeats reports whether the client answers a request by repeating its call, as from protocol 2026-07-28.
 	Repeats() bool
+	// Session names the client's connection, or is "" where each request stands alone.
+	Session() string
+	// LogLevel is the least severe level of log message that the client asked for, or "".
+	LogLevel() string
 	// Request sends requests (elicitation, sampling, roots) and returns each one's result under its key.
 	Request(ctx context.Context, requests map[string]ClientRequest) (map[string]json.RawMessage, error)
 	// Notify sends a notification that belongs to the call, ahead of its result.

@@ -1,9 +1,10 @@
 package tool
 
 import (
-	"encoding/json"
 	"fmt"
 	"strings"
+
+	"github.com/segmentio/encoding/json"
 )
 
 // Result is what a call returns to the model.
@@ -79,7 +80,7 @@ func Respond[T any](build func() T) func() json.RawMessage {
 
 // JSON encodes a value whose type is known to be encodable.
 func JSON[T any](value T) json.RawMessage {
-	data, err := json.Marshal(value)
+	data, err := json.Append(nil, value, json.SortMapKeys)
 	if err != nil {
 		panic(fmt.Sprintf("tool.JSON: %v", err))
 	}

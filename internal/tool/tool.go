@@ -55,6 +55,8 @@ type Upstream struct {
 	AlwaysLoad bool
 	// Definition is the server's own listing of the tool, renamed and otherwise untouched.
 	Definition json.RawMessage
+	// HeaderSchema is the input schema if it has arguments repeated in HTTP headers, and else nil.
+	HeaderSchema json.RawMessage
 }
 
 // HookName is the name that hooks receive: mcp__server__tool for an upstream's tool.

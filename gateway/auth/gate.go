@@ -1,0 +1,88 @@
+// Package auth decides who an HTTP request comes from, and turns away those that a web page could have forged.
+package auth
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/toolgate/toolgate/internal/tool"
+)
+
+// ErrInvalidToken is a verifier's answer to a token that it does not accept.
+var ErrInvalidToken = errors.New("the bearer token is missing or not valid")
+
+// Verifier returns the principal that a bearer token stands for. The token is "" if none was sent.
+type Verifier func(ctx context.Context, token string) (*tool.Principal, error)
+
+// Gate checks Host, Origin and the bearer token.
+type Gate struct {
+	Verify Verifier
+	// Hosts are the names, besides localhost and IP addresses, under which the server may be reached.
+	Hosts []string
+	// Origins are the web pages, besides the server's own, that may call it.
+	Origins []string
+	// Loopback narrows the IP addresses to those of loopback.
+	Loopback bool
+}
+
+// Require serves next to requests that pass every check.
+func (g *Gate) Require(next func(http.ResponseWriter, *http.Request, *tool.Principal)) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		if !g.Admit(w, req) {
+			return
+		}
+		var token string
+		if scheme, value, _ := strings.Cut(req.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+			token = strings.TrimSpace(value)
+		}
+		switch principal, err := g.Verify(req.Context(), token); {
+		case errors.Is(err, ErrInvalidToken):
+			w.Header().Set("WWW-Authenticate", `Bearer realm="toolgate"`)
+			http.Error(w, err.Error()+"; send Authorization: Bearer TOKEN", http.StatusUnauthorized)
+		case err != nil:
+			http.Error(w, "the token could not be checked; try again", http.StatusServiceUnavailable)
+		default:
+			next(w, req, principal)
+		}
+	})
+}
+
+// Protect is Require for a handler that does not care who calls.
+func (g *Gate) Protect(next http.Handler) http.Handler {
+	return g.Require(func(w http.ResponseWriter, req *http.Request, _ *tool.Principal) { next.ServeHTTP(w, req) })
+}
+
+// Admit checks Host, against DNS rebinding, and Origin, against other sites' pages. It answers a request that fails.
+func (g *Gate) Admit(w http.ResponseWriter, req *http.Request) bool {
+	switch {
+	case !g.knowsHost(req.Host):
+		http.Error(w, "this Host is not one of the server's names; --allow-host adds one", http.StatusForbidden)
+	case slices.ContainsFunc(req.Header["Origin"], func(origin string) bool { return !g.knowsOrigin(origin, req.Host) }):
+		http.Error(w, "this Origin may not call the server; --allow-origin adds one", http.StatusForbidden)
+	default:
+		return true
+	}
+	return false
+}
+
+func (g *Gate) knowsHost(host string) bool {
+	if name, _, err := net.SplitHostPort(host); err == nil {
+		host = name
+	}
+	// An address cannot be rebound; only a name can.
+	if address, err := netip.ParseAddr(strings.Trim(host, "[]")); err == nil && (address.IsLoopback() || !g.Loopback) {
+		return true
+	}
+	return strings.EqualFold(host, "localhost") || slices.ContainsFunc(g.Hosts, func(name string) bool { return strings.EqualFold(name, host) })
+}
+
+func (g *Gate) knowsOrigin(origin, host string) bool {
+	parsed, err := url.Parse(origin)
+	return err == nil && parsed.Host != "" && strings.EqualFold(parsed.Host, host) || slices.Contains(g.Origins, origin)
+}

@@ -1,0 +1,236 @@
+package server
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"strconv"
+	"sync"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/toolgate/toolgate/internal/park"
+	"github.com/toolgate/toolgate/internal/rawjson"
+	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/internal/wire"
+)
+
+// request is a client's request with all that its transport knows.
+type request struct {
+	wire.Message
+	peer
+	modern    bool
+	tenant    *tenant
+	principal *tool.Principal
+	// session is nil for a modern request over HTTP, and header for any other transport.
+	session *session
+	header  http.Header
+	out     outlet
+}
+
+// exchange is the client as a running call sees it. It implements [tool.Client].
+// A modern client answers questions by repeating its request, so one exchange can span several.
+type exchange struct {
+	// pause is set when the call runs apart from its request.
+	pause park.Pause[step, []byte]
+
+	mu       sync.Mutex // guards the fields below
+	request  *request
+	progress int
+}
+
+// step is how far a call has come: to its result, its error, or questions for the client.
+type step struct {
+	result    []byte
+	err       error
+	questions map[string]tool.ClientRequest
+	exchange  *exchange
+}
+
+func (e *exchange) current() *request {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.request
+}
+
+func (e *exchange) Capabilities() json.RawMessage { return e.current().capabilities }
+func (e *exchange) Params() json.RawMessage       { return e.current().Params }
+func (e *exchange) Repeats() bool                 { return e.current().modern }
+func (e *exchange) LogLevel() string              { return e.current().logLevel }
+
+func (e *exchange) Session() string {
+	if session := e.current().session; session != nil {
+		return session.id
+	}
+	return ""
+}
+
+func (e *exchange) Notify(_ context.Context, method string, params json.RawMessage) {
+	r := e.current()
+	switch method {
+	case "notifications/progress":
+		token := rawjson.Get(r.Params, "_meta", "progressToken")
+		if token == nil {
+			return
+		}
+		params = rawjson.Set(params, "progressToken", token)
+	case "notifications/message":
+		if r.modern && r.logLevel == "" || wire.LogRank(rawjson.Text(params, "level")) < wire.LogRank(r.logLevel) {
+			return
+		}
+	}
+	_ = r.out.send(&wire.Message{Method: method, Params: params}) // a client that has gone misses nothing it needs
+}
+
+// report sends a built-in's output as progress.
+func (e *exchange) report(message string) {
+	e.mu.Lock()
+	e.progress++
+	count := strconv.AppendInt(nil, int64(e.progress), 10)
+	e.mu.Unlock()
+	e.Notify(context.Background(), "notifications/progress", rawjson.Object{}.Add("progress", count).AddText("message", message).Bytes())
+}
+
+func (e *exchange) Request(ctx context.Context, questions map[string]tool.ClientRequest) (map[string]json.RawMessage, error) {
+	r := e.current()
+	for _, question := range questions {
+		if !wire.Supports(r.capabilities, question.Method, question.Params) || r.modern && e.pause == nil {
+			return nil, wire.Errorf(jsonrpc.CodeMethodNotFound, "the client does not support %s", question.Method)
+		}
+	}
+	answers := make(map[string]json.RawMessage, len(questions))
+	if r.modern {
+		responses, err := e.pause(ctx, step{questions: questions, exchange: e})
+		for key, response := range rawjson.Members(responses) {
+			answers[string(key)] = response
+		}
+		return answers, err
+	}
+	for key, question := range questions {
+		answer, err := r.session.request(ctx, r.out, question)
+		if err != nil {
+			return nil, err
+		}
+		answers[key] = answer
+	}
+	return answers, nil
+}
+
+// statePrefix tells our requestState from one that an upstream would have made.
+const statePrefix = "toolgate."
+
+// converse runs work, which may put questions to the client. For a modern
+// client the work is parked at a question, and the repeated request rejoins it.
+func (s *Server) converse(ctx context.Context, r *request, work func(context.Context, *exchange) ([]byte, error)) ([]byte, error) {
+	state := rawjson.Text(r.Params, "requestState")
+	if !r.modern || state == "" && !canAnswer(r.capabilities) {
+		return work(ctx, &exchange{request: r})
+	}
+	var running *park.Job[step, []byte]
+	if state != "" {
+		running = s.rejoin(r, state)
+	}
+	switch {
+	case running != nil:
+	case state != "" && !isOurs(state):
+		return nil, wire.Errorf(jsonrpc.CodeInvalidParams, "requestState is not one that this server gave; send the request again without it")
+	default:
+		if state != "" {
+			// Expired, used, or given for another call: the answers that came with it count for nothing.
+			r.Params = rawjson.Object{}.AddAll(r.Params, "requestState", "inputResponses").Bytes()
+		}
+		running = park.Start(ctx, func(ctx context.Context, pause park.Pause[step, []byte]) step {
+			result, err := work(ctx, &exchange{request: r, pause: pause})
+			return step{result: result, err: err}
+		})
+	}
+	next, done := running.Next(ctx)
+	if done {
+		return next.result, next.err
+	}
+	state = sign(rand.Text())
+	s.parked.Put(r.principal.Name, parkingKey(r, state), running)
+	return rawjson.Object{}.AddText("resultType", "input_required").Add("inputRequests", tool.JSON(next.questions)).AddText("requestState", state).Bytes(), nil
+}
+
+// rejoin gives the parked call its answers and its new request.
+func (s *Server) rejoin(r *request, state string) *park.Job[step, []byte] {
+	running := s.parked.Take(r.principal.Name, parkingKey(r, state))
+	if running == nil {
+		return nil
+	}
+	e := running.Paused().exchange
+	e.mu.Lock()
+	e.request = r
+	e.mu.Unlock()
+	running.Answer(rawjson.Get(r.Params, "inputResponses"))
+	return running
+}
+
+// parkingKey binds a state to the request that it was given for.
+func parkingKey(r *request, state string) string {
+	subject, _ := wire.Subject(r.Method, r.Params)
+	return rawjson.Digest(state, r.Method, subject, rawjson.Canonical(rawjson.Get(r.Params, "arguments")))
+}
+
+// sign marks a state as ours, which tells a stale one, to be asked again, from a forged one. The mark grants nothing.
+func sign(nonce string) string {
+	return statePrefix + nonce + "." + rawjson.Digest(statePrefix, nonce)[:8]
+}
+
+func isOurs(state string) bool {
+	const nonceLength = 26
+	return len(state) > len(statePrefix)+nonceLength && state == sign(state[len(statePrefix):][:nonceLength])
+}
+
+func canAnswer(capabilities []byte) bool {
+	for key := range rawjson.Members(capabilities) {
+		if name := string(key); name == "elicitation" || name == "sampling" || name == "roots" {
+			return true
+		}
+	}
+	return false
+}
+
+// identify finds the request's generation and, in a modern one, the client's account of itself.
+func (r *request) identify() error {
+	if key, found := rawjson.Repeated(r.Params); found {
+		return wire.Errorf(jsonrpc.CodeInvalidParams, "params has %.80q twice", key)
+	}
+	var version string
+	var declared peer
+	for key, value := range rawjson.Members(rawjson.Get(r.Params, "_meta")) {
+		switch string(key) {
+		case mcp.MetaKeyProtocolVersion:
+			version = rawjson.Text(value)
+		case mcp.MetaKeyClientCapabilities:
+			declared.capabilities = value
+		case mcp.MetaKeyClientInfo:
+			declared.name = rawjson.Text(value, "name")
+		case mcp.MetaKeyLogLevel:
+			declared.logLevel = rawjson.Text(value)
+		}
+	}
+	if err := r.checkVersionHeader(version); err != nil {
+		return err
+	}
+	switch {
+	case version == wire.Modern && !rawjson.IsObject(declared.capabilities):
+		return wire.Errorf(jsonrpc.CodeInvalidParams, "_meta lacks %s", mcp.MetaKeyClientCapabilities)
+	case version == wire.Modern:
+		r.modern, r.peer = true, declared
+	case version != "" && !isLegacyVersion(version):
+		return &wire.Error{
+			Code: mcp.CodeUnsupportedProtocolVersion, Message: fmt.Sprintf("protocol version %.40q is not supported", version),
+			Data: tool.JSON(mcp.UnsupportedProtocolVersionData{Supported: mcp.SupportedProtocolVersions(), Requested: version}),
+		}
+	case r.session == nil || r.session.legacy.Load() == nil:
+		return wire.Errorf(jsonrpc.CodeInvalidRequest, "send initialize before %s", r.Method)
+	default:
+		r.peer = r.session.peer()
+	}
+	return nil
+}

@@ -1,0 +1,62 @@
+package server
+
+import (
+	"net/http"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+
+	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/internal/wire"
+)
+
+// ServeSSE serves the HTTP+SSE transport of 2024-11-05. Unlike the SDK's handler, it binds a session to its principal.
+func (s *Server) ServeSSE(w http.ResponseWriter, req *http.Request, principal *tool.Principal) {
+	switch req.Method {
+	case http.MethodGet:
+		s.serveEvents(w, req, principal)
+	case http.MethodPost:
+		s.takeMessage(w, req, principal)
+	default:
+		w.Header().Set("Allow", "GET, POST")
+		http.Error(w, "use GET or POST", http.StatusMethodNotAllowed)
+	}
+}
+
+func (s *Server) serveEvents(w http.ResponseWriter, req *http.Request, principal *tool.Principal) {
+	if len(s.tenant(principal).allSessions()) >= maxSessions {
+		http.Error(w, "too many sessions are open", http.StatusTooManyRequests)
+		return
+	}
+	out := newReply(w)
+	defer out.finish(0, nil)
+	st, err := s.openStream(principal, true, out.message)
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusInternalServerError)
+		return
+	}
+	defer s.forget(st.session)
+	defer close(st.session.gone)
+	defer st.Close()
+	if out.event("event: endpoint\ndata: ", []byte("?sessionid="+st.session.id)) != nil {
+		return
+	}
+	select {
+	case <-req.Context().Done():
+	case <-st.closed:
+	}
+}
+
+func (s *Server) takeMessage(w http.ResponseWriter, req *http.Request, principal *tool.Principal) {
+	var st *stream
+	if session := s.tenant(principal).session(req.URL.Query().Get("sessionid")); session != nil {
+		st, _ = session.stream.(*stream)
+	}
+	if st == nil {
+		writeError(w, http.StatusNotFound, nil, wire.Errorf(jsonrpc.CodeInvalidRequest, "the session is not known; GET this URL to open one"))
+		return
+	}
+	if body, ok := readBody(w, req); ok {
+		st.receive(body)
+		w.WriteHeader(http.StatusAccepted)
+	}
+}

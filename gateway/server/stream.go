@@ -1,0 +1,277 @@
+package server
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"errors"
+	"io"
+	"slices"
+	"sync"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/toolgate/toolgate/internal/rawjson"
+	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/internal/wire"
+)
+
+// stream is a connection on which all of a client's messages travel: stdio, or legacy SSE.
+// To the SDK it is an [mcp.Connection] that carries only what the SDK handles.
+type stream struct {
+	server  *Server
+	session *session
+	// write sends one encoded message, to which it may append.
+	write func([]byte) error
+	// legacyOnly is set for SSE, which the modern protocol dropped.
+	legacyOnly bool
+
+	forSDK    chan jsonrpc.Message
+	closed    chan struct{}
+	closeOnce sync.Once
+
+	mu sync.Mutex // guards awaited and serializes write
+	// awaited takes the responses to the requests that must be answered before the next is read, or in one batch.
+	awaited map[string]chan []byte
+}
+
+func (s *Server) openStream(principal *tool.Principal, legacyOnly bool, write func([]byte) error) (*stream, error) {
+	session := newSession(rand.Text(), s.tenant(principal), principal)
+	st := &stream{
+		server: s, session: session, write: write, legacyOnly: legacyOnly,
+		forSDK: make(chan jsonrpc.Message), closed: make(chan struct{}), awaited: map[string]chan []byte{},
+	}
+	session.stream = st
+	var err error
+	if session.sdk, err = session.tenant.sdk.Connect(s.lifetime, st, nil); err != nil {
+		return nil, err
+	}
+	s.open(session)
+	return st, nil
+}
+
+// ServeStdio serves one client until its input ends or ctx does. Calls still running then are left to Shutdown.
+func (s *Server) ServeStdio(ctx context.Context, principal *tool.Principal, in io.Reader, out io.Writer) error {
+	st, err := s.openStream(principal, false, func(line []byte) error {
+		_, err := out.Write(append(line, '\n'))
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	ended := make(chan error, 1)
+	go func() { ended <- st.readLines(wire.NewReader(in, 64<<10, MaxMessageBytes)) }()
+	select {
+	case err = <-ended:
+	case <-ctx.Done():
+	}
+	close(st.session.gone)
+	return err
+}
+
+func (st *stream) readLines(lines *wire.Reader) error {
+	for {
+		switch line, err := lines.Line(); {
+		case errors.Is(err, wire.ErrTooLong):
+			_ = st.send(wire.Response(wire.SalvageID(line), nil, errTooLarge()))
+		case errors.Is(err, io.EOF):
+			return nil
+		case err != nil:
+			return err
+		case len(bytes.TrimSpace(line)) > 0:
+			st.receive(line)
+		}
+	}
+}
+
+func errTooLarge() error {
+	return wire.Errorf(jsonrpc.CodeInvalidRequest, "the message is larger than the limit of %d MiB", MaxMessageBytes>>20)
+}
+
+// receive takes one message from the client, or a batch of them.
+func (st *stream) receive(data []byte) {
+	if batch := splitBatch(data); batch != nil {
+		st.receiveBatch(batch)
+		return
+	}
+	m, problem := wire.Parse(data)
+	switch {
+	case problem != nil:
+		_ = st.send(wire.Response(m.ID, nil, problem))
+	case carriesPayload(&m):
+		st.start(m)
+	case !st.session.observe(&m):
+		st.handToSDK(&m)
+	}
+}
+
+// start serves a request in the background. It is tracked before the next message, which may cancel it, is read.
+func (st *stream) start(m wire.Message) {
+	if !m.IsRequest() {
+		return
+	}
+	ctx, done, err := st.server.admit(st.server.lifetime, st.session, m.ID)
+	if err != nil {
+		_ = st.send(wire.Response(m.ID, nil, err))
+		return
+	}
+	r := &request{Message: m, tenant: st.session.tenant, principal: st.session.principal.Load(), session: st.session, out: st}
+	go func() {
+		defer st.server.calls.leave()
+		response := st.server.respond(ctx, r)
+		cancelled := ctx.Err() != nil && st.server.lifetime.Err() == nil
+		done()
+		// A client that cancels wants no response, but a batch is owed one for each request.
+		if !cancelled || st.isAwaited(m.ID) {
+			_ = st.send(response)
+		}
+	}()
+}
+
+// admit counts a request as running, to be followed by done and calls.leave.
+func (s *Server) admit(parent context.Context, session *session, id []byte) (ctx context.Context, done func(), err error) {
+	if !s.calls.enter() {
+		return nil, nil, wire.Errorf(jsonrpc.CodeInternalError, "toolgate is shutting down")
+	}
+	if session == nil {
+		return parent, func() {}, nil
+	}
+	if ctx, done, err = session.track(parent, id); err != nil {
+		s.calls.leave()
+	}
+	return ctx, done, err
+}
+
+// handToSDK waits for the response to any request but a long-lived one, so that what follows sees its effect.
+func (st *stream) handToSDK(m *wire.Message) {
+	decoded, err := jsonrpc.DecodeMessage(m.Encode())
+	if err != nil {
+		_ = st.send(wire.Response(m.ID, nil, wire.Errorf(jsonrpc.CodeInvalidRequest, "invalid message: %v", err)))
+		return
+	}
+	var response chan []byte
+	if request, ok := decoded.(*jsonrpc.Request); ok && m.IsRequest() && m.Method != "subscriptions/listen" && m.Method != "resources/subscribe" {
+		if id := tool.JSON(request.ID.Raw()); !st.isAwaited(id) {
+			response = st.await(id)
+		}
+	}
+	select {
+	case st.forSDK <- decoded:
+	case <-st.closed:
+	}
+	if response != nil {
+		st.forward([]chan []byte{response}, func(responses [][]byte) []byte { return responses[0] })
+	}
+	if principal := st.session.principal.Load(); m.Method == "notifications/initialized" && principal.Workspace != "" && !st.legacyOnly {
+		// The hold is never released: a stdio client's conversation lasts as long as the process.
+		conversation, _ := st.server.conversations.Hold(principal, st.session.conversationKey(), st.session.peer().name)
+		go st.server.Gateway.Begin(conversation, "startup")
+	}
+}
+
+// splitBatch returns the messages of a JSON-RPC batch, which the oldest revisions allow, or nil.
+func splitBatch(data []byte) [][]byte {
+	if data = bytes.TrimSpace(data); len(data) == 0 || data[0] != '[' || rawjson.Check(data) != nil {
+		return nil
+	}
+	batch := slices.Collect(rawjson.Elements(data))
+	if len(batch) > maxRunning || slices.ContainsFunc(batch, func(item []byte) bool { return !rawjson.IsObject(item) }) {
+		return nil
+	}
+	return batch
+}
+
+func (st *stream) receiveBatch(batch [][]byte) {
+	var responses []chan []byte
+	for _, data := range batch {
+		if m, problem := wire.Parse(data); problem == nil && m.IsRequest() && !st.isAwaited(m.ID) {
+			responses = append(responses, st.await(m.ID))
+		}
+		st.receive(data)
+	}
+	if responses != nil && st.server.calls.enter() {
+		go func() {
+			defer st.server.calls.leave()
+			st.forward(responses, rawjson.Array[[]byte])
+		}()
+	}
+}
+
+func (st *stream) await(id []byte) chan []byte {
+	st.mu.Lock()
+	defer st.mu.Unlock()
+	st.awaited[string(id)] = make(chan []byte, 1)
+	return st.awaited[string(id)]
+}
+
+func (st *stream) isAwaited(id []byte) bool {
+	st.mu.Lock()
+	defer st.mu.Unlock()
+	return st.awaited[string(id)] != nil
+}
+
+// forward writes awaited responses, joined into one message, once all have come.
+func (st *stream) forward(awaited []chan []byte, join func([][]byte) []byte) {
+	responses := make([][]byte, len(awaited))
+	for i, response := range awaited {
+		select {
+		case responses[i] = <-response:
+		case <-st.closed:
+			return
+		}
+	}
+	st.mu.Lock()
+	defer st.mu.Unlock()
+	_ = st.write(join(responses))
+}
+
+func (st *stream) send(m *wire.Message) error {
+	line := m.Encode()
+	st.mu.Lock()
+	defer st.mu.Unlock()
+	if waiter := st.awaited[string(m.ID)]; waiter != nil && m.Method == "" {
+		delete(st.awaited, string(m.ID))
+		waiter <- line
+		return nil
+	}
+	return st.write(line)
+}
+
+// Connect implements [mcp.Transport].
+func (st *stream) Connect(context.Context) (mcp.Connection, error) { return st, nil }
+
+// SupportsProtocolVersion implements [mcp.ProtocolVersionSupporter].
+func (st *stream) SupportsProtocolVersion(version string) bool {
+	return !st.legacyOnly || version < wire.Modern
+}
+
+func (st *stream) Read(ctx context.Context) (jsonrpc.Message, error) {
+	select {
+	case m := <-st.forSDK:
+		return m, nil
+	case <-st.closed:
+		return nil, io.EOF
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func (st *stream) Write(_ context.Context, message jsonrpc.Message) error {
+	data, err := jsonrpc.EncodeMessage(message)
+	if err != nil {
+		return err
+	}
+	m, problem := wire.Parse(data)
+	if problem != nil {
+		return problem
+	}
+	return st.send(&m)
+}
+
+func (st *stream) Close() error {
+	st.closeOnce.Do(func() { close(st.closed) })
+	return nil
+}
+
+func (st *stream) SessionID() string { return "" }

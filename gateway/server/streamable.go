@@ -1,0 +1,229 @@
+package server
+
+import (
+	"bytes"
+	"crypto/rand"
+	"errors"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/toolgate/toolgate/gateway/conversation"
+	"github.com/toolgate/toolgate/internal/rawjson"
+	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/internal/wire"
+)
+
+// maxSessions bounds one principal's HTTP sessions. Beyond it the longest idle ends.
+const maxSessions = 1024
+
+// ServeMCP serves streamable HTTP, in both generations, to a principal that the caller has authenticated.
+func (s *Server) ServeMCP(w http.ResponseWriter, req *http.Request, principal *tool.Principal) {
+	t := s.tenant(principal)
+	version, id := req.Header.Get(wire.HeaderVersion), req.Header.Get(wire.HeaderSession)
+	var session *session
+	if version < wire.Modern && id != "" {
+		if session = t.session(id); session == nil || session.stream != nil {
+			writeError(w, http.StatusNotFound, nil, wire.Errorf(jsonrpc.CodeInvalidRequest, "the session is not known; send initialize again"))
+			return
+		}
+	}
+	if req.Method != http.MethodPost {
+		s.serveOther(w, req, t, session)
+		return
+	}
+	body, ok := readBody(w, req)
+	if !ok {
+		return
+	}
+	r := &request{tenant: t, principal: principal, session: session, header: req.Header}
+	if batch := splitBatch(body); batch != nil && session != nil && version < "2025-06-18" {
+		s.serveBatch(w, req, r, batch)
+		return
+	}
+	var problem *wire.Error
+	switch r.Message, problem = wire.Parse(body); {
+	case problem != nil:
+		writeError(w, http.StatusBadRequest, r.ID, problem)
+	case version != "" && version < wire.Modern && !isLegacyVersion(version):
+		writeError(w, http.StatusBadRequest, r.ID, wire.Errorf(jsonrpc.CodeInvalidRequest, "protocol version %.40q is not supported", version))
+	case carriesPayload(&r.Message) && r.IsRequest():
+		out := newReply(w)
+		r.out = out
+		response := s.servePOST(req, r)
+		status := http.StatusOK
+		if session == nil {
+			status = modernStatus(response)
+		}
+		out.finish(status, response.Encode())
+	case carriesPayload(&r.Message), session != nil && session.observe(&r.Message):
+		w.WriteHeader(http.StatusAccepted)
+	default:
+		s.passToSDK(w, req, r, body)
+	}
+}
+
+// servePOST runs a request. A modern one is cancelled by hanging up; a legacy one only by saying so.
+func (s *Server) servePOST(req *http.Request, r *request) *wire.Message {
+	parent := req.Context()
+	if r.session != nil {
+		parent = s.lifetime
+	}
+	ctx, done, err := s.admit(parent, r.session, r.ID)
+	if err != nil {
+		return wire.Response(r.ID, nil, err)
+	}
+	defer s.calls.leave()
+	defer done()
+	return s.respond(ctx, r)
+}
+
+// serveBatch takes what the oldest clients batch: calls, and notifications or responses for toolgate.
+func (s *Server) serveBatch(w http.ResponseWriter, req *http.Request, template *request, batch [][]byte) {
+	out := newReply(w)
+	var responses [][]byte
+	for _, data := range batch {
+		r := *template
+		var problem *wire.Error
+		switch r.Message, problem = wire.Parse(data); {
+		case problem != nil:
+			responses = append(responses, wire.Response(r.ID, nil, problem).Encode())
+		case !r.IsRequest():
+			r.session.observe(&r.Message)
+		case carriesPayload(&r.Message):
+			r.out = out
+			responses = append(responses, s.servePOST(req, &r).Encode())
+		case r.Method == "ping":
+			responses = append(responses, wire.Response(r.ID, []byte("{}"), nil).Encode())
+		default:
+			responses = append(responses, wire.Response(r.ID, nil, wire.Errorf(jsonrpc.CodeInvalidRequest, "send %.80q outside a batch", r.Method)).Encode())
+		}
+	}
+	if responses == nil {
+		out.finish(0, nil)
+		w.WriteHeader(http.StatusAccepted)
+		return
+	}
+	out.finish(http.StatusOK, rawjson.Array(responses))
+}
+
+// readBody refuses a body that is not JSON, since a web page can post other types with no preflight.
+func readBody(w http.ResponseWriter, req *http.Request) ([]byte, bool) {
+	if mediaType, _, _ := strings.Cut(req.Header.Get("Content-Type"), ";"); !strings.EqualFold(strings.TrimSpace(mediaType), "application/json") {
+		writeError(w, http.StatusUnsupportedMediaType, nil, wire.Errorf(jsonrpc.CodeInvalidRequest, "Content-Type must be application/json"))
+		return nil, false
+	}
+	var body []byte
+	var err error
+	switch length := req.ContentLength; {
+	case length > MaxMessageBytes:
+		err = &http.MaxBytesError{}
+	case length >= 0 && length <= 1<<20:
+		body = make([]byte, length)
+		_, err = io.ReadFull(req.Body, body)
+	default:
+		body, err = io.ReadAll(http.MaxBytesReader(w, req.Body, MaxMessageBytes))
+	}
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		writeError(w, http.StatusRequestEntityTooLarge, nil, errTooLarge())
+	} else if err != nil {
+		writeError(w, http.StatusBadRequest, nil, wire.Errorf(jsonrpc.CodeParseError, "the body could not be read: %v", err))
+	}
+	return body, err == nil
+}
+
+// serveOther handles GET and DELETE. An open GET stream keeps its session from expiring.
+func (s *Server) serveOther(w http.ResponseWriter, req *http.Request, t *tenant, session *session) {
+	if session != nil && req.Method == http.MethodGet {
+		if _, done, err := session.track(req.Context(), []byte(rand.Text())); err == nil {
+			defer done()
+		}
+	}
+	t.handler(req).ServeHTTP(w, req)
+}
+
+func (s *Server) passToSDK(w http.ResponseWriter, req *http.Request, r *request, body []byte) {
+	req.Body = io.NopCloser(bytes.NewReader(body))
+	if r.Method == "initialize" && r.session == nil {
+		w = &sessionWatcher{ResponseWriter: w, opened: func(id string) { s.adoptSession(id, r) }}
+	}
+	r.tenant.handler(req).ServeHTTP(w, req)
+}
+
+// handler picks the SDK's handler for the request's generation: a stateful one cannot serve the modern, nor a stateless one ask the legacy.
+func (t *tenant) handler(req *http.Request) http.Handler {
+	t.handlersOnce.Do(func() {
+		server := func(*http.Request) *mcp.Server { return t.sdk }
+		options := mcp.StreamableHTTPOptions{DisableLocalhostProtection: true, MaxRequestBodyBytes: MaxMessageBytes} // Host is checked before
+		stateless := options
+		stateless.Stateless, stateless.PropagateRequestCancellation = true, true
+		t.stateful, t.stateless = mcp.NewStreamableHTTPHandler(server, &options), mcp.NewStreamableHTTPHandler(server, &stateless)
+	})
+	if req.Header.Get(wire.HeaderVersion) >= wire.Modern {
+		return t.stateless
+	}
+	return t.stateful
+}
+
+func (t *tenant) session(id string) *session {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.sessions[id]
+}
+
+// adoptSession pairs a session that the SDK has just made with one of ours, and ends both when it is idle.
+func (s *Server) adoptSession(id string, r *request) {
+	adopted := newSession(id, r.tenant, r.principal)
+	adopted.observe(&r.Message)
+	for candidate := range r.tenant.sdk.Sessions() {
+		if candidate.ID() == id {
+			adopted.sdk = candidate
+		}
+	}
+	if adopted.sdk == nil {
+		return
+	}
+	if others := r.tenant.allSessions(); len(others) >= maxSessions {
+		go slices.MinFunc(others, func(a, b *session) int { return a.idleSince().Compare(b.idleSince()) }).sdk.Close()
+	}
+	s.open(adopted)
+	var expire func()
+	expire = func() {
+		if left := conversation.IdleLimit - time.Since(adopted.idleSince()); left > 0 {
+			adopted.setExpiry(time.AfterFunc(left, expire))
+		} else {
+			adopted.sdk.Close()
+		}
+	}
+	expire()
+	go func() {
+		_ = adopted.sdk.Wait() // how it ended does not matter
+		adopted.setExpiry(nil)
+		close(adopted.gone)
+		s.forget(adopted)
+	}()
+}
+
+// sessionWatcher learns a new session's id before the client can.
+type sessionWatcher struct {
+	http.ResponseWriter
+	opened func(id string)
+	once   sync.Once
+}
+
+func (w *sessionWatcher) Write(data []byte) (int, error) {
+	w.once.Do(func() {
+		if id := w.Header().Get(wire.HeaderSession); id != "" {
+			w.opened(id)
+		}
+	})
+	return w.ResponseWriter.Write(data)
+}
+
+func (w *sessionWatcher) Unwrap() http.ResponseWriter { return w.ResponseWriter }

@@ -1,0 +1,199 @@
+// Package wire frames MCP's JSON-RPC messages and leaves their payloads as bytes.
+// It serves both sides of the gateway.
+package wire
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+
+	"github.com/toolgate/toolgate/internal/rawjson"
+)
+
+// The protocol's two generations, by their latest revision. Later revisions sort after Modern.
+const (
+	Legacy = "2025-11-25"
+	Modern = "2026-07-28"
+)
+
+// Error is a JSON-RPC error.
+type Error = jsonrpc.Error
+
+// Errorf returns an error with a JSON-RPC code.
+func Errorf(code int64, format string, args ...any) *Error {
+	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+// RawError is a peer's error object, kept whole.
+type RawError json.RawMessage
+
+func (e RawError) Error() string {
+	return fmt.Sprintf("%s (error %s)", rawjson.Text(e, "message"), rawjson.Get(e, "code"))
+}
+
+// ErrorObject encodes any error as a JSON-RPC error object.
+func ErrorObject(err error) []byte {
+	if raw, ok := errors.AsType[RawError](err); ok {
+		return raw
+	}
+	coded, ok := errors.AsType[*Error](err)
+	if !ok {
+		coded = &Error{Code: jsonrpc.CodeInternalError, Message: err.Error()}
+	}
+	object, _ := json.Marshal(coded) // its data is valid JSON
+	return object
+}
+
+// Message is a request, a notification or a response. Its fields point into the bytes parsed.
+type Message struct {
+	// ID is nil in a notification, and Method "" in a response.
+	ID                    []byte
+	Method                string
+	Params, Result, Error []byte
+}
+
+// IsRequest reports whether the message wants a response.
+func (m *Message) IsRequest() bool { return m.Method != "" && m.ID != nil }
+
+// Parse checks one message. On an error, ID is set if it could be read.
+func Parse(data []byte) (Message, *Error) {
+	var m Message
+	if err := rawjson.Check(data); err != nil {
+		m.ID = SalvageID(data)
+		return m, Errorf(jsonrpc.CodeParseError, "the message is %v", err)
+	}
+	var version, method []byte
+	repeated := false
+	for key, value := range rawjson.Members(bytes.TrimSpace(data)) {
+		var field *[]byte
+		switch string(key) {
+		case "jsonrpc":
+			field = &version
+		case "id":
+			field = &m.ID
+		case "method":
+			field = &method
+		case "params":
+			field = &m.Params
+		case "result":
+			field = &m.Result
+		case "error":
+			field = &m.Error
+		default:
+			continue
+		}
+		repeated, *field = repeated || *field != nil, value
+	}
+	m.Method = rawjson.Text(method)
+	for _, field := range [...]*[]byte{&m.Params, &m.Error} {
+		if string(*field) == "null" {
+			*field = nil
+		}
+	}
+	return m, m.check(version, repeated)
+}
+
+func (m *Message) check(version []byte, repeated bool) *Error {
+	var problem string
+	switch {
+	case m.ID != nil && !isID(m.ID) && (m.Error == nil || string(m.ID) != "null"):
+		m.ID, problem = nil, "its id must be a string or a whole number"
+	case string(version) != `"2.0"`:
+		problem = `it must be an object with "jsonrpc": "2.0"`
+	case repeated:
+		problem = "it has a key twice"
+	case m.Method == "" && m.Result == nil && m.Error == nil:
+		problem = "it has no method, result or error"
+	case m.Params != nil && !rawjson.IsObject(m.Params):
+		return Errorf(jsonrpc.CodeInvalidParams, "params must be an object")
+	default:
+		return nil
+	}
+	return Errorf(jsonrpc.CodeInvalidRequest, "invalid message: %s", problem)
+}
+
+func isID(value []byte) bool {
+	return value[0] == '"' || len(bytes.TrimLeft(value, "-0123456789")) == 0
+}
+
+// SalvageID finds the id at the start or the end of a message that cannot be parsed, so that its sender is not left waiting.
+func SalvageID(data []byte) []byte {
+	const window = 256
+	head, tail := data[:min(len(data), window)], bytes.TrimSpace(data[max(0, len(data)-window):])
+	if before, _, found := bytes.Cut(head, []byte(`"id"`)); found && bytes.Count(before, []byte("{")) == 1 {
+		return idAfter(head[len(before):])
+	}
+	if at := bytes.LastIndex(tail, []byte(`"id"`)); at >= 0 && bytes.Count(tail[at:], []byte("}")) == 1 && bytes.HasSuffix(tail, []byte("}")) {
+		return idAfter(tail[at:])
+	}
+	return nil
+}
+
+func idAfter(member []byte) []byte {
+	var id json.RawMessage
+	_, value, _ := bytes.Cut(member, []byte(":"))
+	if json.NewDecoder(bytes.NewReader(value)).Decode(&id) != nil || !isID(id) {
+		return nil
+	}
+	return id
+}
+
+// Encode writes the message on one line, with room for the newline that may follow.
+func (m *Message) Encode() []byte {
+	const envelope = 64
+	out := make(rawjson.Object, 0, envelope+len(m.ID)+len(m.Method)+len(m.Params)+len(m.Result)+len(m.Error))
+	out = append(out, `{"jsonrpc":"2.0"`...).Add("id", m.ID)
+	switch {
+	case m.Method != "":
+		out = out.AddText("method", m.Method)
+	case m.ID == nil:
+		out = out.Add("id", []byte("null"))
+	}
+	line := out.Add("params", m.Params).Add("result", m.Result).Add("error", m.Error).Bytes()
+	// In valid JSON a line break is only ever white space.
+	for _, lineBreak := range [...]byte{'\n', '\r'} {
+		for rest := line; ; {
+			at := bytes.IndexByte(rest, lineBreak)
+			if at < 0 {
+				break
+			}
+			rest[at], rest = ' ', rest[at:]
+		}
+	}
+	return line
+}
+
+// Response returns the response to a request: its error if there is one, and else its result.
+func Response(id, result []byte, err error) *Message {
+	if err != nil {
+		return &Message{ID: id, Error: ErrorObject(err)}
+	}
+	return &Message{ID: id, Result: result}
+}
+
+// LogRank orders log levels, the most detailed first. An unknown level, or none, is -1.
+func LogRank(level string) int {
+	return slices.Index([]string{"debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"}, level)
+}
+
+// Supports reports whether a client with these capabilities takes the request.
+func Supports(capabilities []byte, method string, params []byte) bool {
+	switch method {
+	case "elicitation/create":
+		modes := rawjson.Get(capabilities, "elicitation")
+		if rawjson.Text(params, "mode") == "url" {
+			return rawjson.Get(modes, "url") != nil
+		}
+		return rawjson.IsObject(modes) && (rawjson.Get(modes, "form") != nil || rawjson.Get(modes, "url") == nil)
+	case "sampling/createMessage":
+		return rawjson.IsObject(rawjson.Get(capabilities, "sampling"))
+	case "roots/list":
+		return rawjson.IsObject(rawjson.Get(capabilities, "roots"))
+	default:
+		return false
+	}
+}
