@@ -88,7 +88,7 @@ func (j *job) addNotes(result *tool.Result) {
 	}
 	session := j.gateway.sessions.Of(j.call.Conversation)
 	if j.parent == nil {
-		j.notes = append(j.notes, session.news(j.rules.Notices)...)
+		j.notes = append(j.notes, session.news(append(j.rules.Catalog.Outages(), j.rules.Notices...))...)
 	}
 	for _, note := range j.notes {
 		result.Add(note)

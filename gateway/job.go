@@ -101,6 +101,9 @@ func (j *job) lookUp(ctx context.Context) (err error) {
 		j.gateway.Begin(j.call.Conversation, "startup")
 	}
 	if j.tool, err = j.rules.Catalog.Lookup(ctx, j.record.Tool); err != nil {
+		if _, down := errors.AsType[*tool.UnavailableError](err); down {
+			return err
+		}
 		return unknownTool{err}
 	}
 	j.record.Tool = j.tool.Name

@@ -18,6 +18,8 @@ type Upstreams interface {
 	Tools(ctx context.Context) []*tool.Tool
 	// Lookup finds one by any of its names. It returns nil and no error if the name is not a server's.
 	Lookup(ctx context.Context, name string) (*tool.Tool, error)
+	// Outages has a sentence for each server whose tools are missing.
+	Outages() []string
 }
 
 // Catalog is the tools of one principal under one configuration.
@@ -77,6 +79,9 @@ func (c *Catalog) Lookup(ctx context.Context, name string) (*tool.Tool, error) {
 	}
 	return builtin, nil
 }
+
+// Outages has a sentence for each server whose tools are missing.
+func (c *Catalog) Outages() []string { return c.upstreams.Outages() }
 
 // All returns every tool. Those that cannot be called have Unavailable set,
 // and upstream tools that are left to ToolSearch have Deferred.

@@ -67,6 +67,11 @@ func (t *Tool) HookName() string {
 	return "mcp__" + t.Upstream.Server + "__" + t.Upstream.Name
 }
 
+// UnavailableError says that a tool exists, or may, but cannot be reached just now.
+type UnavailableError struct{ Reason string }
+
+func (e *UnavailableError) Error() string { return e.Reason }
+
 // Plan is a prepared call. Run works on the same resolved values that Effects
 // name, so what was judged is what runs.
 type Plan struct {

@@ -1,0 +1,290 @@
+package upstream
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/toolgate/toolgate/internal/rawjson"
+	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/internal/wire"
+)
+
+// maxQueued bounds the notifications that wait for a slow client. Beyond it the newest are dropped.
+const maxQueued = 1024
+
+// conn is one life of a connection to a server: requests matched with their responses.
+type conn struct {
+	server *server
+	link   link
+	// lifetime ends with the connection; its cause says why.
+	lifetime context.Context
+	fail     context.CancelCauseFunc
+
+	// The handshake sets these.
+	modern       bool
+	version      string
+	capabilities []byte
+	instructions string
+	// logRank is the level that a legacy server was last told to log at.
+	logRank atomic.Int32
+
+	mu     sync.Mutex // guards the fields below, and those of the calls that say so
+	lastID int64
+	calls  map[int64]*call
+	// retired is why the connection takes no new calls, and ends with its last.
+	retired error
+	// changed is closed when a call ends, if a question is waiting to learn whose it is.
+	changed chan struct{}
+}
+
+// call is a request in flight.
+type call struct {
+	id int64
+	// client is who caused the request, or nil for toolgate's own.
+	client tool.Client
+	// tool is the name called, if any.
+	tool         string
+	headerSchema []byte
+	// acknowledged is called when a modern server takes on a subscriptions/listen.
+	acknowledged func()
+	// ctx ends with the call.
+	ctx context.Context
+
+	wake chan struct{}
+	// These are guarded by conn.mu.
+	queue    []wire.Message
+	response *wire.Message
+	err      error
+	// inquiring counts the server's questions that the call's client is being asked.
+	inquiring int
+	conn      *conn
+}
+
+func newConn(s *server) *conn {
+	c := &conn{server: s, calls: map[int64]*call{}}
+	c.lifetime, c.fail = context.WithCancelCause(s.lifetime)
+	c.logRank.Store(-1)
+	return c
+}
+
+// request sends a request and waits for its result, passing on what the server says meanwhile, in order.
+// params is given the call's id, which is also its progress token.
+func (c *conn) request(ctx context.Context, call *call, method string, params func(id []byte) []byte) ([]byte, error) {
+	if err := c.register(ctx, call); err != nil {
+		return nil, err
+	}
+	defer c.unregister(call)
+	id := strconv.AppendInt(nil, call.id, 10)
+	m := &wire.Message{ID: id, Method: method, Params: params(id)}
+	if _, blocks := c.link.(*streamableLink); blocks {
+		sending, stop := context.WithCancel(c.lifetime)
+		go func() { defer stop(); c.finish(call, nil, c.link.send(sending, m, call)) }()
+		defer func() {
+			if !call.isAnswered() {
+				stop()
+			}
+		}()
+	} else if err := c.link.send(ctx, m, call); err != nil {
+		return nil, err
+	}
+	for {
+		select {
+		case <-call.wake:
+		case <-c.lifetime.Done():
+			c.finish(call, nil, context.Cause(c.lifetime))
+		case <-ctx.Done():
+			c.cancel(method, id)
+			return nil, context.Cause(ctx)
+		}
+		c.mu.Lock()
+		queue, response, err := call.queue, call.response, call.err
+		call.queue = nil
+		c.mu.Unlock()
+		for _, notification := range queue {
+			call.client.Notify(ctx, notification.Method, notification.Params)
+		}
+		switch {
+		case response != nil && response.Error != nil:
+			return nil, wire.RawError(response.Error)
+		case response != nil:
+			return response.Result, nil
+		case err != nil:
+			return nil, err
+		}
+	}
+}
+
+func (c *conn) register(ctx context.Context, call *call) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err := errors.Join(c.retired, context.Cause(c.lifetime)); err != nil {
+		return undelivered{err}
+	}
+	c.lastID++
+	call.id, call.conn, call.ctx, call.wake = c.lastID, c, ctx, make(chan struct{}, 1)
+	c.calls[call.id] = call
+	return nil
+}
+
+func (c *conn) unregister(call *call) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.calls, call.id)
+	c.announceChange()
+	if c.retired != nil && !c.hasCallers() {
+		c.fail(c.retired)
+	}
+}
+
+// retire lets the calls in flight finish, and then ends the connection.
+func (c *conn) retire(reason error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.retired == nil {
+		c.retired = reason
+	}
+	if !c.hasCallers() {
+		c.fail(c.retired)
+	}
+}
+
+func (c *conn) hasCallers() bool {
+	for _, call := range c.calls {
+		if call.tool != "" || call.client != nil {
+			return true
+		}
+	}
+	return false
+}
+
+func (c *conn) isUsable() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.retired == nil && c.lifetime.Err() == nil
+}
+
+// finish gives a call its response or its error. The first to come stands.
+func (c *conn) finish(call *call, response *wire.Message, err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if call.response == nil && call.err == nil {
+		call.response, call.err = response, err
+		call.signal()
+	}
+}
+
+func (call *call) signal() {
+	select {
+	case call.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (call *call) isAnswered() bool {
+	call.conn.mu.Lock()
+	defer call.conn.mu.Unlock()
+	return call.response != nil
+}
+
+// cancel tells the server that nobody waits for a request any more.
+func (c *conn) cancel(method string, id []byte) {
+	if method == "initialize" || method == "server/discover" {
+		return
+	}
+	sent := make(chan struct{})
+	go func() {
+		defer close(sent)
+		c.notify("notifications/cancelled", rawjson.Object{}.Add("requestId", id).Bytes())
+	}()
+	select {
+	case <-sent:
+	case <-time.After(exitGrace):
+	}
+}
+
+func (c *conn) notify(method string, params []byte) {
+	c.post(&wire.Message{Method: method, Params: params})
+}
+
+// post sends a message that has no response. If it is lost, so is the connection, which the next call finds.
+func (c *conn) post(m *wire.Message) {
+	ctx, cancel := context.WithTimeout(c.lifetime, stallLimit)
+	defer cancel()
+	_ = c.link.send(ctx, m, nil)
+}
+
+func (c *conn) find(id []byte) *call {
+	if len(id) > 2 && id[0] == '"' {
+		id = id[1 : len(id)-1] // some servers turn numbers into strings
+	}
+	number, _ := strconv.ParseInt(string(id), 10, 64)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.calls[number]
+}
+
+// reject fails the call that an unusable message was meant for.
+func (c *conn) reject(id []byte, err error) {
+	if call := c.find(id); call != nil {
+		c.finish(call, nil, err)
+	}
+}
+
+// receive takes a message from the server, and reports whether it was one. origin is the call on whose stream it came, if known.
+func (c *conn) receive(data []byte, origin *call) bool {
+	m, problem := wire.Parse(data)
+	switch {
+	case problem != nil:
+		if m.Method == "" && len(data) > 0 && data[0] == '{' {
+			c.reject(m.ID, fmt.Errorf("it sent a broken response: %s", problem.Message))
+		}
+		return false
+	case m.IsRequest():
+		c.takeQuestion(m, origin)
+	case m.Method != "":
+		c.takeNotification(m, origin)
+	default:
+		if call := c.find(m.ID); call != nil {
+			c.finish(call, &m, nil)
+		} else if origin != nil && m.Error != nil {
+			c.finish(origin, &m, nil)
+		}
+	}
+	return true
+}
+
+func (c *conn) takeNotification(m wire.Message, origin *call) {
+	switch m.Method {
+	case "notifications/progress":
+		c.enqueue(c.find(rawjson.Get(m.Params, "progressToken")), m)
+	case "notifications/message", "notifications/elicitation/complete":
+		if origin == nil {
+			origin = c.soleCaller()
+		}
+		if !c.enqueue(origin, m) {
+			c.server.hub.Notify(m.Method, m.Params)
+		}
+	case "notifications/cancelled":
+	default:
+		c.server.takeNotification(c, m)
+	}
+}
+
+// enqueue leaves a notification for the call's own goroutine, so that a slow client holds up nobody else.
+func (c *conn) enqueue(call *call, m wire.Message) bool {
+	if call == nil || call.client == nil {
+		return false
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if len(call.queue) < maxQueued {
+		call.queue = append(call.queue, m)
+		call.signal()
+	}
+	return true
+}

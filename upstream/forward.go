@@ -1,0 +1,206 @@
+package upstream
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/toolgate/toolgate/internal/rawjson"
+	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/internal/wire"
+)
+
+// maxInputRounds bounds how often a modern server may come back for more input on one request.
+const maxInputRounds = 32
+
+// errand is a request on its way to a server.
+type errand struct {
+	method string
+	// params is an object without _meta.
+	params []byte
+	client tool.Client
+	// tool and headerSchema are set for tools/call.
+	tool         string
+	headerSchema []byte
+	// check, if set, can stop the request once the connection, and so the server's list, is known.
+	check func() error
+}
+
+// forward sends a request and returns its result. It tries a second connection only if the first never took the request.
+func (s *server) forward(ctx context.Context, e errand) ([]byte, error) {
+	if limit := s.callTimeout(); limit > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, limit, fmt.Errorf(`it did not answer within %v; its "timeout" sets the limit`, limit))
+		defer cancel()
+	}
+	for retried := false; ; retried = true {
+		c, err := s.connect(ctx)
+		if err == nil && e.check != nil {
+			err = e.check()
+		}
+		if err != nil {
+			return nil, err
+		}
+		result, err := c.converse(ctx, e)
+		_, answered := errors.AsType[wire.RawError](err)
+		switch {
+		case err == nil || answered:
+			s.failures.Store(0)
+			return result, err
+		case isUndelivered(err):
+			if c.retire(err); !retried {
+				continue
+			}
+		case e.method == "tools/call" && ctx.Err() == nil && !errors.Is(err, ErrLoginNeeded):
+			err = fmt.Errorf("%w. The call may have had its effect, so it was not repeated", err)
+		}
+		return nil, err
+	}
+}
+
+func (s *server) callTimeout() time.Duration {
+	return time.Duration(cmp.Or(s.config.Timeout, int(s.hub.defaultTimeout.Load()))) * time.Millisecond
+}
+
+// converse makes one request, repeating it with the client's answers for as long as a modern server asks for input.
+func (c *conn) converse(ctx context.Context, e errand) ([]byte, error) {
+	if !c.modern {
+		c.syncLogLevel(ctx)
+		release, err := c.server.turns.take(ctx, e.tool)
+		if err != nil {
+			return nil, err
+		}
+		defer release()
+		// A question that the server has put to the client ends with the call.
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithCancel(ctx)
+		defer cancel()
+	}
+	var answers, state []byte
+	for range maxInputRounds {
+		result, err := c.request(ctx, &call{client: e.client, tool: e.tool, headerSchema: e.headerSchema}, e.method, func(id []byte) []byte {
+			const room = 320
+			params := append(make(rawjson.Object, 0, len(e.params)+room), e.params[:len(e.params)-1]...)
+			if len(params) == 1 {
+				params = params[:0]
+			}
+			return params.Add("inputResponses", answers).Add("requestState", state).Add("_meta", c.meta(e.client, id)).Bytes()
+		})
+		if err != nil {
+			return nil, err
+		}
+		if !rawjson.IsObject(result) {
+			return nil, errors.New("its result is not an object")
+		}
+		if !c.modern {
+			return result, nil
+		}
+		if rawjson.Text(result, "resultType") != "input_required" {
+			return withoutProtocolFields(result), nil
+		}
+		if answers, err = gatherInput(ctx, e.client, rawjson.Get(result, "inputRequests")); err != nil {
+			return nil, err
+		}
+		state = rawjson.Get(result, "requestState")
+	}
+	return nil, fmt.Errorf("it asked for input more than %d times", maxInputRounds)
+}
+
+func gatherInput(ctx context.Context, client tool.Client, requests []byte) ([]byte, error) {
+	var questions map[string]tool.ClientRequest
+	if requests == nil || json.Unmarshal(requests, &questions) != nil || len(questions) == 0 {
+		return nil, sleep(ctx, 50*time.Millisecond) // it only wants to be asked again
+	}
+	if client == nil {
+		return nil, errors.New("it asks for input, and there is no MCP client to give it")
+	}
+	answers, err := client.Request(ctx, questions)
+	if err != nil {
+		return nil, fmt.Errorf("it asks for input that could not be had: %s", err.Error())
+	}
+	return tool.JSON(answers), nil
+}
+
+// meta is the _meta of a request: the client's own keys, and the protocol's as this connection needs them.
+func (c *conn) meta(client tool.Client, id []byte) []byte {
+	var meta rawjson.Object
+	capabilities := []byte("{}")
+	if client != nil {
+		for key, value := range rawjson.Members(rawjson.Get(client.Params(), "_meta")) {
+			switch string(key) {
+			case "progressToken":
+				meta = meta.Add("progressToken", id)
+			case mcp.MetaKeyProtocolVersion, mcp.MetaKeyClientInfo, mcp.MetaKeyClientCapabilities, mcp.MetaKeyLogLevel:
+			default:
+				meta = meta.Add(string(key), value)
+			}
+		}
+		if c.modern {
+			capabilities = relayable(client.Capabilities())
+			if level := client.LogLevel(); level != "" {
+				meta = meta.AddText(mcp.MetaKeyLogLevel, level)
+			}
+		}
+	}
+	if c.modern {
+		meta = c.modernMeta(meta, capabilities)
+	}
+	if meta == nil {
+		return nil
+	}
+	return meta.Bytes()
+}
+
+// relayable drops the tasks extension, whose requests toolgate does not route.
+func relayable(capabilities []byte) []byte {
+	if !rawjson.IsObject(capabilities) {
+		return []byte("{}")
+	}
+	if !bytes.Contains(capabilities, []byte("tasks")) {
+		return capabilities
+	}
+	kept := rawjson.Object{}.AddAll(capabilities, "tasks", "extensions")
+	return kept.Add("extensions", rawjson.Set(rawjson.Get(capabilities, "extensions"), "io.modelcontextprotocol/tasks", nil)).Bytes()
+}
+
+// withoutProtocolFields removes what describes the hop and not the result.
+func withoutProtocolFields(result []byte) []byte {
+	out := make(rawjson.Object, 0, len(result))
+	for key, value := range rawjson.Members(result) {
+		switch string(key) {
+		case "resultType", "cacheScope":
+			continue
+		case "_meta":
+			if value = rawjson.Set(value, mcp.MetaKeyServerInfo, nil); len(value) == len("{}") {
+				continue
+			}
+		}
+		out = out.Add(string(key), value)
+	}
+	return out.Bytes()
+}
+
+// syncLogLevel gives a legacy server the most detailed level that any client has asked for. The door filters for each.
+func (c *conn) syncLogLevel(ctx context.Context) {
+	level := c.server.hub.logLevel.Load()
+	if level == nil || c.modern || !c.offers("logging") {
+		return
+	}
+	if rank := int32(wire.LogRank(*level)); c.logRank.Swap(rank) != rank {
+		ctx, cancel := context.WithTimeout(ctx, listTimeout)
+		defer cancel()
+		_, _ = c.request(ctx, &call{}, "logging/setLevel", func([]byte) []byte { return rawjson.Object{}.AddText("level", *level).Bytes() })
+	}
+}
+
+func milliseconds(text string) int64 {
+	value, _ := strconv.ParseInt(text, 10, 64)
+	return max(value, 0)
+}

@@ -1,0 +1,30 @@
+package upstream
+
+import (
+	"context"
+	"errors"
+
+	"github.com/toolgate/toolgate/internal/wire"
+)
+
+// maxMessageBytes is the size limit of a message from a server.
+const maxMessageBytes = 64 << 20
+
+// link carries messages to a server, and gives those that come back to its conn.
+type link interface {
+	// send delivers a message. For a request, c is its call; a link may then take until the call is over.
+	send(ctx context.Context, m *wire.Message, c *call) error
+	// ready is told the protocol version once the handshake is done.
+	ready(version string)
+	close()
+}
+
+// undelivered marks an error after which the server is known not to have acted, so that a retry is safe.
+type undelivered struct{ error }
+
+func (u undelivered) Unwrap() error { return u.error }
+
+func isUndelivered(err error) bool {
+	_, ok := errors.AsType[undelivered](err)
+	return ok
+}

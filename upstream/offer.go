@@ -1,0 +1,217 @@
+package upstream
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/toolgate/toolgate/internal/atomicfile"
+	"github.com/toolgate/toolgate/internal/rawjson"
+	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/internal/wire"
+)
+
+const (
+	offerVersion = 1
+	// offerLifetime is how long a remembered list is served without starting the server to check it.
+	offerLifetime = 24 * time.Hour
+	// listTimeout keeps a list that a server offers but never gives from holding up the rest.
+	listTimeout = 3 * time.Second
+	maxPages    = 1000
+)
+
+// offer is all that a server lists, as it listed it. It is replaced, never changed.
+type offer struct {
+	Version      int             `json:"version"`
+	Listed       time.Time       `json:"listed"`
+	Protocol     string          `json:"protocol"`
+	Capabilities json.RawMessage `json:"capabilities,omitempty"`
+	Instructions string          `json:"instructions,omitempty"`
+	// Lists holds each kind's entries under the key that its result has.
+	Lists map[string][]json.RawMessage `json:"lists"`
+}
+
+// listKind is one of the lists that a server can have.
+type listKind struct {
+	method, key, capability string
+}
+
+var (
+	toolList     = &listKind{"tools/list", "tools", "tools"}
+	promptList   = &listKind{"prompts/list", "prompts", "prompts"}
+	resourceList = &listKind{"resources/list", "resources", "resources"}
+	templateList = &listKind{"resources/templates/list", "resourceTemplates", "resources"}
+)
+
+func listKinds() []*listKind {
+	return []*listKind{toolList, promptList, resourceList, templateList}
+}
+
+func (k *listKind) changedMethod() string {
+	return "notifications/" + k.capability + "/list_changed"
+}
+
+func (o *offer) entries(kind *listKind) []json.RawMessage {
+	if o == nil {
+		return nil
+	}
+	return o.Lists[kind.key]
+}
+
+// relist fetches lists and publishes them. Only the tool list has to work: the others keep their last content.
+func (s *server) relist(ctx context.Context, c *conn, kinds ...*listKind) error {
+	s.relisting.Lock()
+	defer s.relisting.Unlock()
+	s.mu.Lock()
+	for _, kind := range kinds {
+		delete(s.stale, kind)
+	}
+	s.mu.Unlock()
+	lists, errs := make([][]json.RawMessage, len(kinds)), make([]error, len(kinds))
+	var fetching sync.WaitGroup
+	for i, kind := range kinds {
+		fetching.Go(func() { lists[i], errs[i] = c.list(ctx, kind) })
+	}
+	fetching.Wait()
+
+	old := s.offer.Load()
+	next := &offer{Version: offerVersion, Listed: time.Now(), Protocol: c.version, Capabilities: c.capabilities, Instructions: c.instructions, Lists: map[string][]json.RawMessage{}}
+	for _, kind := range listKinds() {
+		next.Lists[kind.key] = old.entries(kind)
+	}
+	for i, kind := range kinds {
+		_, refused := errors.AsType[wire.RawError](errs[i])
+		switch {
+		case errs[i] == nil:
+			next.Lists[kind.key] = lists[i]
+		case kind == toolList && (!refused || c.offers("tools")):
+			return errs[i]
+		}
+	}
+	s.publish(old, next)
+	return nil
+}
+
+// list fetches every page of a list. A server that forgets to declare its tools is asked for them all the same.
+func (c *conn) list(ctx context.Context, kind *listKind) (entries []json.RawMessage, err error) {
+	if !c.offers(kind.capability) && (kind != toolList || c.offers("prompts") || c.offers("resources")) {
+		return nil, nil
+	}
+	if kind != toolList {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, listTimeout)
+		defer cancel()
+	}
+	params, seen := []byte("{}"), map[string]bool{"": true}
+	for range maxPages {
+		page, err := c.converse(ctx, errand{method: kind.method, params: params})
+		if err != nil {
+			return nil, err
+		}
+		for entry := range rawjson.Elements(rawjson.Get(page, kind.key)) {
+			if rawjson.IsObject(entry) {
+				entries = append(entries, tool.JSON(json.RawMessage(entry)))
+			}
+		}
+		cursor := rawjson.Text(page, "nextCursor")
+		if seen[cursor] {
+			break
+		}
+		seen[cursor], params = true, rawjson.Object{}.AddText("cursor", cursor).Bytes()
+	}
+	return entries, nil
+}
+
+// publish makes an offer the current one, and tells clients which lists differ.
+func (s *server) publish(old, next *offer) {
+	s.offer.Store(next)
+	var changed []string
+	for _, kind := range listKinds() {
+		if !slices.EqualFunc(old.entries(kind), next.entries(kind), slices.Equal) {
+			changed = append(changed, kind.changedMethod())
+		}
+	}
+	if old == nil || changed != nil {
+		s.hub.reindex()
+		_, _ = s.changes() // pins what is new; if that fails, so does each call, saying why
+	}
+	if old == nil || changed != nil || old.Instructions != next.Instructions || next.Listed.Sub(old.Listed) > time.Minute {
+		s.remember(next)
+	}
+	for _, method := range slices.Compact(changed) {
+		s.hub.announce(method)
+	}
+}
+
+// takeNotification acts on what a server says outside any call.
+func (s *server) takeNotification(c *conn, m wire.Message) {
+	switch m.Method {
+	case "notifications/resources/updated":
+		go s.hub.Notify(m.Method, m.Params)
+		return
+	case "notifications/subscriptions/acknowledged":
+		c.acknowledge(m.Params)
+		return
+	}
+	kinds := slices.DeleteFunc(listKinds(), func(kind *listKind) bool { return kind.changedMethod() != m.Method })
+	if len(kinds) == 0 {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.stale[kinds[0]] {
+		return
+	}
+	for _, kind := range kinds {
+		s.stale[kind] = true
+	}
+	s.relists.Add(1)
+	go func() {
+		defer s.relists.Add(-1)
+		ctx, cancel := context.WithTimeout(s.lifetime, defaultStartTimeout)
+		defer cancel()
+		// c may still be shaking hands, so go by the connection that comes of it.
+		if live, err := s.connect(ctx); err == nil && s.relist(ctx, live, kinds...) == nil {
+			s.hub.announce(m.Method)
+		}
+	}()
+}
+
+// freshen fetches the tool list if the server has said that it changed, so that a call never goes by the old one.
+func (s *server) freshen(ctx context.Context, c *conn) error {
+	if s.relists.Load() == 0 {
+		return nil
+	}
+	return s.relist(ctx, c, toolList)
+}
+
+// offerFile is named for everything that decides what the server is.
+func (s *server) offerFile() string {
+	if s.hub.StateDir == "" {
+		return ""
+	}
+	return filepath.Join(s.hub.StateDir, "lists", rawjson.Digest(s.config.Name, string(tool.JSON(s.config)))[:32]+".json")
+}
+
+// recall returns the offer of an earlier run. It is only a cache, so one that cannot be read is none.
+func (s *server) recall() *offer {
+	var remembered offer
+	data, err := os.ReadFile(s.offerFile())
+	if err != nil || rawjson.Check(data) != nil || json.Unmarshal(data, &remembered) != nil || remembered.Version != offerVersion {
+		return nil
+	}
+	return &remembered
+}
+
+func (s *server) remember(o *offer) {
+	if path := s.offerFile(); path != "" {
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), atomicfile.Write(path, tool.JSON(o), 0o600)); err != nil {
+			s.hub.Log.Warn("a server's lists could not be remembered", "server", s.config.Name, "error", err)
+		}
+	}
+}

@@ -1,0 +1,164 @@
+package upstream
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net"
+	"net/http"
+	"net/url"
+	"os/exec"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/toolgate/toolgate/internal/proc"
+	"github.com/toolgate/toolgate/internal/sandbox"
+	"github.com/toolgate/toolgate/internal/termtext"
+)
+
+const helperTimeout = 10 * time.Second
+
+// LoopHeader carries the id of the sending process, which refuses requests that come from itself.
+const LoopHeader = "Toolgate-Via"
+
+// ErrLoginNeeded means that a server refused our credentials, or wants some.
+var ErrLoginNeeded = errors.New("it wants a login")
+
+// remote makes HTTP requests to a server, with its headers and credentials.
+type remote struct {
+	server *server
+	client *http.Client
+
+	mu sync.Mutex // guards headers, and is held while the helper runs
+	// headers is nil until the first request, and again after a refusal.
+	headers map[string]string
+}
+
+func newRemote(s *server) *remote {
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.MaxIdleConnsPerHost, transport.IdleConnTimeout = 64, 4*time.Second // under the 5 s at which Node's servers hang up
+	return &remote{server: s, client: &http.Client{
+		Transport: transport,
+		CheckRedirect: func(next *http.Request, via []*http.Request) error {
+			if len(via) > 5 || !sameOrigin(next.URL, via[0].URL) {
+				return fmt.Errorf("it redirects to %s, which would be sent its headers; put that URL in the settings if it is right", next.URL.Redacted())
+			}
+			return nil
+		},
+	}}
+}
+
+func sameOrigin(a, b *url.URL) bool {
+	return a.Scheme == b.Scheme && strings.EqualFold(a.Host, b.Host)
+}
+
+// do sends a request, and once more with fresh credentials if the first are refused.
+func (r *remote) do(ctx context.Context, method, address string, header http.Header, body []byte) (*http.Response, error) {
+	for stale := false; ; stale = true {
+		request, err := http.NewRequestWithContext(ctx, method, address, bytes.NewReader(body))
+		if err != nil {
+			return nil, err
+		}
+		renewable, err := r.authorize(ctx, request.Header, stale)
+		if err != nil {
+			return nil, err
+		}
+		maps.Copy(request.Header, header)
+		response, err := r.client.Do(request)
+		if err != nil {
+			return nil, withoutURL(err)
+		}
+		if response.StatusCode != http.StatusUnauthorized && response.StatusCode != http.StatusForbidden {
+			return response, nil
+		}
+		problem := statusError(response)
+		if stale || !renewable {
+			if response.StatusCode == http.StatusUnauthorized {
+				problem = fmt.Errorf("%w (%w); run `toolgate mcp login %s`, or check its headers", ErrLoginNeeded, problem, r.server.config.Name)
+			}
+			return nil, problem
+		}
+	}
+}
+
+// authorize adds the configured headers, and reports whether asking again could yield others.
+func (r *remote) authorize(ctx context.Context, header http.Header, stale bool) (renewable bool, err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	config := r.server.config
+	if r.headers == nil || stale {
+		if r.headers, err = r.server.headers(ctx); err != nil {
+			return false, err
+		}
+	}
+	for name, value := range r.headers {
+		header.Set(name, value)
+	}
+	header.Set(LoopHeader, r.server.hub.Instance)
+	if header.Get("Authorization") == "" && r.server.hub.Token != nil {
+		token, err := r.server.hub.Token(ctx, config, stale)
+		if token != "" {
+			header.Set("Authorization", "Bearer "+token)
+		}
+		return token != "" || config.HeadersHelper != "", err
+	}
+	return config.HeadersHelper != "", nil
+}
+
+// headers returns the configured headers under those that the helper prints.
+func (s *server) headers(ctx context.Context) (map[string]string, error) {
+	headers := map[string]string{}
+	maps.Copy(headers, s.config.Headers)
+	if s.config.HeadersHelper == "" {
+		return headers, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, helperTimeout)
+	defer cancel()
+	var stdout, stderr bytes.Buffer
+	cmd := exec.CommandContext(ctx, "sh", "-c", s.config.HeadersHelper)
+	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = s.config.Cwd, &stdout, &stderr, exitGrace
+	cmd.Env = sandbox.SetEnv(s.environment(), "CLAUDE_CODE_MCP_SERVER_NAME="+s.config.Name, "CLAUDE_CODE_MCP_SERVER_URL="+s.config.URL)
+	process, err := proc.Start(cmd)
+	if err == nil {
+		err = process.Wait()
+	}
+	if err != nil && !errors.Is(err, exec.ErrWaitDelay) {
+		return nil, fmt.Errorf("its headersHelper failed: %w: %s", err, termtext.Line(stderr.String(), 300))
+	}
+	var printed map[string]string
+	if json.Unmarshal(stdout.Bytes(), &printed) != nil {
+		return nil, errors.New("its headersHelper must print a JSON object of strings")
+	}
+	for name, value := range printed {
+		maps.DeleteFunc(headers, func(other, _ string) bool { return strings.EqualFold(name, other) })
+		headers[name] = value
+	}
+	return headers, nil
+}
+
+// withoutURL drops the URL, which can hold a key, and marks a failure to connect as safe to retry.
+func withoutURL(err error) error {
+	if wrapped, ok := errors.AsType[*url.Error](err); ok {
+		err = wrapped.Err
+	}
+	if failure, ok := errors.AsType[*net.OpError](err); ok && failure.Op == "dial" {
+		return undelivered{err}
+	}
+	return err
+}
+
+// statusError describes a response that is no success, and closes it.
+func statusError(response *http.Response) error {
+	defer response.Body.Close()
+	body, _ := io.ReadAll(io.LimitReader(response.Body, 1024)) // the status says enough without it
+	return describeStatus(response, body)
+}
+
+func describeStatus(response *http.Response, body []byte) error {
+	return fmt.Errorf("it answered %s", termtext.Line(strings.TrimSpace(response.Status+" "+string(body)), 200))
+}

@@ -1,0 +1,215 @@
+package upstream
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/toolgate/toolgate/config"
+)
+
+const (
+	defaultStartTimeout = 30 * time.Second
+	firstBackoff        = 100 * time.Millisecond
+	maxBackoff          = 30 * time.Second
+	// maxBackoffWait is the longest that a call waits out a backoff, before failing in its place.
+	maxBackoffWait = 2 * time.Second
+	// maxUnattendedRestarts is how many failures in a row are retried with no call waiting, unless there are subscriptions to keep.
+	maxUnattendedRestarts = 8
+	// stableAfter is how long a connection must last to wipe out earlier failures.
+	stableAfter = 30 * time.Second
+)
+
+var errRemoved = errors.New("it was stopped")
+
+// server keeps one configured server connected, and remembers what it offers.
+type server struct {
+	hub    *Hub
+	config config.Server
+	// lifetime ends when the server leaves the settings.
+	lifetime context.Context
+	stop     context.CancelCauseFunc
+	stderr   tail
+	turns    turns
+	pins     pins
+	// failures counts failed starts and lost connections since the last answered request.
+	failures atomic.Int32
+	// offer is what the server listed last, in this run or an earlier one. It is nil until then.
+	offer atomic.Pointer[offer]
+	// relisting serializes the fetching of lists, so that an older one cannot replace a newer.
+	relisting sync.Mutex
+	// relists counts the announced changes that are still being fetched.
+	relists atomic.Int32
+
+	mu   sync.Mutex // guards the fields below
+	conn *conn
+	// attempt is the connecting under way, if any.
+	attempt *attempt
+	retryAt time.Time
+	lastErr error
+	// stale holds the lists that the server has said are changed.
+	stale         map[*listKind]bool
+	subscriptions map[string]*subscription
+}
+
+type attempt struct {
+	done chan struct{}
+	conn *conn
+	err  error
+}
+
+func (h *Hub) newServer(entry config.Server) *server {
+	s := &server{hub: h, config: entry, stale: map[*listKind]bool{}, subscriptions: map[string]*subscription{}}
+	s.lifetime, s.stop = context.WithCancelCause(h.lifetime)
+	if entry.Problem == "" {
+		s.offer.Store(s.recall())
+	}
+	return s
+}
+
+// connect returns a live connection whose lists have been fetched, making one if need be.
+func (s *server) connect(ctx context.Context) (*conn, error) {
+	s.mu.Lock()
+	if c := s.conn; c != nil && c.isUsable() {
+		s.mu.Unlock()
+		return c, nil
+	}
+	if wait := time.Until(s.retryAt); wait > maxBackoffWait {
+		defer s.mu.Unlock()
+		return nil, fmt.Errorf("%w; the next try is in %v", s.lastErr, wait.Round(time.Second))
+	}
+	pending := s.begin()
+	s.mu.Unlock()
+	select {
+	case <-pending.done:
+		return pending.conn, pending.err
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+}
+
+// start connects in the background, and returns a channel that is closed when that has worked or failed.
+func (s *server) start() <-chan struct{} {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.conn != nil && s.conn.isUsable() {
+		done := make(chan struct{})
+		close(done)
+		return done
+	}
+	return s.begin().done
+}
+
+// begin returns the attempt under way, starting one if there is none. The caller holds s.mu.
+func (s *server) begin() *attempt {
+	if s.attempt != nil {
+		return s.attempt
+	}
+	pending, wait := &attempt{done: make(chan struct{})}, time.Until(s.retryAt)
+	s.attempt = pending
+	s.hub.closing.Go(func() {
+		defer close(pending.done)
+		pending.conn, pending.err = s.open(wait)
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if s.attempt, s.conn, s.lastErr = nil, pending.conn, pending.err; pending.err != nil {
+			s.noteFailure(pending.err)
+		} else {
+			go s.attend(pending.conn)
+		}
+	})
+	return pending
+}
+
+func (s *server) open(wait time.Duration) (*conn, error) {
+	if s.config.Problem != "" {
+		return nil, errors.New(s.config.Problem)
+	}
+	if sleep(s.lifetime, wait) != nil || s.lifetime.Err() != nil {
+		return nil, errRemoved
+	}
+	limit := cmp.Or(time.Duration(milliseconds(s.hub.environment().Get("MCP_TIMEOUT")))*time.Millisecond, defaultStartTimeout)
+	ctx, cancel := context.WithTimeoutCause(s.lifetime, limit, fmt.Errorf("it did not start within %v (MCP_TIMEOUT sets the limit)", limit))
+	defer cancel()
+	c, err := s.dial(ctx, s.config.ProtocolVersion)
+	if err != nil {
+		return nil, err
+	}
+	s.restoreSubscriptions(ctx, c)
+	if err := s.relist(ctx, c, listKinds()...); err != nil {
+		c.fail(err)
+		return nil, err
+	}
+	return c, nil
+}
+
+// attend waits for a connection to end, and arranges for the next.
+func (s *server) attend(c *conn) {
+	connected := time.Now()
+	<-c.lifetime.Done()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.conn != c || s.attempt != nil {
+		return
+	}
+	if time.Since(connected) > stableAfter {
+		s.failures.Store(0)
+	}
+	s.conn, s.lastErr = nil, context.Cause(c.lifetime)
+	s.noteFailure(s.lastErr)
+}
+
+// noteFailure sets the backoff, and a restart for when it is over. The caller holds s.mu.
+func (s *server) noteFailure(err error) {
+	if s.lifetime.Err() != nil || s.config.Problem != "" {
+		return
+	}
+	failures := s.failures.Add(1)
+	backoff := min(maxBackoff, firstBackoff*(1<<min(failures-1, 10)-1))
+	s.retryAt = time.Now().Add(backoff)
+	if failures == 1 {
+		s.hub.Log.Warn("a server is down", "server", s.config.Name, "error", err)
+	}
+	if errors.Is(err, ErrLoginNeeded) {
+		s.retryAt = time.Time{} // the next call may come after a login
+	} else if s.hub.Heal && (failures <= maxUnattendedRestarts || len(s.subscriptions) > 0) {
+		go func() {
+			if sleep(s.lifetime, backoff) == nil {
+				s.start()
+			}
+		}()
+	}
+}
+
+// live returns the connection if there is a usable one, and starts nothing.
+func (s *server) live() *conn {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.conn != nil && s.conn.isUsable() {
+		return s.conn
+	}
+	return nil
+}
+
+// retire stops the server once the calls in flight are done.
+func (s *server) retire() {
+	c := s.live()
+	if c == nil {
+		s.stop(errRemoved)
+		return
+	}
+	s.mu.Lock()
+	s.conn = nil
+	s.mu.Unlock()
+	context.AfterFunc(c.lifetime, func() { s.stop(errRemoved) })
+	c.retire(errRemoved)
+}
+
+// explain puts the server's name to an error of ours. The server's own errors stay as they are.
+func (s *server) explain(err error) error {
+	return fmt.Errorf("the server %q failed: %w", s.config.Name, err)
+}

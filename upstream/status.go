@@ -1,0 +1,130 @@
+package upstream
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/toolgate/toolgate/config"
+)
+
+// Health is a server's state in a word or two.
+type Health string
+
+// The states. Idle means not running, and ready to start when it is needed.
+const (
+	Connected  Health = "connected"
+	Idle       Health = "idle"
+	Starting   Health = "starting"
+	Failed     Health = "failed"
+	NeedsLogin Health = "needs login"
+	Untrusted  Health = "untrusted"
+	Disabled   Health = "disabled"
+)
+
+// Status describes a server to a person.
+type Status struct {
+	Name   string       `json:"name"`
+	Scope  config.Scope `json:"scope"`
+	Source string       `json:"source"`
+	// Config is the entry as written, with its variables not filled in.
+	Config   json.RawMessage `json:"config"`
+	Health   Health          `json:"status"`
+	Error    string          `json:"error,omitempty"`
+	Protocol string          `json:"protocol,omitempty"`
+	Tools    []ToolStatus    `json:"tools"`
+	// Tokens estimates what the served definitions cost a model, at four bytes a token.
+	Tokens int `json:"tokens"`
+	// Changed names the tools that differ from their pins.
+	Changed []string `json:"changed,omitempty"`
+	Stderr  []string `json:"stderr,omitempty"`
+}
+
+// ToolStatus describes one of a server's tools.
+type ToolStatus struct {
+	Name        string `json:"name"`
+	Tokens      int    `json:"tokens"`
+	Unavailable string `json:"unavailable,omitempty"`
+}
+
+// Statuses describes the named servers, or with no names all. With probe it first connects to each.
+func (h *Hub) Statuses(ctx context.Context, probe bool, names ...string) ([]Status, error) {
+	servers := h.index.Load().servers
+	if names != nil {
+		servers = make([]*server, len(names))
+	}
+	for i, name := range names {
+		var err error
+		if servers[i], err = h.server(name); err != nil {
+			return nil, err
+		}
+	}
+	var probing sync.WaitGroup
+	for _, s := range servers {
+		if probe {
+			probing.Go(func() { _, _ = s.connect(ctx) }) // the status has the error
+		}
+	}
+	probing.Wait()
+	statuses := make([]Status, len(servers))
+	for i, s := range servers {
+		statuses[i] = s.status()
+	}
+	return statuses, nil
+}
+
+func (s *server) status() Status {
+	status := Status{Name: s.config.Name, Scope: s.config.Scope, Source: s.config.Source, Config: s.config.Written, Tools: []ToolStatus{}, Stderr: s.stderr.last(maxTailLines)}
+	status.Health, status.Error = s.health()
+	if o := s.offer.Load(); o != nil {
+		status.Protocol = o.Protocol
+		changes, _ := s.changes() // pins that cannot be read fail each call, saying why
+		status.Changed = slices.Sorted(maps.Keys(changes))
+	}
+	for _, t := range s.hub.index.Load().tools {
+		if t.Upstream.Server == s.config.Name {
+			status.Tools = append(status.Tools, ToolStatus{Name: t.Name, Tokens: (len(t.Upstream.Definition) + 3) / 4, Unavailable: t.Unavailable})
+			if t.Unavailable == "" {
+				status.Tokens += status.Tools[len(status.Tools)-1].Tokens
+			}
+		}
+	}
+	return status
+}
+
+func (s *server) health() (Health, string) {
+	live := s.live() != nil
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case s.config.Problem == config.WaitsForTrust:
+		return Untrusted, s.config.Problem
+	case s.config.Problem == config.SwitchedOff:
+		return Disabled, s.config.Problem
+	case s.config.Problem != "":
+		return Failed, s.config.Problem
+	case live:
+		return Connected, ""
+	case errors.Is(s.lastErr, ErrLoginNeeded):
+		return NeedsLogin, s.lastErr.Error()
+	case s.lastErr != nil:
+		return Failed, s.lastErr.Error()
+	case s.attempt != nil:
+		return Starting, ""
+	default:
+		return Idle, ""
+	}
+}
+
+// Outages names the servers whose tools are missing because they have never started.
+func (h *Hub) Outages() (notices []string) {
+	for _, s := range h.index.Load().servers {
+		if s.failures.Load() > 0 && s.offer.Load() == nil {
+			notices = append(notices, "The server \""+s.config.Name+"\" could not be started, so its tools are missing; `toolgate mcp get "+s.config.Name+"` says why.")
+		}
+	}
+	return notices
+}

@@ -1,0 +1,186 @@
+package upstream
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/toolgate/toolgate/internal/sandbox"
+	"github.com/toolgate/toolgate/internal/termtext"
+	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/internal/wire"
+)
+
+const (
+	// stallLimit is how long a server may leave its input unread before it counts as dead.
+	stallLimit = 30 * time.Second
+	// exitGrace is how long a server gets to leave by itself, and then to heed SIGTERM.
+	exitGrace = 200 * time.Millisecond
+)
+
+// stdioLink is a child process that speaks on its standard streams.
+type stdioLink struct {
+	launcher *sandbox.Launcher
+	process  *sandbox.Process
+
+	mu    sync.Mutex // serializes writes
+	stdin *os.File
+}
+
+func (s *server) startProcess(c *conn) (link, error) {
+	profile := &tool.Profile{}
+	if s.config.Sandbox {
+		profile = s.hub.Profile()
+	}
+	var theirs, ours [3]*os.File
+	defer closeAll(theirs[:])
+	for i := range theirs {
+		reader, writer, err := os.Pipe()
+		if err != nil {
+			closeAll(ours[:])
+			return nil, err
+		}
+		if ours[i], theirs[i] = reader, writer; i == 0 {
+			ours[i], theirs[i] = writer, reader
+		}
+	}
+	l := &stdioLink{launcher: sandbox.New(), stdin: ours[0]}
+	var err error
+	l.process, err = l.launcher.Start(profile, sandbox.Command{
+		Argv: append([]string{s.config.Command}, s.config.Args...), Env: s.environment(), Dir: s.config.Cwd,
+		Stdin: theirs[0], Stdout: theirs[1], Stderr: theirs[2],
+	})
+	if err != nil {
+		closeAll(ours[:])
+		l.launcher.Close()
+		return nil, err
+	}
+	go l.watch(c, &s.stderr, ours[1], ours[2])
+	return l, nil
+}
+
+func (s *server) environment() tool.Env {
+	var pairs []string
+	for _, name := range slices.Sorted(maps.Keys(s.config.Env)) {
+		pairs = append(pairs, name+"="+s.config.Env[name])
+	}
+	return sandbox.SetEnv(s.hub.environment(), pairs...)
+}
+
+// watch reads the server's output until it exits, and then fails the conn with what it last said.
+func (l *stdioLink) watch(c *conn, stderr *tail, stdoutPipe, stderrPipe *os.File) {
+	var reading sync.WaitGroup
+	reading.Go(func() { stderr.follow(stderrPipe) })
+	reading.Go(func() {
+		readMessages(c, stderr, wire.NewReader(stdoutPipe, 64<<10, maxMessageBytes))
+		select {
+		case <-l.process.Done():
+		case <-time.After(exitGrace):
+			l.process.Stop(exitGrace) // a server that has closed its output is of no more use
+		}
+	})
+	code := l.process.Wait()
+	// Its descendants can hold the pipes open, so what is in them gets a moment and no more.
+	l.launcher.Close()
+	_ = stdoutPipe.SetReadDeadline(time.Now().Add(exitGrace))
+	_ = stderrPipe.SetReadDeadline(time.Now().Add(exitGrace))
+	reading.Wait()
+	closeAll([]*os.File{stdoutPipe, stderrPipe})
+	c.fail(fmt.Errorf("it exited with status %d%s", code, stderr.lastWords()))
+}
+
+func readMessages(c *conn, stderr *tail, lines *wire.Reader) {
+	for {
+		line, err := lines.Line()
+		switch {
+		case errors.Is(err, wire.ErrTooLong):
+			c.reject(wire.SalvageID(line), fmt.Errorf("its response is larger than the limit of %d MiB", maxMessageBytes>>20))
+		case err != nil:
+			return
+		case len(bytes.TrimSpace(line)) > 0 && !c.receive(line, nil):
+			stderr.add("(on stdout) " + string(line[:min(len(line), maxTailLine)]))
+			c.server.hub.Log.Info("skipped a line that is not JSON-RPC", "server", c.server.config.Name, "line", termtext.Line(string(line), 200))
+		}
+	}
+}
+
+func (l *stdioLink) send(_ context.Context, m *wire.Message, _ *call) error {
+	line := append(m.Encode(), '\n')
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	_ = l.stdin.SetWriteDeadline(time.Now().Add(stallLimit))
+	if _, err := l.stdin.Write(line); err != nil {
+		// A server acts only on a whole line.
+		return undelivered{fmt.Errorf("it does not read its input: %w", err)}
+	}
+	return nil
+}
+
+func (*stdioLink) ready(string) {}
+
+func (l *stdioLink) close() {
+	l.stdin.Close()
+	select {
+	case <-l.process.Done():
+	case <-time.After(exitGrace):
+		l.process.Stop(exitGrace)
+	}
+	l.launcher.Close()
+}
+
+func closeAll(files []*os.File) {
+	for _, file := range files {
+		if file != nil {
+			file.Close()
+		}
+	}
+}
+
+const (
+	maxTailLines = 20
+	maxTailLine  = 1024
+)
+
+// tail keeps the last lines that a server wrote to stderr.
+type tail struct {
+	mu    sync.Mutex // guards lines
+	lines []string
+}
+
+func (t *tail) follow(pipe *os.File) {
+	for lines := wire.NewReader(pipe, 4<<10, maxTailLine); ; {
+		line, err := lines.Line()
+		if err != nil && !errors.Is(err, wire.ErrTooLong) {
+			return
+		}
+		if len(line) > 0 {
+			t.add(string(line))
+		}
+	}
+}
+
+func (t *tail) add(line string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.lines = append(t.lines[max(0, len(t.lines)+1-maxTailLines):], line)
+}
+
+func (t *tail) last(n int) []string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.Clone(t.lines[max(0, len(t.lines)-n):])
+}
+
+func (t *tail) lastWords() string {
+	if lines := t.last(3); len(lines) > 0 {
+		return "; its last output: " + termtext.Line(strings.Join(lines, " | "), 500)
+	}
+	return ""
+}

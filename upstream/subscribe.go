@@ -1,0 +1,144 @@
+package upstream
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/toolgate/toolgate/internal/rawjson"
+	"github.com/toolgate/toolgate/internal/wire"
+)
+
+// subscription is the wish of one or more clients to hear of a resource's changes.
+type subscription struct {
+	holders int
+	// lifetime ends when the last of them lets go.
+	lifetime context.Context
+	end      context.CancelFunc
+}
+
+// Subscribe asks for a resource's updates, across restarts of its server, until as many calls of Unsubscribe.
+func (h *Hub) Subscribe(ctx context.Context, uri string) error {
+	h.await(ctx, h.startupGrace())
+	s := h.index.Load().resourceOwner(uri, "subscribe")
+	if s == nil {
+		return errNoResource(uri, false)
+	}
+	c, err := s.connect(ctx)
+	if err != nil {
+		return s.explain(err)
+	}
+	s.mu.Lock()
+	sub := s.subscriptions[uri]
+	if sub == nil {
+		sub = &subscription{}
+		sub.lifetime, sub.end = context.WithCancel(s.lifetime)
+		s.subscriptions[uri] = sub
+	}
+	sub.holders++
+	first := sub.holders == 1
+	s.mu.Unlock()
+	if first {
+		if err = c.subscribe(ctx, uri, sub); err != nil {
+			h.Unsubscribe(ctx, uri)
+		}
+	}
+	return err
+}
+
+// Unsubscribe undoes one Subscribe.
+func (h *Hub) Unsubscribe(ctx context.Context, uri string) {
+	for _, s := range h.index.Load().servers {
+		s.mu.Lock()
+		sub := s.subscriptions[uri]
+		if sub != nil {
+			if sub.holders--; sub.holders == 0 {
+				delete(s.subscriptions, uri)
+				sub.end()
+			}
+		}
+		s.mu.Unlock()
+		if c := s.live(); sub != nil && sub.lifetime.Err() != nil && c != nil && !c.modern {
+			ctx, cancel := context.WithTimeout(ctx, listTimeout)
+			_, _ = c.converse(ctx, errand{method: "resources/unsubscribe", params: uriParams(uri)}) // an update too many does no harm
+			cancel()
+		}
+	}
+}
+
+func uriParams(uri string) []byte {
+	return rawjson.Object{}.AddText("uri", uri).Bytes()
+}
+
+func (c *conn) subscribe(ctx context.Context, uri string, sub *subscription) error {
+	if !c.modern {
+		_, err := c.converse(ctx, errand{method: "resources/subscribe", params: uriParams(uri)})
+		return err
+	}
+	c.listen(sub.lifetime, rawjson.Object{}.Add("resourceSubscriptions", rawjson.Array([][]byte{rawjson.String(uri)})))
+	return nil
+}
+
+// restoreSubscriptions asks a new connection for all that the last one was sending.
+func (s *server) restoreSubscriptions(ctx context.Context, c *conn) {
+	var changes rawjson.Object
+	for _, list := range []string{"tools", "prompts", "resources"} {
+		if c.modern && c.offers(list, "listChanged") {
+			changes = changes.Add(list+"ListChanged", []byte("true"))
+		}
+	}
+	if changes != nil {
+		c.listen(c.lifetime, changes)
+	}
+	s.mu.Lock()
+	subscriptions := maps.Clone(s.subscriptions)
+	s.mu.Unlock()
+	for _, uri := range slices.Sorted(maps.Keys(subscriptions)) {
+		if err := c.subscribe(ctx, uri, subscriptions[uri]); err != nil {
+			s.hub.Log.Warn("a subscription was lost in a restart", "server", s.config.Name, "uri", uri, "error", err)
+		}
+	}
+}
+
+// listen keeps a modern server's subscriptions/listen open until ctx ends. It returns once the server has taken it on.
+func (c *conn) listen(ctx context.Context, notifications rawjson.Object) {
+	opening, opened := context.WithTimeout(ctx, time.Second)
+	params := rawjson.Object{}.Add("notifications", notifications.Bytes()).Add("_meta", c.meta(nil, nil)).Bytes()
+	go func() {
+		defer opened()
+		for pause := firstBackoff; ctx.Err() == nil; pause = min(2*pause, maxBackoff) {
+			_, err := c.request(ctx, &call{acknowledged: opened}, "subscriptions/listen", func([]byte) []byte { return params })
+			opened()
+			if _, refused := errors.AsType[wire.RawError](err); refused || sleep(c.lifetime, pause) != nil {
+				return
+			}
+			if err != nil && ctx.Err() == nil {
+				// The server may have restarted with other lists, which a new connection fetches.
+				c.retire(err)
+				return
+			}
+		}
+	}()
+	<-opening.Done()
+}
+
+func (c *conn) acknowledge(params []byte) {
+	id := rawjson.Get(params, "_meta", mcp.MetaKeySubscriptionID)
+	if call := c.find(id); call != nil && call.acknowledged != nil {
+		call.acknowledged()
+	}
+}
+
+// errNoResource has the code that the client's generation expects.
+func errNoResource(uri string, modern bool) error {
+	code := int64(-32002)
+	if modern {
+		code = -32602
+	}
+	return &wire.Error{Code: code, Message: "no server has the resource " + strconv.Quote(uri), Data: uriParams(uri)}
+}
