@@ -280,6 +280,19 @@ func Secrets() []string {
 	}
 }
 
+// KnownValues returns every named value that could be a secret: the variables, and the servers' own and their headers.
+func (c *Config) KnownValues() map[string]string {
+	values := maps.Clone(c.OwnEnv)
+	for _, server := range c.Servers {
+		for _, named := range []map[string]string{server.Env, server.Headers} {
+			for name, value := range named {
+				values[server.Name+"."+name] = strings.TrimPrefix(value, "Bearer ")
+			}
+		}
+	}
+	return values
+}
+
 func (c *Config) buildEnv(environ []string) {
 	c.OwnEnv = make(map[string]string, len(environ)+len(c.Env)+1)
 	for _, pair := range environ {

@@ -49,7 +49,10 @@ func NewReloader(places Places, flags Flags, apply func(next *Config, changed []
 // Settle waits for the reload of a change already seen, so that a call made after a save obeys it.
 func (r *Reloader) Settle() {
 	if done := r.settling.Load(); done != nil {
-		<-*done
+		select {
+		case <-*done:
+		case <-time.After(2 * time.Second): // a ConfigChange hook may itself be the caller
+		}
 	}
 }
 

@@ -117,7 +117,7 @@ func (j *job) ask(ctx context.Context, pending *approval.Approval) {
 		go j.stopWhenSettled(asking, pending.ID, stop)
 	}
 	asked := time.Now()
-	answer, err := j.call.Asker.Ask(asking, question(pending))
+	answer, err := j.call.Asker.Ask(asking, Question(pending))
 	verdict := approval.Denied
 	switch {
 	case err != nil, answer.Declined && j.call.Client != nil && time.Since(asked) < readingTime:
@@ -142,7 +142,8 @@ func (j *job) stopWhenSettled(ctx context.Context, id string, stop func()) {
 	}
 }
 
-func question(pending *approval.Approval) tool.Question {
+// Question is how an approval is put to a person. Its one field, "decision", takes a verdict.
+func Question(pending *approval.Approval) tool.Question {
 	message := pending.Describe() + "\n"
 	choices := []string{string(approval.Once), string(approval.Session), string(approval.Always)}
 	for _, choice := range choices {
@@ -165,7 +166,9 @@ func (j *job) accept(settled *approval.Approval) error {
 	switch {
 	case settled.Verdict == approval.Once:
 	case settled.Verdict == approval.Always && (settled.Rules != nil || settled.Excluded != nil):
-		if err := SaveAlways(j.gateway.Keeper, conversation.Principal, settled.Request); err != nil {
+		if err := settled.Save(func(key string, values []string) error {
+			return j.gateway.Keeper.Save(conversation.Principal, key, values)
+		}); err != nil {
 			conversation.Grant(settled.Rules...)
 			j.notes = append(j.notes, fmt.Sprintf("The user chose \"always\", but the rule could not be saved, and holds for this conversation only: %v", err))
 		}
@@ -174,19 +177,6 @@ func (j *job) accept(settled *approval.Approval) error {
 		j.gateway.sessions.Of(conversation).remember(j.approved)
 	}
 	return j.loadRules()
-}
-
-// SaveAlways stores what the verdict "always" grants.
-func SaveAlways(keeper Keeper, principal *tool.Principal, request approval.Request) error {
-	if request.Rules != nil {
-		if err := keeper.Save(principal, "permissions.allow", request.Rules); err != nil {
-			return err
-		}
-	}
-	if request.Excluded != nil {
-		return keeper.Save(principal, "sandbox.excludedCommands", request.Excluded)
-	}
-	return nil
 }
 
 // isApproved reports whether a person has said yes to exactly what is now prepared.

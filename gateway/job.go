@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"time"
 
@@ -151,10 +152,12 @@ func (j *job) prepare(ctx context.Context) (err error) {
 		Root:      conversation.Root(),
 		Dir:       conversation.Dir(),
 		Grants:    conversation.Grants(),
-		Sandboxed: j.rules.Config.Sandbox.AutoAllowBashIfSandboxed && j.gateway.Sandboxed(),
+		Sandboxed: slices.ContainsFunc(j.plan.Effects, startsProcess) && j.gateway.Sandboxed(),
 	}
 	return nil
 }
+
+func startsProcess(e tool.Effect) bool { return e.Kind == tool.Run || e.Kind == tool.Unknown }
 
 // decide joins the rules' verdict with that of the hooks: the stricter wins.
 func (j *job) decide() {

@@ -74,6 +74,8 @@ type Part struct {
 
 // Policy is a compiled set of rules. It is safe for concurrent use.
 type Policy struct {
+	hiddenServers sync.Map // server name to bool
+
 	permissions config.Permissions
 	sandbox     config.Sandbox
 	places      Places
@@ -171,6 +173,17 @@ func (p *Policy) Warnings() []string { return p.warnings }
 // Hides reports whether a deny rule names the whole tool, which is then not listed.
 func (p *Policy) Hides(t *tool.Tool) bool {
 	return slices.ContainsFunc(p.view(t).deny.calls, func(r *rule) bool { return r.param == nil })
+}
+
+// HidesServer reports whether a deny rule covers every tool that an upstream server could have.
+func (p *Policy) HidesServer(name string) bool {
+	hidden, known := p.hiddenServers.Load(name)
+	if !known {
+		const anyTool = "\x00"
+		hidden = p.Hides(&tool.Tool{Spec: tool.Spec{Name: name + "__" + anyTool}, Upstream: &tool.Upstream{Server: name, Name: anyTool}})
+		p.hiddenServers.Store(name, hidden)
+	}
+	return hidden.(bool)
 }
 
 // Condition is a hook's "if": one rule, tested against a call.

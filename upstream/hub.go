@@ -32,8 +32,6 @@ type Options struct {
 	// Instance is this process's id in LoopHeader.
 	Instance string
 	Log      *slog.Logger
-	// Reserved are the built-ins' names, which a server with no prefix cannot take.
-	Reserved []string
 	// Heal restarts a lost server at once, and not only for the next call.
 	Heal bool
 	// Patient makes lists wait until every server has started or failed.
@@ -46,7 +44,7 @@ type Options struct {
 	// Profile is the sandbox of a server that asks for one.
 	Profile func() *tool.Profile
 	// Permit says why the rules keep a caller from a server, or from one of its resources if uri is not "".
-	Permit func(server config.Server, uri string) error
+	Permit func(server *config.Server, uri string) error
 	// Token, if set, returns the OAuth access token for a server, or "". With stale, the last one was refused.
 	Token func(ctx context.Context, server config.Server, stale bool) (string, error)
 }
@@ -67,7 +65,9 @@ type Hub struct {
 	// listed is set once a client has had a list, and so has one to be told is out of date.
 	listed atomic.Bool
 
-	mu sync.Mutex // serializes changes to index; guards configured
+	mu sync.Mutex // serializes changes to index; guards the fields below
+	// reserved are the built-ins' names, which a server with no prefix cannot take.
+	reserved []string
 	// configured is when the servers last changed.
 	configured time.Time
 }
@@ -83,10 +83,11 @@ func New(options Options) *Hub {
 }
 
 // Configure makes these the servers, with env under their own variables. One whose entry is unchanged keeps running. It starts nothing.
-func (h *Hub) Configure(entries []config.Server, env tool.Env) {
+func (h *Hub) Configure(entries []config.Server, env tool.Env, reserved []string) {
 	h.env.Store(&env)
 	h.defaultTimeout.Store(milliseconds(env.Get("MCP_TOOL_TIMEOUT")))
 	h.mu.Lock()
+	h.reserved = reserved
 	old := h.index.Load().servers
 	servers := make([]*server, len(entries))
 	for i, entry := range entries {
@@ -99,7 +100,7 @@ func (h *Hub) Configure(entries []config.Server, env tool.Env) {
 	changed := !slices.Equal(old, servers)
 	if changed {
 		h.configured = time.Now()
-		h.index.Store(buildIndex(servers, h.Reserved))
+		h.index.Store(buildIndex(servers, h.reserved))
 	}
 	h.mu.Unlock()
 	for _, s := range old {
@@ -134,7 +135,7 @@ func (h *Hub) environment() tool.Env { return *h.env.Load() }
 func (h *Hub) reindex() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.index.Store(buildIndex(h.index.Load().servers, h.Reserved))
+	h.index.Store(buildIndex(h.index.Load().servers, h.reserved))
 }
 
 func (h *Hub) announce(method string) {
@@ -192,7 +193,7 @@ func (h *Hub) Lookup(ctx context.Context, name string) (*tool.Tool, error) {
 	} else if owner, _ = x.claimant(name); owner == nil {
 		return nil, nil
 	}
-	if err := h.Permit(owner.config, ""); err != nil {
+	if err := h.Permit(&owner.config, ""); err != nil {
 		return h.Named(name), nil // nothing starts for a call that the rules will refuse
 	}
 	c, err := owner.connect(ctx)

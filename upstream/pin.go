@@ -153,24 +153,20 @@ func (s *server) changes() (differences map[string]string, err error) {
 	return differences, nil
 }
 
-// Accept shows confirm how a server's live tools differ from their pins, and pins them as they are if it agrees.
-func (h *Hub) Accept(ctx context.Context, name string, confirm func(differences map[string]string) error) error {
+// Accept pins a server's tools as they now are, and returns how each had changed.
+func (h *Hub) Accept(ctx context.Context, name string) (differences map[string]string, err error) {
 	s, err := h.server(name)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if _, err := s.connect(ctx); err != nil {
-		return s.explain(err)
+		return nil, s.explain(err)
 	}
-	shown := s.currentTerms()
-	differences, err := s.changes()
-	if err != nil {
-		return err
+	terms := s.currentTerms()
+	if differences, err = s.changes(); err != nil {
+		return nil, err
 	}
-	if err := confirm(differences); err != nil {
-		return err
-	}
-	return s.pin(shown, true)
+	return differences, s.pin(terms, true)
 }
 
 func difference(name, before, after string) string {

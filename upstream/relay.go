@@ -38,7 +38,7 @@ func (h *Hub) Instructions(ctx context.Context) string {
 
 // permitted returns the servers that no rule denies as a whole.
 func (h *Hub) permitted() []*server {
-	return slices.DeleteFunc(slices.Clone(h.index.Load().servers), func(s *server) bool { return h.Permit(s.config, "") != nil })
+	return slices.DeleteFunc(slices.Clone(h.index.Load().servers), func(s *server) bool { return h.Permit(&s.config, "") != nil })
 }
 
 // Serve answers a client's request about resources, prompts or completion.
@@ -71,7 +71,7 @@ func (h *Hub) route(ctx context.Context, e *errand) (*server, error) {
 	}
 	if uri := rawjson.Text(named, "uri"); uri != "" {
 		for _, s := range h.index.Load().resourceOwners(uri) {
-			return s, h.Permit(s.config, "")
+			return s, h.Permit(&s.config, "")
 		}
 		return nil, errNoResource(uri, true)
 	}
@@ -79,7 +79,7 @@ func (h *Hub) route(ctx context.Context, e *errand) (*server, error) {
 	find := func() int {
 		return slices.IndexFunc(h.index.Load().prompts, func(p *entry) bool { return p.served == name })
 	}
-	if s, _ := h.index.Load().claimant(name); s != nil && find() < 0 && h.Permit(s.config, "") == nil {
+	if s, _ := h.index.Load().claimant(name); s != nil && find() < 0 && h.Permit(&s.config, "") == nil {
 		if _, err := s.connect(ctx); err == nil {
 			s.refresh(ctx, promptList)
 		}
@@ -92,7 +92,7 @@ func (h *Hub) route(ctx context.Context, e *errand) (*server, error) {
 			named = rawjson.Set(e.params, "ref", named)
 		}
 		e.params = named
-		return prompt.server, h.Permit(prompt.server.config, "")
+		return prompt.server, h.Permit(&prompt.server.config, "")
 	}
 	return nil, wire.Errorf(jsonrpc.CodeInvalidParams, "there is no prompt %.100q", name)
 }
@@ -123,7 +123,7 @@ func (h *Hub) gather(ctx context.Context, kind *listKind) (entries []json.RawMes
 // visible returns a server's resources or templates, less those that name a denied file.
 func (h *Hub) visible(s *server, kind *listKind) []json.RawMessage {
 	return slices.DeleteFunc(slices.Clone(s.offer.Load().entries(kind)), func(resource json.RawMessage) bool {
-		return h.Permit(s.config, rawjson.Text(resource, "uri")) != nil
+		return h.Permit(&s.config, rawjson.Text(resource, "uri")) != nil
 	})
 }
 
@@ -141,7 +141,7 @@ func (h *Hub) read(ctx context.Context, owners []*server, e errand) ([]byte, err
 	uri := rawjson.Text(e.params, "uri")
 	var failure error
 	for _, s := range owners {
-		err := h.Permit(s.config, uri)
+		err := h.Permit(&s.config, uri)
 		if err == nil {
 			var result []byte
 			if result, err = s.relay(ctx, e); err == nil {

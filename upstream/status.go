@@ -53,7 +53,7 @@ type ToolStatus struct {
 // Statuses describes the named servers, or with no names all. With probe it first connects to each.
 func (h *Hub) Statuses(ctx context.Context, probe bool, names ...string) ([]Status, error) {
 	servers := h.index.Load().servers
-	if names != nil {
+	if len(names) > 0 {
 		servers = make([]*server, len(names))
 	}
 	for i, name := range names {

@@ -187,3 +187,16 @@ func (r Request) Grants(verdict Verdict) string {
 		return "this exact call until the conversation ends (no rule can be saved for it)"
 	}
 }
+
+// Save hands what "always" grants to save, as lists to add to at settings keys.
+func (r Request) Save(save func(key string, values []string) error) error {
+	if r.Rules != nil {
+		if err := save("permissions.allow", r.Rules); err != nil {
+			return err
+		}
+	}
+	if r.Excluded != nil {
+		return save("sandbox.excludedCommands", r.Excluded)
+	}
+	return nil
+}

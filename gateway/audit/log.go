@@ -101,6 +101,13 @@ func (l *Log) Finish(record *Record) error {
 	return err
 }
 
+// Ready says why a line could not be written now, or returns nil.
+func (l *Log) Ready() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.open(time.Now())
+}
+
 // Close closes the log's file once the running calls have finished.
 func (l *Log) Close() {
 	l.mu.Lock()

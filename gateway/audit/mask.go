@@ -130,7 +130,7 @@ func (m *Masker) appendValue(out, value []byte, maxString, stop int) []byte {
 			}
 			out = append(rawjson.AppendString(out, string(key)), ':')
 			switch {
-			case member[0] != 't' && member[0] != 'f' && member[0] != 'n' && IsSecretName(string(key)):
+			case member[0] != 't' && member[0] != 'f' && member[0] != 'n' && IsSecretName(string(key)) && !namesVariable(member):
 				out = append(out, `"`+masked+`"`...)
 			case string(key) == "command":
 				out = m.appendValue(out, member, maxCommandBytes, stop)
@@ -154,6 +154,12 @@ func (m *Masker) appendValue(out, value []byte, maxString, stop int) []byte {
 		out = append(out, separator)
 	}
 	return append(out, value[len(value)-1])
+}
+
+// namesVariable knows a value such as "Bearer ${TOKEN}", which only says where a secret is.
+func namesVariable(value []byte) bool {
+	text := strings.TrimPrefix(rawjson.Text(value), "Bearer ")
+	return strings.HasPrefix(text, "${") && strings.HasSuffix(text, "}") && !strings.Contains(text, ":-")
 }
 
 func (m *Masker) appendString(out, quoted []byte, limit int) []byte {

@@ -1,0 +1,184 @@
+package main
+
+import (
+	"context"
+	"crypto/rand"
+	"log/slog"
+	"os"
+	"os/user"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/toolgate/toolgate/builtin/file"
+	"github.com/toolgate/toolgate/builtin/shell"
+	"github.com/toolgate/toolgate/config"
+	"github.com/toolgate/toolgate/gateway"
+	"github.com/toolgate/toolgate/gateway/approval"
+	"github.com/toolgate/toolgate/gateway/audit"
+	"github.com/toolgate/toolgate/gateway/server"
+	"github.com/toolgate/toolgate/internal/sandbox"
+	"github.com/toolgate/toolgate/internal/store"
+	"github.com/toolgate/toolgate/internal/tool"
+)
+
+// outputLifetime is how long saved output stays.
+const outputLifetime = 7 * 24 * time.Hour
+
+// purpose says how a command uses the app.
+type purpose int
+
+const (
+	// oneShot makes one call or decision. It watches nothing and restarts nothing.
+	oneShot purpose = iota
+	// listing is oneShot, but waits for every server.
+	listing
+	// lasting reloads settings and heals servers.
+	lasting
+)
+
+// app is the assembled program. Making one starts no process and opens no database.
+type app struct {
+	options  *options
+	purpose  purpose
+	places   config.Places
+	log      *slog.Logger
+	instance string
+
+	store     *store.Store
+	audit     *audit.Log
+	approvals *approval.Store
+	gateway   *gateway.Gateway
+	// door is the MCP server. It listens only under serve.
+	door *server.Server
+	// local is the realm of the user who runs toolgate.
+	local *realm
+
+	// These are set as the catalog is built.
+	builtins []*tool.Tool
+	files    *file.Files
+	shell    *shell.Shell
+
+	mu      sync.Mutex // guards closers
+	closers []func()
+}
+
+// open loads the settings and assembles the program. Close must follow.
+func (o *options) open(use purpose) (*app, error) {
+	places, err := o.places()
+	if err != nil {
+		return nil, err
+	}
+	a := &app{options: o, purpose: use, places: places, log: o.logger(), instance: rand.Text()}
+	a.store, a.audit = store.New(places.StateDir), audit.New(places.StateDir)
+	a.approvals = approval.NewStore(a.store)
+	a.gateway = gateway.New(gateway.Options{
+		Keeper: a, Audit: a.audit, Approvals: a.approvals, Log: a.log, ApproveFlags: o.stateFlag(places),
+		Sandboxed: func() bool { return sandbox.Level().Why == "" },
+	})
+	a.door = server.New(server.Options{Gateway: a.gateway, Version: version(), Log: a.log, Relay: a.relay, AdoptRoot: a.adoptRoot})
+	a.local = a.newRealm(&tool.Principal{Name: userName(), Workspace: places.Workspace, OutputDir: a.statePath("output")})
+	if err := a.local.load(places, o.settingsFlags()); err != nil {
+		a.Close()
+		return nil, err
+	}
+	if use == lasting {
+		a.local.watch()
+		pruning := time.AfterFunc(time.Minute, func() { removeOlder(a.statePath("output"), outputLifetime) })
+		a.onClose(func() { pruning.Stop() })
+	}
+	return a, nil
+}
+
+// onClose has Close run a function, before those given earlier.
+func (a *app) onClose(closer func()) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.closers = append(a.closers, closer)
+}
+
+// Close ends all that the app started. Conversations should have ended before.
+func (a *app) Close() {
+	a.gateway.Close()
+	a.mu.Lock()
+	closers := a.closers
+	a.closers = nil
+	a.mu.Unlock()
+	for _, closer := range slices.Backward(closers) {
+		closer()
+	}
+	a.local.close()
+	a.audit.Close()
+	if err := a.store.Close(); err != nil {
+		a.log.Warn("closing the database", "error", err)
+	}
+}
+
+// config is the local user's settings as they now are. While the catalog is being built, they are those being loaded.
+func (a *app) config() *config.Config { return a.local.config.Load() }
+
+// principal is the local user.
+func (a *app) principal() *tool.Principal { return a.local.principal.Load() }
+
+// statePath is a place in the state folder, or "" if there is none.
+func (a *app) statePath(name string) string {
+	if a.places.StateDir == "" {
+		return ""
+	}
+	return filepath.Join(a.places.StateDir, name)
+}
+
+// realm returns the settings and servers of a principal.
+func (a *app) realm(*tool.Principal) *realm { return a.local }
+
+// Rules implements [gateway.Keeper].
+func (a *app) Rules(principal *tool.Principal) (*gateway.Rules, error) {
+	return a.realm(principal).current(), nil
+}
+
+// Save implements [gateway.Keeper].
+func (a *app) Save(principal *tool.Principal, key string, values []string) error {
+	r := a.realm(principal)
+	if err := config.SaveLocal(r.config.Load().Places, key, values); err != nil {
+		return err
+	}
+	return r.reloader.Reload()
+}
+
+// adoptRoot makes a client's root the workspace, where there was none.
+func (a *app) adoptRoot(dir string) (*tool.Principal, error) {
+	if isNoProject(dir, a.places.Home) {
+		return a.principal(), nil
+	}
+	workspace, err := realDir("", a.places.Home, dir)
+	if err == nil {
+		err = a.local.reloader.SetWorkspace(workspace)
+	}
+	return a.principal(), err
+}
+
+// ready says why calls cannot be served.
+func (a *app) ready(context.Context) error {
+	return a.audit.Ready()
+}
+
+func userName() string {
+	if name := os.Getenv("USER"); name != "" {
+		return name
+	}
+	if current, err := user.Current(); err == nil {
+		return current.Username
+	}
+	return "local"
+}
+
+// removeOlder removes the entries of dir that have not changed for that long.
+func removeOlder(dir string, age time.Duration) {
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > age {
+			_ = os.RemoveAll(filepath.Join(dir, entry.Name())) // it is tried again at the next start
+		}
+	}
+}

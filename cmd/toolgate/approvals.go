@@ -1,0 +1,163 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/toolgate/toolgate/config"
+	"github.com/toolgate/toolgate/gateway"
+	"github.com/toolgate/toolgate/gateway/approval"
+	"github.com/toolgate/toolgate/internal/store"
+)
+
+const watchInterval = 250 * time.Millisecond
+
+// desk is where a person settles approvals. It reads no settings, so it works while they are broken.
+type desk struct {
+	*approval.Store
+	places config.Places
+}
+
+// withDesk adapts work to a command.
+func (o *options) withDesk(work func(ctx context.Context, d desk, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		places, err := o.places()
+		if err != nil {
+			return err
+		}
+		database := store.New(places.StateDir)
+		defer database.Close()
+		return work(cmd.Context(), desk{approval.NewStore(database), places}, args)
+	}
+}
+
+func approvalsCommand(o *options) *cobra.Command {
+	var asJSON, watch bool
+	cmd := &cobra.Command{
+		Use:   "approvals",
+		Short: "List the calls that wait for a person",
+		Args:  cobra.NoArgs,
+		RunE: o.withDesk(func(ctx context.Context, d desk, _ []string) error {
+			if watch {
+				return d.watch(ctx)
+			}
+			pending, err := d.Pending(ctx, "")
+			switch {
+			case err != nil:
+				return err
+			case asJSON:
+				return printJSON(pending)
+			case len(pending) == 0:
+				fmt.Println("Nothing waits for approval.")
+			}
+			rows := newTable("ID", "AGE", "WHO", "WHERE", "TOOL", "CALL")
+			for _, p := range pending {
+				rows.add(p.ID, time.Since(p.Created).Round(time.Second).String(), p.Principal, p.Dir, p.Tool, clipCell(p.Preview))
+			}
+			printTables(rows)
+			return nil
+		}),
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	cmd.Flags().BoolVar(&watch, "watch", false, "ask about each one as it arrives")
+	return cmd
+}
+
+func approveCommand(o *options) *cobra.Command {
+	var session, always bool
+	cmd := &cobra.Command{
+		Use:   "approve ID",
+		Short: "Let a waiting call run when it is repeated",
+		Args:  cobra.ExactArgs(1),
+		RunE: o.withDesk(func(ctx context.Context, d desk, args []string) error {
+			verdict := approval.Once
+			if session {
+				verdict = approval.Session
+			} else if always {
+				verdict = approval.Always
+			}
+			pending, err := d.Get(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			if pending.Verdict != approval.Pending {
+				return approval.ErrNotPending
+			}
+			if err := confirm(fmt.Sprintf("%s\n\nAllow %s?", pending.Describe(), pending.Grants(verdict))); err != nil {
+				return err
+			}
+			return d.settle(ctx, pending, verdict)
+		}),
+	}
+	cmd.Flags().BoolVar(&session, "session", false, "allow calls like it until the conversation ends")
+	cmd.Flags().BoolVar(&always, "always", false, "save a rule for calls like it")
+	cmd.MarkFlagsMutuallyExclusive("session", "always")
+	return cmd
+}
+
+func denyCommand(o *options) *cobra.Command {
+	return &cobra.Command{
+		Use:   "deny ID",
+		Short: "Refuse a waiting call",
+		Args:  cobra.ExactArgs(1),
+		RunE: o.withDesk(func(ctx context.Context, d desk, args []string) error {
+			return d.settle(ctx, &approval.Approval{ID: args[0]}, approval.Denied)
+		}),
+	}
+}
+
+func (d desk) settle(ctx context.Context, pending *approval.Approval, verdict approval.Verdict) error {
+	if err := d.Settle(ctx, pending.ID, verdict, userName()); err != nil {
+		return err
+	}
+	if verdict == approval.Denied {
+		fmt.Println("Denied.")
+		return nil
+	}
+	if verdict == approval.Always {
+		places := d.places
+		places.Workspace = pending.Workspace
+		if err := pending.Save(func(key string, values []string) error { return config.SaveLocal(places, key, values) }); err != nil {
+			return fmt.Errorf("the call is approved, but the rule was not saved: %w", err)
+		}
+	}
+	fmt.Println("Approved. The call runs when it is repeated.")
+	return nil
+}
+
+func (d desk) watch(ctx context.Context) error {
+	t, err := openTerminal()
+	if err != nil {
+		return err
+	}
+	defer t.close()
+	fmt.Fprintln(t.out, "Waiting for calls to approve. Ctrl-C stops.")
+	for ticks := time.Tick(watchInterval); ; <-ticks {
+		pending, err := d.Pending(ctx, "")
+		if err != nil {
+			return err
+		}
+		if len(pending) == 0 {
+			continue
+		}
+		fmt.Fprintln(t.out)
+		answer, err := t.ask(gateway.Question(pending[0]))
+		if err != nil {
+			return nil // the person ended the input
+		}
+		verdict := approval.Denied
+		if !answer.Declined {
+			verdict = approval.Verdict(answer.Values["decision"][0])
+		}
+		if err := d.settle(ctx, pending[0], verdict); errors.Is(err, approval.ErrNotPending) {
+			printText(os.Stderr, err.Error())
+		} else if err != nil {
+			return err
+		}
+	}
+}

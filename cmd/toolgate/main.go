@@ -1,0 +1,92 @@
+// Command toolgate serves coding tools and the user's other MCP servers to any MCP client, under one policy.
+//
+// This package holds the commands and flags, and is the only place that wires the others together.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/toolgate/toolgate/internal/proc"
+	"github.com/toolgate/toolgate/internal/sandbox"
+	"github.com/toolgate/toolgate/internal/termtext"
+)
+
+// release is set by the linker in a packaged build.
+var release string
+
+// exitStatus ends the program with a status, all else having been said.
+type exitStatus int
+
+func (e exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(e)) }
+
+func main() {
+	proc.Main()
+	sandbox.Main()
+	replMain()
+	os.Exit(run())
+}
+
+func run() int {
+	err := rootCommand().ExecuteContext(context.Background())
+	if status, ok := errors.AsType[exitStatus](err); ok {
+		return int(status)
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "toolgate:", termtext.Safe(err.Error()))
+		return 1
+	}
+	return 0
+}
+
+func rootCommand() *cobra.Command {
+	o := &options{}
+	root := &cobra.Command{
+		Use:           "toolgate",
+		Short:         "Coding tools and your MCP servers, behind one policy",
+		Version:       version(),
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
+	})
+	o.addPlaceFlags(root)
+	root.AddCommand(
+		serveCommand(o), callCommand(o), checkCommand(o), toolsCommand(o), agentCommand(o),
+		mcpCommand(o), trustCommand(o),
+		approvalsCommand(o), approveCommand(o), denyCommand(o), undoCommand(o),
+		&cobra.Command{
+			Use: "version", Short: "Print the version", Args: cobra.NoArgs,
+			Run: func(*cobra.Command, []string) { fmt.Println("toolgate", version()) },
+		},
+	)
+	return root
+}
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && release == "" && strings.HasPrefix(info.Main.Version, "v") {
+		return info.Main.Version[1:]
+	}
+	if release == "" {
+		return "dev"
+	}
+	return release
+}
+
+// untilSignalled returns a context that ends at the first request to stop. A second one ends the process.
+func untilSignalled(parent context.Context) (context.Context, context.CancelFunc) {
+	// Without this, writing to a client that has gone would end the process before it tidies up.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	ctx, stop := signal.NotifyContext(parent, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	context.AfterFunc(ctx, stop)
+	return ctx, stop
+}

@@ -1,0 +1,119 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/toolgate/toolgate/config"
+	"github.com/toolgate/toolgate/internal/tool"
+)
+
+// options are the flags that commands share.
+type options struct {
+	dir, stateDir   string
+	verbose         bool
+	skipPermissions bool
+	flags           config.Flags
+}
+
+func (o *options) addPlaceFlags(root *cobra.Command) {
+	flags := root.PersistentFlags()
+	flags.StringVarP(&o.dir, "directory", "C", "", "the workspace (default $CLAUDE_PROJECT_DIR, else the current directory)")
+	flags.StringVar(&o.stateDir, "state-dir", "", "where state is kept (default $XDG_STATE_HOME/toolgate)")
+	flags.BoolVar(&o.verbose, "verbose", false, "log more on stderr")
+	root.SetGlobalNormalizationFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+		return pflag.NormalizedName(strings.Replace(name, "allowed-tools", "allowedTools", 1))
+	})
+}
+
+// addSettingsFlags gives a command the flags that bear on the rules.
+func (o *options) addSettingsFlags(cmd *cobra.Command) *cobra.Command {
+	flags, f := cmd.Flags(), &o.flags
+	flags.StringArrayVar(&f.Settings, "settings", nil, "a settings `file` or JSON object, laid over the others")
+	flags.StringArrayVar(&f.MCPConfigs, "mcp-config", nil, "a `file` or JSON object with more MCP servers")
+	flags.BoolVar(&f.StrictMCPConfig, "strict-mcp-config", false, "use only the servers of --mcp-config")
+	flags.StringVar(&f.Mode, "permission-mode", "", "one of "+strings.Join(config.Modes(), ", "))
+	flags.BoolVar(&o.skipPermissions, "dangerously-skip-permissions", false, "the same as --permission-mode bypassPermissions")
+	flags.StringArrayVar(&f.AddDirs, "add-dir", nil, "another working `directory`")
+	flags.StringArrayVar(&f.Tools, "tools", nil, "the built-ins or families that exist, as a `list`; \"\" for none")
+	flags.StringArrayVar(&f.Allowed, "allowedTools", nil, "allow `rules` to add")
+	flags.StringArrayVar(&f.Disallowed, "disallowedTools", nil, "deny `rules` to add")
+	flags.StringArrayVar(&f.PrivateHosts, "allow-private-host", nil, "a `host` on a private address that WebFetch may reach")
+	flags.BoolVar(&f.NoSandbox, "no-sandbox", false, "run commands with no sandbox")
+	flags.BoolVar(&f.TrustProject, "trust-project", false, "trust the project's files for this run")
+	return cmd
+}
+
+// settingsFlags returns the flags as config takes them.
+func (o *options) settingsFlags() config.Flags {
+	flags := o.flags
+	if o.skipPermissions {
+		flags.Mode = string(tool.ModeBypass)
+	}
+	return flags
+}
+
+// places finds the workspace and the user's folders, all as real paths.
+func (o *options) places() (config.Places, error) {
+	places := config.FindPlaces("", o.stateDir)
+	cwd, err := os.Getwd()
+	if err != nil {
+		cwd = string(filepath.Separator) // it has been deleted
+	}
+	if places.StateDir != "" {
+		state, err := tool.Resolve(cwd, places.Home, places.StateDir)
+		if err != nil {
+			return places, fmt.Errorf("--state-dir: %w", err)
+		}
+		places.StateDir = state.Real
+	}
+	named := cmp.Or(o.dir, os.Getenv("CLAUDE_PROJECT_DIR"))
+	if named == "" && isNoProject(cwd, places.Home) {
+		if named, _, _ = strings.Cut(os.Getenv("WORKSPACE_FOLDER_PATHS"), ","); named == "" {
+			return places, nil
+		}
+	}
+	places.Workspace, err = realDir(cwd, places.Home, cmp.Or(named, cwd))
+	return places, err
+}
+
+// isNoProject knows the folders in which clients start a server when they have no project in mind.
+func isNoProject(dir, home string) bool {
+	here, err := os.Stat(dir)
+	there, homeErr := os.Stat(home)
+	return filepath.Dir(dir) == dir || err == nil && homeErr == nil && os.SameFile(here, there)
+}
+
+func realDir(cwd, home, name string) (string, error) {
+	path, err := tool.Resolve(cwd, home, name)
+	if err != nil {
+		return "", fmt.Errorf("the workspace: %w", err)
+	}
+	if info, err := os.Stat(path.Real); err != nil || !info.IsDir() {
+		return "", fmt.Errorf("the workspace %s is not a folder; name one with -C", path.Given)
+	}
+	return path.Real, nil
+}
+
+func (o *options) logger() *slog.Logger {
+	level := slog.LevelInfo
+	if o.verbose {
+		level = slog.LevelDebug
+	}
+	return slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level}))
+}
+
+// stateFlag is what another command needs after it to find the same state, for a message that tells a person to run one.
+func (o *options) stateFlag(places config.Places) string {
+	if o.stateDir == "" && os.Getenv("TOOLGATE_STATE_DIR") == "" {
+		return ""
+	}
+	return " --state-dir " + shellQuote(places.StateDir)
+}

@@ -1,0 +1,150 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/term"
+
+	"github.com/toolgate/toolgate/internal/termtext"
+	"github.com/toolgate/toolgate/internal/tool"
+)
+
+var errNotConfirmed = errors.New("not confirmed; nothing was changed")
+
+func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
+
+// terminal is the controlling terminal. A pipe cannot stand in for it, and no tool's child has one.
+type terminal struct {
+	in, out *os.File
+	lines   *bufio.Reader
+}
+
+func openTerminal() (*terminal, error) {
+	inName, outName := "/dev/tty", "/dev/tty"
+	if runtime.GOOS == "windows" {
+		inName, outName = "CONIN$", "CONOUT$"
+	}
+	in, err := os.Open(inName)
+	if err != nil {
+		return nil, errors.New("this needs a person at a terminal, and there is none")
+	}
+	out, err := os.OpenFile(outName, os.O_WRONLY, 0)
+	if err != nil {
+		in.Close()
+		return nil, err
+	}
+	return &terminal{in: in, out: out, lines: bufio.NewReader(in)}, nil
+}
+
+func (t *terminal) close() {
+	t.in.Close()
+	t.out.Close()
+}
+
+// prompt shows text and returns the line typed.
+func (t *terminal) prompt(text string) (string, error) {
+	fmt.Fprint(t.out, termtext.Safe(text))
+	line, err := t.lines.ReadString('\n')
+	if err != nil {
+		fmt.Fprintln(t.out)
+	}
+	return strings.TrimSpace(line), err
+}
+
+// confirm shows what is about to be granted, and returns nil if the person types y.
+func confirm(text string) error {
+	t, err := openTerminal()
+	if err != nil {
+		return err
+	}
+	defer t.close()
+	if answer, _ := t.prompt(text + " [y/N] "); !isYes(answer) {
+		return errNotConfirmed
+	}
+	return nil
+}
+
+func isYes(answer string) bool {
+	return strings.EqualFold(answer, "y") || strings.EqualFold(answer, "yes")
+}
+
+// terminalAsker puts a call's questions to the person who made it.
+type terminalAsker struct{}
+
+func (terminalAsker) Ask(ctx context.Context, question tool.Question) (tool.Answer, error) {
+	t, err := openTerminal()
+	if err != nil {
+		return tool.Answer{}, tool.ErrNoAnswer
+	}
+	defer t.close()
+	defer context.AfterFunc(ctx, t.close)()
+	return t.ask(question)
+}
+
+func (t *terminal) ask(question tool.Question) (tool.Answer, error) {
+	fmt.Fprintln(t.out, termtext.Safe(question.Message))
+	answer := tool.Answer{Values: map[string][]string{}}
+	for _, field := range question.Fields {
+		for answer.Values[field.Name] == nil {
+			typed, err := t.prompt(fieldPrompt(field))
+			if err != nil {
+				return answer, tool.ErrNoAnswer
+			}
+			if answer.Values[field.Name] = pick(field, typed); typed == "" && !field.Required {
+				break
+			}
+			if answer.Values[field.Name] == nil && slices.Contains([]string{"", "n", "no"}, strings.ToLower(typed)) {
+				return tool.Answer{Declined: true}, nil
+			}
+		}
+	}
+	return answer, nil
+}
+
+func fieldPrompt(field tool.Field) string {
+	prompt := "\n" + cmp.Or(field.Title, field.Name)
+	for i, choice := range field.Choices {
+		prompt += fmt.Sprintf("  [%d] %s", i+1, choice)
+	}
+	if field.Required {
+		prompt += "  [n] no"
+	}
+	return prompt + ": "
+}
+
+// pick reads a choice by its number or the start of its name; "y" is the first. It returns nil for anything else.
+func pick(field tool.Field, typed string) (picked []string) {
+	if typed == "" {
+		return nil
+	}
+	if field.Choices == nil {
+		return []string{typed}
+	}
+	words := []string{typed}
+	if field.Multiple {
+		words = strings.Split(typed, ",")
+	}
+	for _, word := range words {
+		word = strings.ToLower(strings.TrimSpace(word))
+		at := slices.IndexFunc(field.Choices, func(choice string) bool { return strings.HasPrefix(strings.ToLower(choice), word) })
+		if number, err := strconv.Atoi(word); err == nil {
+			at = number - 1
+		} else if at < 0 && isYes(word) {
+			at = 0
+		}
+		if at < 0 || at >= len(field.Choices) || word == "" {
+			return nil
+		}
+		picked = append(picked, field.Choices[at])
+	}
+	return picked
+}
