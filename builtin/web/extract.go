@@ -1,0 +1,170 @@
+package web
+
+import (
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/JohannesKaufmann/dom"
+	"golang.org/x/net/html"
+)
+
+const (
+	// maxIndent and maxLinkGrowth keep a page from swelling many times over as it becomes Markdown.
+	maxIndent     = 12
+	maxLinkGrowth = 300
+)
+
+// extract finds a page's title and main content. It goes by what the markup declares,
+// not by scoring prose, which loses the code, tables and link lists of reference pages.
+func extract(document *html.Node, location *url.URL) (title string, content *html.Node) {
+	if node := dom.FindFirstNode(document, named("title")); node != nil {
+		title = strings.Join(strings.Fields(dom.CollectText(node)), " ")
+	}
+	if node := dom.FindFirstNode(document, named("base")); node != nil {
+		if base, err := location.Parse(attribute(node, "href")); err == nil && len(base.String()) <= maxURL {
+			location = base
+		}
+	}
+	prune(document, isUnseen)
+	content = mainContent(document)
+	// A page that is nothing but navigation, such as an index, is kept whole.
+	if textSize(content, isFurniture) > 0 {
+		prune(content, isFurniture)
+	}
+	tidy(content, location, 0)
+	return title, content
+}
+
+func named(names ...string) func(*html.Node) bool {
+	return func(n *html.Node) bool { return n.Type == html.ElementNode && slices.Contains(names, n.Data) }
+}
+
+func attribute(n *html.Node, name string) string { return dom.GetAttributeOr(n, name, "") }
+
+func hasClass(n *html.Node, names ...string) bool {
+	for class := range strings.FieldsSeq(attribute(n, "class")) {
+		if slices.Contains(names, class) {
+			return true
+		}
+	}
+	return false
+}
+
+func inside(n *html.Node, names ...string) bool {
+	for ancestor := range n.Ancestors() {
+		if slices.Contains(names, ancestor.Data) {
+			return true
+		}
+	}
+	return false
+}
+
+// isUnseen spares elements marked hidden: they are mostly the closed tabs of a code sample.
+func isUnseen(n *html.Node) bool {
+	return named("head", "script", "style", "template", "svg", "canvas", "iframe", "select")(n) ||
+		hasClass(n, "headerlink", "mw-editsection", "linenos", "lineno")
+}
+
+func isFurniture(n *html.Node) bool {
+	switch attribute(n, "role") {
+	case "navigation", "banner", "contentinfo", "search", "dialog":
+		return true
+	}
+	switch n.Data {
+	case "nav", "dialog":
+		return true
+	case "button":
+		return attribute(n, "role") != "tab" && !inside(n, "h1", "h2", "h3", "h4", "h5", "h6")
+	case "header", "footer":
+		return !inside(n, "main", "article", "section", "blockquote") && (n.Data == "footer" || dom.FindFirstNode(n, named("h1")) == nil)
+	}
+	return hasClass(n, "navheader", "navfooter", "sphinxsidebar")
+}
+
+func prune(n *html.Node, unwanted func(*html.Node) bool) {
+	for child := n.FirstChild; child != nil; {
+		next := child.NextSibling
+		if child.Type == html.ElementNode && unwanted(child) {
+			n.RemoveChild(child)
+		} else {
+			prune(child, unwanted)
+		}
+		child = next
+	}
+}
+
+func textSize(n *html.Node, skip func(*html.Node) bool) (size int) {
+	for child := range n.ChildNodes() {
+		if child.Type == html.TextNode {
+			size += len(strings.TrimSpace(child.Data))
+		} else if child.Type == html.ElementNode && !skip(child) {
+			size += textSize(child, skip)
+		}
+	}
+	return size
+}
+
+// mainContent is the one main element or article, provided that it holds a fair share of the text.
+func mainContent(document *html.Node) *html.Node {
+	total := textSize(document, isFurniture)
+	for _, candidate := range []struct {
+		is    func(*html.Node) bool
+		share int
+	}{
+		{func(n *html.Node) bool { return named("main")(n) || attribute(n, "role") == "main" }, total / 10},
+		{named("article"), total * 2 / 3},
+	} {
+		if found := outermost(document, candidate.is); len(found) == 1 && textSize(found[0], isFurniture) > candidate.share {
+			return found[0]
+		}
+	}
+	return document
+}
+
+func outermost(n *html.Node, is func(*html.Node) bool) (found []*html.Node) {
+	for child := range n.ChildNodes() {
+		if is(child) {
+			found = append(found, child)
+		} else {
+			found = append(found, outermost(child, is)...)
+		}
+	}
+	return found
+}
+
+// tidy makes links absolute, and drops those that lead nowhere a model can go.
+func tidy(n *html.Node, location *url.URL, indent int) {
+	if n.Type == html.ElementNode {
+		switch n.Data {
+		case "noscript":
+			n.Data = "div"
+		case "ul", "ol", "blockquote":
+			if indent++; indent > maxIndent {
+				n.Data = "div"
+			}
+		case "a":
+			n.Attr = []html.Attribute{{Key: "href", Val: absolute(attribute(n, "href"), location)}}
+			if n.Attr[0].Val == "" {
+				n.Data = "span"
+			}
+		case "img":
+			n.Attr = []html.Attribute{{Key: "src", Val: absolute(attribute(n, "src"), location)}, {Key: "alt", Val: attribute(n, "alt")}}
+		}
+	}
+	for child := range n.ChildNodes() {
+		tidy(child, location, indent)
+	}
+}
+
+func absolute(reference string, location *url.URL) string {
+	reference = strings.TrimSpace(reference)
+	resolved, err := location.Parse(reference)
+	if err != nil || reference == "" || reference[0] == '#' || resolved.Scheme == "data" || resolved.Scheme == "javascript" {
+		return ""
+	}
+	if full := resolved.String(); len(full) <= len(reference)+maxLinkGrowth {
+		return full
+	}
+	return reference
+}

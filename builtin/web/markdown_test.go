@@ -1,0 +1,39 @@
+package web
+
+import (
+	"net/url"
+	"strings"
+	"testing"
+)
+
+func TestMarkdown(t *testing.T) {
+	location := &url.URL{Scheme: "https", Host: "example.com", Path: "/docs/a.html"}
+	for _, c := range []struct{ name, html, want string }{
+		{"main content", `<title>T</title><header>Site</header><div>Ad</div><main><h1>Topic</h1><nav>Menu</nav><p>Body</main><footer>Legal</footer>`, "# Topic\n\nBody"},
+		{"no landmark", `<title>T</title><nav>Menu</nav><p>Body<footer>Legal</footer>`, "# T\n\nBody"},
+		{"only navigation", `<nav><ul><li>One<li>Two</ul></nav>`, "- One\n- Two"},
+		{"several articles", `<article>Question</article><article>Answer</article>`, "Question\n\nAnswer"},
+		{"a small article", `<article>Tip</article><p>The real content`, "Tip\n\nThe real content"},
+		{"noscript", `<div id=app></div><noscript><p>Plain copy</p></noscript>`, "Plain copy"},
+		{"code", "<pre><code class=language-go>if a &lt; b {\n\t<b>f</b>()\n\n\n}</code></pre>", "```go\nif a < b {\n\tf()\n\n\n}\n```"},
+		{"nothing is escaped", `<p>Vec&lt;T&gt; &amp; my_name * &amp;lt;`, "Vec<T> & my_name * &lt;"},
+		{"links", `<a href="b.html">B</a> <a href="#x">here</a> <img src="data:image/png;base64,AAAA">`, "[B](https://example.com/docs/b.html) here"},
+		{"nested list", `<ol><li>a<ul><li>b</ul></ol>`, "1. a\n   \n   - b"},
+		{"definitions", `<dl><dt>-v<dd>Verbose<dt>-q<dd>Quiet</dl>`, "-v\n\nVerbose\n\n-q\n\nQuiet"},
+		{"table", `<table><tr><th>A<th>B<tr><td rowspan=2><code>x|y</code><td><ul><li>1<li>2</ul><tr><td>3</table>`, "| A | B |\n|---|---|\n| `x\\|y` | - 1<br>- 2 |\n|  | 3 |"},
+		{"code in a table", "<table><tr><td>Use<td><pre>a\n b</pre></table>", "Use\n\n```\na\n b\n```"},
+	} {
+		if got, err := toMarkdown(t.Context(), c.html, location); err != nil || got != c.want {
+			t.Errorf("%s: got %q (%v), want %q", c.name, got, err, c.want)
+		}
+	}
+	for _, source := range []string{
+		`<table><tr><td colspan=999999999 rowspan=999999999>x</table>`,
+		strings.Repeat("<blockquote>", 400) + strings.Repeat("<p>x", 2000),
+		`<base href="/` + strings.Repeat("a", 5000) + `/">` + strings.Repeat("<a href=x>x</a>", 100),
+	} {
+		if got, err := toMarkdown(t.Context(), source, location); err != nil || len(got) > 10*len(source) {
+			t.Errorf("%.40s: %d bytes became %d (%v)", source, len(source), len(got), err)
+		}
+	}
+}

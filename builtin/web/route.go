@@ -1,0 +1,142 @@
+package web
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"code.dny.dev/ssrf"
+	"golang.org/x/net/http/httpproxy"
+
+	"github.com/toolgate/toolgate/config"
+)
+
+// routes are the ways out to the network. None follows a redirect, and no two share a connection.
+type routes struct {
+	config func() *config.Config
+	// public connects directly, and to public addresses only.
+	public *http.Transport
+	// open connects wherever it is told, through the proxy if one applies.
+	open    *http.Transport
+	guard   *ssrf.Guardian
+	resolve func(ctx context.Context, network, host string) ([]netip.Addr, error)
+}
+
+func newRoutes(settings func() *config.Config) *routes {
+	r := &routes{config: settings, guard: ssrf.New(ssrf.WithAnyPort()), resolve: net.DefaultResolver.LookupNetIP}
+	r.open = newTransport(&net.Dialer{})
+	r.open.Proxy = r.proxy
+	// Control sees the very address about to be dialled, so a second answer from DNS changes nothing.
+	r.public = newTransport(&net.Dialer{Control: func(_, address string, _ syscall.RawConn) error {
+		dialled, err := netip.ParseAddrPort(address)
+		if err != nil {
+			return err
+		}
+		return r.checkAddress(dialled.Addr())
+	}})
+	return r
+}
+
+func newTransport(dialer *net.Dialer) *http.Transport {
+	dialer.Timeout = 30 * time.Second
+	return &http.Transport{
+		DialContext:            dialer.DialContext,
+		ForceAttemptHTTP2:      true,
+		MaxIdleConns:           16,
+		IdleConnTimeout:        30 * time.Second,
+		TLSHandshakeTimeout:    30 * time.Second,
+		MaxResponseHeaderBytes: 256 << 10,
+	}
+}
+
+func (r *routes) proxy(request *http.Request) (*url.URL, error) {
+	env := r.config().OwnEnv
+	get := func(name string) string { return cmp.Or(env[name], env[strings.ToLower(name)]) }
+	proxies := httpproxy.Config{
+		HTTPProxy:  cmp.Or(get("HTTP_PROXY"), get("ALL_PROXY")),
+		HTTPSProxy: cmp.Or(get("HTTPS_PROXY"), get("ALL_PROXY")),
+		NoProxy:    get("NO_PROXY"),
+	}
+	return proxies.ProxyFunc()(request.URL)
+}
+
+// privateError is the refusal of a private address or name.
+type privateError struct{ what string }
+
+func (e *privateError) Error() string { return e.what + " is not on the public internet" }
+
+func (r *routes) checkAddress(address netip.Addr) error {
+	address, network := address.Unmap().WithZone(""), "tcp6"
+	if address.Is4() {
+		network = "tcp4"
+	}
+	if r.guard.Safe(network, netip.AddrPortFrom(address, 443).String(), nil) != nil {
+		return &privateError{address.String()}
+	}
+	return nil
+}
+
+// checkName refuses the names that only a local network gives a meaning.
+func checkName(host string) error {
+	if _, err := netip.ParseAddr(host); err == nil {
+		return nil
+	}
+	dot := strings.LastIndexByte(host, '.')
+	if dot < 0 || slices.Contains([]string{"localhost", "localdomain", "local", "internal", "lan", "svc", "arpa"}, host[dot+1:]) {
+		return &privateError{host}
+	}
+	return nil
+}
+
+// checkProxied stands in for the check at dial time when a proxy does the dialling.
+func (r *routes) checkProxied(ctx context.Context, host string) error {
+	if address, err := netip.ParseAddr(host); err == nil {
+		return r.checkAddress(address)
+	}
+	// Behind many proxies no outside name resolves, so a failed look-up is no refusal. The
+	// request is https, so whatever the proxy reaches must hold a certificate for the name.
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	addresses, _ := r.resolve(ctx, "ip", host)
+	for _, address := range addresses {
+		if err := r.checkAddress(address); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// send makes one request for a page.
+func (r *routes) send(ctx context.Context, to target) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, to.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("User-Agent", userAgent)
+	request.Header.Set("Accept", "text/markdown, text/html;q=0.9, */*;q=0.8")
+	if to.private {
+		return r.open.RoundTrip(request)
+	}
+	if err := checkName(to.Hostname()); err != nil {
+		return nil, err
+	}
+	proxy, err := r.proxy(request)
+	if err != nil {
+		return nil, fmt.Errorf("the proxy variable is not valid: %w", withoutURL(err))
+	}
+	if proxy == nil {
+		return r.public.RoundTrip(request)
+	}
+	if err := r.checkProxied(ctx, to.Hostname()); err != nil {
+		return nil, err
+	}
+	return r.open.RoundTrip(request)
+}

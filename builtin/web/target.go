@@ -1,0 +1,109 @@
+package web
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+
+	"golang.org/x/net/idna"
+
+	"github.com/toolgate/toolgate/internal/tool"
+)
+
+const maxURL = 8192
+
+// target is a URL in the one spelling that is both judged and requested.
+type target struct {
+	*url.URL
+	// private is set when the settings let the host have a private address.
+	private bool
+}
+
+func parseTarget(text string, privateHosts []string) (target, error) {
+	if len(text) > maxURL {
+		return target{}, fmt.Errorf("the URL is longer than %d bytes", maxURL)
+	}
+	u, err := url.Parse(strings.TrimSpace(text))
+	if err != nil {
+		return target{}, fmt.Errorf("the URL is not valid: %w", withoutURL(err))
+	}
+	if u.Scheme != "http" && u.Scheme != "https" || u.Host == "" {
+		return target{}, fmt.Errorf("%.200q is not a full URL that starts with https:// or http://", text)
+	}
+	host, err := normalHost(u.Hostname())
+	if err != nil {
+		return target{}, err
+	}
+	port := u.Port()
+	private := slices.ContainsFunc(privateHosts, func(entry string) bool { return lists(entry, host, portOf(u)) })
+	if u.Scheme == "http" && !private {
+		u.Scheme = "https"
+		if port == "80" {
+			port = ""
+		}
+	}
+	u.Host = strings.TrimSuffix(net.JoinHostPort(host, port), ":")
+	u.User, u.Fragment, u.RawFragment = nil, "", ""
+	// Go sends a query as it is written, and a space would end the request line.
+	u.RawQuery = strings.ReplaceAll(u.RawQuery, " ", "%20")
+	return target{u, private}, nil
+}
+
+func (t target) effect() tool.Effect { return tool.Effect{Kind: tool.Reach, Name: t.Hostname()} }
+
+func portOf(u *url.URL) string {
+	switch {
+	case u.Port() != "":
+		return u.Port()
+	case u.Scheme == "http":
+		return "80"
+	}
+	return "443"
+}
+
+// lists reports whether an entry of allowPrivateHosts, a host with an optional port, names this one.
+func lists(entry, host, port string) bool {
+	if name, only, err := net.SplitHostPort(entry); err == nil && only == port {
+		entry = name
+	}
+	listed, err := normalHost(strings.Trim(entry, "[]"))
+	return err == nil && listed == host
+}
+
+// normalHost gives a host in lower-case ASCII with no final dot, or an address in its usual form.
+func normalHost(host string) (string, error) {
+	name := host
+	if !strings.Contains(host, ":") {
+		var err error
+		// As in browsers, underscores and doubled hyphens pass.
+		name, err = idna.New(idna.MapForLookup(), idna.BidiRule(), idna.StrictDomainName(false), idna.CheckHyphens(false)).ToASCII(host)
+		if err != nil {
+			return "", fmt.Errorf("%.200q is not a valid host name", host)
+		}
+		name = strings.TrimSuffix(name, ".")
+	}
+	if address, err := netip.ParseAddr(name); err == nil && address.Zone() == "" {
+		return address.Unmap().String(), nil
+	}
+	labels := strings.Split(name, ".")
+	if slices.Contains(labels, "") || strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789-_.") != "" {
+		return "", fmt.Errorf("%.200q is not a valid host name", host)
+	}
+	// Resolvers and proxies read 127.1 and 0x7f000001 as addresses, which no rule would recognise.
+	if last := labels[len(labels)-1]; strings.Trim(last, "0123456789") == "" || strings.HasPrefix(last, "0x") {
+		return "", fmt.Errorf("%.200q is not a valid host; write an address as four decimal numbers", host)
+	}
+	return name, nil
+}
+
+// withoutURL drops the URL that net/url and net/http repeat in their errors.
+func withoutURL(err error) error {
+	if wrapper, ok := errors.AsType[*url.Error](err); ok {
+		return wrapper.Err
+	}
+	return err
+}

@@ -1,0 +1,57 @@
+// Package web provides the tools that use the internet: WebFetch and WebSearch.
+package web
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/toolgate/toolgate/config"
+	"github.com/toolgate/toolgate/internal/media"
+	"github.com/toolgate/toolgate/internal/tool"
+)
+
+const (
+	family    = "web"
+	userAgent = "Mozilla/5.0 (compatible; toolgate)"
+)
+
+// Options are the services that the web tools use.
+type Options struct {
+	// Config returns the settings now in force.
+	Config func() *config.Config
+	PDF    *media.PDFReader
+	// Answer, if set, has a model answer WebFetch's prompt over a page. It returns false when there is no model.
+	Answer func(ctx context.Context, call *tool.Call, prompt, page string) (answer string, ok bool, err error)
+}
+
+// Web is the family of web tools.
+type Web struct {
+	options Options
+	routes  func() *routes
+	cache   cache
+	// converting bounds how many pages are parsed at once, since a tree is many times the size of its text.
+	converting chan struct{}
+	searches   tool.Slot[*atomic.Int64]
+	timeout    time.Duration
+	braveURL   string
+}
+
+// New returns the web tools.
+func New(options Options) *Web {
+	return &Web{
+		options:    options,
+		routes:     sync.OnceValue(func() *routes { return newRoutes(options.Config) }),
+		cache:      cache{limit: cacheBytes},
+		converting: make(chan struct{}, 2),
+		searches:   tool.Slot[*atomic.Int64]{New: func(*tool.Conversation) *atomic.Int64 { return new(atomic.Int64) }},
+		timeout:    time.Minute,
+		braveURL:   "https://api.search.brave.com/res/v1/web/search",
+	}
+}
+
+// Tools lists the family.
+func (w *Web) Tools() []*tool.Tool {
+	return []*tool.Tool{w.fetchTool(), w.searchTool()}
+}
