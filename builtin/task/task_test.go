@@ -1,0 +1,143 @@
+package task_test
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/toolgate/toolgate/builtin/task"
+	"github.com/toolgate/toolgate/internal/store"
+	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/internal/tool/tooltest"
+)
+
+// join starts a conversation with a connection of its own to the database in state.
+func join(t *testing.T, state string, principal tool.Principal) *tooltest.Session {
+	db := store.New(state)
+	t.Cleanup(func() { db.Close() })
+	s := tooltest.New(t, task.New(db).Tools()...)
+	s.Template.Conversation = tool.NewConversation(&principal)
+	return s
+}
+
+func ada() tool.Principal { return tool.Principal{Name: "ada", Workspace: "/project"} }
+
+// play runs lines of the form: Tool input => text of the result, led by ! if it fails.
+func play(t *testing.T, s *tooltest.Session, script string) {
+	t.Helper()
+	for line := range strings.Lines(strings.TrimSpace(script)) {
+		call, want, _ := strings.Cut(strings.TrimSpace(line), " => ")
+		name, input, _ := strings.Cut(call, " ")
+		want, fails := strings.CutPrefix(want, "!")
+		result := s.Run(name, input)
+		if got := strings.ReplaceAll(result.String(), "\n", " | "); result.IsError != fails || !strings.Contains(got, want) {
+			t.Errorf("%s\ngot (error %v) %s\nwant %s", call, result.IsError, got, want)
+		}
+	}
+}
+
+func TestTodos(t *testing.T) {
+	play(t, join(t, t.TempDir(), ada()), `
+		TodoRead {} => empty
+		TodoWrite {"todos":[{"content":"a","status":"completed","activeForm":"A"},{"content":"b","status":"pending","activeForm":"B"}]} => 1 completed, 0 in progress, 1 pending
+		TodoWrite {"todos":[{"content":" ","status":"pending","activeForm":""}]} => !todos[0]
+		TodoRead {} => [completed] a | [pending] b
+		TodoWrite {"todos":[]} => 0 pending
+		TodoRead {} => empty`)
+}
+
+func TestDependenciesAndClaims(t *testing.T) {
+	play(t, join(t, t.TempDir(), ada()), `
+		TaskList {} => no tasks
+		TaskCreate {"subject":"design","description":"d","metadata":{"a":1,"big":12345678901234567890}} => Created #1 [pending] design
+		TaskCreate {"subject":"build","description":"d"} => #2
+		TaskCreate {"subject":"ship","description":"d"} => #3
+		TaskCreate {"subject":" ","description":"d"} => !subject is empty
+		TaskUpdate {"taskId":"2","addBlockedBy":["1"],"addBlocks":["#3"]} => (blocked by #1)
+		TaskUpdate {"taskId":"1","subject":"renamed","addBlockedBy":["3"]} => !cycle
+		TaskUpdate {"taskId":"1","addBlocks":["1"]} => !cycle
+		TaskUpdate {"taskId":"1","addBlocks":["9"]} => !no task has the id "9"
+		TaskUpdate {"taskId":"2","owner":"x"} => !blocked by #1
+		TaskUpdate {"taskId":"2","status":"in_progress"} => !blocked by #1
+		TaskUpdate {"taskId":"1","owner":"x","status":"in_progress","metadata":{"a":null,"b":true}} => #1 [in_progress] design (owner: x)
+		TaskUpdate {"taskId":"1","owner":"x","status":"in_progress"} => (owner: x)
+		TaskUpdate {"taskId":"1","owner":"y"} => !someone else
+		TaskGet {"taskId":"1"} => d | Blocks: #2 | Metadata: {"b":true,"big":12345678901234567890}
+		TaskUpdate {"taskId":"1","status":"completed"} => [completed]
+		TaskUpdate {"taskId":"1","status":"in_progress"} => !completed already
+		TaskUpdate {"taskId":"2","owner":"y"} => (owner: y)
+		TaskUpdate {"taskId":"2","owner":""} => build
+		TaskList {} => #2 [pending] build | #3 [pending] ship (blocked by #2) | #1 [completed]
+		TaskUpdate {"taskId":"2","status":"deleted"} => [deleted]
+		TaskUpdate {"taskId":"3","status":"in_progress"} => [in_progress]
+		TaskGet {"taskId":"2"} => !no task
+		TaskCreate {"subject":"next","description":""} => #4`)
+}
+
+func TestRacesHaveOneWinner(t *testing.T) {
+	for name, input := range map[string]func(i int) string{
+		"by owner":  func(i int) string { return fmt.Sprintf(`{"taskId":"1","owner":"agent%d"}`, i) },
+		"by status": func(int) string { return `{"taskId":"1","status":"in_progress"}` },
+		"a cycle":   func(i int) string { return fmt.Sprintf(`{"taskId":"%d","addBlocks":["%d"]}`, 1+i, 2-i) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			state := t.TempDir()
+			sessions := []*tooltest.Session{join(t, state, ada()), join(t, state, ada())}
+			for _, s := range sessions {
+				play(t, s, `TaskCreate {"subject":"a","description":""} => Created`)
+			}
+			var wins atomic.Int32
+			var racing sync.WaitGroup
+			for i, s := range sessions {
+				racing.Go(func() {
+					if !s.Run("TaskUpdate", input(i)).IsError {
+						wins.Add(1)
+					}
+				})
+			}
+			if racing.Wait(); wins.Load() != 1 {
+				t.Errorf("%d won", wins.Load())
+			}
+		})
+	}
+}
+
+func TestListsAreScoped(t *testing.T) {
+	state := t.TempDir()
+	named := func(principal tool.Principal) *tooltest.Session {
+		s := join(t, state, principal)
+		s.Template.Env = tool.Env{"CLAUDE_CODE_TASK_LIST_ID=release"}
+		return s
+	}
+	elsewhere, other := tool.Principal{Name: "ada", Workspace: "/other"}, tool.Principal{Name: "bob", Workspace: "/project"}
+	play(t, join(t, state, ada()), `TaskCreate {"subject":"own","description":""} => #1`)
+	play(t, named(ada()), `TaskCreate {"subject":"named","description":""} => #1`)
+	play(t, join(t, state, ada()), `TaskList {} => own`)
+	play(t, named(elsewhere), `TaskList {} => named`)
+	for _, s := range []*tooltest.Session{join(t, state, elsewhere), join(t, state, other), named(other)} {
+		play(t, s, `TaskList {} => no tasks`)
+	}
+}
+
+// refusing blocks the events whose name and fields hold its text.
+type refusing string
+
+func (r refusing) Raise(_ context.Context, event tool.Event) tool.Reaction {
+	return tool.Reaction{Blocked: strings.Contains(event.Name+string(event.Fields), string(r)), Reason: "not yet"}
+}
+
+func TestHooksBlock(t *testing.T) {
+	s := join(t, t.TempDir(), ada())
+	s.Template.Events = refusing(`TaskCreated{"task_id":"1","task_subject":"a"`)
+	play(t, s, `
+		TaskCreate {"subject":"a","description":""} => !not yet
+		TaskList {} => no tasks`)
+	s.Template.Events = refusing("TaskCompleted")
+	play(t, s, `
+		TaskCreate {"subject":"a","description":""} => #2
+		TaskUpdate {"taskId":"2","status":"completed"} => !not yet
+		TaskList {} => [pending]`)
+}

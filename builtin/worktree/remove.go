@@ -1,0 +1,171 @@
+package worktree
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/toolgate/toolgate/internal/rawjson"
+	"github.com/toolgate/toolgate/internal/termtext"
+	"github.com/toolgate/toolgate/internal/tool"
+)
+
+// ErrHoldsWork means that a worktree was kept because removing it could lose something.
+var ErrHoldsWork = errors.New("the worktree was not removed")
+
+// Work is what exists only in a worktree.
+type Work struct {
+	// Files are lines of git status. Files that the repository ignores do not count.
+	Files []string
+	// Commits counts those on no other branch or tag, local or remote.
+	Commits int
+}
+
+func (w Work) exists() bool { return len(w.Files) > 0 || w.Commits > 0 }
+
+func (w Work) String() string {
+	text := fmt.Sprintf("%d unmerged commit(s) and %d uncommitted file(s)", w.Commits, len(w.Files))
+	if len(w.Files) > 0 {
+		text += " (" + termtext.Line(strings.Join(w.Files, ", "), 400) + ")"
+	}
+	return text
+}
+
+// Remove deletes a worktree and the branch made for it, and returns the work that went with them.
+// Unless discard is set, it refuses with [ErrHoldsWork] if there is any, or if it cannot tell.
+func (w *Worktrees) Remove(ctx context.Context, call *tool.Call, tree *Worktree, discard bool) (Work, error) {
+	workspace := call.Conversation.Principal.Workspace
+	name, isOurs := nameOf(workspace, tree.Path)
+	if !isOurs && !tree.byHook {
+		return Work{}, fmt.Errorf("only worktrees in %s are removed; leave this one with action keep", folder)
+	}
+	work, err := findWork(ctx, w.git(call, tree.Path), tree, branchPrefix+name)
+	switch {
+	case discard:
+	case err != nil:
+		return work, fmt.Errorf("%w, since what it holds could not be checked: %w", ErrHoldsWork, err)
+	case work.exists():
+		return work, fmt.Errorf("%w: it holds %s", ErrHoldsWork, work)
+	}
+	reaction := call.Events.Raise(ctx, tool.Event{Name: "WorktreeRemove", Fields: rawjson.Object{}.AddText("worktree_path", tree.Path).Bytes()})
+	switch {
+	case reaction.Blocked:
+		return work, fmt.Errorf("a WorktreeRemove hook refused: %s", reaction.Reason)
+	case !isDir(tree.Path) && tree.byHook:
+		return work, nil
+	case tree.byHook:
+		return work, fmt.Errorf("a hook made this worktree, and no WorktreeRemove hook removed it; leave it with action keep. %s", strings.Join(reaction.Context, "\n"))
+	}
+	git := w.git(call, workspace)
+	common, err := git.run(ctx, "rev-parse", "--path-format=absolute", "--git-common-dir")
+	if err != nil {
+		return work, err
+	}
+	if err := removeFolders(workspace, common, name); err != nil {
+		return work, err
+	}
+	// Deleting a branch that another worktree has since checked out would break that one.
+	ref := "refs/heads/" + branchPrefix + name
+	if user, err := git.run(ctx, "for-each-ref", "--format=%(worktreepath)", ref); err != nil || user != "" {
+		return work, err
+	}
+	_, err = git.run(ctx, "update-ref", "-d", ref)
+	return work, err
+}
+
+// nameOf returns the name of a worktree in the workspace's own folder of them.
+func nameOf(workspace, path string) (string, bool) {
+	name, ok := strings.CutPrefix(path, filepath.Join(workspace, folder)+string(filepath.Separator))
+	if !ok {
+		return "", false
+	}
+	return filepath.ToSlash(name), true
+}
+
+func findWork(ctx context.Context, git git, tree *Worktree, branch string) (work Work, err error) {
+	// If its .git file were gone, git would report on the repository around it.
+	top, err := git.run(ctx, "rev-parse", "--show-toplevel")
+	if err != nil {
+		return work, err
+	}
+	if filepath.Clean(top) != tree.Path {
+		return work, errors.New("it is not a git worktree")
+	}
+	// The sandbox has git ignore the files that it hides, by way of core.excludesFile. They are work too.
+	status, warnings, err := git.runWithWarnings(ctx, "-c", "core.excludesFile="+os.DevNull, "status", "--porcelain", "--untracked-files=normal", "--ignore-submodules=none")
+	if err != nil {
+		return work, err
+	}
+	for line := range strings.Lines(status) {
+		work.Files = append(work.Files, strings.TrimSpace(line))
+	}
+	if tree.byHook {
+		branch, _ = git.run(ctx, "symbolic-ref", "--quiet", "--short", "HEAD") // with none, all branches stay
+	}
+	args := []string{"rev-list", "--count", "--ignore-missing", "HEAD", "refs/heads/" + branch, "--not", "--exclude=" + branch, "--branches", "--remotes", "--tags"}
+	if tree.start != "" {
+		args = append(args, tree.start)
+	}
+	count, err := git.run(ctx, append(args, "--")...)
+	if err != nil {
+		return work, err
+	}
+	if work.Commits, err = strconv.Atoi(count); err == nil && warnings != "" && !work.exists() {
+		err = errors.New(warnings) // such as a folder that git could not open
+	}
+	return work, err
+}
+
+// removeFolders does the work of git worktree remove, which the sandbox forbids since it guards the files that tie a
+// worktree to its repository. Git's word on where its own folder is counts only for records that point back at the worktree.
+func removeFolders(workspace, common, name string) error {
+	path := filepath.Join(workspace, folder, name)
+	if !isReal(path) {
+		return fmt.Errorf("%s now leads through a symbolic link, so it was not removed", path)
+	}
+	records, err := os.OpenRoot(filepath.Join(common, "worktrees"))
+	if err != nil {
+		return err
+	}
+	defer records.Close()
+	record, err := findRecord(records, path)
+	if err != nil {
+		return err
+	}
+	root, err := os.OpenRoot(workspace)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	if err := root.RemoveAll(filepath.Join(folder, name)); err != nil {
+		return err
+	}
+	return records.RemoveAll(record)
+}
+
+func findRecord(records *os.Root, path string) (string, error) {
+	entries, err := os.ReadDir(records.Name())
+	if err != nil {
+		return "", err
+	}
+	for _, entry := range entries {
+		file := filepath.Join(entry.Name(), "gitdir")
+		if info, err := records.Lstat(file); err != nil || !info.Mode().IsRegular() || info.Size() > 8192 {
+			continue
+		}
+		pointer, _ := records.ReadFile(file) // one that cannot be read points nowhere
+		target, _ := tool.Resolve(filepath.Join(records.Name(), entry.Name()), "", strings.TrimSpace(string(pointer)))
+		if target.Given != filepath.Join(path, ".git") {
+			continue
+		}
+		if _, err := records.Lstat(filepath.Join(entry.Name(), "locked")); err == nil {
+			return "", errors.New("the worktree is locked; leave it with action keep, or run git worktree unlock")
+		}
+		return entry.Name(), nil
+	}
+	return "", fmt.Errorf("git has no record of a worktree at %s; leave it with action keep", path)
+}
