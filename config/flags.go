@@ -21,6 +21,7 @@ type Flags struct {
 	// StrictMCPConfig leaves out every server that MCPConfigs does not list.
 	StrictMCPConfig bool
 	Mode            string
+	Model           string
 	AddDirs         []string
 	// Tools is nil unless the flag was given.
 	Tools        []string
@@ -59,6 +60,9 @@ func (f Flags) flagLayers() (layers []layer) {
 	}
 	if f.Mode != "" {
 		add("--permission-mode", "permissions.defaultMode", f.Mode)
+	}
+	if f.Model != "" {
+		add("--model", "model", f.Model)
 	}
 	if f.NoSandbox {
 		add("--no-sandbox", "sandbox.enabled", false)

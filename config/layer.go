@@ -69,6 +69,9 @@ func Modes() []string {
 
 // validate checks the layer's keys, types and fixed choices.
 func (l layer) validate() (warnings []string, err error) {
+	if l.claude {
+		delete(l.doc.tree, "model") // it names that program's model, in that program's way
+	}
 	c := checker{doc: l.doc, foreign: l.claude}
 	if err := c.check(nil, l.doc.tree, reflect.TypeFor[Settings]()); err != nil {
 		return nil, err
@@ -79,6 +82,7 @@ func (l layer) validate() (warnings []string, err error) {
 	for _, choice := range []struct{ path, values []string }{
 		{[]string{"permissions", "defaultMode"}, Modes()},
 		{[]string{"toolSearch", "mode"}, []string{"auto", "always", "never"}},
+		{[]string{"notifications", "format"}, []string{"text", "slack"}},
 	} {
 		if value, ok := lookup(l.doc.tree, choice.path...).(string); ok && !slices.Contains(choice.values, value) {
 			return nil, fmt.Errorf("%s: %s is %q; it must be one of %s",

@@ -28,6 +28,10 @@ type Settings struct {
 	ToolSearch                 ToolSearch                `json:"toolSearch"`
 	Search                     Search                    `json:"search"`
 	Audit                      Audit                     `json:"audit"`
+	// Model is PROVIDER/NAME. Models describes it, and any others that sub-agents and hooks may pick.
+	Model         string           `json:"model"`
+	Models        map[string]Model `json:"models"`
+	Notifications Notifications    `json:"notifications"`
 
 	AllowManagedPermissionRulesOnly bool `json:"allowManagedPermissionRulesOnly"`
 	AllowManagedHooksOnly           bool `json:"allowManagedHooksOnly"`
@@ -160,6 +164,28 @@ type Audit struct {
 	// MaxFileMB is the size at which the log rotates, and MaxFiles how many old files are kept.
 	MaxFileMB int `json:"maxFileMB"`
 	MaxFiles  int `json:"maxFiles"`
+}
+
+// Model is what toolgate cannot learn about a model by itself.
+type Model struct {
+	BaseURL         string `json:"baseURL"`
+	ContextTokens   int    `json:"contextTokens"`
+	MaxOutputTokens int    `json:"maxOutputTokens"`
+	Thinking        bool   `json:"thinking"`
+	// Price is in US dollars for a million tokens.
+	Price *struct {
+		Input      float64 `json:"input"`
+		Output     float64 `json:"output"`
+		CacheRead  float64 `json:"cacheRead"`
+		CacheWrite float64 `json:"cacheWrite"`
+	} `json:"price"`
+}
+
+// Notifications says where PushNotification sends, in place of the desktop.
+type Notifications struct {
+	Webhook string `json:"webhook"`
+	// Format is "text", as for ntfy, or "slack". By default the webhook's host decides.
+	Format string `json:"format"`
 }
 
 // Defaults returns the settings that hold when no layer says otherwise.

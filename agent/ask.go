@@ -1,0 +1,113 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/toolgate/toolgate/agent/model"
+)
+
+const (
+	maxRecoveries = 3
+	// stallLimit is how long a model may send nothing. A local one can take minutes over a long prompt.
+	stallLimit = 10 * time.Minute
+)
+
+// ask gets the model's next reply and adds it to the history.
+func (a *Agent) ask(ctx context.Context) (*model.Reply, error) {
+	var request model.Request
+	request.Tools, request.System = a.toolbox.offer(a.Tools.Tools(ctx), a.Output, a.System)
+	if a.isFull(request) {
+		if err := a.compact(ctx, "auto", ""); err != nil {
+			return nil, err
+		}
+	}
+	for try := 0; ; try++ {
+		request.Messages = a.History.Messages()
+		reply, err := complete(ctx, a.Model, request, func(text string) { a.observe(Event{Kind: Wrote, Text: text}) })
+		if err == nil {
+			return reply, a.accept(reply)
+		}
+		if try == maxRecoveries {
+			return nil, err
+		}
+		if err := a.recover(ctx, err, try); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// recover returns nil if it has made a failed request worth repeating. The SDKs retry those that never began.
+func (a *Agent) recover(ctx context.Context, failure error, try int) error {
+	switch {
+	case errors.Is(failure, model.ErrTooLong) && len(a.History.Messages()) > 1:
+		return a.compact(ctx, "auto", "")
+	case errors.Is(failure, model.ErrStaleThinking):
+		if thoughtless, changed := withoutThinking(a.History.Messages()); changed {
+			return a.History.Replace(thoughtless)
+		}
+	case errors.Is(failure, model.ErrBroken):
+		a.notice(fmt.Sprintf("Asking again, since %v.", failure))
+		select {
+		case <-time.After(time.Duration(try*try) * time.Second):
+			return nil
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return failure
+}
+
+func (a *Agent) accept(reply *model.Reply) error {
+	if last := len(reply.Content) - 1; last >= 0 && reply.Content[last].Type == model.TypeCall && reply.StopReason == model.StopMaxTokens {
+		reply.Content[last].Input = []byte("{}")
+		reply.Content[last].Problem = "The call did not run: your reply was cut off at the output limit in the middle of it. Do the work in smaller calls."
+	}
+	a.observe(Event{Kind: Replied, Reply: reply})
+	return a.History.addReply(reply)
+}
+
+func withoutThinking(messages []model.Message) (kept []model.Message, changed bool) {
+	for _, message := range messages {
+		content := slices.DeleteFunc(slices.Clone(message.Content), func(b model.Block) bool {
+			return b.Type == model.TypeThinking || b.Type == model.TypeRedacted
+		})
+		changed = changed || len(content) < len(message.Content)
+		kept = append(kept, model.Message{Role: message.Role, Content: content})
+	}
+	return kept, changed
+}
+
+// complete is one request, given up if it stalls.
+func complete(ctx context.Context, m model.Model, request model.Request, wrote func(string)) (*model.Reply, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	watchdog := time.AfterFunc(stallLimit, func() { cancel(fmt.Errorf("%s sent nothing for %v", m.Info(), stallLimit)) })
+	defer watchdog.Stop()
+	reply, err := m.Complete(ctx, request, func(text string) {
+		if watchdog.Reset(stallLimit); text != "" {
+			wrote(text)
+		}
+	})
+	if err != nil && ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	return reply, err
+}
+
+// Ask puts a single question to a model, with no tools.
+func Ask(ctx context.Context, m model.Model, system, question string) (string, error) {
+	reply, err := complete(ctx, m, model.Request{System: system, Messages: []model.Message{model.UserText(question)}}, func(string) {})
+	if err != nil {
+		return "", err
+	}
+	text := strings.TrimSpace(model.JoinText(reply.Content))
+	if text == "" {
+		return "", fmt.Errorf("%s gave no answer", m.Info())
+	}
+	return text, nil
+}

@@ -1,0 +1,51 @@
+package agent
+
+import (
+	"github.com/toolgate/toolgate/agent/model"
+	"github.com/toolgate/toolgate/internal/tool"
+)
+
+// EventKind is the sort of thing that happened.
+type EventKind uint8
+
+// The kinds of event, with the fields that each sets.
+const (
+	// Wrote has the next piece of a reply in Text.
+	Wrote EventKind = iota
+	// Replied has the whole Reply.
+	Replied
+	// Called has a Call about to be made.
+	Called
+	// Printed has a running Call's output in Text.
+	Printed
+	// Returned has a Call, its Result, and the Answer that the model is shown.
+	Returned
+	// Noticed has Text for the person.
+	Noticed
+)
+
+// Event is something that a person or a program may want to see.
+type Event struct {
+	Kind   EventKind
+	Text   string
+	Reply  *model.Reply
+	Call   model.Block
+	Result *tool.Result
+	Answer model.Block
+	// ReadOnly is set if the call's tool only reads.
+	ReadOnly bool
+	// Parent is the id of the call that started the sub-agent whose event this is, and Agent that agent's name.
+	Parent, Agent string
+}
+
+func (a *Agent) observe(event Event) {
+	if a.Observe != nil {
+		a.Observe(event)
+	}
+}
+
+func (a *Agent) notice(text string) {
+	if text != "" {
+		a.observe(Event{Kind: Noticed, Text: text})
+	}
+}

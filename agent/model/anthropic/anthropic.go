@@ -1,0 +1,160 @@
+// Package anthropic speaks the Messages API.
+package anthropic
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	sdk "github.com/anthropics/anthropic-sdk-go/v2"
+	"github.com/anthropics/anthropic-sdk-go/v2/option"
+	"github.com/anthropics/anthropic-sdk-go/v2/packages/param"
+
+	"github.com/toolgate/toolgate/agent/model"
+)
+
+// defaultMaxTokens is within the limit of every current model. The API demands one.
+const defaultMaxTokens = 32000
+
+// Model is one of Anthropic's models.
+type Model struct {
+	info     model.Info
+	messages sdk.MessageService
+}
+
+// New reads the usual ANTHROPIC_ variables from env. A baseURL overrides theirs.
+func New(info model.Info, baseURL string, env map[string]string) (*Model, error) {
+	options := []option.RequestOption{option.WithEnvironmentProduction(), option.WithMaxRetries(model.MaxRetries)}
+	if baseURL = cmp.Or(baseURL, env["ANTHROPIC_BASE_URL"]); baseURL != "" {
+		options = append(options, option.WithBaseURL(baseURL))
+	}
+	switch key, token := env["ANTHROPIC_API_KEY"], env["ANTHROPIC_AUTH_TOKEN"]; {
+	case key != "":
+		options = append(options, option.WithAPIKey(key))
+	case token != "":
+		options = append(options, option.WithAuthToken(token))
+	case baseURL == "":
+		return nil, fmt.Errorf("%s needs a key: set ANTHROPIC_API_KEY", info)
+	}
+	for line := range strings.Lines(env["ANTHROPIC_CUSTOM_HEADERS"]) {
+		if name, value, ok := strings.Cut(line, ":"); ok {
+			options = append(options, option.WithHeader(strings.TrimSpace(name), strings.TrimSpace(value)))
+		}
+	}
+	return &Model{info: info, messages: sdk.NewMessageService(options...)}, nil
+}
+
+// Info implements [model.Model].
+func (m *Model) Info() model.Info { return m.info }
+
+// Complete implements [model.Model].
+func (m *Model) Complete(ctx context.Context, request model.Request, progress func(string)) (*model.Reply, error) {
+	stream := m.messages.NewStreaming(ctx, m.params(request))
+	defer stream.Close()
+	if err := stream.Err(); err != nil {
+		if refusal, ok := errors.AsType[*sdk.Error](err); ok {
+			return nil, model.StatusError(m.info, "ANTHROPIC_API_KEY", refusal.StatusCode, cmp.Or(refusal.Message, refusal.RawJSON()))
+		}
+		return nil, fmt.Errorf("reaching %s: %w", m.info, err)
+	}
+	var message sdk.Message
+	// The SDK empties arguments that do not parse, and the model must hear that they did not.
+	arguments := map[int64][]byte{}
+	complete := false
+	for stream.Next() {
+		event := stream.Current()
+		if err := message.Accumulate(event); err != nil {
+			return nil, fmt.Errorf("%w: %w", model.ErrBroken, err)
+		}
+		arguments[event.Index] = append(arguments[event.Index], event.Delta.PartialJSON...)
+		complete = complete || event.Type == "message_stop"
+		progress(event.Delta.Text)
+	}
+	if !complete {
+		return nil, fmt.Errorf("%w: %w", model.ErrBroken, cmp.Or(stream.Err(), errors.New("the stream ended early")))
+	}
+	return reply(&message, arguments), nil
+}
+
+func reply(message *sdk.Message, arguments map[int64][]byte) *model.Reply {
+	usage := message.Usage
+	out := &model.Reply{
+		ID: message.ID, Model: message.Model, Message: model.Message{Role: model.Assistant}, StopReason: string(message.StopReason),
+		Usage: model.Usage{Input: usage.InputTokens, Output: usage.OutputTokens, CacheRead: usage.CacheReadInputTokens, CacheWrite: usage.CacheCreationInputTokens},
+	}
+	if message.StopReason == sdk.StopReasonModelContextWindowExceeded {
+		out.StopReason = model.StopMaxTokens
+	}
+	for i, block := range message.Content {
+		switch block.Type {
+		case model.TypeCall:
+			out.Content = append(out.Content, model.Call(block.ID, block.Name, cmp.Or(string(arguments[int64(i)]), string(block.Input))))
+		case model.TypeText, model.TypeThinking, model.TypeRedacted:
+			out.Content = append(out.Content, model.Block{Type: block.Type, Text: block.Text, Thinking: block.Thinking, Signature: block.Signature, Data: block.Data})
+		}
+	}
+	return out
+}
+
+// params marks two points for the cache: the end of the tools and system prompt, and the end of the conversation.
+func (m *Model) params(request model.Request) sdk.MessageNewParams {
+	params := sdk.MessageNewParams{Model: m.info.Name, MaxTokens: int64(cmp.Or(m.info.MaxOutputTokens, defaultMaxTokens))}
+	if request.System != "" {
+		params.System = []sdk.TextBlockParam{{Text: request.System, CacheControl: sdk.NewCacheControlEphemeralParam()}}
+	}
+	if m.info.Thinking {
+		params.Thinking.OfAdaptive = &sdk.ThinkingConfigAdaptiveParam{}
+	}
+	for _, t := range request.Tools {
+		params.Tools = append(params.Tools, sdk.ToolUnionParam{OfTool: &sdk.ToolParam{
+			Name: t.Name, Description: sdk.String(t.Description), InputSchema: param.Override[sdk.ToolInputSchemaParam](t.Schema),
+		}})
+	}
+	for i, message := range request.Messages {
+		switch content := blocks(message.Content); {
+		case len(content) == 0:
+		case message.Role == model.Assistant:
+			params.Messages = append(params.Messages, sdk.NewAssistantMessage(content...))
+		default:
+			// A request with no tools is a single question, whose prefix is never sent again.
+			if i == len(request.Messages)-1 && len(request.Tools) > 0 {
+				*content[len(content)-1].GetCacheControl() = sdk.NewCacheControlEphemeralParam()
+			}
+			params.Messages = append(params.Messages, sdk.NewUserMessage(content...))
+		}
+	}
+	return params
+}
+
+func blocks(content []model.Block) (out []sdk.ContentBlockParamUnion) {
+	for _, block := range content {
+		switch block.Type {
+		case model.TypeText:
+			if strings.TrimSpace(block.Text) != "" { // the API refuses blank text
+				out = append(out, sdk.NewTextBlock(block.Text))
+			}
+		case model.TypeImage:
+			out = append(out, sdk.NewImageBlockBase64(block.Source.MediaType, block.Source.Data))
+		case model.TypeThinking:
+			if block.Signature != "" { // one that was cut off has none, and is refused
+				out = append(out, sdk.NewThinkingBlock(block.Signature, block.Thinking))
+			}
+		case model.TypeRedacted:
+			out = append(out, sdk.NewRedactedThinkingBlock(block.Data))
+		case model.TypeCall:
+			out = append(out, sdk.NewToolUseBlock(block.ID, block.Input, block.Name))
+		case model.TypeResult:
+			result := &sdk.ToolResultBlockParam{ToolUseID: block.CallID}
+			if block.IsError {
+				result.IsError = sdk.Bool(true)
+			}
+			for _, part := range blocks(block.Content) {
+				result.Content = append(result.Content, sdk.ToolResultBlockParamContentUnion{OfText: part.OfText, OfImage: part.OfImage})
+			}
+			out = append(out, sdk.ContentBlockParamUnion{OfToolResult: result})
+		}
+	}
+	return out
+}

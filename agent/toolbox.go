@@ -1,0 +1,102 @@
+package agent
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/toolgate/toolgate/agent/model"
+	"github.com/toolgate/toolgate/internal/tool"
+)
+
+const searchTool = "ToolSearch"
+
+// toolbox chooses the tools that the model is shown.
+type toolbox struct {
+	tools []*tool.Tool
+	// wanted names the tools that the model has found or called, in that order.
+	wanted  []string
+	schemas map[*tool.Tool]model.Tool
+}
+
+// offer returns the definitions to send, and the system prompt with the names of those held back.
+// Both stay the same from request to request, so that they can be cached, until a tool is found.
+func (b *toolbox) offer(tools []*tool.Tool, output *Output, system string) (offered []model.Tool, prompt string) {
+	b.tools = tools
+	known := b.schemas
+	b.schemas = make(map[*tool.Tool]model.Tool, len(known))
+	add := func(t *tool.Tool) {
+		definition, ok := known[t]
+		if !ok {
+			definition = model.Tool{Name: t.Name, Description: t.Description, Schema: t.InputSchema()}
+		}
+		b.schemas[t], offered = definition, append(offered, definition)
+	}
+	canSearch := b.find(searchTool) != nil
+	var heldBack []string
+	for _, t := range tools {
+		if !t.Deferred || !canSearch {
+			add(t)
+		} else if t.Upstream == nil {
+			heldBack = append(heldBack, t.Name)
+		}
+	}
+	if output != nil {
+		offered = append(offered, output.definition())
+	}
+	for _, name := range b.wanted {
+		if t := b.find(name); t != nil && t.Deferred && canSearch {
+			add(t)
+		}
+	}
+	if heldBack != nil {
+		system += "\n\nLoad these tools with ToolSearch (select:NAME) when you need them: " + strings.Join(heldBack, ", ") + "."
+	}
+	return offered, system
+}
+
+func (b *toolbox) find(name string) *tool.Tool {
+	if i := slices.IndexFunc(b.tools, func(t *tool.Tool) bool { return t.Name == name }); i >= 0 {
+		return b.tools[i]
+	}
+	return nil
+}
+
+func (b *toolbox) onlyReads(name string) bool {
+	t := b.find(name)
+	return t != nil && t.ReadOnly
+}
+
+// learn notes the tools that a call shows a need for. It goes by the result's
+// headings, which a transcript and a remote gateway have too.
+func (b *toolbox) learn(call, answer model.Block) {
+	b.want(call.Name)
+	if call.Name != searchTool {
+		return
+	}
+	for line := range strings.Lines(model.JoinText(answer.Content)) {
+		if name, ok := strings.CutPrefix(line, "## "); ok {
+			b.want(strings.TrimSpace(name))
+		}
+	}
+}
+
+func (b *toolbox) want(name string) {
+	if !slices.Contains(b.wanted, name) {
+		b.wanted = append(b.wanted, name)
+	}
+}
+
+// recall learns from the calls of an earlier run.
+func (b *toolbox) recall(messages []model.Message) {
+	calls := map[string]model.Block{}
+	for _, message := range messages {
+		for _, block := range message.Content {
+			switch block.Type {
+			case model.TypeCall:
+				calls[block.ID] = block
+			case model.TypeResult:
+				b.learn(calls[block.CallID], block)
+			}
+		}
+	}
+}
