@@ -1,0 +1,174 @@
+package lsp
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/toolgate/toolgate/internal/tool"
+)
+
+const (
+	tsserverRequest = "typescript.tsserverRequest"
+	publishTimeout  = 30 * time.Second
+	// settleTime is how long undated diagnostics must stand before they are believed.
+	settleTime = 500 * time.Millisecond
+	// checkTimeout is how long a change waits for diagnostics, before and again after.
+	checkTimeout = 5 * time.Second
+	maxNewErrors = 10
+)
+
+// diagnose returns a document's errors and warnings as they now are. Where it can, it asks: nothing marks the end of pushed ones.
+func (s *server) diagnose(ctx context.Context, d *document) (found []diagnostic, err error) {
+	switch {
+	case s.capabilities.DiagnosticProvider != nil:
+		var report struct{ Items []diagnostic }
+		err = s.call(ctx, "textDocument/diagnostic", documentParams{d.id()}, &report)
+		found = report.Items
+	case slices.Contains(s.capabilities.ExecuteCommandProvider.Commands, tsserverRequest):
+		found, err = s.askTSServer(ctx, d)
+	default:
+		found, err = s.awaitPublished(ctx, d)
+	}
+	found = slices.DeleteFunc(slices.Clone(found), func(d diagnostic) bool { return d.Severity > severityWarning })
+	slices.SortStableFunc(found, func(a, b diagnostic) int { return a.Range.Start.Line - b.Range.Start.Line })
+	return found, err
+}
+
+func (s *server) askTSServer(ctx context.Context, d *document) (found []diagnostic, err error) {
+	for _, command := range []string{"syntacticDiagnosticsSync", "semanticDiagnosticsSync"} {
+		var reply struct {
+			Body []struct {
+				Start          struct{ Line, Offset int }
+				Text, Category string
+			}
+		}
+		params := fmt.Appendf(nil, `{"command":%q,"arguments":[%q,{"file":%s}]}`, tsserverRequest, command, tool.JSON(d.id().URI))
+		if err := s.call(ctx, "workspace/executeCommand", json.RawMessage(params), &reply); err != nil {
+			return nil, err
+		}
+		for _, item := range reply.Body {
+			severity := severityWarning
+			if item.Category == "error" {
+				severity = severityError
+			}
+			found = append(found, diagnostic{span{position{item.Start.Line - 1, item.Start.Offset - 1}}, severity, item.Text})
+		}
+	}
+	return found, nil
+}
+
+func (s *server) awaitPublished(ctx context.Context, d *document) ([]diagnostic, error) {
+	if d.version != s.version {
+		s.resend(d) // another file has changed, which this one may rest on
+	}
+	var last *publication
+	fresh := func() bool {
+		p := s.inbox.published[d.path.Real]
+		if p == nil || p == last || p.Version != nil && *p.Version != d.version {
+			return false
+		}
+		last = p
+		return true
+	}
+	got, err := s.await(ctx, publishTimeout, fresh)
+	for got && last.Version == nil {
+		got, err = s.await(ctx, settleTime, fresh)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if last == nil {
+		return nil, fmt.Errorf("%s sent no diagnostics for this file; run the compiler instead", s.definition.name)
+	}
+	return last.Diagnostics, nil
+}
+
+// problem is an error. Its identity leaves out the position, which an edit above it moves.
+type problem struct {
+	path, message string
+	line, shown   string
+}
+
+// problems lists the errors in a file and in the other open documents.
+func (l *LSP) problems(ctx context.Context, call *tool.Call, path tool.Path) (found []problem, err error) {
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+	defer cancel()
+	err = l.with(ctx, call, path, false, func(ctx context.Context, s *server) error {
+		found = nil
+		if _, err := s.open(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		if loaded, err := s.load(ctx); !loaded {
+			return cmp.Or(err, context.DeadlineExceeded)
+		}
+		view := newView(call)
+		for _, d := range slices.Backward(s.documents) {
+			if !view.file(d.id().URI).readable {
+				continue
+			}
+			diagnostics, err := s.diagnose(ctx, d)
+			if err != nil {
+				return err
+			}
+			for _, item := range diagnostics {
+				if item.Severity != severityWarning {
+					found = append(found, problem{d.path.Real, item.Message, d.source.line(item.Range.Start.Line), view.diagnostic(d, item)})
+				}
+			}
+		}
+		return nil
+	})
+	return found, err
+}
+
+// Observe is the file tools' observer. If the file's server is running, it returns
+// a function to call after the change, which describes the errors that are new.
+func (l *LSP) Observe(ctx context.Context, call *tool.Call, path tool.Path) func() string {
+	const unchecked = "[Not checked for new errors, as the language server was busy. LSP's diagnostics waits longer.]"
+	before, err := l.problems(ctx, call, path)
+	if errors.Is(err, context.DeadlineExceeded) {
+		return func() string { return unchecked }
+	} else if err != nil {
+		return nil
+	}
+	return func() string {
+		after, err := l.problems(ctx, call, path)
+		if err != nil {
+			return unchecked
+		}
+		return describeNew(before, after)
+	}
+}
+
+func describeNew(before, after []problem) string {
+	// An old error cancels one on the same line of text if it can, and else one with the same message.
+	for _, sameLine := range []bool{true, false} {
+		after = slices.DeleteFunc(after, func(p problem) bool {
+			i := slices.IndexFunc(before, func(old problem) bool {
+				return old.path == p.path && old.message == p.message && (!sameLine || old.line == p.line)
+			})
+			if i >= 0 {
+				before = slices.Delete(before, i, i+1)
+			}
+			return i >= 0
+		})
+	}
+	if len(after) == 0 {
+		return ""
+	}
+	lines := []string{"New errors after this change:"}
+	for _, p := range after[:min(len(after), maxNewErrors)] {
+		lines = append(lines, p.shown)
+	}
+	if len(after) > maxNewErrors {
+		lines = append(lines, fmt.Sprintf("[%d more. LSP's diagnostics lists a file's.]", len(after)-maxNewErrors))
+	}
+	return strings.Join(lines, "\n")
+}

@@ -1,0 +1,164 @@
+package lsp
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode/utf16"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/toolgate/toolgate/internal/atomicfile"
+	"github.com/toolgate/toolgate/internal/tool"
+)
+
+const (
+	maxFileSize = 8 << 20
+	maxOpen     = 10
+	// Past maxUnloaded folders with new files, as after a checkout, one fresh start replaces a load for each.
+	maxUnloaded = 10
+)
+
+// source is a file's text, as lines with no final newline.
+type source []string
+
+func readSource(path tool.Path) (source, error) {
+	file, info, err := atomicfile.OpenRegular(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	data, err := atomicfile.ReadAll(file, info, maxFileSize)
+	if err != nil {
+		return nil, err
+	}
+	data, _, _ = transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data) // it substitutes, and never fails
+	return strings.Split(string(data), "\n"), nil
+}
+
+func (s source) line(index int) string {
+	if index < 0 || index >= len(s) {
+		return ""
+	}
+	return s[index]
+}
+
+// at is the position that follows prefix on a line.
+func at(line int, prefix string) position {
+	return position{line, len(utf16.Encode([]rune(prefix)))}
+}
+
+// before is the part of a line ahead of a position.
+func (s source) before(p position) string {
+	line, units := s.line(p.Line), 0
+	for i, r := range line {
+		if units >= p.Character {
+			return line[:i]
+		}
+		units += utf16.RuneLen(r)
+	}
+	return line
+}
+
+// label gives a position as line:character, counting characters, not UTF-16 units, from 1.
+func (s source) label(p position) string {
+	if s == nil {
+		return fmt.Sprintf("%d:%d", p.Line+1, p.Character+1)
+	}
+	return fmt.Sprintf("%d:%d", p.Line+1, len([]rune(s.before(p)))+1)
+}
+
+// document is a file that the server has been given.
+type document struct {
+	path   tool.Path
+	source source
+	// version is the server's when the document was last sent.
+	version int
+}
+
+func (d *document) id() documentID { return documentID{URI: uriOf(d.path.Real)} }
+
+// refresh tells the server what has changed on disk. It returns false if the server must be replaced instead.
+func (s *server) refresh(guard tool.Guard) bool {
+	if !s.alive() || !s.initialized {
+		return s.alive()
+	}
+	changes := s.files.changes()
+	for _, c := range changes {
+		// The sandbox masks only the denied files that were there when it started.
+		if listsPackages(c.path) || c.Type != deleted && guard.Hides(c.path, false) {
+			return false
+		}
+		if c.Type == created && s.definition.name == gopls && s.definition.language(c.path) != "" {
+			s.unloaded[filepath.Dir(c.path)] = c.URI
+		}
+	}
+	if len(s.unloaded) > maxUnloaded {
+		return false
+	}
+	// Open documents are compared, not watched: they may lie outside the root.
+	for _, d := range slices.Clone(s.documents) {
+		if now, err := readSource(d.path); err != nil {
+			s.close(d)
+		} else if !slices.Equal(now, d.source) {
+			d.source = now
+			s.version++
+			s.resend(d)
+		}
+	}
+	if len(changes) > 0 {
+		s.version++
+		s.notify("workspace/didChangeWatchedFiles", struct {
+			Changes []change `json:"changes"`
+		}{changes})
+	}
+	return true
+}
+
+// open makes sure that the server has a file.
+func (s *server) open(path tool.Path) (*document, error) {
+	if i := slices.IndexFunc(s.documents, func(d *document) bool { return d.path.Real == path.Real }); i >= 0 {
+		d := s.documents[i]
+		s.documents = append(slices.Delete(s.documents, i, i+1), d)
+		return d, nil
+	}
+	text, err := readSource(path)
+	if err != nil {
+		return nil, err
+	}
+	if len(s.documents) == maxOpen {
+		s.close(s.documents[0])
+	}
+	d := &document{path: path, source: text}
+	s.documents = append(s.documents, d)
+	s.version++
+	s.send(d)
+	return d, nil
+}
+
+func (s *server) send(d *document) {
+	type item struct {
+		documentID
+		LanguageID string `json:"languageId"`
+		Text       string `json:"text"`
+	}
+	d.version = s.version
+	s.inbox.expect(d.path.Real, true)
+	s.notify("textDocument/didOpen", struct {
+		TextDocument item `json:"textDocument"`
+	}{item{documentID{d.id().URI, d.version}, s.definition.language(d.path.Real), strings.Join(d.source, "\n")}})
+}
+
+// resend closes a document and opens it again, which every server takes, and answers with fresh diagnostics.
+func (s *server) resend(d *document) {
+	s.notify("textDocument/didClose", documentParams{d.id()})
+	s.send(d)
+}
+
+func (s *server) close(d *document) {
+	s.documents = slices.DeleteFunc(s.documents, func(other *document) bool { return other == d })
+	s.inbox.expect(d.path.Real, false)
+	s.notify("textDocument/didClose", documentParams{d.id()})
+}
