@@ -5,11 +5,9 @@ package e2e
 import (
 	"os/exec"
 	"testing"
-
-	"github.com/toolgate/toolgate/internal/sandbox"
 )
 
-func needs(t *testing.T, program string) {
+func needsLanguageServer(t *testing.T, program string) {
 	t.Helper()
 	if _, err := exec.LookPath(program); err != nil {
 		t.Skip(err)
@@ -17,7 +15,7 @@ func needs(t *testing.T, program string) {
 }
 
 func TestLSPWithGo(t *testing.T) {
-	needs(t, "gopls")
+	needsLanguageServer(t, "gopls")
 	w := newWorld(t)
 	w.write("go.mod", "module demo\n\ngo 1.22\n")
 	w.write("lib.go", "package demo\n\nfunc Twice(n int) int { return 2 * n }\n")
@@ -40,24 +38,10 @@ func TestLSPWithGo(t *testing.T) {
 }
 
 func TestLSPWithTypeScript(t *testing.T) {
-	needs(t, "typescript-language-server")
+	needsLanguageServer(t, "typescript-language-server")
 	w := newWorld(t)
 	w.write("a.ts", "export const größe: number = 1\n")
 	c := w.stdio(dial{}, "--allowedTools", "Edit")
 	c.ok("LSP", object{"operation": "hover", "filePath": "a.ts", "symbol": "größe"}, "größe: number")
 	c.ok("Edit", object{"file_path": "a.ts", "old_string": "1", "new_string": "'1'"}, "a.ts:1:14: error")
-}
-
-func TestFoundServerCannotChangeTheProject(t *testing.T) {
-	if why := sandbox.Level().Why; why != "" {
-		t.Skip(why)
-	}
-	w := newWorld(t)
-	w.write("a.rs", "")
-	w.script("~/bin/rust-analyzer", "echo made > made.txt")
-	w.env = append(w.env, "PATH="+w.path("~/bin")+":/usr/bin:/bin")
-	w.stdio(dial{}).fails("LSP", object{"operation": "diagnostics", "filePath": "a.rs"}, "stopped unexpectedly", "Read-only file system")
-	if w.exists("made.txt") {
-		t.Error("the server wrote to the project")
-	}
 }

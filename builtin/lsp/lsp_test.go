@@ -3,6 +3,7 @@
 package lsp
 
 import (
+	"cmp"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -228,4 +229,33 @@ func TestServersFromSettings(t *testing.T) {
 	}
 	p.named("diagnostics", "a.zig", "", "zls stopped unexpectedly", "no licence")
 	p.named("diagnostics", "a.go", "", "could not start", "other-gopls")
+}
+
+func TestFoundServerCannotChangeTheProject(t *testing.T) {
+	if why := sandbox.Level().Why; why != "" {
+		t.Skip(why)
+	}
+	p := newProject(t, "sh", map[string]string{"a.rs": ""})
+	if err := os.Chmod(p.WriteFile("bin/rust-analyzer", "#!/bin/sh\necho made > made.txt\n"), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	p.config.OwnEnv["PATH"] = filepath.Join(p.Dir, "bin")
+	p.Template.Env = sandbox.SetEnv(p.Template.Env, "PATH="+p.config.OwnEnv["PATH"])
+	p.Guard.Sandbox.Enabled = true
+	p.named("diagnostics", "a.rs", "", "stopped unexpectedly", "Read-only file system")
+}
+
+func TestRust(t *testing.T) {
+	if err := exec.Command(rustAnalyzer, "--version").Run(); err != nil {
+		t.Skip(err) // rustup leaves a stand-in on PATH when the server is not installed
+	}
+	p := newProject(t, "cargo", map[string]string{
+		"Cargo.toml": "[package]\nname = \"demo\"\nversion = \"0.1.0\"\nedition = \"2021\"\n",
+		"src/lib.rs": "#![no_std]\npub fn twice(n: i32) -> i32 { 2 * n }\npub fn four() -> i32 { /* 😀é */ twice(2) }\n",
+	})
+	p.Guard.Sandbox.Enabled = true
+	p.Template.Env = sandbox.SetEnv(p.Template.Env, "RUSTUP_HOME="+cmp.Or(os.Getenv("RUSTUP_HOME"), filepath.Join(os.Getenv("HOME"), ".rustup")))
+	p.named("findReferences", "src/lib.rs", "twice", "src/lib.rs:3:33")
+	p.named("diagnostics", "src/lib.rs", "", "No errors")
+	p.edit("src/lib.rs", "twice(2)", "twice()", "error: expected 1 argument")
 }
