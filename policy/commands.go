@@ -37,7 +37,7 @@ func (j *judge) commandPermission(e *tool.Effect) Decision {
 	case c.Role >= tool.Harmless:
 		return allowed("The command changes nothing by itself.")
 	case j.Mode == tool.ModePlan:
-		return decided(Ask, "Mode plan asks before %s, which is not known to be read-only.", quoteCommand(c))
+		return decided(Deny, "Mode plan refuses %s, which is not known to be read-only, until the plan is approved.", quoteCommand(c))
 	case c.Role == tool.Editing && j.editsFreely(c):
 		return allowed("The command only changes files that may be edited.")
 	}

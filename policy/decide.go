@@ -259,7 +259,10 @@ func (j *judge) permission(e *tool.Effect) Decision {
 	case tool.Unsandbox:
 		return j.unsandboxPermission()
 	}
-	if j.blanket.Verdict == Allow && j.Mode != tool.ModePlan {
+	if j.Mode == tool.ModePlan {
+		return decided(Deny, "Mode plan refuses %s until the plan is approved.", j.describe(e))
+	}
+	if j.blanket.Verdict == Allow {
 		return j.blanket
 	}
 	return decided(Ask, "No rule can match %s, so mode %s asks.", j.describe(e), j.Mode)

@@ -159,12 +159,10 @@ func (j *judge) pathPermission(e *tool.Effect) Decision {
 	} else {
 		inside := j.workdir(name) != ""
 		switch rules = j.granted.writes; {
-		case j.Mode == tool.ModePlan && e.How == tool.Directly:
+		case j.Mode == tool.ModePlan:
 			return decided(Deny, "Mode plan refuses %s until the plan is approved.", j.describe(e))
 		case !inside && j.permissions.BlockWritesOutsideWorkingDirectories:
 			return decided(Deny, "The setting blockWritesOutsideWorkingDirectories refuses %s.", j.describe(e))
-		case j.Mode == tool.ModePlan:
-			return decided(Ask, "Mode plan asks before %s.", j.describe(e))
 		case inside && j.Mode == tool.ModeAcceptEdits:
 			return allowed("Mode acceptEdits allows edits in the working directories.")
 		}

@@ -117,7 +117,7 @@ func TestRequestsAndSettings(t *testing.T) {
 		{"git push", hook, "ask true"},
 		{"touch hooks/check.sh", hook, "ask true"},
 		{"cat /etc/hosts", hook, "deny false"},
-		{"make", func(r *policy.Request) { r.HookAllowed, r.Mode = true, tool.ModePlan }, "ask false"},
+		{"make", func(r *policy.Request) { r.HookAllowed, r.Mode = true, tool.ModePlan }, "deny false"},
 		{"make", sandboxed, "allow false"},
 		{"docker ps", sandboxed, "ask false"},
 		{"ls", func(r *policy.Request) { r.Input = json.RawMessage(`{"run_in_background":true}`) }, "deny false"},
