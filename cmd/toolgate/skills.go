@@ -1,15 +1,73 @@
 package main
 
 import (
+	"context"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/toolgate/toolgate/builtin/skill"
 	"github.com/toolgate/toolgate/config"
+	"github.com/toolgate/toolgate/gateway"
 	"github.com/toolgate/toolgate/gateway/server"
+	"github.com/toolgate/toolgate/internal/rawjson"
 	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/upstream"
 )
 
-func (a *app) skillTools() []*tool.Tool { return nil }
+func (a *app) skillTools() []*tool.Tool { return []*tool.Tool{a.skills().Tool()} }
 
-// relay serves a principal's resources and prompts.
-func (a *app) relay(principal *tool.Principal) server.Relay { return a.realm(principal).hub }
+func (a *app) skills() *skill.Skills {
+	return skill.New(skill.Options{
+		Config: func(principal *tool.Principal) *config.Config { return a.realm(principal).config.Load() },
+		Guard: func(principal *tool.Principal, name string) tool.Guard {
+			r := a.realm(principal)
+			rules := r.current()
+			t := rules.Catalog.Builtin(name)
+			if t.Unavailable != "" || rules.Policy.Hides(t) {
+				return nil
+			}
+			return rules.Policy.Guard(r.request(t))
+		},
+	})
+}
 
 // skillEntries lists what the project's skills need trust for.
-func skillEntries(*config.Config) []config.Entry { return nil }
+func skillEntries(cfg *config.Config) []config.Entry { return skill.Entries(cfg.Places) }
+
+// relay serves a principal's resources and prompts.
+func (a *app) relay(principal *tool.Principal) server.Relay {
+	return skillRelay{a.realm(principal).hub, a.skills().Prompts(principal), a.gateway}
+}
+
+// skillRelay adds skills to the servers' prompts. A skill hides a server's prompt of the same name.
+type skillRelay struct {
+	*upstream.Hub
+	prompts skill.Prompts
+	gateway *gateway.Gateway
+}
+
+func (r skillRelay) Serve(ctx context.Context, method string, params []byte, call *tool.Call) ([]byte, error) {
+	switch {
+	case method == "prompts/get" && r.prompts.Has(rawjson.Text(params, "name")):
+		return r.prompts.Get(ctx, r.gateway.Invoker(*call), call.Conversation, params)
+	case method == "completion/complete" && rawjson.Text(params, "ref", "type") == "ref/prompt" && r.prompts.Has(rawjson.Text(params, "ref", "name")):
+		return []byte(`{"completion":{"values":[]}}`), nil
+	}
+	result, err := r.Hub.Serve(ctx, method, params, call)
+	if method != "prompts/list" || err != nil {
+		return result, err
+	}
+	prompts := r.prompts.List()
+	skills := slices.Clip(prompts)
+	for prompt := range rawjson.Elements(rawjson.Get(result, "prompts")) {
+		if !slices.ContainsFunc(skills, func(s json.RawMessage) bool { return rawjson.Text(s, "name") == rawjson.Text(prompt, "name") }) {
+			prompts = append(prompts, prompt)
+		}
+	}
+	return rawjson.Set(result, "prompts", rawjson.Array(prompts)), nil
+}
+
+func (r skillRelay) Instructions(ctx context.Context) string {
+	return strings.TrimSpace(r.prompts.Instructions() + "\n\n" + r.Hub.Instructions(ctx))
+}

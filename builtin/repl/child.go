@@ -1,0 +1,150 @@
+package repl
+
+import (
+	"context"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"os/exec"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/toolgate/toolgate/internal/proc"
+	"github.com/toolgate/toolgate/internal/tool"
+)
+
+// killGrace is how long the engine gets to stop by itself, which it cannot do inside a built-in function.
+const killGrace = time.Second
+
+// request gives a run its code, or the result of one of its calls.
+type request struct {
+	Run    int
+	Budget time.Duration
+
+	Code  string
+	Tools []string
+
+	Call   int
+	Text   string
+	Failed bool
+}
+
+// reply is what the JavaScript did with a request.
+type reply struct {
+	Output string
+	Calls  []innerCall
+	Took   time.Duration
+	// Outcome is set once, when the run's code has ended.
+	Outcome *outcome
+	// Stopped says which limit cut the JavaScript short.
+	Stopped string
+}
+
+type innerCall struct {
+	ID          int
+	Tool, Input string
+}
+
+type outcome struct {
+	Text   string
+	Failed bool
+}
+
+// session is a conversation's engine, which is started on first use and again after it dies.
+type session struct {
+	mu    sync.Mutex // guards the fields below
+	child *child
+	runs  int
+	ended bool
+}
+
+func newSession(c *tool.Conversation) *session {
+	s := new(session)
+	c.OnEnd(func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if s.ended = true; s.child != nil {
+			s.child.process.Stop(0)
+		}
+	})
+	return s
+}
+
+// engine returns a live engine, and a number for a new run on it.
+func (s *session) engine() (_ *child, run int, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.ended {
+		return nil, 0, errors.New("the conversation has ended")
+	}
+	if s.child == nil || s.child.dead.Load() {
+		if s.child, err = startChild(); err != nil {
+			return nil, 0, fmt.Errorf("starting the JavaScript engine: %w", err)
+		}
+	}
+	s.runs++
+	return s.child, s.runs, nil
+}
+
+// child is the engine's process.
+type child struct {
+	cmd     *exec.Cmd
+	process *proc.Process
+	dead    atomic.Bool
+
+	// turn is held for an exchange.
+	turn     chan struct{}
+	requests *gob.Encoder
+	replies  *gob.Decoder
+}
+
+func startChild() (*child, error) {
+	cmd := proc.Helper(role)
+	stdin, err := cmd.StdinPipe()
+	if err != nil {
+		return nil, err
+	}
+	stdout, err := cmd.StdoutPipe()
+	if err != nil {
+		return nil, err
+	}
+	process, err := proc.Start(cmd)
+	if err != nil {
+		return nil, err
+	}
+	return &child{cmd: cmd, process: process, turn: make(chan struct{}, 1), requests: gob.NewEncoder(stdin), replies: gob.NewDecoder(stdout)}, nil
+}
+
+// exchange sends a request and waits for its reply. Short of a reply, the engine is killed.
+func (c *child) exchange(ctx context.Context, r request) (answer reply, err error) {
+	select {
+	case c.turn <- struct{}{}:
+		defer func() { <-c.turn }()
+	case <-ctx.Done():
+	}
+	if ctx.Err() != nil {
+		return answer, errCancelled
+	}
+	limited, cancel := context.WithTimeout(ctx, r.Budget+killGrace)
+	defer cancel()
+	spare := context.AfterFunc(limited, c.process.Kill)
+	if err = c.requests.Encode(r); err == nil {
+		err = c.replies.Decode(&answer)
+	}
+	if spare() && err == nil {
+		return answer, nil
+	}
+	c.dead.Store(true)
+	c.process.Stop(0)
+	cause := "the engine ended unexpectedly"
+	switch {
+	case ctx.Err() != nil:
+		cause = errCancelled.Error()
+	case limited.Err() != nil:
+		cause = outOfTime
+	case c.cmd.ProcessState.ExitCode() == exitOutOfMemory:
+		cause = fmt.Sprintf("the code used more than %d MB of memory", maxMemory>>20)
+	}
+	return answer, errors.New(cause + ". All variables are lost; the next call starts afresh")
+}

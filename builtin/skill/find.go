@@ -1,0 +1,180 @@
+package skill
+
+import (
+	"cmp"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/toolgate/toolgate/config"
+	"github.com/toolgate/toolgate/internal/atomicfile"
+	"github.com/toolgate/toolgate/internal/frontmatter"
+	"github.com/toolgate/toolgate/internal/termtext"
+	"github.com/toolgate/toolgate/internal/tool"
+)
+
+const (
+	maxFile    = 256 << 10
+	maxName    = 128
+	maxSummary = 1536
+)
+
+// source is where a skill is, known without reading it.
+type source struct {
+	name, file string
+	// project is set for a skill that came with the workspace, and so needs trust.
+	project bool
+}
+
+// findAll lists skills and commands, the stronger first where names repeat. It reads only folders.
+func findAll(places config.Places) (found []source) {
+	for _, kind := range []struct {
+		folder string
+		scan   func(dir string, project bool) []source
+	}{{"skills", scanSkills}, {"commands", scanCommands}} {
+		for i, base := range [][2]string{
+			{places.ConfigDir}, {places.ClaudeDir}, {places.Home, ".agents"},
+			{places.Workspace, ".toolgate"}, {places.Workspace, ".claude"}, {places.Workspace, ".agents"},
+		} {
+			if base[0] != "" {
+				found = append(found, kind.scan(filepath.Join(base[0], base[1], kind.folder), i >= 3)...)
+			}
+		}
+	}
+	return slices.DeleteFunc(found, func(s source) bool { return !isName(s.name) })
+}
+
+// find lists the skills that can be called, by name.
+func find(places config.Places) []source {
+	found := findAll(places)
+	slices.SortStableFunc(found, func(a, b source) int { return strings.Compare(a.name, b.name) })
+	return slices.CompactFunc(found, func(a, b source) bool { return a.name == b.name })
+}
+
+func lookUp(places config.Places, name string) (source, bool) {
+	found := findAll(places)
+	i := slices.IndexFunc(found, func(s source) bool { return s.name == name })
+	if i < 0 {
+		return source{}, false
+	}
+	return found[i], true
+}
+
+func scanSkills(dir string, project bool) (found []source) {
+	entries, _ := fs.ReadDir(os.DirFS(dir), ".") // most of the folders do not exist
+	for _, entry := range entries {
+		file := filepath.Join(dir, entry.Name(), "SKILL.md")
+		if _, err := os.Stat(file); err == nil {
+			found = append(found, source{entry.Name(), file, project})
+		}
+	}
+	return found
+}
+
+// scanCommands names a/b.md a:b.
+func scanCommands(dir string, project bool) (found []source) {
+	const maxDepth, maxEntries = 4, 5000 // the folder can be a link to anywhere
+	seen := 0
+	_ = fs.WalkDir(os.DirFS(dir), ".", func(path string, entry fs.DirEntry, err error) error {
+		name, isMarkdown := strings.CutSuffix(path, ".md")
+		switch seen++; {
+		case seen > maxEntries:
+			return fs.SkipAll
+		case err != nil:
+		case entry.IsDir() && strings.Count(path, "/") >= maxDepth:
+			return fs.SkipDir
+		case isMarkdown && !entry.IsDir():
+			found = append(found, source{strings.ReplaceAll(name, "/", ":"), filepath.Join(dir, path), project})
+		}
+		return nil
+	})
+	return found
+}
+
+// isName admits what can stand in a rule and after a slash.
+func isName(name string) bool {
+	return name != "" && name[0] != '.' && len(name) <= maxName && !strings.ContainsFunc(name, func(c rune) bool {
+		return !unicode.IsLetter(c) && !unicode.IsDigit(c) && !unicode.IsMark(c) && !strings.ContainsRune("._-:", c)
+	})
+}
+
+func (s source) path() (tool.Path, error) { return tool.Resolve("", "", s.file) }
+
+type header struct {
+	Description     frontmatter.Text  `yaml:"description"`
+	WhenToUse       frontmatter.Text  `yaml:"when_to_use"`
+	ArgumentHint    frontmatter.Text  `yaml:"argument-hint"`
+	Arguments       frontmatter.List  `yaml:"arguments"`
+	NotForModel     frontmatter.Bool  `yaml:"disable-model-invocation"`
+	UserInvocable   *frontmatter.Bool `yaml:"user-invocable"`
+	AllowedTools    frontmatter.List  `yaml:"allowed-tools"`
+	DisallowedTools frontmatter.List  `yaml:"disallowed-tools"`
+	Hooks           frontmatter.Text  `yaml:"hooks"`
+	Shell           string            `yaml:"shell"`
+}
+
+// skill is a source that has been read.
+type skill struct {
+	source
+	header
+	body string
+}
+
+func (s source) load(path tool.Path) (*skill, error) {
+	file, info, err := atomicfile.OpenRegular(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	loaded := &skill{source: s}
+	data, err := atomicfile.ReadAll(file, info, maxFile)
+	if err == nil {
+		loaded.header, loaded.body, err = frontmatter.Parse[header](data)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", s.file, err)
+	}
+	return loaded, nil
+}
+
+// summary says on one line what the skill is for.
+func (s *skill) summary() string {
+	paragraph, _, _ := strings.Cut(s.body, "\n\n")
+	text := cmp.Or(string(s.Description), strings.TrimLeft(paragraph, "# ")) + " " + string(s.WhenToUse)
+	return termtext.Line(strings.Join(strings.Fields(text), " "), maxSummary)
+}
+
+// The keys of a skill's trust entries.
+const (
+	grantKey   = "allowed-tools"
+	commandKey = "inline command"
+)
+
+func (s *skill) isTrusted(cfg *config.Config, key, value string) bool {
+	return !s.project || cfg.Admits(config.NewEntry(cfg.Places, s.file, key, value))
+}
+
+// Entries lists what a project's skills need trust for: each allowed tool, and each inline command.
+func Entries(places config.Places) (entries []config.Entry) {
+	for _, found := range findAll(places) {
+		path, err := found.path()
+		if err != nil || !found.project {
+			continue
+		}
+		loaded, err := found.load(path)
+		if err != nil {
+			continue // it cannot be called either
+		}
+		for _, rule := range loaded.AllowedTools {
+			entries = append(entries, config.NewEntry(places, found.file, grantKey, rule))
+		}
+		for _, command := range loaded.commands() {
+			entries = append(entries, config.NewEntry(places, found.file, commandKey, command))
+		}
+	}
+	return entries
+}

@@ -1,0 +1,127 @@
+package skill
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+
+	"github.com/toolgate/toolgate/internal/rawjson"
+	"github.com/toolgate/toolgate/internal/termtext"
+	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/internal/wire"
+)
+
+// argumentName is that of the one argument of a skill that names none.
+const argumentName = "args"
+
+// Prompts is one principal's skills as MCP prompts, which clients show as slash commands.
+type Prompts struct {
+	skills    *Skills
+	principal *tool.Principal
+}
+
+// Prompts returns a principal's prompts.
+func (s *Skills) Prompts(principal *tool.Principal) Prompts { return Prompts{s, principal} }
+
+type prompt struct {
+	Name        string           `json:"name"`
+	Description string           `json:"description,omitempty"`
+	Arguments   []promptArgument `json:"arguments"`
+}
+
+type promptArgument struct {
+	Name        string `json:"name"`
+	Description string `json:"description,omitempty"`
+}
+
+func (p Prompts) all() []*skill {
+	guard := p.skills.options.Guard(p.principal, toolName)
+	if guard == nil {
+		return nil
+	}
+	skills, _ := loadAll(p.skills.options.Config(p.principal).Places, guard) // the tool's list names the broken ones
+	return slices.DeleteFunc(skills, func(s *skill) bool { return s.UserInvocable != nil && !bool(*s.UserInvocable) })
+}
+
+func (p Prompts) find(name string) *skill {
+	for _, s := range p.all() {
+		if s.name == name {
+			return s
+		}
+	}
+	return nil
+}
+
+// Has reports whether a prompt is one of these.
+func (p Prompts) Has(name string) bool { return p.find(name) != nil }
+
+// List returns the prompts' definitions.
+func (p Prompts) List() (definitions []json.RawMessage) {
+	for _, s := range p.all() {
+		listed := prompt{Name: s.name, Description: s.summary()}
+		for _, name := range s.Arguments {
+			listed.Arguments = append(listed.Arguments, promptArgument{Name: name})
+		}
+		if listed.Arguments == nil {
+			listed.Arguments = []promptArgument{{argumentName, termtext.Line(string(s.ArgumentHint), 200)}}
+		}
+		definitions = append(definitions, tool.JSON(listed))
+	}
+	return definitions
+}
+
+// Get answers prompts/get with a Skill call. The person's choice of the prompt stands for an allow rule; others still apply.
+func (p Prompts) Get(ctx context.Context, invoker tool.Invoker, conversation *tool.Conversation, params []byte) ([]byte, error) {
+	name := rawjson.Text(params, "name")
+	s := p.find(name)
+	if s == nil {
+		return nil, wire.Errorf(jsonrpc.CodeInvalidParams, "there is no prompt %.100q", name)
+	}
+	conversation.Grant(toolName + "(" + name + ")")
+	result := invoker.Call(ctx, tool.Call{
+		ID: personalID + rand.Text(), Tool: toolName, Uncapped: true,
+		Input: tool.JSON(input{name, s.joinArguments(rawjson.Get(params, "arguments"))}),
+	})
+	if result.IsError {
+		return nil, wire.Errorf(jsonrpc.CodeInvalidParams, "%s", result.String())
+	}
+	content := rawjson.Object{}.AddText("type", "text").AddText("text", result.String())
+	message := rawjson.Object{}.AddText("role", "user").Add("content", content.Bytes())
+	return rawjson.Object{}.Add("messages", rawjson.Array([][]byte{message.Bytes()})).Bytes(), nil
+}
+
+// joinArguments writes a prompt's arguments as the tool takes them.
+func (s *skill) joinArguments(arguments []byte) string {
+	if len(s.Arguments) == 0 {
+		return rawjson.Text(arguments, argumentName)
+	}
+	var words []string
+	given := 0
+	for _, name := range s.Arguments {
+		value := rawjson.Text(arguments, name)
+		if words = append(words, quoteWord(value)); value != "" {
+			given = len(words)
+		}
+	}
+	return strings.Join(words[:given], " ")
+}
+
+// quoteWord makes a value one word of args.
+func quoteWord(value string) string {
+	if value != "" && !strings.ContainsAny(value, " \t\r\n\f\"'") {
+		return value
+	}
+	return `"` + strings.ReplaceAll(value, `"`, `\"`) + `"`
+}
+
+// Instructions tells a model that there are skills, which it would otherwise not look for. It reads no file.
+func (p Prompts) Instructions() string {
+	if len(find(p.skills.options.Config(p.principal).Places)) == 0 || p.skills.options.Guard(p.principal, toolName) == nil {
+		return ""
+	}
+	return "The user or this project has skills: instructions for particular kinds of work. Before you start a task, call Skill with no input to list them."
+}
