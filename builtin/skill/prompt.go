@@ -43,7 +43,7 @@ func (p Prompts) all() []*skill {
 	if guard == nil {
 		return nil
 	}
-	skills, _ := loadAll(p.skills.options.Config(p.principal).Places, guard) // the tool's list names the broken ones
+	skills, _ := p.skills.loadAll(p.principal, guard) // the tool's list names the broken ones
 	return slices.DeleteFunc(skills, func(s *skill) bool { return s.UserInvocable != nil && !bool(*s.UserInvocable) })
 }
 

@@ -28,6 +28,8 @@ type Options struct {
 	Config func(*tool.Principal) *config.Config
 	// Guard returns what the principal's call of the named tool would be given, or nil if it is not served to them.
 	Guard func(principal *tool.Principal, name string) tool.Guard
+	// Denies reports whether a rule denies the principal an effect of the named tool.
+	Denies func(principal *tool.Principal, name string, effect tool.Effect) bool
 }
 
 // Skills finds skills afresh on each use, so a new or changed one needs no restart.
@@ -63,7 +65,7 @@ func (s *Skills) prepare(_ context.Context, call *tool.Call, in input) (*tool.Pl
 		return nil, fmt.Errorf("args must be text of at most %d bytes; put the rest in a file and name it", maxArgs)
 	}
 	if name == "" {
-		return &tool.Plan{Run: func(context.Context) (*tool.Result, error) { return tool.Text(describe(cfg.Places, call.Guard)), nil }}, nil
+		return &tool.Plan{Run: func(context.Context) (*tool.Result, error) { return tool.Text(s.describe(call)), nil }}, nil
 	}
 	found, ok := lookUp(cfg.Places, name)
 	if !ok {
@@ -73,7 +75,7 @@ func (s *Skills) prepare(_ context.Context, call *tool.Call, in input) (*tool.Pl
 	if err != nil {
 		return nil, err
 	}
-	effects := []tool.Effect{{Kind: tool.Use, Name: name}}
+	effects := []tool.Effect{found.effect()}
 	// The user's own skills can be anywhere, but a project's link must not reach what Read could not.
 	if found.project {
 		effects = append(effects, tool.Reads(path))
@@ -94,6 +96,8 @@ func (s *Skills) prepare(_ context.Context, call *tool.Call, in input) (*tool.Pl
 	}, nil
 }
 
+func (s source) effect() tool.Effect { return tool.Effect{Kind: tool.Use, Name: s.name} }
+
 var errHidden = errors.New("the rules do not let this skill's file be read")
 
 func (s source) loadUnder(guard tool.Guard, path tool.Path) (*skill, error) {
@@ -104,8 +108,11 @@ func (s source) loadUnder(guard tool.Guard, path tool.Path) (*skill, error) {
 }
 
 // loadAll reads the skills that the rules let it, and says which of them are broken.
-func loadAll(places config.Places, guard tool.Guard) (skills []*skill, broken []string) {
-	for _, found := range find(places) {
+func (s *Skills) loadAll(principal *tool.Principal, guard tool.Guard) (skills []*skill, broken []string) {
+	for _, found := range find(s.options.Config(principal).Places) {
+		if s.options.Denies(principal, toolName, found.effect()) {
+			continue
+		}
 		var loaded *skill
 		path, err := found.path()
 		if err == nil {
@@ -121,8 +128,8 @@ func loadAll(places config.Places, guard tool.Guard) (skills []*skill, broken []
 }
 
 // describe lists the skills that a model may call.
-func describe(places config.Places, guard tool.Guard) string {
-	skills, broken := loadAll(places, guard)
+func (s *Skills) describe(call *tool.Call) string {
+	skills, broken := s.loadAll(call.Conversation.Principal, call.Guard)
 	var lines []string
 	for _, s := range skills {
 		if !s.NotForModel {

@@ -23,7 +23,10 @@ type bench struct {
 
 func newBench(t *testing.T) *bench {
 	b := &bench{t: t, config: new(config.Config)}
-	skills := skill.New(skill.Options{Config: func(*tool.Principal) *config.Config { return b.config }})
+	skills := skill.New(skill.Options{
+		Config: func(*tool.Principal) *config.Config { return b.config },
+		Denies: func(*tool.Principal, string, tool.Effect) bool { return false },
+	})
 	b.Session = tooltest.New(t, skills.Tool(), tool.New(tool.Spec{Name: "Bash"}, b.bash))
 	b.config.Places = config.Places{Workspace: b.Dir, ClaudeDir: filepath.Join(b.Dir, "home"), StateDir: t.TempDir()}
 	return b

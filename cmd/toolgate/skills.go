@@ -12,6 +12,7 @@ import (
 	"github.com/toolgate/toolgate/gateway/server"
 	"github.com/toolgate/toolgate/internal/rawjson"
 	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/policy"
 	"github.com/toolgate/toolgate/upstream"
 )
 
@@ -28,6 +29,12 @@ func (a *app) skills() *skill.Skills {
 				return nil
 			}
 			return rules.Policy.Guard(r.request(t))
+		},
+		Denies: func(principal *tool.Principal, name string, effect tool.Effect) bool {
+			r := a.realm(principal)
+			rules := r.rules.Load()
+			decision := rules.Policy.Decide(r.request(rules.Catalog.Builtin(name), effect))
+			return decision.Verdict == policy.Deny && decision.Rule != ""
 		},
 	})
 }
