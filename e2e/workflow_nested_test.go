@@ -48,28 +48,22 @@ func TestREPLAsksByElicitationAndRunsNothingTwice(t *testing.T) {
 }
 
 func TestREPLWaitsForTheTerminalAndRunsNothingTwice(t *testing.T) {
-	dismissing := mcp.ClientOptions{ElicitationHandler: func(context.Context, *mcp.ElicitRequest) (*mcp.ElicitResult, error) {
-		return &mcp.ElicitResult{Action: "cancel"}, nil
-	}}
-	t.Parallel()
-	for name, options := range map[string]mcp.ClientOptions{"no forms": {}, "forms dismissed": dismissing} {
-		t.Run(name, func(t *testing.T) {
-			inBothGenerations(t, func(t *testing.T, w *world, version string) {
-				input := stepsWorld(w)
-				c := w.stdio(dial{version: version, options: options})
-				c.fails("REPL", input, "paused")
-				id := approvalID(t, c.fails("REPL", input, "paused"))
-				wantSteps(t, w, "a")
-				c.ok("REPL", object{"code": `"meanwhile " + runs`}, "meanwhile 1")
-				w.confirm("approve", id)
-				id = approvalID(t, c.fails("REPL", input, "paused"))
-				wantSteps(t, w, "abc")
-				w.confirm("approve", id)
-				c.ok("REPL", input, "runs: 1")
-				wantSteps(t, w, "abcd")
-			})
-		})
-	}
+	everyDoor(t, func(t *testing.T, w *world, open func(dial, ...string) *client) {
+		approveStepsInTheTerminal(t, w, stepsWorld(w), open(dial{}))
+	})
+}
+
+func approveStepsInTheTerminal(t *testing.T, w *world, input object, c *client) {
+	c.fails("REPL", input, "paused")
+	id := approvalID(t, c.fails("REPL", input, "paused"))
+	wantSteps(t, w, "a")
+	c.ok("REPL", object{"code": `"meanwhile " + runs`}, "meanwhile 1")
+	w.confirm("approve", id)
+	id = approvalID(t, c.fails("REPL", input, "paused"))
+	wantSteps(t, w, "abc")
+	w.confirm("approve", id)
+	c.ok("REPL", input, "runs: 1")
+	wantSteps(t, w, "abcd")
 }
 
 func TestREPLIsBoundByTheRules(t *testing.T) {

@@ -79,7 +79,7 @@ func TestPlanModeRefusesEveryChange(t *testing.T) {
 	t.Cleanup(notes.Close)
 	w.servers(object{"notes": object{"type": "http", "url": notes.URL}})
 
-	c := w.stdio(dial{}, "--permission-mode", "bypassPermissions")
+	c := w.stdio(dial{}, "--permission-mode", "bypassPermissions", "--allowedTools", "mcp__notes")
 	c.fails("ExitPlanMode", nil, "nothing to leave")
 	c.ok("EnterPlanMode", nil)
 	c.ok("Bash", object{"command": "cat a.txt | wc -l"})
