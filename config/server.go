@@ -51,10 +51,9 @@ type Server struct {
 
 // OAuth tells how to log in to a remote server.
 type OAuth struct {
-	ClientID              string `json:"clientId,omitempty"`
-	ClientSecret          string `json:"clientSecret,omitempty"`
-	CallbackPort          int    `json:"callbackPort,omitempty"`
-	AuthServerMetadataURL string `json:"authServerMetadataUrl,omitempty"`
+	ClientID     string `json:"clientId,omitempty"`
+	ClientSecret string `json:"clientSecret,omitempty"`
+	CallbackPort int    `json:"callbackPort,omitempty"`
 	// Scopes are separated by spaces.
 	Scopes string `json:"scopes,omitempty"`
 }

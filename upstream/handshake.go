@@ -22,8 +22,9 @@ const discoverPatience = time.Second
 const legacyCapabilities = `{"elicitation":{"form":{},"url":{}},"sampling":{},"roots":{"listChanged":true}}`
 
 // dial connects to the server and shakes hands. version pins the protocol, unless it is "".
-func (s *server) dial(ctx context.Context, version string) (c *conn, err error) {
-	c = newConn(s)
+func (s *server) dial(ctx context.Context, version string) (*conn, error) {
+	c := newConn(s)
+	var err error
 	switch s.config.Type {
 	case "http":
 		c.link = &streamableLink{remote: newRemote(s), conn: c}

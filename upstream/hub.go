@@ -117,7 +117,7 @@ func (h *Hub) Configure(entries []config.Server, env tool.Env, reserved []string
 
 // Warm starts, in the background, the servers whose lists are not known or are old.
 func (h *Hub) Warm() {
-	for _, s := range h.index.Load().servers {
+	for _, s := range h.permitted() {
 		if o := s.offer.Load(); s.config.Problem == "" && (o == nil || time.Since(o.Listed) > offerLifetime) {
 			s.start()
 		}
@@ -154,7 +154,7 @@ func (h *Hub) startupGrace() time.Duration {
 // await gives the servers whose lists are not known up to limit to make them known.
 func (h *Hub) await(ctx context.Context, limit time.Duration) {
 	var starting []<-chan struct{}
-	for _, s := range h.index.Load().servers {
+	for _, s := range h.permitted() {
 		if s.config.Problem == "" && (s.offer.Load() == nil || h.Patient) && s.failures.Load() == 0 {
 			starting = append(starting, s.start())
 		}
@@ -217,7 +217,7 @@ func (h *Hub) Lookup(ctx context.Context, name string) (*tool.Tool, error) {
 
 // lookupUnprefixed looks in every server that has no prefix, as the name does not say whose it is.
 func (h *Hub) lookupUnprefixed(ctx context.Context, name string) *tool.Tool {
-	for _, s := range h.index.Load().servers {
+	for _, s := range h.permitted() {
 		if s.prefix() == "" && s.config.Problem == "" {
 			_, _ = s.connect(ctx) // one that is down has no tools to add
 		}

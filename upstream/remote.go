@@ -105,7 +105,7 @@ func (r *remote) authorize(ctx context.Context, header http.Header, stale bool) 
 		if token != "" {
 			header.Set("Authorization", "Bearer "+token)
 		}
-		return token != "" || config.HeadersHelper != "", err
+		return true, err // a login may have been made since the last look
 	}
 	return config.HeadersHelper != "", nil
 }

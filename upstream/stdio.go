@@ -62,6 +62,7 @@ func (s *server) startProcess(c *conn) (link, error) {
 		l.launcher.Close()
 		return nil, err
 	}
+	s.stderr.clear()
 	go l.watch(c, &s.stderr, ours[1], ours[2])
 	return l, nil
 }
@@ -170,6 +171,12 @@ func (t *tail) add(line string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.lines = append(t.lines[max(0, len(t.lines)+1-maxTailLines):], line)
+}
+
+func (t *tail) clear() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.lines = nil
 }
 
 func (t *tail) last(n int) []string {

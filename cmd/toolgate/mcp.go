@@ -18,7 +18,7 @@ import (
 
 func mcpCommand(o *options) *cobra.Command {
 	cmd := &cobra.Command{Use: "mcp", Short: "Manage upstream MCP servers", Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
-	cmd.AddCommand(mcpAddCommand(o), mcpAddJSONCommand(o), mcpRemoveCommand(o), mcpListCommand(o), mcpGetCommand(o), mcpAcceptCommand(o))
+	cmd.AddCommand(mcpAddCommand(o), mcpAddJSONCommand(o), mcpRemoveCommand(o), mcpListCommand(o), mcpGetCommand(o), mcpAcceptCommand(o), mcpLoginCommand(o), mcpLogoutCommand(o))
 	return cmd
 }
 

@@ -21,6 +21,7 @@ import (
 	"github.com/toolgate/toolgate/internal/wire"
 	"github.com/toolgate/toolgate/policy"
 	"github.com/toolgate/toolgate/upstream"
+	"github.com/toolgate/toolgate/upstream/login"
 )
 
 // realm is one principal's settings, compiled and kept current, and the servers that they name.
@@ -29,12 +30,13 @@ type realm struct {
 	principal atomic.Pointer[tool.Principal]
 	reloader  *config.Reloader
 	hub       *upstream.Hub
+	logins    *login.Keyring
 	config    atomic.Pointer[config.Config]
 	rules     atomic.Pointer[gateway.Rules]
 }
 
 func (a *app) newRealm(principal *tool.Principal) *realm {
-	r := &realm{app: a}
+	r := &realm{app: a, logins: &login.Keyring{Vault: login.Folder(a.statePath("logins"))}}
 	r.principal.Store(principal)
 	r.hub = upstream.New(upstream.Options{
 		StateDir: a.places.StateDir, Version: version(), Instance: a.instance, Log: a.log,
@@ -43,6 +45,7 @@ func (a *app) newRealm(principal *tool.Principal) *realm {
 		Roots:   func(ctx context.Context) ([]byte, error) { return a.door.Roots(ctx, principal) },
 		Profile: r.serverProfile,
 		Permit:  r.permit,
+		Token:   r.logins.Token,
 	})
 	return r
 }

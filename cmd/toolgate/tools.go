@@ -47,7 +47,7 @@ func toolsCommand(o *options) *cobra.Command {
 			}
 			for _, status := range statuses {
 				if status.Health != upstream.Connected {
-					rows = append(rows, toolRow{Name: status.Name + "__*", Server: status.Name, Reason: status.Error})
+					rows = append(rows, toolRow{Name: status.Name + "__*", Server: status.Name, Reason: cmp.Or(status.Error, "denied by a rule")})
 				}
 			}
 			if asJSON {

@@ -1,0 +1,136 @@
+package login
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/gofrs/flock"
+	"golang.org/x/oauth2"
+
+	"github.com/toolgate/toolgate/config"
+	"github.com/toolgate/toolgate/internal/atomicfile"
+	"github.com/toolgate/toolgate/internal/rawjson"
+)
+
+// Vault stores one principal's secrets by key.
+type Vault interface {
+	// Update calls change with the value under key, or nil, and stores what it returns; nil deletes.
+	// No other process changes the value meanwhile, since a refresh token may work only once.
+	Update(ctx context.Context, key string, change func(value []byte) ([]byte, error)) error
+}
+
+// Keyring hands out a principal's access tokens. A token goes only to the URL that it was given for.
+type Keyring struct {
+	Vault Vault
+
+	mu sync.Mutex // guards current
+	// current is the token last handed out, by key.
+	current map[string]*oauth2.Token
+}
+
+func keyOf(server config.Server) string {
+	return rawjson.Digest(server.Name, server.URL)[:32]
+}
+
+// Save stores a login; nil forgets it.
+func (k *Keyring) Save(ctx context.Context, server config.Server, grant *Grant) error {
+	k.remember(keyOf(server), nil)
+	return k.Vault.Update(ctx, keyOf(server), func([]byte) ([]byte, error) {
+		if grant == nil {
+			return nil, nil
+		}
+		return json.Marshal(grant)
+	})
+}
+
+// Token returns the server's access token, renewed if it has expired or, with stale, been refused. It is "" with no login.
+func (k *Keyring) Token(ctx context.Context, server config.Server, stale bool) (string, error) {
+	key := keyOf(server)
+	k.mu.Lock()
+	last, looked := k.current[key]
+	k.mu.Unlock()
+	switch {
+	case stale:
+	case last.Valid():
+		return last.AccessToken, nil
+	case looked && last == nil:
+		return "", nil
+	}
+	var token *oauth2.Token
+	err := k.Vault.Update(ctx, key, func(stored []byte) ([]byte, error) {
+		if stored == nil {
+			return nil, nil
+		}
+		var grant Grant
+		if err := json.Unmarshal(stored, &grant); err != nil || grant.Version != grantVersion || grant.Token == nil {
+			return nil, fmt.Errorf("its stored login cannot be read by this toolgate; run `toolgate mcp login %s`", server.Name)
+		}
+		refused := stale && last != nil && last.AccessToken == grant.Token.AccessToken
+		if token = grant.Token; token.Valid() && !refused || token.RefreshToken == "" {
+			return stored, nil
+		}
+		err := grant.Renew(ctx)
+		if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok && refusal.Response.StatusCode/100 == 4 {
+			token = nil // the server's own refusal then says to log in again
+			return stored, nil
+		} else if err != nil {
+			return nil, err
+		}
+		token = grant.Token
+		return json.Marshal(grant)
+	})
+	if err != nil {
+		return "", err
+	}
+	if k.remember(key, token); token == nil {
+		return "", nil
+	}
+	return token.AccessToken, nil
+}
+
+func (k *Keyring) remember(key string, token *oauth2.Token) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.current == nil {
+		k.current = map[string]*oauth2.Token{}
+	}
+	k.current[key] = token
+}
+
+// Folder is a vault of files that only their owner can read.
+type Folder string
+
+// Update implements [Vault].
+func (f Folder) Update(ctx context.Context, key string, change func([]byte) ([]byte, error)) error {
+	if f == "" {
+		return config.ErrNoStateDir
+	}
+	path := filepath.Join(string(f), key+".json")
+	lock := flock.New(filepath.Join(string(f), "lock"))
+	if err := os.MkdirAll(string(f), 0o700); err != nil {
+		return err
+	}
+	if _, err := lock.TryLockContext(ctx, 20*time.Millisecond); err != nil {
+		return err
+	}
+	defer lock.Close()
+	before, err := os.ReadFile(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	switch after, err := change(before); {
+	case err != nil || string(after) == string(before):
+		return err
+	case after == nil:
+		return os.Remove(path)
+	default:
+		return atomicfile.Write(path, after, 0o600)
+	}
+}
