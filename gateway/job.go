@@ -174,7 +174,9 @@ func (j *job) decide() {
 }
 
 func (j *job) setDecision(decision policy.Decision) {
-	j.decision = decision
+	if j.decision = decision; j.record.Answer != "" && decision.Verdict == policy.Allow {
+		return // the record keeps the ask that a person answered, not the rule that came of it
+	}
 	j.record.Decision, j.record.Rule, j.record.Source = string(decision.Verdict), decision.Rule, decision.Source
 	if j.record.Reason = ""; decision.Verdict != policy.Allow {
 		j.record.Reason, _ = termtext.Clip(decision.Reason, 1000)

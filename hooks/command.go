@@ -143,6 +143,20 @@ func (h *Hook) MissingScript(dir string, env tool.Env) string {
 	return ""
 }
 
+// CannotStart says why the program of a command hook would not start, as far as that shows without running it.
+func (h *Hook) CannotStart(dir string, env tool.Env) error {
+	words := h.Words(env)
+	if len(words) == 0 || h.Shell == "powershell" || strings.ContainsAny(h.Command, ";|&(`\n") || slices.Contains(strings.Fields(". : cd exec exit export set source"), words[0]) {
+		return nil
+	}
+	program := words[0]
+	if path, err := tool.Resolve(dir, env.Get("HOME"), program); err == nil && strings.Contains(program, "/") {
+		program = path.Given
+	}
+	_, err := exec.LookPath(program)
+	return err
+}
+
 // boundedBuffer drops what passes the limit, so that a hook is never blocked on its pipe.
 type boundedBuffer struct{ data []byte }
 

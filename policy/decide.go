@@ -155,7 +155,7 @@ func (j *judge) blanketAllow() Decision {
 	case j.Mode == tool.ModeBypass:
 		return allowed("Mode bypassPermissions allows it.")
 	case j.HookAllowed:
-		return allowed("A PreToolUse hook allowed it.")
+		return Decision{Verdict: Allow, Reason: "A hook allowed it.", Source: SourceHook}
 	case j.sandbox.AutoAllowBashIfSandboxed && j.Sandboxed && takesCommand(j.Tool.Name) && j.Tool.Upstream == nil && j.confines(j.Request) && !has(j.Effects, tool.Reach):
 		return allowed("It runs in the sandbox, and autoAllowBashIfSandboxed is set.")
 	}

@@ -75,7 +75,9 @@ func (g *guard) Profile() *tool.Profile {
 	p, root := g.policy, g.req.Root
 	if !p.confines(g.req) {
 		// No root starts with a NUL.
-		return cached(p, p.profiles, "\x00", func() *tool.Profile { return new(tool.Profile) })
+		return cached(p, p.profiles, "\x00"+root, func() *tool.Profile {
+			return &tool.Profile{Workdirs: realPaths([]string{root}, p.resolved().workdirs)}
+		})
 	}
 	return cached(p, p.profiles, root, func() *tool.Profile { return p.profile(root) })
 }
@@ -100,6 +102,9 @@ func (p *Policy) profile(root string) *tool.Profile {
 		AllSockets: network.AllowAllUnixSockets,
 		AllowHost:  p.hostFilter(),
 	}
+	profile.Readable = slices.DeleteFunc(profile.Readable, func(path string) bool {
+		return tool.Within(places.state, path) && !tool.Within(places.output, path)
+	})
 	if places.home != "" {
 		for name := range strings.FieldsSeq(logins) {
 			profile.Hidden = append(profile.Hidden, filepath.Join(places.home, name))

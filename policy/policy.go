@@ -186,6 +186,12 @@ func (p *Policy) HidesServer(name string) bool {
 	return hidden.(bool)
 }
 
+// The sources of an allow that no settings file gave.
+const (
+	SourceSession = "this conversation"
+	SourceHook    = "a hook"
+)
+
 // Condition is a hook's "if": one rule, tested against a call.
 type Condition struct {
 	policy *Policy

@@ -118,7 +118,7 @@ func (p *Policy) withGrants(s scope, t *tool.Tool, grants []string) scope {
 	s = scope{slices.Clip(s.calls), slices.Clip(s.commands), slices.Clip(s.reads), slices.Clip(s.writes), slices.Clip(s.hosts), slices.Clip(s.names)}
 	for _, text := range grants {
 		r := cached(p, p.grants, text, func() *rule {
-			r, err := parseRule(config.Rule{Text: text, Source: "this conversation"}, Allow, p.places)
+			r, err := parseRule(config.Rule{Text: text, Source: SourceSession}, Allow, p.places)
 			if err != nil {
 				return nil
 			}

@@ -53,7 +53,7 @@ func (p *Policy) secret(name string) bool {
 
 // selfGuard applies the limits that hold whatever the rules say. It returns no verdict if none does.
 func (j *judge) selfGuard(e *tool.Effect) Decision {
-	const reserved = "Only a person may run toolgate approve, trust, console or token, in a terminal of their own."
+	const reserved = "Only a person may run toolgate approve, trust, console, token or init, or change its servers, in a terminal of their own."
 	switch e.Kind {
 	case tool.Read, tool.Write:
 		return j.guardPath(e)
@@ -86,10 +86,9 @@ func (j *judge) runsReserved(c *tool.Command) certainty {
 			continue
 		}
 		for _, operand := range cmdline.Spell(c.Argv[i:]).Operands {
-			for _, reserved := range []string{"approve", "approvals", "trust", "console", "token"} {
+			for _, reserved := range []string{"approve", "approvals", "trust", "console", "token", "init", "mcp"} {
 				match := matchWord(reserved, operand.Text)
-				// Listing approvals is harmless, but watching them settles them.
-				if reserved == "approvals" && !slices.ContainsFunc(c.Argv, func(w string) bool { return strings.HasPrefix(w, "--watch") }) {
+				if onlyLooks(reserved, c.Argv) {
 					continue
 				}
 				switch {
@@ -105,6 +104,19 @@ func (j *judge) runsReserved(c *tool.Command) certainty {
 		}
 	}
 	return no
+}
+
+// onlyLooks knows the uses of a reserved command that change nothing. Watching approvals settles them.
+func onlyLooks(command string, argv []string) bool {
+	switch command {
+	case "approvals":
+		return !slices.ContainsFunc(argv, func(w string) bool { return strings.HasPrefix(w, "--watch") })
+	case "mcp":
+		after := argv[slices.Index(argv, "mcp")+1:]
+		return len(after) == 0 || slices.Contains([]string{"list", "get", "--help", "-h"}, after[0])
+	default:
+		return false
+	}
 }
 
 func (j *judge) guardPath(e *tool.Effect) Decision {

@@ -62,8 +62,8 @@ func rootCommand() *cobra.Command {
 	o.addPlaceFlags(root)
 	root.AddCommand(
 		serveCommand(o), callCommand(o), checkCommand(o), toolsCommand(o), agentCommand(o),
-		mcpCommand(o), trustCommand(o),
-		approvalsCommand(o), approveCommand(o), denyCommand(o), undoCommand(o),
+		mcpCommand(o), trustCommand(o), doctorCommand(o), presetCommand(),
+		approvalsCommand(o), approveCommand(o), denyCommand(o), auditCommand(o), undoCommand(o),
 		&cobra.Command{
 			Use: "version", Short: "Print the version", Args: cobra.NoArgs,
 			Run: func(*cobra.Command, []string) { fmt.Println("toolgate", version()) },

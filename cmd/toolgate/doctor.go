@@ -1,0 +1,225 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/toolgate/toolgate/hooks"
+	"github.com/toolgate/toolgate/internal/sandbox"
+	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/upstream"
+)
+
+// severity is how much a finding matters. Only a fault makes doctor exit non-zero.
+type severity string
+
+const (
+	fine    severity = "ok"
+	caution severity = "warn"
+	fault   severity = "fail"
+)
+
+type finding struct {
+	Severity severity `json:"level"`
+	Topic    string   `json:"topic"`
+	Message  string   `json:"message"`
+	Fix      string   `json:"fix,omitempty"`
+}
+
+// report is what doctor has found so far.
+type report []finding
+
+func (r *report) add(level severity, topic, message, fix string) {
+	*r = append(*r, finding{level, topic, message, fix})
+}
+
+// otherwise says that all is well with a topic, unless something has been found.
+func (r *report) otherwise(topic, message string) {
+	if !slices.ContainsFunc(*r, func(f finding) bool { return f.Topic == topic }) {
+		r.add(fine, topic, message, "")
+	}
+}
+
+func doctorCommand(o *options) *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "doctor",
+		Short: "Check the settings, trust, hooks, servers and sandbox",
+		Long:  "Check the settings, trust, hooks, servers and sandbox, and say how to fix each finding. The exit status is 1 only for a fault.",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return o.examine(cmd.Context()).conclude(asJSON)
+		},
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return o.addSettingsFlags(cmd)
+}
+
+func (r report) conclude(asJSON bool) error {
+	if asJSON {
+		if err := printJSON(r); err != nil {
+			return err
+		}
+	} else {
+		printText(os.Stdout, r.String())
+	}
+	if slices.ContainsFunc(r, func(f finding) bool { return f.Severity == fault }) {
+		return exitStatus(1)
+	}
+	return nil
+}
+
+func (r report) String() string {
+	var text strings.Builder
+	for _, f := range r {
+		fmt.Fprintf(&text, "%-4s  %-9s  %s\n", f.Severity, f.Topic, f.Message)
+		if f.Fix != "" {
+			fmt.Fprintf(&text, "%17sfix: %s\n", "", f.Fix)
+		}
+	}
+	return text.String()
+}
+
+func (o *options) examine(ctx context.Context) (r report) {
+	a, err := o.open(listing)
+	if err != nil {
+		r.add(fault, "settings", err.Error(), "correct it; toolgate does not start until then")
+		return r
+	}
+	defer a.Close()
+	a.examineSettings(&r)
+	a.examineTrust(&r)
+	a.examineHooks(&r)
+	a.examineServers(ctx, &r)
+	a.examineSandbox(&r)
+	return r
+}
+
+func (a *app) examineSettings(r *report) {
+	rules := a.local.current()
+	if a.places.Workspace == "" {
+		r.add(caution, "workspace", "this folder is no project, so the file and shell tools need the client's root", "start toolgate in a project, or with -C DIR")
+	}
+	r.otherwise("workspace", a.places.Workspace)
+	if err := a.audit.Ready(); err != nil {
+		r.add(fault, "state", err.Error(), "name a writable folder with --state-dir")
+	}
+	r.otherwise("state", a.places.StateDir)
+	for _, warning := range slices.Concat(rules.Config.Warnings, rules.Policy.Warnings()) {
+		r.add(caution, "settings", warning, "edit the file named")
+	}
+	for _, ignored := range rules.Config.Ignored {
+		r.add(caution, "settings", ignored, "move it there, or remove it")
+	}
+	p := rules.Config.Permissions
+	r.otherwise("settings", fmt.Sprintf("mode %s; %d allow, %d ask and %d deny rules", p.DefaultMode, len(p.Allow), len(p.Ask), len(p.Deny)))
+}
+
+func (a *app) examineTrust(r *report) {
+	if a.places.Workspace == "" || a.options.flags.TrustProject {
+		return
+	}
+	pending, err := findPendingTrust(a.places)
+	if err != nil {
+		r.add(fault, "trust", err.Error(), "correct or delete that file")
+	}
+	for _, entry := range pending.Waiting {
+		r.add(caution, "trust", "not applied: "+clipCell(entry.String()), "read it, then run `toolgate trust`")
+	}
+	for _, entry := range pending.Removed {
+		r.add(caution, "trust", "removed, but kept by a running server: "+clipCell(entry.String()), "run `toolgate trust`")
+	}
+	r.otherwise("trust", "nothing waits")
+}
+
+func (a *app) examineHooks(r *report) {
+	rules := a.local.current()
+	for _, warning := range rules.Hooks.Warnings() {
+		r.add(caution, "hooks", warning, "edit the file named")
+	}
+	all := rules.Hooks.All()
+	for _, hook := range all {
+		about := fmt.Sprintf("the %s hook %q in %s", hook.Event, clipCell(hook.Name()), hook.Source)
+		if missing := hook.MissingScript(a.places.Workspace, rules.Config.ChildEnv); missing != "" {
+			r.add(fault, "hooks", about+" cannot run: "+missing+" does not exist", "correct the path, or remove the hook")
+		} else if problem := hook.CannotStart(a.places.Workspace, rules.Config.ChildEnv); problem != nil {
+			r.add(fault, "hooks", about+" cannot run: "+problem.Error(), "install the program or make it executable, or remove the hook")
+		}
+		if name := a.firesTwice(hook); name != "" {
+			r.add(caution, "hooks", about+" fires twice behind Claude Code, which matches it as mcp__toolgate__"+name,
+				"anchor its matcher, as in ^"+name+"$, or move it to .toolgate/settings.json")
+		}
+	}
+	r.otherwise("hooks", fmt.Sprintf("%d configured", len(all)))
+}
+
+// firesTwice returns a tool for which a hook that both programs read would run in each.
+func (a *app) firesTwice(hook *hooks.Hook) string {
+	if !hook.Shared || !hooks.IsToolEvent(hook.Event) || hook.If != "" {
+		return ""
+	}
+	names := toolNames(a.builtins)
+	for _, server := range a.config().Servers {
+		names = append(names, server.Name+"__tool")
+	}
+	for _, name := range names {
+		ours := hook.Matches(name) || strings.Contains(name, "__") && hook.Matches("mcp__"+name)
+		if ours && hook.Matches("mcp__toolgate__"+name) {
+			return name
+		}
+	}
+	return ""
+}
+
+func (a *app) examineServers(ctx context.Context, r *report) {
+	statuses, _ := a.local.hub.Statuses(ctx, true) // it fails only for a name
+	for _, s := range statuses {
+		switch s.Health {
+		case upstream.Connected:
+			r.add(fine, "servers", fmt.Sprintf("%s: %d tools", s.Name, len(s.Tools)), "")
+		case upstream.NeedsLogin:
+			r.add(fault, "servers", s.Name+" wants a login", "run `toolgate mcp login "+s.Name+"`")
+		case upstream.Untrusted, upstream.Disabled:
+		default:
+			r.add(fault, "servers", s.Name+": "+s.Error, "correct its entry in "+s.Source+"; `toolgate mcp get "+s.Name+"` shows more")
+		}
+		if len(s.Changed) > 0 {
+			r.add(caution, "servers", s.Name+" has changed "+strings.Join(s.Changed, ", ")+", which will ask", "run `toolgate mcp accept "+s.Name+"`")
+		}
+	}
+}
+
+func (a *app) examineSandbox(r *report) {
+	if _, err := exec.LookPath("bash"); err != nil {
+		r.add(fault, "shell", "bash is not on PATH", "install bash, or leave the shell out with --tools")
+	}
+	profile := a.local.current().Policy.Guard(a.local.request(&tool.Tool{Spec: tool.Spec{Name: "Bash"}})).Profile()
+	switch level := sandbox.Level(); {
+	case !profile.Enabled:
+		r.add(caution, "sandbox", "it is switched off, so only the rules bind commands", "remove --no-sandbox or sandbox.enabled")
+	case level.Why != "":
+		severity := caution
+		if profile.Required && level.Kind == sandbox.None {
+			severity = fault
+		}
+		r.add(severity, "sandbox", fmt.Sprintf("level %s: %s", level.Kind, cmp.Or(sandbox.Caveat(profile), level.Why)), "allow unprivileged user namespaces; docs/sandbox.md says how")
+	default:
+		r.add(fine, "sandbox", "level "+string(level.Kind), "")
+	}
+	if !profile.Enabled || a.places.Workspace == "" {
+		return
+	}
+	launcher := sandbox.New()
+	defer launcher.Close()
+	committed, _ := launcher.Committed(profile, a.config().ChildEnv) // with no git, nothing is committed
+	for _, path := range committed {
+		r.add(caution, "sandbox", path+" is denied, but git has committed it, so a command can still read it", "take it out of git with `git rm --cached`, and change the secrets that it held")
+	}
+}

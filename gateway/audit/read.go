@@ -1,0 +1,158 @@
+package audit
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+)
+
+const followInterval = 100 * time.Millisecond
+
+// Read gives visit each record kept in a state folder, oldest first. What a crash left of a line is passed over.
+func Read(stateDir string, visit func(*Record)) error {
+	return (&reader{dir: Dir(stateDir), visit: visit}).readAll()
+}
+
+// Follow is Read, after which it calls caughtUp and goes on with each new record until ctx ends.
+// A call that was running is visited again when it has finished.
+func Follow(ctx context.Context, stateDir string, visit func(*Record), caughtUp func()) error {
+	r := &reader{dir: Dir(stateDir), visit: visit, following: true}
+	defer r.close()
+	if err := r.readAll(); err != nil {
+		return err
+	}
+	caughtUp()
+	for ticks := time.Tick(followInterval); ; {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-ticks:
+			if err := r.readCurrent(); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+type reader struct {
+	dir       string
+	visit     func(*Record)
+	following bool
+	// current is the file being followed, and offset the end of its last whole line.
+	current *os.File
+	offset  int64
+	// running holds the lines of current whose outcome is still to be filled in.
+	running []line
+}
+
+type line struct {
+	offset int64
+	length int
+}
+
+func (r *reader) readAll() error {
+	if r.dir == "" {
+		return nil
+	}
+	for _, path := range rotatedFiles(r.dir) {
+		if err := r.switchTo(path); err != nil {
+			return err
+		}
+	}
+	if !r.following {
+		defer r.close()
+	}
+	return r.switchTo(filepath.Join(r.dir, currentName))
+}
+
+// readCurrent reads what is new, and moves on to the next file after a rotation.
+func (r *reader) readCurrent() error {
+	path := filepath.Join(r.dir, currentName)
+	named, err := os.Stat(path)
+	if r.current != nil {
+		if err := errors.Join(r.revisit(), r.readNew()); err != nil {
+			return err
+		}
+		if open, statErr := r.current.Stat(); err != nil || statErr == nil && os.SameFile(open, named) {
+			return nil
+		}
+	}
+	return r.switchTo(path)
+}
+
+func (r *reader) switchTo(path string) error {
+	r.close()
+	file, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	r.current = file
+	return r.readNew()
+}
+
+func (r *reader) readNew() error {
+	lines := bufio.NewReaderSize(io.NewSectionReader(r.current, r.offset, 1<<62), 64<<10)
+	for {
+		text, err := lines.ReadBytes('\n')
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		record, err := r.decode(text)
+		if err != nil {
+			return err
+		}
+		if record != nil {
+			if r.visit(record); record.Outcome == Running && r.following {
+				r.running = append(r.running, line{r.offset, len(text)})
+			}
+		}
+		r.offset += int64(len(text))
+	}
+}
+
+func (r *reader) revisit() error {
+	var still []line
+	for _, l := range r.running {
+		text := make([]byte, l.length)
+		if _, err := r.current.ReadAt(text, l.offset); err != nil {
+			return err
+		}
+		if record, _ := r.decode(text); record != nil && record.Outcome != Running {
+			r.visit(record)
+		} else {
+			still = append(still, l)
+		}
+	}
+	r.running = still
+	return nil
+}
+
+func (r *reader) decode(text []byte) (*Record, error) {
+	var record Record
+	if json.Unmarshal(bytes.TrimSpace(text), &record) != nil {
+		return nil, nil
+	}
+	if record.Version > Version {
+		return nil, fmt.Errorf("%s has lines of format version %d; upgrade toolgate to read them", r.current.Name(), record.Version)
+	}
+	return &record, nil
+}
+
+func (r *reader) close() {
+	if r.current != nil {
+		r.current.Close()
+	}
+	r.current, r.offset, r.running = nil, 0, nil
+}
