@@ -1,0 +1,151 @@
+//go:build linux
+
+package e2e
+
+import (
+	"bufio"
+	"fmt"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	"golang.org/x/oauth2"
+)
+
+// provider is an MCP server with its own authorization server, whose refresh tokens work once.
+type provider struct {
+	url string
+
+	mu              sync.Mutex // guards the fields below
+	challenge       string
+	client          string
+	issued          int
+	access, refresh string
+}
+
+func (w *world) provider() *provider {
+	p, mux, upstream := &provider{}, http.NewServeMux(), sdkHandler(true)
+	p.url = w.remoteFixture(mux)
+	serve := func(pattern string, respond func(http.ResponseWriter, *http.Request) object) {
+		mux.HandleFunc(pattern, func(rw http.ResponseWriter, req *http.Request) {
+			p.mu.Lock()
+			defer p.mu.Unlock()
+			rw.Header().Set("Content-Type", "application/json")
+			fmt.Fprint(rw, encode(respond(rw, req)))
+		})
+	}
+	serve("/metadata", func(http.ResponseWriter, *http.Request) object {
+		return object{"resource": p.url + "/mcp", "authorization_servers": []string{p.url}}
+	})
+	serve("/.well-known/oauth-authorization-server", func(http.ResponseWriter, *http.Request) object {
+		return object{
+			"issuer": p.url, "authorization_endpoint": p.url + "/authorize", "token_endpoint": p.url + "/token", "registration_endpoint": p.url + "/register",
+			"response_types_supported": []string{"code"}, "code_challenge_methods_supported": []string{"S256"},
+		}
+	})
+	serve("/register", func(rw http.ResponseWriter, _ *http.Request) object {
+		rw.WriteHeader(http.StatusCreated)
+		return object{"client_id": "dynamic", "token_endpoint_auth_method": "none"}
+	})
+	serve("/authorize", func(rw http.ResponseWriter, req *http.Request) object {
+		p.challenge, p.client = req.FormValue("code_challenge"), req.FormValue("client_id")
+		http.Redirect(rw, req, req.FormValue("redirect_uri")+"?code=granted&state="+url.QueryEscape(req.FormValue("state")), http.StatusFound)
+		return nil
+	})
+	serve("/token", p.issue)
+	mux.HandleFunc("/mcp", func(rw http.ResponseWriter, req *http.Request) {
+		p.mu.Lock()
+		valid := p.access != "" && req.Header.Get("Authorization") == "Bearer "+p.access
+		p.mu.Unlock()
+		if !valid {
+			rw.Header().Set("WWW-Authenticate", `Bearer resource_metadata="`+p.url+`/metadata"`)
+			rw.WriteHeader(http.StatusUnauthorized)
+			return
+		}
+		upstream.ServeHTTP(rw, req)
+	})
+	return p
+}
+
+func (p *provider) issue(rw http.ResponseWriter, req *http.Request) object {
+	proven := req.FormValue("code") == "granted" && oauth2.S256ChallengeFromVerifier(req.FormValue("code_verifier")) == p.challenge && req.FormValue("resource") == p.url+"/mcp"
+	if !proven && (p.refresh == "" || req.FormValue("refresh_token") != p.refresh) {
+		rw.WriteHeader(http.StatusBadRequest)
+		return object{"error": "invalid_grant"}
+	}
+	p.issued++
+	p.access, p.refresh = fmt.Sprint("access-", p.issued), fmt.Sprint("refresh-", p.issued)
+	return object{"access_token": p.access, "refresh_token": p.refresh, "token_type": "Bearer", "expires_in": 3600}
+}
+
+func (p *provider) change(do func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	do()
+}
+
+// login plays the person. With paste, their browser is on another machine.
+func (w *world) login(paste bool) {
+	cmd := w.command("mcp", "login", "up", "--no-browser")
+	cmd.Stderr = w.log()
+	stdin, _ := cmd.StdinPipe()
+	stdout, _ := cmd.StdoutPipe()
+	if err := cmd.Start(); err != nil {
+		w.t.Fatal(err)
+	}
+	browser := &http.Client{}
+	if paste {
+		browser.CheckRedirect = func(next *http.Request, _ []*http.Request) error {
+			fmt.Fprintln(stdin, next.URL)
+			return http.ErrUseLastResponse
+		}
+	}
+	for lines := bufio.NewScanner(stdout); lines.Scan(); {
+		if address := strings.TrimSpace(lines.Text()); strings.HasPrefix(address, "http") {
+			response, err := browser.Get(address)
+			if err != nil {
+				w.t.Fatal(err)
+			}
+			response.Body.Close()
+		}
+	}
+	if err := cmd.Wait(); err != nil {
+		w.t.Fatal(err)
+	}
+}
+
+func TestLogin(t *testing.T) {
+	for client, paste := range map[string]bool{"dynamic": false, "registered": true} {
+		t.Run(client, func(t *testing.T) {
+			w := newWorld(t)
+			p := w.provider()
+			add := []string{"mcp", "add", "-s", "user", "-t", "http", "up", p.url + "/mcp"}
+			if client == "registered" {
+				add = append(add, "--client-id", client)
+			}
+			w.must(add...)
+			c, hello := w.stdio(dial{}, allowUp...), object{"text": "hello"}
+			c.fails("up__echo", hello, "toolgate mcp login up")
+			contains(t, w.must("mcp", "list"), "needs login")
+
+			w.login(paste)
+			c.ok("up__echo", hello, "hello")
+			p.change(func() { contains(t, p.client, client); p.access = "" })
+			c.ok("up__echo", hello)
+			p.change(func() { p.access = "" })
+			w.must("call", "--allowedTools", "mcp__up", "up__echo")
+			c.ok("up__echo", hello)
+
+			stored, _ := filepath.Glob(w.path("~/.local/state/toolgate/logins/*.json"))
+			if info, err := os.Stat(stored[0]); err != nil || info.Mode().Perm() != 0o600 {
+				t.Errorf("the login is stored as %v, %v", info, err)
+			}
+			p.change(func() { p.access, p.refresh = "", "" })
+			c.fails("up__echo", hello, "toolgate mcp login up")
+		})
+	}
+}
