@@ -64,6 +64,14 @@ func approveStepsInTheTerminal(t *testing.T, w *world, input object, c *client) 
 	w.confirm("approve", id)
 	c.ok("REPL", input, "runs: 1")
 	wantSteps(t, w, "abcd")
+
+	atOnce := object{"code": `await Promise.all([ask("e"), ask("f")]); "both"`}
+	for range 2 {
+		w.confirm("approve", approvalID(t, c.fails("REPL", atOnce, "paused")))
+	}
+	if c.ok("REPL", atOnce, "both"); len(strings.Fields(w.read("log"))) != 6 {
+		t.Errorf("the log is %q", w.read("log"))
+	}
 }
 
 func TestREPLIsBoundByTheRules(t *testing.T) {

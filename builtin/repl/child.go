@@ -2,7 +2,7 @@ package repl
 
 import (
 	"context"
-	"encoding/gob"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os/exec"
@@ -95,8 +95,8 @@ type child struct {
 
 	// turn is held for an exchange.
 	turn     chan struct{}
-	requests *gob.Encoder
-	replies  *gob.Decoder
+	requests *json.Encoder
+	replies  *json.Decoder
 }
 
 func startChild() (*child, error) {
@@ -113,7 +113,7 @@ func startChild() (*child, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &child{cmd: cmd, process: process, turn: make(chan struct{}, 1), requests: gob.NewEncoder(stdin), replies: gob.NewDecoder(stdout)}, nil
+	return &child{cmd: cmd, process: process, turn: make(chan struct{}, 1), requests: json.NewEncoder(stdin), replies: json.NewDecoder(stdout)}, nil
 }
 
 // exchange sends a request and waits for its reply. Short of a reply, the engine is killed.

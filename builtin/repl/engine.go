@@ -2,7 +2,7 @@ package repl
 
 import (
 	_ "embed"
-	"encoding/gob"
+	"encoding/json"
 	"errors"
 	"os"
 	"runtime/debug"
@@ -40,7 +40,7 @@ func Main() {
 	}
 	debug.SetMemoryLimit(maxMemory * 3 / 4) // so that garbage does not count
 	debug.SetMaxStack(maxMemory / 4)
-	e, requests, replies := newEngine(), gob.NewDecoder(os.Stdin), gob.NewEncoder(os.Stdout)
+	e, requests, replies := newEngine(), json.NewDecoder(os.Stdin), json.NewEncoder(os.Stdout)
 	for {
 		var r request
 		if requests.Decode(&r) != nil || replies.Encode(e.serve(r)) != nil {

@@ -2,6 +2,7 @@ package skill
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -30,20 +31,40 @@ type source struct {
 	project bool
 }
 
-// findAll lists skills and commands, the stronger first where names repeat. It reads only folders.
-func findAll(places config.Places) (found []source) {
-	for _, kind := range []struct {
-		folder string
-		scan   func(dir string, project bool) []source
-	}{{"skills", scanSkills}, {"commands", scanCommands}} {
-		for i, base := range [][2]string{
-			{places.ConfigDir}, {places.ClaudeDir}, {places.Home, ".agents"},
-			{places.Workspace, ".toolgate"}, {places.Workspace, ".claude"}, {places.Workspace, ".agents"},
-		} {
-			if base[0] != "" {
-				found = append(found, kind.scan(filepath.Join(base[0], base[1], kind.folder), i >= 3)...)
+// folder is a place to look in.
+type folder struct {
+	path    string
+	project bool
+	scan    func(folder) []source
+}
+
+// folders lists the places for skills and then for commands, the user's before the project's.
+func folders(places config.Places) (all []folder) {
+	for _, kind := range []folder{{path: "skills", scan: scanSkills}, {path: "commands", scan: scanCommands}} {
+		add := func(project bool, base, name string) {
+			if base != "" {
+				all = append(all, folder{filepath.Join(base, name, kind.path), project, kind.scan})
 			}
 		}
+		add(false, places.ConfigDir, "")
+		add(false, places.ClaudeDir, "")
+		add(false, places.Home, ".agents")
+		for _, name := range []string{".toolgate", ".claude", ".agents"} {
+			add(true, places.Workspace, name)
+		}
+	}
+	return all
+}
+
+func (f folder) exists() bool {
+	_, err := os.Stat(f.path)
+	return err == nil
+}
+
+// findAll lists skills and commands, the stronger first where names repeat. It reads only folders.
+func findAll(places config.Places) (found []source) {
+	for _, f := range folders(places) {
+		found = append(found, f.scan(f)...)
 	}
 	return slices.DeleteFunc(found, func(s source) bool { return !isName(s.name) })
 }
@@ -64,22 +85,22 @@ func lookUp(places config.Places, name string) (source, bool) {
 	return found[i], true
 }
 
-func scanSkills(dir string, project bool) (found []source) {
-	entries, _ := fs.ReadDir(os.DirFS(dir), ".") // most of the folders do not exist
+func scanSkills(f folder) (found []source) {
+	entries, _ := fs.ReadDir(os.DirFS(f.path), ".") // most of the folders do not exist
 	for _, entry := range entries {
-		file := filepath.Join(dir, entry.Name(), "SKILL.md")
+		file := filepath.Join(f.path, entry.Name(), "SKILL.md")
 		if _, err := os.Stat(file); err == nil {
-			found = append(found, source{entry.Name(), file, project})
+			found = append(found, source{entry.Name(), file, f.project})
 		}
 	}
 	return found
 }
 
 // scanCommands names a/b.md a:b.
-func scanCommands(dir string, project bool) (found []source) {
+func scanCommands(f folder) (found []source) {
 	const maxDepth, maxEntries = 4, 5000 // the folder can be a link to anywhere
 	seen := 0
-	_ = fs.WalkDir(os.DirFS(dir), ".", func(path string, entry fs.DirEntry, err error) error {
+	_ = fs.WalkDir(os.DirFS(f.path), ".", func(path string, entry fs.DirEntry, err error) error {
 		name, isMarkdown := strings.CutSuffix(path, ".md")
 		switch seen++; {
 		case seen > maxEntries:
@@ -88,7 +109,7 @@ func scanCommands(dir string, project bool) (found []source) {
 		case entry.IsDir() && strings.Count(path, "/") >= maxDepth:
 			return fs.SkipDir
 		case isMarkdown && !entry.IsDir():
-			found = append(found, source{strings.ReplaceAll(name, "/", ":"), filepath.Join(dir, path), project})
+			found = append(found, source{strings.ReplaceAll(name, "/", ":"), filepath.Join(f.path, path), f.project})
 		}
 		return nil
 	})
@@ -134,6 +155,9 @@ func (s source) load(path tool.Path) (*skill, error) {
 	data, err := atomicfile.ReadAll(file, info, maxFile)
 	if err == nil {
 		loaded.header, loaded.body, err = frontmatter.Parse[header](data)
+	}
+	if err == nil && loaded.summary() == "" && loaded.body == "" {
+		err = errors.New("it holds no instructions")
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", s.file, err)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
+	"github.com/toolgate/toolgate/config"
 	"github.com/toolgate/toolgate/internal/rawjson"
 	"github.com/toolgate/toolgate/internal/termtext"
 	"github.com/toolgate/toolgate/internal/tool"
@@ -38,18 +39,21 @@ type promptArgument struct {
 	Description string `json:"description,omitempty"`
 }
 
-func (p Prompts) all() []*skill {
+// load reads those of the sources that a person may pick.
+func (p Prompts) load(sources []source) []*skill {
 	guard := p.skills.options.Guard(p.principal, toolName)
 	if guard == nil {
 		return nil
 	}
-	skills, _ := p.skills.loadAll(p.principal, guard) // the tool's list names the broken ones
+	skills, _ := p.skills.loadAll(p.principal, guard, sources) // the tool's list names the broken ones
 	return slices.DeleteFunc(skills, func(s *skill) bool { return s.UserInvocable != nil && !bool(*s.UserInvocable) })
 }
 
+func (p Prompts) places() config.Places { return p.skills.options.Config(p.principal).Places }
+
 func (p Prompts) find(name string) *skill {
-	for _, s := range p.all() {
-		if s.name == name {
+	if found, ok := lookUp(p.places(), name); ok {
+		for _, s := range p.load([]source{found}) {
 			return s
 		}
 	}
@@ -61,7 +65,7 @@ func (p Prompts) Has(name string) bool { return p.find(name) != nil }
 
 // List returns the prompts' definitions.
 func (p Prompts) List() (definitions []json.RawMessage) {
-	for _, s := range p.all() {
+	for _, s := range p.load(find(p.places())) {
 		listed := prompt{Name: s.name, Description: s.summary()}
 		for _, name := range s.Arguments {
 			listed.Arguments = append(listed.Arguments, promptArgument{Name: name})
@@ -118,9 +122,9 @@ func quoteWord(value string) string {
 	return `"` + strings.ReplaceAll(value, `"`, `\"`) + `"`
 }
 
-// Instructions tells a model that there are skills, which it would otherwise not look for. It reads no file.
+// Instructions tells a model that there are skills, which it would otherwise not look for. It is part of start-up, so it reads nothing.
 func (p Prompts) Instructions() string {
-	if len(find(p.skills.options.Config(p.principal).Places)) == 0 || p.skills.options.Guard(p.principal, toolName) == nil {
+	if !slices.ContainsFunc(folders(p.places()), folder.exists) || p.skills.options.Guard(p.principal, toolName) == nil {
 		return ""
 	}
 	return "The user or this project has skills: instructions for particular kinds of work. Before you start a task, call Skill with no input to list them."

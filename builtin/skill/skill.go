@@ -65,7 +65,7 @@ func (s *Skills) prepare(_ context.Context, call *tool.Call, in input) (*tool.Pl
 		return nil, fmt.Errorf("args must be text of at most %d bytes; put the rest in a file and name it", maxArgs)
 	}
 	if name == "" {
-		return &tool.Plan{Run: func(context.Context) (*tool.Result, error) { return tool.Text(s.describe(call)), nil }}, nil
+		return &tool.Plan{Run: func(context.Context) (*tool.Result, error) { return tool.Text(s.describe(call, find(cfg.Places))), nil }}, nil
 	}
 	found, ok := lookUp(cfg.Places, name)
 	if !ok {
@@ -108,8 +108,8 @@ func (s source) loadUnder(guard tool.Guard, path tool.Path) (*skill, error) {
 }
 
 // loadAll reads the skills that the rules let it, and says which of them are broken.
-func (s *Skills) loadAll(principal *tool.Principal, guard tool.Guard) (skills []*skill, broken []string) {
-	for _, found := range find(s.options.Config(principal).Places) {
+func (s *Skills) loadAll(principal *tool.Principal, guard tool.Guard, sources []source) (skills []*skill, broken []string) {
+	for _, found := range sources {
 		if s.options.Denies(principal, toolName, found.effect()) {
 			continue
 		}
@@ -128,8 +128,8 @@ func (s *Skills) loadAll(principal *tool.Principal, guard tool.Guard) (skills []
 }
 
 // describe lists the skills that a model may call.
-func (s *Skills) describe(call *tool.Call) string {
-	skills, broken := s.loadAll(call.Conversation.Principal, call.Guard)
+func (s *Skills) describe(call *tool.Call, sources []source) string {
+	skills, broken := s.loadAll(call.Conversation.Principal, call.Guard, sources)
 	var lines []string
 	for _, s := range skills {
 		if !s.NotForModel {
@@ -154,10 +154,10 @@ func preview(cfg *config.Config, found source, path tool.Path, args string) stri
 
 // grants returns the allowed tools that are trusted, and whether others wait.
 func (s *skill) grants(cfg *config.Config) (rules []string, waiting bool) {
-	folders := newValues("", nil, s.folders(cfg))
+	values := newValues("", nil, s.variables(cfg))
 	for _, rule := range s.AllowedTools {
 		if s.isTrusted(cfg, grantKey, rule) {
-			rules = append(rules, folders.fillText(rule))
+			rules = append(rules, values.fillText(rule))
 		} else {
 			waiting = true
 		}
@@ -165,7 +165,7 @@ func (s *skill) grants(cfg *config.Config) (rules []string, waiting bool) {
 	return rules, waiting
 }
 
-func (s *skill) folders(cfg *config.Config) map[string]string {
+func (s *skill) variables(cfg *config.Config) map[string]string {
 	return map[string]string{"CLAUDE_SKILL_DIR": filepath.Dir(s.file), "CLAUDE_PROJECT_DIR": cfg.Places.Workspace}
 }
 
@@ -196,7 +196,7 @@ func (s *skill) use(ctx context.Context, cfg *config.Config, call *tool.Call, ar
 
 // expand fills in the body, and replaces each inline command by its output.
 func (s *skill) expand(ctx context.Context, cfg *config.Config, call *tool.Call, args string) (string, error) {
-	values := newValues(args, s.Arguments, s.folders(cfg))
+	values := newValues(args, s.Arguments, s.variables(cfg))
 	values.variables["CLAUDE_SESSION_ID"] = call.Conversation.Top().ID
 	if strings.Count(s.body, "$")*len(args) > 64*maxExpansion {
 		return "", errTooLong
