@@ -34,6 +34,9 @@ func (j *job) approve(ctx context.Context) error {
 		if answered, err := j.permissionRequest(ctx); answered || err != nil {
 			return err
 		}
+		if answered, err := j.settleByModel(ctx); answered {
+			return err
+		}
 	}
 	pending, err := j.openApproval(ctx)
 	if err != nil {
@@ -162,7 +165,7 @@ func (j *job) accept(settled *approval.Approval) error {
 		return errRefused
 	}
 	j.approved = j.fingerprint()
-	conversation := j.call.Conversation
+	conversation := j.call.Conversation.Top() // a sub-agent has no rights of its own
 	switch {
 	case settled.Verdict == approval.Once:
 	case settled.Verdict == approval.Always && (settled.Rules != nil || settled.Excluded != nil):
@@ -182,7 +185,7 @@ func (j *job) accept(settled *approval.Approval) error {
 // isApproved reports whether a person has said yes to exactly what is now prepared.
 func (j *job) isApproved() bool {
 	fingerprint := j.fingerprint()
-	if fingerprint != j.approved && j.gateway.sessions.Of(j.call.Conversation).remembers(fingerprint) {
+	if fingerprint != j.approved && j.gateway.sessions.Of(j.call.Conversation.Top()).remembers(fingerprint) {
 		j.approved, j.record.Answer = fingerprint, string(approval.Session)
 	}
 	return fingerprint == j.approved

@@ -36,6 +36,8 @@ type Options struct {
 	Observe func(*audit.Record)
 	// Judge, if set, returns the model that answers a conversation's prompt and agent hooks, or nil.
 	Judge func(*tool.Conversation) hooks.Judge
+	// Settle, if set, has a model allow or deny a call in mode auto. On any error the person is asked.
+	Settle func(ctx context.Context, conversation *tool.Conversation, tool string, input []byte) (allow bool, reason string, err error)
 }
 
 // Gateway runs calls. It is safe for concurrent use.

@@ -108,6 +108,9 @@ func (j *job) lookUp(ctx context.Context) (err error) {
 		return unknownTool{err}
 	}
 	j.record.Tool = j.tool.Name
+	if !j.call.FromHook && !j.gateway.offers(j.call.Conversation, j.tool) {
+		return fmt.Errorf("this agent does not have the tool %s", j.tool.Name)
+	}
 	return nil
 }
 
@@ -151,7 +154,7 @@ func (j *job) prepare(ctx context.Context) (err error) {
 		Mode:      j.rules.Mode(conversation),
 		Root:      conversation.Root(),
 		Dir:       conversation.Dir(),
-		Grants:    conversation.Grants(),
+		Grants:    conversation.Top().Grants(),
 		Sandboxed: slices.ContainsFunc(j.plan.Effects, startsProcess) && j.gateway.Sandboxed(),
 	}
 	return nil

@@ -3,6 +3,7 @@ package gateway
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/toolgate/toolgate/internal/park"
 	"github.com/toolgate/toolgate/internal/rawjson"
@@ -18,7 +19,7 @@ type invoker struct {
 
 func (in *invoker) Tools(ctx context.Context) []*tool.Tool {
 	tools, _ := in.gateway.Tools(ctx, in.template.Conversation.Principal) // with no rules there are no tools, and a call says why
-	return tools
+	return slices.DeleteFunc(tools, func(t *tool.Tool) bool { return !in.gateway.offers(in.template.Conversation, t) })
 }
 
 func (in *invoker) Call(ctx context.Context, call tool.Call) *tool.Result {

@@ -68,6 +68,9 @@ func (r *Rules) WithNotice(notice string) *Rules {
 
 // Mode is the permission mode in force in a conversation.
 func (r *Rules) Mode(conversation *tool.Conversation) tool.Mode {
+	if conversation.Parent != nil {
+		return narrowed(r.Mode(conversation.Parent), conversation.Mode())
+	}
 	if mode := conversation.Mode(); mode != "" {
 		return mode
 	}

@@ -22,6 +22,8 @@ const maxHeldNotes = 20
 type session struct {
 	conversation *tool.Conversation
 	begin        sync.Once
+	// allows is set by Restrict, before the first call.
+	allows func(*tool.Tool) bool
 
 	mu sync.Mutex // guards the fields below, and appends to the transcript
 	// held is text for the next result, and told the notices already given.
@@ -111,6 +113,15 @@ func (g *Gateway) occasion(rules *Rules, conversation *tool.Conversation, event 
 		occasion.Judge = g.Judge(conversation)
 	}
 	return occasion
+}
+
+// News returns what the conversation's next result would be told: what hooks have said meanwhile, and new notices.
+func (g *Gateway) News(conversation *tool.Conversation) []string {
+	rules, err := g.Keeper.Rules(conversation.Principal)
+	if err != nil {
+		return nil
+	}
+	return g.sessions.Of(conversation).news(rules.Notices)
 }
 
 // EnvFile is the file of exports that a conversation's SessionStart hooks wrote, or "".

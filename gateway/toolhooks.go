@@ -73,7 +73,7 @@ func (j *job) permissionRequest(ctx context.Context) (answered bool, err error) 
 		return false, nil
 	}
 	if outcome.Verdict == policy.Allow {
-		j.call.Conversation.Grant(outcome.Grants...)
+		j.call.Conversation.Top().Grant(outcome.Grants...)
 	}
 	return true, j.heed(outcome)
 }
