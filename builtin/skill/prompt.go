@@ -78,24 +78,26 @@ func (p Prompts) List() (definitions []json.RawMessage) {
 	return definitions
 }
 
-// Get answers prompts/get with a Skill call. The person's choice of the prompt stands for an allow rule; others still apply.
+// Get answers prompts/get with a Skill call.
 func (p Prompts) Get(ctx context.Context, invoker tool.Invoker, conversation *tool.Conversation, params []byte) ([]byte, error) {
 	name := rawjson.Text(params, "name")
 	s := p.find(name)
 	if s == nil {
 		return nil, wire.Errorf(jsonrpc.CodeInvalidParams, "there is no prompt %.100q", name)
 	}
-	conversation.Grant(toolName + "(" + name + ")")
-	result := invoker.Call(ctx, tool.Call{
-		ID: personalID + rand.Text(), Tool: toolName, Uncapped: true,
-		Input: tool.JSON(input{name, s.joinArguments(rawjson.Get(params, "arguments"))}),
-	})
+	result := Invoke(ctx, invoker, conversation, name, s.joinArguments(rawjson.Get(params, "arguments")))
 	if result.IsError {
 		return nil, wire.Errorf(jsonrpc.CodeInvalidParams, "%s", result.String())
 	}
 	content := rawjson.Object{}.AddText("type", "text").AddText("text", result.String())
 	message := rawjson.Object{}.AddText("role", "user").Add("content", content.Bytes())
 	return rawjson.Object{}.Add("messages", rawjson.Array([][]byte{message.Bytes()})).Bytes(), nil
+}
+
+// Invoke calls a skill that the person chose. That choice stands for an allow rule; others still apply.
+func Invoke(ctx context.Context, invoker tool.Invoker, conversation *tool.Conversation, name, arguments string) *tool.Result {
+	conversation.Grant(toolName + "(" + name + ")")
+	return invoker.Call(ctx, tool.Call{ID: personalID + rand.Text(), Tool: toolName, Uncapped: true, Input: tool.JSON(input{name, arguments})})
 }
 
 // joinArguments writes a prompt's arguments as the tool takes them.

@@ -1,0 +1,156 @@
+package subagent
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/toolgate/toolgate/internal/atomicfile"
+	"github.com/toolgate/toolgate/internal/frontmatter"
+	"github.com/toolgate/toolgate/internal/termtext"
+	"github.com/toolgate/toolgate/internal/tool"
+)
+
+const (
+	generalPurpose = "general-purpose"
+	maxTypeBytes   = 1 << 20
+)
+
+// Type is a kind of agent. It can take rights away and never adds any, so a project's types need no trust.
+type Type struct {
+	Name, Description string
+	// Role is the start of its system prompt.
+	Role string
+	// Only, unless nil, names the tools that it has, and Except those that it lacks.
+	Only, Except []string
+	ReadOnly     bool
+	// Mode holds only where it is stricter than the parent's.
+	Mode                 tool.Mode
+	Model                string
+	MaxTurns             int
+	Background, Isolated bool
+	// Problem says why it cannot be started.
+	Problem error
+}
+
+// Allows reports whether an agent of this type has a tool. canonical turns any name of a built-in into its own.
+func (k Type) Allows(t *tool.Tool, canonical func(string) string) bool {
+	named := func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "(")
+		if up := t.Upstream; up != nil {
+			if name = strings.TrimSuffix(strings.TrimPrefix(name, "mcp__"), "__*"); name == up.Server || name == up.Server+"__"+up.Name {
+				return true
+			}
+		}
+		return name == "*" || canonical(name) == t.Name
+	}
+	return !isForLead(t) && (t.ReadOnly || !k.ReadOnly) && (k.Only == nil || slices.ContainsFunc(k.Only, named)) && !slices.ContainsFunc(k.Except, named)
+}
+
+// isForLead knows the tools that speak to the person, move the conversation, or start runs that have a lead's rights.
+func isForLead(t *tool.Tool) bool {
+	const names = " AskUserQuestion EnterPlanMode ExitPlanMode EnterWorktree ExitWorktree TeamCreate TeamDelete CronCreate CronDelete RemoteTrigger "
+	return t.Upstream == nil && strings.Contains(names, " "+t.Name+" ")
+}
+
+func (k Type) effects() []tool.Effect {
+	effects := []tool.Effect{{Kind: tool.StartAgent, Name: k.Name}}
+	if k.Isolated {
+		effects = append(effects, tool.Effect{Kind: tool.Change})
+	}
+	return effects
+}
+
+// BuiltinTypes lists the types that exist everywhere.
+func BuiltinTypes() []Type {
+	return []Type{
+		{Name: generalPurpose, Description: "Any task, with every tool.", Role: "Carry out the task in full, and check your work."},
+		{Name: "Explore", Description: "Finds things in the code. Only reads.", ReadOnly: true,
+			Role: "Search the code to answer the question. Report what you found with paths and line numbers, and what you looked for in vain."},
+		{Name: "Plan", Description: "Designs a change. Only reads.", ReadOnly: true,
+			Role: "Study the code and design the change. Report the steps in order, the files that each touches, and the risks."},
+	}
+}
+
+// LoadTypes returns the built-in types and those in the Markdown files under dirs. A later one replaces its namesake.
+func LoadTypes(dirs ...string) []Type {
+	types := BuiltinTypes()
+	for _, dir := range dirs {
+		_ = fs.WalkDir(os.DirFS(dir), ".", func(name string, _ fs.DirEntry, err error) error {
+			if err != nil || filepath.Ext(name) != ".md" {
+				return nil // most folders do not exist
+			}
+			if kind, ok := readType(dir, name); ok {
+				types = append(slices.DeleteFunc(types, func(k Type) bool { return strings.EqualFold(k.Name, kind.Name) }), kind)
+			}
+			return nil
+		})
+	}
+	return types
+}
+
+type header struct {
+	Name        frontmatter.Text `yaml:"name"`
+	Description frontmatter.Text `yaml:"description"`
+	Tools       frontmatter.List `yaml:"tools"`
+	Disallowed  frontmatter.List `yaml:"disallowedTools"`
+	Model       string           `yaml:"model"`
+	Mode        string           `yaml:"permissionMode"`
+	MaxTurns    int              `yaml:"maxTurns"`
+	Background  frontmatter.Bool `yaml:"background"`
+	Isolation   string           `yaml:"isolation"`
+	Hooks       *struct{}        `yaml:"hooks"`
+}
+
+func readType(dir, name string) (kind Type, ok bool) {
+	var head header
+	var body string
+	var data []byte
+	path, err := tool.Resolve(dir, "", name)
+	if err == nil {
+		data, err = atomicfile.ReadWhole(path, maxTypeBytes)
+	}
+	if err == nil {
+		head, body, err = frontmatter.Parse[header](data)
+	}
+	if err == nil && head.Name == "" {
+		return kind, false // a README, say
+	}
+	kind = Type{
+		Name: string(head.Name), Description: string(head.Description), Role: body, Only: head.Tools, Except: head.Disallowed,
+		Mode: tool.Mode(head.Mode), Model: head.Model, MaxTurns: head.MaxTurns, Background: bool(head.Background), Isolated: head.Isolation == "worktree",
+	}
+	if kind.Name == "" {
+		kind.Name = strings.TrimSuffix(filepath.Base(name), ".md")
+	}
+	if err == nil && head.Hooks != nil {
+		err = errors.New("an agent's own hooks are not run here, and it does not start unguarded; move them to the settings, where agent_type tells agents apart")
+	}
+	if err != nil {
+		kind.Problem = fmt.Errorf("%s: %w", filepath.Join(dir, name), err)
+	}
+	return kind, true
+}
+
+func findType(types []Type, name string) (Type, error) {
+	if i := slices.IndexFunc(types, func(k Type) bool { return strings.EqualFold(k.Name, name) }); i >= 0 {
+		return types[i], types[i].Problem
+	}
+	return Type{}, fmt.Errorf("there is no agent type %.80q. These exist:\n%s", name, Describe(types))
+}
+
+// Describe lists types, a line each.
+func Describe(types []Type) string {
+	lines := make([]string, len(types))
+	for i, kind := range types {
+		if kind.Problem != nil {
+			kind.Description = "cannot start: " + kind.Problem.Error()
+		}
+		lines[i] = "- " + termtext.Line(kind.Name+": "+kind.Description, 600)
+	}
+	return strings.Join(lines, "\n")
+}
