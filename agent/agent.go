@@ -127,7 +127,7 @@ func (a *Agent) submit(ctx context.Context, prompt string) error {
 	if reaction.Blocked {
 		return fmt.Errorf("%w: %s", ErrHook, reaction.Reason)
 	}
-	return a.tell(append([]string{prompt}, reaction.Context...)...)
+	return a.Tell(append([]string{prompt}, reaction.Context...)...)
 }
 
 type stopCount struct{ byHooks, forOutput int }
@@ -147,7 +147,7 @@ func (a *Agent) mayStop(ctx context.Context, outcome Outcome, count *stopCount) 
 		if count.forOutput++; count.forOutput >= maxOutputTries {
 			return true, ErrNoOutput
 		}
-		return false, a.tell("Give your answer by calling " + outputTool + ".")
+		return false, a.Tell("Give your answer by calling " + outputTool + ".")
 	}
 	event := "Stop"
 	if a.Type != "" {
@@ -163,18 +163,18 @@ func (a *Agent) mayStop(ctx context.Context, outcome Outcome, count *stopCount) 
 		return true, fmt.Errorf("%w: it still objected after %d tries: %s", ErrHook, maxSentBack, reaction.Reason)
 	}
 	a.notice("A " + event + " hook objects: " + reaction.Reason)
-	return false, a.tell("A " + event + " hook says that you are not done: " + reaction.Reason)
+	return false, a.Tell("A " + event + " hook says that you are not done: " + reaction.Reason)
 }
 
 func (a *Agent) readMail() error {
 	if a.Mailbox == nil {
 		return nil
 	}
-	return a.tell(a.Mailbox.Take()...)
+	return a.Tell(a.Mailbox.Take()...)
 }
 
-// tell adds texts to the user's side of the history.
-func (a *Agent) tell(texts ...string) error {
+// Tell adds texts to the user's side of the history, for the next request.
+func (a *Agent) Tell(texts ...string) error {
 	message := model.Message{Role: model.User}
 	for _, text := range texts {
 		message.Content = append(message.Content, model.Text(text))

@@ -1,7 +1,11 @@
 package agent
 
 import (
+	"cmp"
+
 	"github.com/toolgate/toolgate/agent/model"
+	"github.com/toolgate/toolgate/internal/rawjson"
+	"github.com/toolgate/toolgate/internal/termtext"
 	"github.com/toolgate/toolgate/internal/tool"
 )
 
@@ -48,4 +52,13 @@ func (a *Agent) notice(text string) {
 	if text != "" {
 		a.observe(Event{Kind: Noticed, Text: text})
 	}
+}
+
+// Headline is a call on one line: its tool, and the part of its input that says most.
+func Headline(call model.Block) string {
+	subject := ""
+	for _, key := range []string{"command", "pattern", "file_path", "notebook_path", "url", "query", "description"} {
+		subject = cmp.Or(subject, rawjson.Text(call.Input, key))
+	}
+	return termtext.Line(call.Name+" "+cmp.Or(subject, string(call.Input)), 200)
 }

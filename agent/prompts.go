@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/toolgate/toolgate/agent/model"
@@ -31,7 +32,7 @@ func Judge(ctx context.Context, m model.Model, tools tool.Invoker, prompt string
 	if tools == nil {
 		outcome.Text, err = Ask(ctx, m, judgePrompt, prompt)
 	} else {
-		outcome, err = New(Options{Model: m, Tools: tools, History: &History{}, System: judgePrompt, MaxTurns: maxJudgeTurns}).Run(ctx, prompt)
+		outcome, err = New(Options{Model: m, Tools: onlyReading{tools}, History: &History{}, System: judgePrompt, MaxTurns: maxJudgeTurns}).Run(ctx, prompt)
 	}
 	if err != nil {
 		return false, "", err
@@ -41,6 +42,20 @@ func Judge(ctx context.Context, m model.Model, tools tool.Invoker, prompt string
 		return verdict == "true", rawjson.Text(answer, "reason"), nil
 	}
 	return false, "", fmt.Errorf("the model's answer has no verdict: %.200q", outcome.Text)
+}
+
+// onlyReading is the built-ins that change nothing.
+type onlyReading struct{ all tool.Invoker }
+
+func (r onlyReading) Tools(ctx context.Context) []*tool.Tool {
+	return slices.DeleteFunc(r.all.Tools(ctx), func(t *tool.Tool) bool { return !t.ReadOnly || t.Upstream != nil })
+}
+
+func (r onlyReading) Call(ctx context.Context, call tool.Call) *tool.Result {
+	if !slices.ContainsFunc(r.Tools(ctx), func(t *tool.Tool) bool { return t.Name == call.Tool }) {
+		return tool.Failure("A hook's agent has only the tools that read.")
+	}
+	return r.all.Call(ctx, call)
 }
 
 const settlePrompt = `You decide whether a coding agent's tool call may run without asking its user. You get a JSON object with

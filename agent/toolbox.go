@@ -36,7 +36,7 @@ func (b *toolbox) offer(tools []*tool.Tool, output *Output, system string) (offe
 	for _, t := range tools {
 		if !t.Deferred || !canSearch {
 			add(t)
-		} else if t.Upstream == nil {
+		} else if t.Upstream == nil || t.Upstream.Server == "" { // ToolSearch names the servers itself
 			heldBack = append(heldBack, t.Name)
 		}
 	}

@@ -59,6 +59,7 @@ type app struct {
 	builtins []*tool.Tool
 	files    *file.Files
 	shell    *shell.Shell
+	agents   *agents
 
 	mu      sync.Mutex // guards closers
 	closers []func()

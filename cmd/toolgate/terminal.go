@@ -92,10 +92,15 @@ func (terminalAsker) Ask(ctx context.Context, question tool.Question) (tool.Answ
 
 func (t *terminal) ask(question tool.Question) (tool.Answer, error) {
 	fmt.Fprintln(t.out, termtext.Safe(question.Message))
+	return fillForm(question.Fields, t.prompt)
+}
+
+// fillForm prompts for a line until each field has an answer.
+func fillForm(fields []tool.Field, prompt func(string) (string, error)) (tool.Answer, error) {
 	answer := tool.Answer{Values: map[string][]string{}}
-	for _, field := range question.Fields {
+	for _, field := range fields {
 		for answer.Values[field.Name] == nil {
-			typed, err := t.prompt(fieldPrompt(field))
+			typed, err := prompt(fieldPrompt(field))
 			if err != nil {
 				return answer, tool.ErrNoAnswer
 			}

@@ -6,5 +6,5 @@ import (
 )
 
 func (a *app) webTools() []*tool.Tool {
-	return web.New(web.Options{Config: a.config, PDF: a.files.PDF()}).Tools()
+	return web.New(web.Options{Config: a.config, PDF: a.files.PDF(), Answer: a.answerFromPage}).Tools()
 }

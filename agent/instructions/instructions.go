@@ -1,0 +1,230 @@
+// Package instructions loads CLAUDE.md, AGENTS.md and the files that they import.
+package instructions
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/gobwas/glob"
+
+	"github.com/toolgate/toolgate/config"
+	"github.com/toolgate/toolgate/internal/atomicfile"
+	"github.com/toolgate/toolgate/internal/frontmatter"
+	"github.com/toolgate/toolgate/internal/tool"
+)
+
+const (
+	maxHops      = 4
+	maxFileBytes = 1 << 20
+)
+
+// Permit says why a file must not be read, or returns nil. usersOwn is set if
+// the user's own instructions name the file, and not a repository's.
+type Permit func(path tool.Path, usersOwn bool) error
+
+// Set is the instructions of one conversation. It is safe for concurrent use.
+type Set struct {
+	// Text is what applies from the start, and Skipped says what was left out of it and why.
+	Text    string
+	Skipped []string
+
+	places config.Places
+	permit Permit
+
+	mu sync.Mutex // guards the fields below
+	// seen holds the real paths that have been dealt with.
+	seen    map[string]bool
+	waiting []rule
+	pending strings.Builder
+	skipped []string
+}
+
+// rule is a file of .claude/rules that applies once a matching path is read.
+type rule struct {
+	source
+	patterns []string
+	body     string
+}
+
+type source struct {
+	path     tool.Path
+	usersOwn bool
+}
+
+// Load reads the managed instructions, the user's, and then those from the top of the file system down to the workspace.
+func Load(places config.Places, permit Permit) *Set {
+	s := &Set{places: places, permit: permit, seen: map[string]bool{}}
+	for _, dir := range []string{places.ClaudeManagedDir, places.ClaudeDir} {
+		if dir != "" {
+			s.include(dir, "CLAUDE.md", true, 0)
+			s.includeRules(filepath.Join(dir, "rules"), true)
+		}
+	}
+	if places.Workspace != "" {
+		for _, dir := range descend("", places.Workspace) {
+			s.includeFolder(dir)
+		}
+		s.includeRules(filepath.Join(places.Workspace, ".claude", "rules"), false)
+	}
+	s.Text, s.Skipped = s.flush(), s.skipped
+	return s
+}
+
+// Nearby returns the instructions that begin to apply now that the file at an absolute path has been read.
+func (s *Set) Nearby(path string) string {
+	if !tool.Within(s.places.Workspace, path) {
+		return ""
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, dir := range descend(s.places.Workspace, filepath.Dir(path)) {
+		s.includeFolder(dir)
+	}
+	relative, _ := filepath.Rel(s.places.Workspace, path)
+	s.waiting = slices.DeleteFunc(s.waiting, func(r rule) bool {
+		applies := slices.ContainsFunc(r.patterns, func(pattern string) bool {
+			compiled, err := glob.Compiler{Separators: []rune{'/'}, Globstar: true}.Compile(pattern)
+			return err == nil && compiled.Match(filepath.ToSlash(relative))
+		})
+		if applies {
+			s.add(r.source, r.body, 0)
+		}
+		return applies
+	})
+	return s.flush()
+}
+
+// descend lists the folders below top, down to dir.
+func descend(top, dir string) (dirs []string) {
+	for ; dir != top && !slices.Contains(dirs, dir); dir = filepath.Dir(dir) {
+		dirs = append(dirs, dir)
+	}
+	slices.Reverse(dirs)
+	return dirs
+}
+
+func (s *Set) flush() string {
+	defer s.pending.Reset()
+	return strings.TrimSpace(s.pending.String())
+}
+
+// includeFolder takes AGENTS.md only from a folder that has no CLAUDE.md.
+func (s *Set) includeFolder(dir string) {
+	found := false
+	for _, name := range []string{"CLAUDE.md", filepath.Join(".claude", "CLAUDE.md"), "CLAUDE.local.md"} {
+		found = s.include(dir, name, false, 0) || found
+	}
+	if !found {
+		s.include(dir, "AGENTS.md", false, 0)
+	}
+}
+
+func (s *Set) includeRules(dir string, usersOwn bool) {
+	_ = fs.WalkDir(os.DirFS(dir), ".", func(name string, _ fs.DirEntry, err error) error {
+		if err == nil && filepath.Ext(name) == ".md" {
+			s.include(dir, name, usersOwn, 0)
+		}
+		return nil // most projects have no such folder
+	})
+}
+
+// include takes in a file, and reports whether there is one.
+func (s *Set) include(dir, name string, usersOwn bool, hops int) (exists bool) {
+	path, err := tool.Resolve(dir, s.places.Home, name)
+	if err != nil {
+		return false
+	}
+	if info, err := os.Stat(path.Real); err != nil || info.IsDir() {
+		return false
+	}
+	if s.seen[path.Real] {
+		return true
+	}
+	s.seen[path.Real] = true
+	// A file above the workspace is read without asking, but not one that it links to elsewhere.
+	inPlace := hops == 0 && !tool.Within(s.places.Workspace, path.Given) && filepath.Dir(path.Given) == filepath.Dir(path.Real)
+	err = s.permit(path, usersOwn || inPlace)
+	if err == nil {
+		err = s.read(source{path, usersOwn}, hops)
+	}
+	if err != nil {
+		s.skipped = append(s.skipped, fmt.Sprintf("%s was not loaded: %v", path.Given, err))
+	}
+	return true
+}
+
+func (s *Set) read(from source, hops int) error {
+	data, err := atomicfile.ReadWhole(from.path, maxFileBytes)
+	if err != nil {
+		return err
+	}
+	header, body, err := frontmatter.Parse[struct {
+		Paths frontmatter.List `yaml:"paths"`
+	}](data)
+	switch {
+	case err != nil && slices.Contains(data, 0):
+		return errors.New("it is not text")
+	case err != nil:
+		s.add(from, string(data), hops) // it only begins with a horizontal line
+	case header.Paths != nil && hops == 0:
+		s.waiting = append(s.waiting, rule{from, header.Paths, body})
+	default:
+		s.add(from, body, hops)
+	}
+	return nil
+}
+
+func (s *Set) add(from source, body string, hops int) {
+	text, imports := scan(body)
+	if text != "" {
+		fmt.Fprintf(&s.pending, "Instructions from %s:\n\n%s\n\n", from.path.Given, text)
+	}
+	for _, name := range imports {
+		if hops < maxHops {
+			s.include(filepath.Dir(from.path.Given), name, from.usersOwn, hops+1)
+		}
+	}
+}
+
+// scan drops the comments that stand on their own lines, and finds each @path outside code.
+func scan(markdown string) (text string, imports []string) {
+	var kept strings.Builder
+	fence, inComment := "", false
+	for line := range strings.Lines(markdown) {
+		trimmed := strings.TrimSpace(line)
+		if fence == "" && (inComment || strings.HasPrefix(trimmed, "<!--")) {
+			var closed bool
+			_, line, closed = strings.Cut(line, "-->")
+			inComment, trimmed = !closed, strings.TrimSpace(line)
+		}
+		kept.WriteString(line)
+		switch {
+		case fence != "":
+			if strings.HasPrefix(trimmed, fence) {
+				fence = ""
+			}
+		case strings.HasPrefix(trimmed, "```"), strings.HasPrefix(trimmed, "~~~"):
+			fence = strings.TrimSuffix(trimmed, strings.TrimLeft(trimmed, trimmed[:1]))
+		default:
+			imports = append(imports, importsIn(line)...)
+		}
+	}
+	return strings.TrimSpace(kept.String()), imports
+}
+
+func importsIn(line string) (names []string) {
+	for i, part := range strings.Split(line, "`") {
+		for _, word := range strings.Fields(part) {
+			if name, ok := strings.CutPrefix(word, "@"); ok && i%2 == 0 {
+				names = append(names, strings.TrimRight(name, ".,;:!?)"))
+			}
+		}
+	}
+	return names
+}
