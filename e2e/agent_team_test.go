@@ -60,6 +60,29 @@ func TestAgentCaps(t *testing.T) {
 	contains(t, w.agent("success", "start").Result, "2 agents are at work")
 }
 
+func TestABackgroundAgentFollowsItsParentAndStops(t *testing.T) {
+	w := newWorld(t)
+	planning, stopped := make(chan struct{}), make(chan struct{})
+	defer close(stopped)
+	m := w.useModel("anthropic", func(r *heard) step {
+		if r.Turn() == 0 {
+			<-planning
+			return uses("Write", object{"file_path": "x", "content": "x"})
+		}
+		<-stopped
+		return says("too late")
+	})
+	c := w.stdio(dial{}, "--permission-mode", "acceptEdits")
+	c.ok("Agent", object{"description": "d", "prompt": "write", "run_in_background": true}, "agent-1")
+	eventually(t, "the agent began", func() bool { return len(m.Requests()) == 1 })
+	c.ok("EnterPlanMode", object{})
+	close(planning)
+	eventually(t, "the agent went on", func() bool { return len(m.Requests()) == 2 })
+	contains(t, m.last().Last(), "mode plan")
+	c.ok("TaskStop", object{"task_id": "agent-1"})
+	c.ok("ListAgents", object{}, "idle", "Stopped")
+}
+
 func TestAnAgentInAWorktree(t *testing.T) {
 	w := newWorld(t)
 	w.write("a", "old")
@@ -137,7 +160,8 @@ func TestATriggerRunsBehindItsSecret(t *testing.T) {
 	var id, secret string
 	created := w.must("call", "RemoteTrigger", `{"action":"create","body":{"name":"triage","prompt":"Triage the issue."}}`, "--allowedTools", "Edit")
 	_, _ = fmt.Sscanf(created, "Created %8s", &id)
-	_, _ = fmt.Sscanf(created[strings.Index(created, "Bearer"):], "Bearer %s", &secret)
+	_, header, _ := strings.Cut(created, "Bearer ")
+	_, _ = fmt.Sscan(header, &secret)
 	e := w.listen("--disallowedTools", "Edit(x)")
 	for _, request := range []struct {
 		path, secret, body string

@@ -132,7 +132,7 @@ func TestAgentFixesAFailingTest(t *testing.T) {
 		w.write(".env", "PASSWORD=hunter2\n")
 		w.commitAll()
 		w.settings(object{"permissions": object{"allow": []string{"Bash(./test.sh)", "Edit"}, "deny": []string{"Read(.env)"}}})
-		burst := step{Thinking: "Look first.", Calls: []toolUse{{"Read", `{"file_path":"test.sh"}`}, {"Read", `{"file_path":".env"}`}, {"Glob", `{"pattern":"*.sh"}`}}}
+		burst := step{Thinking: "Look first.", Calls: []toolUse{{Name: "Read", Input: `{"file_path":"test.sh"}`}, {Name: "Read", Input: `{"file_path":".env"}`}, {Name: "Glob", Input: `{"pattern":"*.sh"}`}}}
 		m := w.useModel(provider, byPrompt(map[string]modeltest.Script{
 			"Fix the test": inOrder(runsCommand("./test.sh"), burst, delegates("Where is add?", object{"subagent_type": "Explore"}),
 				uses("Edit", object{"file_path": "add.sh", "old_string": "$1 - $2", "new_string": "$1 + $2"}), runsCommand("./test.sh"), says("Fixed.")),
@@ -170,7 +170,7 @@ func TestAgentRunsReadsTogetherAndTheRestInOrder(t *testing.T) {
 	meet := w.script("~/meet", `cd "$HOME"; touch "here-$$"; until [ "$(ls here-* | wc -l)" -ge 2 ]; do sleep 0.01; done`)
 	w.settings(object{"hooks": object{"PreToolUse": []object{{"matcher": "Read", "hooks": []object{{"type": "command", "command": meet, "timeout": 20}}}}}})
 	m := w.useModel("anthropic", inOrder(step{Calls: []toolUse{
-		{"Read", `{"file_path":"a"}`}, {"Read", `{"file_path":"b"}`}, {"Bash", `{"command":"sleep 0.1; echo three > c"}`}, {"Read", `{"file_path":"c"}`},
+		{Name: "Read", Input: `{"file_path":"a"}`}, {Name: "Read", Input: `{"file_path":"b"}`}, {Name: "Bash", Input: `{"command":"sleep 0.1; echo three > c"}`}, {Name: "Read", Input: `{"file_path":"c"}`},
 	}}, says("done")))
 	w.agent("success", "go", "--allowedTools", "Bash,Edit")
 	for i, want := range []string{"one", "two", "", "three"} {
@@ -183,8 +183,8 @@ func TestAgentSurvivesBadReplies(t *testing.T) {
 		write := `{"file_path":"x","content":"half`
 		m := w.useModel(provider, inOrder(
 			step{Status: http.StatusTooManyRequests, RetryAfter: "1", Text: "slow down"},
-			step{Drop: true, Calls: []toolUse{{"Write", write + `"}`}}},
-			step{CutOff: true, Calls: []toolUse{{"Write", write}}},
+			step{Drop: true, Calls: []toolUse{{Name: "Write", Input: write + `"}`}}},
+			step{CutOff: true, Calls: []toolUse{{Name: "Write", Input: write}}},
 			modeltest.Use("Write", `{file_path: x}`), modeltest.Use("Wrte", `{}`), says("done"),
 		))
 		w.agent("success", "go", "--allowedTools", "Edit")
@@ -203,7 +203,7 @@ func TestAgentSeesImages(t *testing.T) {
 		var picture bytes.Buffer
 		_ = png.Encode(&picture, image.NewGray(image.Rect(0, 0, 4, 4)))
 		w.write("dot.png", picture.String())
-		m := w.useModel(provider, inOrder(step{Calls: []toolUse{{"Read", `{"file_path":"dot.png"}`}, {"Glob", `{"pattern":"*"}`}}}, says("grey")))
+		m := w.useModel(provider, inOrder(step{Calls: []toolUse{{Name: "Read", Input: `{"file_path":"dot.png"}`}, {Name: "Glob", Input: `{"pattern":"*"}`}}}, says("grey")))
 		w.agent("success", "look")
 		contains(t, encode(m.last().Messages[2]), `"media_type":"image/png","data":"iVBOR`)
 	})
@@ -244,7 +244,7 @@ func TestAgentLoadsRareToolsOnDemand(t *testing.T) {
 func TestAgentResumesAfterAKillInMidCall(t *testing.T) {
 	eachProvider(t, func(t *testing.T, w *world, provider string) {
 		w.write("a", "read before")
-		m := w.useModel(provider, inOrder(step{Calls: []toolUse{{"Read", `{"file_path":"a"}`}, {"Bash", `{"command":"echo ran >> log; sleep 60"}`}}}, says("back"), says("again")))
+		m := w.useModel(provider, inOrder(step{Calls: []toolUse{{Name: "Read", Input: `{"file_path":"a"}`}, {Name: "Bash", Input: `{"command":"echo ran >> log; sleep 60"}`}}}, says("back"), says("again")))
 		cmd := w.command("agent", "-p", "start", "--allowedTools", "Bash,Edit")
 		if err := cmd.Start(); err != nil {
 			t.Fatal(err)
@@ -274,7 +274,9 @@ func TestAgentLimitsAndExitStatuses(t *testing.T) {
 	contains(t, w.run("agent", "-p", "x", "--model", "anthropic/x").stderr, "set ANTHROPIC_API_KEY")
 	contains(t, w.run("agent", "-p", "x", "--model", "opus").stderr, "must be written")
 	w.useModel("anthropic", byPrompt(map[string]modeltest.Script{
-		"forever": func(*heard) step { return step{Calls: []toolUse{{"Glob", `{"pattern":"*"}`}}, InputTokens: 100_000} },
+		"forever": func(*heard) step {
+			return step{Calls: []toolUse{{Name: "Glob", Input: `{"pattern":"*"}`}}, InputTokens: 100_000}
+		},
 		"bad key": inOrder(step{Status: http.StatusUnauthorized, Text: "invalid x-api-key"}),
 		"ask":     inOrder(runsCommand("touch x"), says("I may not.")),
 		"hang":    inOrder(runsCommand("touch began; sleep 60")),
@@ -357,7 +359,7 @@ func TestAgentInstructions(t *testing.T) {
 	w.write(".claude/rules/all.md", "EVERYWHERE")
 	w.write(".claude/rules/ts.md", "---\npaths: [\"**/*.ts\"]\n---\nTYPESCRIPT")
 	w.write(".claude/settings.json", `{"model": "opus", "permissions": {"deny": ["Read(.env)"]}}`)
-	m := w.useModel("anthropic", inOrder(readsFile("web/a.ts"), readsFile("web/a.ts"), says("done")))
+	m := w.useModel("anthropic", inOrder(readsFile("web/a.ts"), readsFile("web/a.ts"), says("done"), says("done")))
 	ran := w.run("agent", "-p", "go", "--dangerously-skip-permissions")
 	contains(t, ran.stderr, ".env was not loaded", "private.md was not loaded")
 	lacks(t, ran.stderr, "trust")
@@ -365,6 +367,10 @@ func TestAgentInstructions(t *testing.T) {
 	lacks(t, m.last().System, "OUTSIDE", "HIDDEN", "SHADOWED", "IN CODE", "DENIED", "NESTED", "TYPESCRIPT")
 	contains(t, m.Requests()[1].Last(), "NESTED", "TYPESCRIPT")
 	lacks(t, m.last().Last(), "NESTED", "TYPESCRIPT")
+
+	w.settings(object{"permissions": object{"disableBypassPermissionsMode": "disable", "denyInsteadOfPrompting": true}})
+	w.agent("success", "go")
+	contains(t, m.last().System, "USER RULE", "USER IMPORT")
 }
 
 func TestAProjectsModelURLWaitsForTrust(t *testing.T) {

@@ -45,7 +45,7 @@ func (a *Agents) attend(ctx context.Context, call *tool.Call, m *member, prompt 
 		response.Worktree = m.tree.Path
 	}
 	m.team.retire(m, "")
-	result := tool.Textf("%s\n\n[Agent %s made %d calls. SendMessage continues it.]", report.Text, m.name, report.Calls)
+	result := tool.Textf("%s\n\n[That was the agent %s. SendMessage continues it.]", report.Text, m.name)
 	result.IsError, result.Response = err != nil, tool.Respond(func() agentResponse { return response })
 	a.deliver(call, result)
 	return result

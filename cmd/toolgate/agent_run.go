@@ -55,9 +55,7 @@ func (g *agents) equip(ctx context.Context, c *tool.Conversation, wish, role str
 func (g *agents) mayLoad(c *tool.Conversation, path tool.Path, usersOwn bool) error {
 	r := g.app.realm(c.Principal)
 	request := r.request(&tool.Tool{Spec: tool.Spec{Name: "Read", ReadOnly: true}}, tool.Reads(path))
-	if request.Mode = tool.ModeDefault; usersOwn {
-		request.Mode = tool.ModeBypass
-	}
+	request.Mode, request.HookAllowed = tool.ModeDefault, usersOwn
 	if decision := r.current().Policy.Decide(request); decision.Verdict != policy.Allow {
 		return errors.New(decision.Reason)
 	}
@@ -123,10 +121,10 @@ func (g *agents) Run(ctx context.Context, job subagent.Job) (report subagent.Rep
 	observe := options.Observe
 	options.Type, options.MaxTurns = job.Type.Name, cmp.Or(job.Type.MaxTurns, unattendedTurns)
 	options.Observe = func(event agent.Event) {
-		switch {
-		case event.Kind == agent.Replied:
+		switch event.Kind {
+		case agent.Replied:
 			report.Tokens += event.Reply.Usage.Total()
-		case event.Kind == agent.Called:
+		case agent.Called:
 			if calls.Add(1); connected && job.Caller.Client != nil && job.Caller.Progress != nil {
 				job.Caller.Progress(agent.Headline(event.Call) + "\n")
 			}

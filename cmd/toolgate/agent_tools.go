@@ -18,6 +18,7 @@ import (
 	"github.com/toolgate/toolgate/builtin/subagent"
 	"github.com/toolgate/toolgate/config"
 	"github.com/toolgate/toolgate/gateway"
+	"github.com/toolgate/toolgate/gateway/auth"
 	"github.com/toolgate/toolgate/hooks"
 	"github.com/toolgate/toolgate/internal/termtext"
 	"github.com/toolgate/toolgate/internal/tool"
@@ -79,11 +80,16 @@ func (a *app) agentTools() []*tool.Tool {
 // agentEntries is empty: a sub-agent's file can only take rights away, which needs no trust.
 func agentEntries(*config.Config) []config.Entry { return nil }
 
-// mountTriggers adds the webhooks to an HTTP server's routes.
-func (a *app) mountTriggers(routes *http.ServeMux) {
-	if a.agents.scheduler.Unavailable == "" {
-		routes.Handle(schedule.WebhookRoute, a.agents.scheduler)
+// mountTriggers adds the webhooks to an HTTP server's routes. Each has its own secret in place of the gate's token.
+func (a *app) mountTriggers(routes *http.ServeMux, gate *auth.Gate) {
+	if a.agents.scheduler.Unavailable != "" {
+		return
 	}
+	routes.HandleFunc(schedule.WebhookRoute, func(w http.ResponseWriter, req *http.Request) {
+		if gate.Admit(w, req) {
+			a.agents.scheduler.ServeHTTP(w, req)
+		}
+	})
 }
 
 // creator returns the principal that stored a prompt, if this process serves them in that workspace.

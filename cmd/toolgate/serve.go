@@ -102,7 +102,7 @@ func (a *app) serveHTTP(ctx context.Context, s serveOptions) error {
 	metrics.Gauge("toolgate_requests_running", "Requests being served.", a.door.Running)
 	a.gateway.Observe = metrics.Observe
 	routes := a.door.Routes(server.HTTPOptions{Gate: gate, Metrics: metrics.Handler(), Ready: a.ready})
-	a.mountTriggers(routes)
+	a.mountTriggers(routes, gate)
 	fmt.Fprintf(os.Stderr, "toolgate: listening on http://%s/mcp\n", listener.Addr())
 	return a.door.Listen(ctx, listener, a.refuseLoops(routes), cmp.Or(s.drain, httpDrain))
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/toolgate/toolgate/agent/model"
@@ -96,7 +97,7 @@ func (r *Request) checkBlocks(blocks []model.Block) error {
 		switch {
 		case block.Type == model.TypeText && strings.TrimSpace(block.Text) == "":
 			return errors.New("text blocks must not be blank")
-		case block.Type == model.TypeImage && !strings.Contains(" image/png image/jpeg image/gif image/webp ", " "+block.Source.MediaType+" "):
+		case block.Type == model.TypeImage && !slices.Contains([]string{"image/png", "image/jpeg", "image/gif", "image/webp"}, block.Source.MediaType):
 			return fmt.Errorf("%s is not an image type that is accepted", block.Source.MediaType)
 		case block.Type == model.TypeThinking && block.Signature != r.sign(block.Thinking):
 			return errors.New("the signature of a thinking block is not valid for this conversation")

@@ -5,6 +5,7 @@ package modeltest
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -187,7 +188,7 @@ func fail(w http.ResponseWriter, reply Reply) {
 // checkConversation applies the rules that both APIs share.
 func checkConversation(r *Request) error {
 	if r.Model == "" || len(r.Messages) == 0 || r.Messages[0].Role != model.User || r.Messages[len(r.Messages)-1].Role != model.User {
-		return fmt.Errorf("a request needs a model, and messages that start and end with the user's")
+		return errors.New("a request needs a model, and messages that start and end with the user's")
 	}
 	for i, name := range r.Tools {
 		if name == "" || len(name) > 64 || strings.Trim(strings.ToLower(name), "abcdefghijklmnopqrstuvwxyz0123456789_-") != "" || slices.Index(r.Tools, name) != i {
