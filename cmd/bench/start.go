@@ -1,0 +1,50 @@
+package main
+
+import (
+	"fmt"
+	"os/exec"
+	"slices"
+	"time"
+
+	"github.com/toolgate/toolgate/internal/rawjson"
+)
+
+type startup struct {
+	times        []time.Duration
+	memory       []float64
+	tools, bytes int
+}
+
+// measure times one start, up to the reply to tools/list.
+func (s *startup) measure(cmd *exec.Cmd) {
+	var c *stdioClient
+	var list []byte
+	s.times = append(s.times, timed(func() {
+		c = startStdio(cmd)
+		list = succeeded(c.request("tools/list", []byte("{}")))
+	}))
+	s.memory = append(s.memory, memoryMB(c.pid(), "VmRSS"))
+	s.tools, s.bytes = len(slices.Collect(rawjson.Elements(rawjson.Get(list, "tools")))), len(list)
+	c.stop()
+}
+
+func benchStart(l *lab) error {
+	const rounds = 21
+	s := l.newSite()
+	var ours, theirs startup
+	for range rounds {
+		ours.measure(s.command(l.toolgate, "serve"))
+		if onPath("claude") {
+			theirs.measure(s.command("claude", "mcp", "serve"))
+		}
+	}
+	printHeader(fmt.Sprintf("Median of %d", rounds), "Start to `tools/list` reply", "Resident", "Tools", "Bytes in the list")
+	row := func(name string, s startup) {
+		printRow(name, ms(median(s.times)), mb(median(s.memory)), fmt.Sprint(s.tools), fmt.Sprint(s.bytes))
+	}
+	if row("`toolgate serve`", ours); theirs.times != nil {
+		row("`claude mcp serve`", theirs)
+		printRow("Ratio", times(median(theirs.times), median(ours.times)), times(median(theirs.memory), median(ours.memory)), "", times(theirs.bytes, ours.bytes))
+	}
+	return nil
+}
