@@ -131,3 +131,13 @@ func TestSkillsArePrompts(t *testing.T) {
 		c.fails("Skill", object{"skill": "deploy"}, "only the user")
 	})
 }
+
+func TestREPLWaitsForTheTerminalAfterADismissedForm(t *testing.T) {
+	everyDoor(t, func(t *testing.T, w *world, open func(dial, ...string) *client) {
+		approveStepsInTheTerminal(t, w, stepsWorld(w), open(dial{options: mcp.ClientOptions{
+			ElicitationHandler: func(context.Context, *mcp.ElicitRequest) (*mcp.ElicitResult, error) {
+				return &mcp.ElicitResult{Action: "cancel"}, nil
+			},
+		}}))
+	})
+}

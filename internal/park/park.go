@@ -39,6 +39,8 @@ func Start[S, A any](ctx context.Context, work func(context.Context, Pause[S, A]
 		answers := make(chan A, 1)
 		select {
 		case job.steps <- step[S, A]{value, answers}:
+		case <-ctx.Done(): // the job is over, so nobody takes its steps
+			return answer, ctx.Err()
 		case <-asking.Done():
 			return answer, asking.Err()
 		}
