@@ -32,6 +32,7 @@ func main() {
 	proc.Main()
 	sandbox.Main()
 	replMain()
+	raiseHeapFloor()
 	os.Exit(run())
 }
 
