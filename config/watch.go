@@ -33,8 +33,10 @@ type Reloader struct {
 
 	mu      sync.Mutex // serializes loads; guards the fields below
 	current *Config
-	watcher *fsnotify.Watcher
-	watched []string
+	// rejected is what apply last turned down, so that it is not offered twice.
+	rejected *Config
+	watcher  *fsnotify.Watcher
+	watched  []string
 }
 
 // NewReloader loads the settings once. They are watched only after a call to Watch.
@@ -83,9 +85,16 @@ func (r *Reloader) SetWorkspace(dir string) error {
 func (r *Reloader) reload(places Places) error {
 	r.rewatch()
 	next, err := r.loadKeepingRules(places)
-	if err == nil && !next.sameAs(r.current) {
-		if err = r.apply(next, next.changedSince(r.current)); err == nil {
-			r.current = next
+	switch {
+	case err != nil || next.sameAs(r.current):
+		r.rejected = nil
+	case r.rejected != nil && next.sameAs(r.rejected):
+		err = r.Broken()
+	default:
+		if err = r.apply(next, next.changedSince(r.current)); err != nil {
+			r.rejected = next
+		} else {
+			r.current, r.rejected = next, nil
 			r.rewatch()
 		}
 	}

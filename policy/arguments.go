@@ -78,6 +78,9 @@ func unescaped(value string) string {
 	return value
 }
 
+// maxEscapedPath is the most JSON that a path's 4,096 bytes can take.
+const maxEscapedPath = 4096*len(`\u0000`) + len(`""`)
+
 // arguments judges the strings in a local upstream's input that name a restricted path.
 // What a server makes of its arguments is unknown, so this is a best effort.
 func (j *judge) arguments() (result Decision) {
@@ -90,17 +93,21 @@ func (j *judge) arguments() (result Decision) {
 		return result
 	}
 	for tokens := json.NewTokenizer(j.Input); tokens.Next() && result.Verdict != Deny; {
-		if tokens.IsKey || tokens.Delim != 0 || tokens.Kind().Class() != json.String {
+		if tokens.IsKey || tokens.Delim != 0 || tokens.Kind().Class() != json.String || len(tokens.Value) > maxEscapedPath {
 			continue
 		}
-		if name, ok := j.argumentPath(string(tokens.String())); ok {
+		if name, ok := j.argumentPath(tokens.String()); ok {
 			result = weightier(result, j.argument(name, rules))
 		}
 	}
 	return result
 }
 
-func (j *judge) argumentPath(text string) (tool.Path, bool) {
+func (j *judge) argumentPath(argument []byte) (tool.Path, bool) {
+	if len(argument) > 3*4096 {
+		return tool.Path{}, false
+	}
+	text := string(argument)
 	if rest, ok := strings.CutPrefix(text, "file://"); ok {
 		text = unescaped(strings.TrimPrefix(rest, "localhost"))
 	}

@@ -73,23 +73,28 @@ func newConn(s *server) *conn {
 }
 
 // request sends a request and waits for its result, passing on what the server says meanwhile, in order.
-// params is given the call's id, which is also its progress token.
-func (c *conn) request(ctx context.Context, call *call, method string, params func(id []byte) []byte) ([]byte, error) {
+// params adds its members to an empty object, and is given the call's id, which is also its progress token.
+func (c *conn) request(ctx context.Context, call *call, method string, params func(empty rawjson.Object, id []byte) rawjson.Object) ([]byte, error) {
 	if err := c.register(ctx, call); err != nil {
 		return nil, err
 	}
 	defer c.unregister(call)
 	id := strconv.AppendInt(nil, call.id, 10)
-	m := &wire.Message{ID: id, Method: method, Params: params(id)}
+	send := func(ctx context.Context) error {
+		buffer := wire.Borrow()
+		defer buffer.Release()
+		buffer.Bytes = params(buffer.Bytes, id).Bytes()
+		return c.link.send(ctx, &wire.Message{ID: id, Method: method, Params: buffer.Bytes}, call)
+	}
 	if _, blocks := c.link.(*streamableLink); blocks {
 		sending, stop := context.WithCancel(c.lifetime)
-		go func() { defer stop(); c.finish(call, nil, c.link.send(sending, m, call)) }()
+		go func() { defer stop(); c.finish(call, nil, send(sending)) }()
 		defer func() {
 			if !call.isAnswered() {
 				stop()
 			}
 		}()
-	} else if err := c.link.send(ctx, m, call); err != nil {
+	} else if err := send(ctx); err != nil {
 		return nil, err
 	}
 	for {
@@ -117,6 +122,11 @@ func (c *conn) request(ctx context.Context, call *call, method string, params fu
 			return nil, err
 		}
 	}
+}
+
+// members gives a request the members of an object as its params.
+func members(object []byte) func(rawjson.Object, []byte) rawjson.Object {
+	return func(empty rawjson.Object, _ []byte) rawjson.Object { return empty.AddAll(object) }
 }
 
 func (c *conn) register(ctx context.Context, call *call) error {

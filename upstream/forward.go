@@ -26,9 +26,9 @@ type errand struct {
 	// params is an object without _meta.
 	params []byte
 	client tool.Client
-	// tool and headerSchema are set for tools/call.
-	tool         string
-	headerSchema []byte
+	// For tools/call these are set in place of params.
+	tool                    string
+	arguments, headerSchema []byte
 	// check, if set, can stop the request once the connection, and so the server's list, is known.
 	check func() error
 }
@@ -85,13 +85,11 @@ func (c *conn) converse(ctx context.Context, e errand) ([]byte, error) {
 	}
 	var answers, state []byte
 	for range maxInputRounds {
-		result, err := c.request(ctx, &call{client: e.client, tool: e.tool, headerSchema: e.headerSchema}, e.method, func(id []byte) []byte {
-			const room = 320
-			params := append(make(rawjson.Object, 0, len(e.params)+room), e.params[:len(e.params)-1]...)
-			if len(params) == 1 {
-				params = params[:0]
+		result, err := c.request(ctx, &call{client: e.client, tool: e.tool, headerSchema: e.headerSchema}, e.method, func(params rawjson.Object, id []byte) rawjson.Object {
+			if e.tool != "" {
+				params = params.AddText("name", e.tool).Add("arguments", e.arguments)
 			}
-			return params.Add("inputResponses", answers).Add("requestState", state).Add("_meta", c.meta(e.client, id)).Bytes()
+			return params.AddAll(e.params).Add("inputResponses", answers).Add("requestState", state).Add("_meta", c.meta(e.client, id))
 		})
 		if err != nil {
 			return nil, err
@@ -130,7 +128,7 @@ func gatherInput(ctx context.Context, client tool.Client, requests []byte) ([]by
 
 // meta is the _meta of a request: the client's own keys, and the protocol's as this connection needs them.
 func (c *conn) meta(client tool.Client, id []byte) []byte {
-	var meta rawjson.Object
+	meta := make(rawjson.Object, 0, 256)
 	capabilities := []byte("{}")
 	if client != nil {
 		for key, value := range rawjson.Members(rawjson.Get(client.Params(), "_meta")) {
@@ -152,7 +150,7 @@ func (c *conn) meta(client tool.Client, id []byte) []byte {
 	if c.modern {
 		meta = c.modernMeta(meta, capabilities)
 	}
-	if meta == nil {
+	if len(meta) == 0 {
 		return nil
 	}
 	return meta.Bytes()
@@ -170,9 +168,11 @@ func relayable(capabilities []byte) []byte {
 	return kept.Add("extensions", rawjson.Set(rawjson.Get(capabilities, "extensions"), "io.modelcontextprotocol/tasks", nil)).Bytes()
 }
 
-// withoutProtocolFields removes what describes the hop and not the result.
+// withoutProtocolFields removes what describes the hop and not the result. It overwrites result.
 func withoutProtocolFields(result []byte) []byte {
-	out := make(rawjson.Object, 0, len(result))
+	buffer := wire.Borrow()
+	defer buffer.Release()
+	out := rawjson.Object(buffer.Bytes)
 	for key, value := range rawjson.Members(result) {
 		switch string(key) {
 		case "resultType", "cacheScope":
@@ -184,7 +184,8 @@ func withoutProtocolFields(result []byte) []byte {
 		}
 		out = out.Add(string(key), value)
 	}
-	return out.Bytes()
+	buffer.Bytes = out.Bytes()
+	return append(result[:0], buffer.Bytes...)
 }
 
 // syncLogLevel gives a legacy server the most detailed level that any client has asked for. The door filters for each.
@@ -196,7 +197,7 @@ func (c *conn) syncLogLevel(ctx context.Context) {
 	if rank := int32(wire.LogRank(*level)); c.logRank.Swap(rank) != rank {
 		ctx, cancel := context.WithTimeout(ctx, listTimeout)
 		defer cancel()
-		_, _ = c.request(ctx, &call{}, "logging/setLevel", func([]byte) []byte { return rawjson.Object{}.AddText("level", *level).Bytes() })
+		_, _ = c.request(ctx, &call{}, "logging/setLevel", members(rawjson.Object{}.AddText("level", *level).Bytes()))
 	}
 }
 

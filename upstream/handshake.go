@@ -103,7 +103,7 @@ func (c *conn) greet(ctx context.Context, modern bool, legacyVersion string) gre
 		method = "initialize"
 		params = rawjson.Object{}.AddText("protocolVersion", legacyVersion).Add("capabilities", []byte(legacyCapabilities)).Add("clientInfo", c.server.hub.identity)
 	}
-	result, err := c.request(ctx, &call{}, method, func([]byte) []byte { return params.Bytes() })
+	result, err := c.request(ctx, &call{}, method, members(params.Bytes()))
 	offersModern := slices.ContainsFunc(slices.Collect(rawjson.Elements(rawjson.Get(result, "supportedVersions"))), func(v []byte) bool {
 		return rawjson.Text(v) == wire.Modern
 	})

@@ -30,8 +30,9 @@ type stdioLink struct {
 	launcher *sandbox.Launcher
 	process  *sandbox.Process
 
-	mu    sync.Mutex // serializes writes
-	stdin *os.File
+	mu       sync.Mutex // serializes writes, and guards deadline
+	stdin    *os.File
+	deadline time.Time
 }
 
 func (s *server) startProcess(c *conn) (link, error) {
@@ -113,10 +114,15 @@ func readMessages(c *conn, stderr *tail, lines *wire.Reader) {
 }
 
 func (l *stdioLink) send(_ context.Context, m *wire.Message, _ *call) error {
-	line := append(m.Encode(), '\n')
+	buffer := wire.Borrow()
+	defer buffer.Release()
+	line := append(buffer.Encode(m), '\n')
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	_ = l.stdin.SetWriteDeadline(time.Now().Add(stallLimit))
+	if time.Until(l.deadline) < stallLimit {
+		l.deadline = time.Now().Add(stallLimit + time.Second) // moving it costs too much to do for each message
+		_ = l.stdin.SetWriteDeadline(l.deadline)
+	}
 	if _, err := l.stdin.Write(line); err != nil {
 		// A server acts only on a whole line.
 		return undelivered{fmt.Errorf("it does not read its input: %w", err)}

@@ -112,7 +112,7 @@ func (c *conn) listen(ctx context.Context, notifications rawjson.Object) {
 	go func() {
 		defer opened()
 		for pause := firstBackoff; ctx.Err() == nil; pause = min(2*pause, maxBackoff) {
-			_, err := c.request(ctx, &call{acknowledged: opened}, "subscriptions/listen", func([]byte) []byte { return params })
+			_, err := c.request(ctx, &call{acknowledged: opened}, "subscriptions/listen", members(params))
 			opened()
 			if _, refused := errors.AsType[wire.RawError](err); refused || sleep(c.lifetime, pause) != nil {
 				return

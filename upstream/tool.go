@@ -42,9 +42,8 @@ func (s *server) preparer(t *tool.Tool) func(context.Context, *tool.Call) (*tool
 }
 
 func (s *server) callTool(ctx context.Context, t *tool.Tool, call *tool.Call) (*tool.Result, error) {
-	params := make(rawjson.Object, 0, len(call.Input)+len(t.Upstream.Name)+len(`{"name":"","arguments":}`))
 	raw, err := s.forward(ctx, errand{
-		method: "tools/call", params: params.AddText("name", t.Upstream.Name).Add("arguments", call.Input).Bytes(),
+		method: "tools/call", arguments: call.Input,
 		client: call.Client, tool: t.Upstream.Name, headerSchema: t.Upstream.HeaderSchema,
 		// The server may have restarted since the call was judged.
 		check: func() error {

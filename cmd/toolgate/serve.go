@@ -72,9 +72,10 @@ func (a *app) logFindings() {
 
 func (a *app) serveStdio(ctx context.Context, drain time.Duration) error {
 	// Whatever a library prints must not land in the protocol.
-	protocol := os.Stdout
+	in, out, restore := pollable(os.Stdin, os.Stdout)
+	defer restore()
 	os.Stdout = os.Stderr
-	err := a.door.ServeStdio(ctx, a.principal(), os.Stdin, protocol)
+	err := a.door.ServeStdio(ctx, a.principal(), in, out)
 	draining, cancel := context.WithTimeout(context.Background(), drain)
 	defer cancel()
 	a.door.Shutdown(draining)

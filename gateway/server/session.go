@@ -218,5 +218,8 @@ func (s *Server) forget(session *session) {
 
 // conversationKey changes with the workspace, since a conversation is rooted in one.
 func (s *session) conversationKey() string {
-	return "session " + s.id + s.principal.Load().Workspace
+	if s.principal.Load().Workspace == "" {
+		return "rootless " + s.id
+	}
+	return s.id
 }

@@ -227,12 +227,14 @@ func (st *stream) forward(awaited []chan []byte, join func([][]byte) []byte) {
 }
 
 func (st *stream) send(m *wire.Message) error {
-	line := m.Encode()
+	buffer := wire.Borrow()
+	defer buffer.Release()
+	line := buffer.Encode(m)
 	st.mu.Lock()
 	defer st.mu.Unlock()
 	if waiter := st.awaited[string(m.ID)]; waiter != nil && m.Method == "" {
 		delete(st.awaited, string(m.ID))
-		waiter <- line
+		waiter <- bytes.Clone(line)
 		return nil
 	}
 	return st.write(line)

@@ -61,7 +61,9 @@ func (s *Server) ServeMCP(w http.ResponseWriter, req *http.Request, principal *t
 		if session == nil {
 			status = modernStatus(response)
 		}
-		out.finish(status, response.Encode())
+		buffer := wire.Borrow()
+		defer buffer.Release()
+		out.finish(status, buffer.Encode(response))
 	case carriesPayload(&r.Message), session != nil && session.observe(&r.Message):
 		w.WriteHeader(http.StatusAccepted)
 	default:

@@ -9,12 +9,16 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"strings"
 
 	"github.com/segmentio/encoding/json"
 )
 
 // MaxDepth is how deep a message may nest.
 const MaxDepth = 128
+
+// shortString is the length up to which a plain loop beats the library's escaper.
+const shortString = 128
 
 // Check reports why data is not one valid JSON value within MaxDepth.
 func Check(data []byte) error {
@@ -179,7 +183,13 @@ func Array[T ~[]byte](values []T) []byte {
 
 // AppendString appends text as a JSON string.
 func AppendString(out []byte, text string) []byte {
-	return json.AppendEscape(out, text, 0)
+	for i := range len(text) {
+		if c := text[i]; c < ' ' || c > '~' || c == '"' || c == '\\' || i > shortString {
+			// The copy keeps text, often a constant or a key, from having to live on the heap.
+			return json.AppendEscape(out, strings.Clone(text), 0)
+		}
+	}
+	return append(append(append(out, '"'), text...), '"')
 }
 
 // String returns text as a JSON string.

@@ -144,8 +144,13 @@ func idAfter(member []byte) []byte {
 
 // Encode writes the message on one line, with room for the newline that may follow.
 func (m *Message) Encode() []byte {
+	return m.EncodeInto(nil)
+}
+
+// EncodeInto is Encode in the space of buffer.
+func (m *Message) EncodeInto(buffer []byte) []byte {
 	const envelope = 64
-	out := make(rawjson.Object, 0, envelope+len(m.ID)+len(m.Method)+len(m.Params)+len(m.Result)+len(m.Error))
+	out := rawjson.Object(slices.Grow(buffer[:0], envelope+len(m.ID)+len(m.Method)+len(m.Params)+len(m.Result)+len(m.Error)))
 	out = append(out, `{"jsonrpc":"2.0"`...).Add("id", m.ID)
 	switch {
 	case m.Method != "":
