@@ -106,6 +106,7 @@ func (l layer) dropReserved() (dropped []string) {
 		{"permissions.defaultMode", "auto", borrowed, "a flag or the user's settings"},
 		{"sandbox.enabled", false, own, ownOnly},
 		{"webFetch.allowPrivateHosts", nil, own, ownOnly},
+		{"team", nil, borrowed, "a flag, a variable, or the user's or managed settings"},
 		{"allowManagedPermissionRulesOnly", nil, managed, "managed settings"},
 		{"allowManagedHooksOnly", nil, managed, "managed settings"},
 	} {

@@ -23,6 +23,8 @@ type Server struct {
 	Env     map[string]string `json:"env,omitempty"`
 	Cwd     string            `json:"cwd,omitempty"`
 	Sandbox bool              `json:"sandbox,omitempty"`
+	// Shared has a team use one instance, with the admin's credentials, in place of one for each user.
+	Shared bool `json:"shared,omitempty"`
 
 	URL           string            `json:"url,omitempty"`
 	Headers       map[string]string `json:"headers,omitempty"`

@@ -32,6 +32,7 @@ type Settings struct {
 	Model         string           `json:"model"`
 	Models        map[string]Model `json:"models"`
 	Notifications Notifications    `json:"notifications"`
+	Team          Team             `json:"team"`
 
 	AllowManagedPermissionRulesOnly bool `json:"allowManagedPermissionRulesOnly"`
 	AllowManagedHooksOnly           bool `json:"allowManagedHooksOnly"`
@@ -198,5 +199,6 @@ func Defaults() Settings {
 		ToolSearch:            ToolSearch{Mode: "auto", BudgetBytes: 32 << 10},
 		Search:                Search{IndexMemoryMB: 200},
 		Audit:                 Audit{MaxFileMB: 32, MaxFiles: 10},
+		Team:                  defaultTeam(),
 	}
 }

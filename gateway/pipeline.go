@@ -91,7 +91,7 @@ func (j *job) finish(ctx context.Context, result *tool.Result) *tool.Result {
 
 // recordStart writes the audit line of a call that can change anything. An upstream's word that it cannot is not taken.
 func (j *job) recordStart() error {
-	if j.tool.ReadOnly && j.tool.Upstream == nil {
+	if j.tool.ReadOnly && j.tool.Upstream == nil && !j.gateway.Audit.Shared() {
 		return nil
 	}
 	if err := j.gateway.Audit.Begin(&j.record); err != nil {

@@ -72,7 +72,7 @@ func (o *options) open(use purpose) (*app, error) {
 		return nil, err
 	}
 	a := &app{options: o, purpose: use, places: places, log: o.logger(), instance: rand.Text()}
-	a.store, a.audit = store.New(places.StateDir), audit.New(places.StateDir)
+	a.store, a.audit = o.storage(places)
 	a.approvals = approval.NewStore(a.store)
 	a.gateway = gateway.New(gateway.Options{
 		Keeper: a, Audit: a.audit, Approvals: a.approvals, Log: a.log, ApproveFlags: o.stateFlag(places),

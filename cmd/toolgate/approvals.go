@@ -12,7 +12,6 @@ import (
 	"github.com/toolgate/toolgate/config"
 	"github.com/toolgate/toolgate/gateway"
 	"github.com/toolgate/toolgate/gateway/approval"
-	"github.com/toolgate/toolgate/internal/store"
 )
 
 const watchInterval = 250 * time.Millisecond
@@ -30,7 +29,7 @@ func (o *options) withDesk(work func(ctx context.Context, d desk, args []string)
 		if err != nil {
 			return err
 		}
-		database := store.New(places.StateDir)
+		database, _ := o.storage(places)
 		defer database.Close()
 		return work(cmd.Context(), desk{approval.NewStore(database), places}, args)
 	}

@@ -58,10 +58,12 @@ func auditCommand(o *options) *cobra.Command {
 				}
 				live = true
 			}
+			database, log := o.storage(places)
+			defer database.Close()
 			if follow {
-				return audit.Follow(cmd.Context(), places.StateDir, keep, printKept)
+				return log.Follow(cmd.Context(), keep, printKept)
 			}
-			if err := audit.Read(places.StateDir, keep); err != nil || q.asJSON {
+			if records, err = log.Query(cmd.Context(), q.filter, limit); err != nil || q.asJSON {
 				return cmp.Or(err, printJSON(records))
 			}
 			printKept()

@@ -51,11 +51,12 @@ func run() int {
 func rootCommand() *cobra.Command {
 	o := &options{}
 	root := &cobra.Command{
-		Use:           "toolgate",
-		Short:         "Coding tools and your MCP servers, behind one policy",
-		Version:       version(),
-		SilenceUsage:  true,
-		SilenceErrors: true,
+		Use:               "toolgate",
+		Short:             "Coding tools and your MCP servers, behind one policy",
+		Version:           version(),
+		SilenceUsage:      true,
+		SilenceErrors:     true,
+		PersistentPreRunE: o.settle,
 	}
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
@@ -64,7 +65,7 @@ func rootCommand() *cobra.Command {
 	root.AddCommand(
 		serveCommand(o), callCommand(o), checkCommand(o), toolsCommand(o), agentCommand(o),
 		mcpCommand(o), trustCommand(o), doctorCommand(o), presetCommand(),
-		approvalsCommand(o), approveCommand(o), denyCommand(o), auditCommand(o), undoCommand(o),
+		approvalsCommand(o), approveCommand(o), denyCommand(o), auditCommand(o), undoCommand(o), tokenCommand(o),
 		&cobra.Command{
 			Use: "version", Short: "Print the version", Args: cobra.NoArgs,
 			Run: func(*cobra.Command, []string) { fmt.Println("toolgate", version()) },

@@ -2,8 +2,10 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"log/slog"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -12,6 +14,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/toolgate/toolgate/config"
+	"github.com/toolgate/toolgate/gateway/audit"
+	"github.com/toolgate/toolgate/internal/store"
 	"github.com/toolgate/toolgate/internal/tool"
 )
 
@@ -21,16 +25,48 @@ type options struct {
 	verbose         bool
 	skipPermissions bool
 	flags           config.Flags
+	// database and publicURL are "" unless a flag or a variable gives them.
+	database, publicURL string
+	// team is set by serve --team.
+	team bool
 }
 
 func (o *options) addPlaceFlags(root *cobra.Command) {
 	flags := root.PersistentFlags()
 	flags.StringVarP(&o.dir, "directory", "C", "", "the workspace (default $CLAUDE_PROJECT_DIR, else the current directory)")
 	flags.StringVar(&o.stateDir, "state-dir", "", "where state is kept (default $XDG_STATE_HOME/toolgate)")
+	flags.StringVar(&o.database, "database", "", "a postgres:// `URL` at which replicas share their state (default $TOOLGATE_DATABASE)")
+	flags.StringVar(&o.publicURL, "public-url", "", "the `URL` at which people reach the server (default $TOOLGATE_PUBLIC_URL)")
 	flags.BoolVar(&o.verbose, "verbose", false, "log more on stderr")
 	root.SetGlobalNormalizationFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
 		return pflag.NormalizedName(strings.Replace(name, "allowed-tools", "allowedTools", 1))
 	})
+}
+
+// settle fills in from variables what flags left out, and checks it. They are no flag defaults, which --help would print.
+func (o *options) settle(*cobra.Command, []string) error {
+	o.database = cmp.Or(o.database, os.Getenv("TOOLGATE_DATABASE"), os.Getenv("TOOLGATE_DATABASE_URL"))
+	if o.database != "" && !strings.HasPrefix(o.database, "postgres://") && !strings.HasPrefix(o.database, "postgresql://") {
+		return errors.New("--database must start with postgres://; leave it out to use SQLite in the state folder")
+	}
+	if o.publicURL = strings.TrimSuffix(cmp.Or(o.publicURL, os.Getenv("TOOLGATE_PUBLIC_URL")), "/"); o.publicURL == "" {
+		return nil
+	}
+	public, err := url.Parse(o.publicURL)
+	if err != nil || public.Host == "" || public.Scheme != "http" && public.Scheme != "https" || !strings.EqualFold(o.publicURL, public.Scheme+"://"+public.Host) {
+		return fmt.Errorf("--public-url %q must be a scheme and a host with no path, such as https://tools.example.com", o.publicURL)
+	}
+	o.publicURL = strings.ToLower(o.publicURL)
+	return nil
+}
+
+// storage returns the database and the audit log. It opens neither.
+func (o *options) storage(places config.Places) (*store.Store, *audit.Log) {
+	if o.database == "" {
+		return store.New(places.StateDir), audit.New(places.StateDir)
+	}
+	shared := store.NewShared(o.database)
+	return shared, audit.NewShared(shared)
 }
 
 // addSettingsFlags gives a command the flags that bear on the rules.

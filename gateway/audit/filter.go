@@ -20,6 +20,8 @@ type Filter struct {
 	// Text must occur in the input or the reason.
 	Text  string
 	Since time.Time
+	// Before pages back: only records older than it pass.
+	Before time.Time
 }
 
 // Matches reports whether the record passes.
@@ -27,7 +29,7 @@ func (f *Filter) Matches(r *Record) bool {
 	named, _ := path.Match(strings.ToLower(cmp.Or(f.Tool, "*")), strings.ToLower(r.Tool))
 	is := func(want, got string) bool { return want == "" || want == got }
 	return (named || f.Tool == "") && is(f.Principal, r.Principal) && is(f.Conversation, r.Conversation) && is(f.Workspace, r.Workspace) &&
-		is(f.Decision, r.Decision) && is(f.Outcome, string(r.Outcome)) && !r.Time.Before(f.Since) &&
+		is(f.Decision, r.Decision) && is(f.Outcome, string(r.Outcome)) && !r.Time.Before(f.Since) && (f.Before.IsZero() || r.Time.Before(f.Before)) &&
 		(bytes.Contains(r.Input, []byte(f.Text)) || strings.Contains(r.Summary()+"\n"+r.Reason, f.Text))
 }
 

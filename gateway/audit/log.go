@@ -28,6 +28,8 @@ type Limits struct {
 // Log appends to a folder of files that several processes can share.
 type Log struct {
 	dir string
+	// table, if set, takes the records in place of the files.
+	table *table
 
 	mu      sync.Mutex // guards the fields below, and the offset of file.appender
 	limits  Limits
@@ -71,9 +73,12 @@ func (l *Log) Configure(limits Limits, masker *Masker) {
 
 // Begin writes the line of a call that is about to run. Finish fills in its end.
 func (l *Log) Begin(record *Record) error {
+	record.Outcome = Running
+	if l.table != nil {
+		return l.table.write(l.rowOf(record))
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	record.Outcome = Running
 	end, err := l.append(record)
 	if err != nil {
 		return err
@@ -86,6 +91,9 @@ func (l *Log) Begin(record *Record) error {
 
 // Finish records a call's outcome: in place if it was begun, which needs no new disk space, and else as a new line.
 func (l *Log) Finish(record *Record) error {
+	if l.table != nil {
+		return l.table.writeSoon(l.rowOf(record))
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if at := record.begun; at != nil {
@@ -103,6 +111,9 @@ func (l *Log) Finish(record *Record) error {
 
 // Ready says why a line could not be written now, or returns nil.
 func (l *Log) Ready() error {
+	if l.table != nil {
+		return l.table.ping()
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.open(time.Now())
@@ -110,6 +121,9 @@ func (l *Log) Ready() error {
 
 // Close closes the log's file once the running calls have finished.
 func (l *Log) Close() {
+	if l.table != nil {
+		l.table.close()
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.drop()

@@ -16,15 +16,37 @@ import (
 
 const followInterval = 100 * time.Millisecond
 
-// Read gives visit each record kept in a state folder, oldest first. What a crash left of a line is passed over.
-func Read(stateDir string, visit func(*Record)) error {
-	return (&reader{dir: Dir(stateDir), visit: visit}).readAll()
+// Read gives visit each record, oldest first. What a crash left of a line is passed over.
+func (l *Log) Read(ctx context.Context, visit func(*Record)) error {
+	if l.table != nil {
+		return l.table.scan(ctx, `ORDER BY started_at, id`, nil, func(_ row, r *Record) { visit(r) })
+	}
+	return (&reader{dir: l.dir, visit: visit}).readAll()
+}
+
+// Query returns the latest records that pass the filter, oldest first. A limit of 0 means all.
+func (l *Log) Query(ctx context.Context, filter Filter, limit int) ([]*Record, error) {
+	if l.table != nil {
+		return l.table.query(ctx, filter, limit)
+	}
+	records := []*Record{}
+	err := l.Read(ctx, func(r *Record) {
+		if filter.Matches(r) {
+			if records = append(records, r); limit > 0 && len(records) > limit {
+				records = records[1:]
+			}
+		}
+	})
+	return records, err
 }
 
 // Follow is Read, after which it calls caughtUp and goes on with each new record until ctx ends.
-// A call that was running is visited again when it has finished.
-func Follow(ctx context.Context, stateDir string, visit func(*Record), caughtUp func()) error {
-	r := &reader{dir: Dir(stateDir), visit: visit, following: true}
+// A call that was running is visited again when it has finished. Of a database's past, only the latest records are read.
+func (l *Log) Follow(ctx context.Context, visit func(*Record), caughtUp func()) error {
+	if l.table != nil {
+		return l.table.follow(ctx, visit, caughtUp)
+	}
+	r := &reader{dir: l.dir, visit: visit, following: true}
 	defer r.close()
 	if err := r.readAll(); err != nil {
 		return err

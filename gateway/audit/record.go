@@ -51,6 +51,8 @@ type Record struct {
 
 	// begun is where the line of a running call was written.
 	begun *position
+	// key names its row in the database.
+	key string
 }
 
 // endingWidth is the fixed size of a line's last two fields, so that they can be filled in later.

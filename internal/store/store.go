@@ -26,6 +26,8 @@ var migrations embed.FS
 // Store opens its database on first use.
 type Store struct {
 	dir string
+	// url names a PostgreSQL database, which then takes the place of the file in dir.
+	url string
 
 	mu sync.Mutex // guards db
 	db *sql.DB
@@ -36,21 +38,34 @@ func New(stateDir string) *Store {
 	return &Store{dir: stateDir}
 }
 
+// NewShared returns the store in the PostgreSQL database at url. It connects to nothing yet.
+func NewShared(url string) *Store {
+	return &Store{url: url}
+}
+
+// Shared reports whether other machines can use the store too.
+func (s *Store) Shared() bool { return s.url != "" }
+
 // DB returns the database with its schema up to date. A failed opening is tried again by the next call.
 func (s *Store) DB(ctx context.Context) (*sql.DB, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.db == nil {
-		db, err := s.open(context.WithoutCancel(ctx))
+		open, flag := s.openFile, "--state-dir"
+		if s.Shared() {
+			open, flag = s.openPostgres, "--database"
+		}
+		db, err := open(context.WithoutCancel(ctx))
 		if err != nil {
-			return nil, fmt.Errorf("opening the database (--state-dir chooses where): %w", err)
+			return nil, fmt.Errorf("opening the database (%s chooses where): %w", flag, err)
 		}
 		s.db = db
 	}
 	return s.db, nil
 }
 
-// Tx runs work in a transaction that holds the write lock from its start, and commits unless work fails.
+// Tx runs work in a transaction, and commits unless work fails. SQLite runs one at a time;
+// PostgreSQL does not, so work that reads before it writes must first lock a row by changing it.
 func (s *Store) Tx(ctx context.Context, work func(*sql.Tx) error) error {
 	db, err := s.DB(ctx)
 	if err != nil {
@@ -67,6 +82,38 @@ func (s *Store) Tx(ctx context.Context, work func(*sql.Tx) error) error {
 	return tx.Commit()
 }
 
+// Each runs a query and calls scan on each row.
+func (s *Store) Each(ctx context.Context, scan func(*sql.Rows) error, query string, args ...any) error {
+	db, err := s.DB(ctx)
+	if err != nil {
+		return err
+	}
+	rows, err := db.QueryContext(ctx, query, args...)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		if err := scan(rows); err != nil {
+			return err
+		}
+	}
+	return rows.Err()
+}
+
+// Exec runs a statement and returns how many rows it changed.
+func (s *Store) Exec(ctx context.Context, query string, args ...any) (int64, error) {
+	db, err := s.DB(ctx)
+	if err != nil {
+		return 0, err
+	}
+	result, err := db.ExecContext(ctx, query, args...)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
+}
+
 // Close closes the database if it was opened.
 func (s *Store) Close() error {
 	s.mu.Lock()
@@ -77,7 +124,7 @@ func (s *Store) Close() error {
 	return s.db.Close()
 }
 
-func (s *Store) open(ctx context.Context) (*sql.DB, error) {
+func (s *Store) openFile(ctx context.Context) (*sql.DB, error) {
 	if s.dir == "" {
 		return nil, errors.New("there is no state folder")
 	}

@@ -14,6 +14,10 @@ import (
 type Principal struct {
 	Name   string
 	Groups []string
+	// Admin marks a team's administrator. It gives calls no rights.
+	Admin bool
+	// Folder is set for a member of a team. It holds all the files that are theirs.
+	Folder string
 	// Workspace is the real path of the principal's project, or "" while none is known.
 	Workspace string
 	// OutputDir holds saved output: the one part of toolgate's state that tools may read.

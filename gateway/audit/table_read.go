@@ -1,0 +1,89 @@
+package audit
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"time"
+)
+
+const (
+	pageRows = 1000
+	// lateness is how long after its stamp a row may still appear, by a slow commit or another replica's clock.
+	lateness = writeTimeout
+)
+
+// scan visits the rows that a query's tail picks.
+func (t *table) scan(ctx context.Context, tail string, args []any, visit func(row, *Record)) error {
+	return t.store.Each(ctx, func(rows *sql.Rows) error {
+		var r row
+		var record Record
+		if err := rows.Scan(&r.id, &r.started, &r.written, &r.line); err != nil {
+			return err
+		}
+		if err := json.Unmarshal([]byte(r.line), &record); err != nil || record.Version > Version {
+			return fmt.Errorf("the audit record %s is damaged, or needs a newer toolgate", r.id)
+		}
+		visit(r, &record)
+		return nil
+	}, `SELECT id, started_at, written_at, line FROM audit `+tail, args...)
+}
+
+// query pages backwards, leaving to the database what its indexes can decide.
+func (t *table) query(ctx context.Context, filter Filter, limit int) ([]*Record, error) {
+	records, last := []*Record{}, row{started: math.MaxInt64}
+	if !filter.Before.IsZero() {
+		last.started = filter.Before.UnixMicro() + 1
+	}
+	wants := func() bool { return limit == 0 || len(records) < limit }
+	for read := pageRows; read == pageRows && wants(); {
+		tail, args := `WHERE started_at BETWEEN $1 AND $2 AND (started_at < $2 OR id < $3)`, []any{filter.Since.UnixMicro(), last.started, last.id, pageRows}
+		if filter.Principal != "" {
+			tail, args = tail+` AND principal = $5`, append(args, filter.Principal)
+		}
+		read = 0
+		err := t.scan(ctx, tail+` ORDER BY started_at DESC, id DESC LIMIT $4`, args, func(r row, record *Record) {
+			if last, read = r, read+1; wants() && filter.Matches(record) {
+				records = append(records, record)
+			}
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	slices.Reverse(records)
+	return records, nil
+}
+
+func (t *table) follow(ctx context.Context, visit func(*Record), caughtUp func()) error {
+	seen := map[string]int64{}
+	visitNew := func(r row, record *Record) {
+		if seen[r.id] != r.written {
+			seen[r.id] = r.written
+			visit(record)
+		}
+	}
+	from := time.Now()
+	const latest = `WHERE id IN (SELECT id FROM audit ORDER BY started_at DESC LIMIT $1) OR written_at >= $2 ORDER BY started_at, id`
+	if err := t.scan(ctx, latest, []any{pageRows, from.Add(-lateness).UnixMicro()}, visitNew); err != nil {
+		return err
+	}
+	caughtUp()
+	for ticks := time.Tick(5 * followInterval); ; {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-ticks:
+		}
+		since := from.Add(-lateness).UnixMicro()
+		from = time.Now()
+		maps.DeleteFunc(seen, func(_ string, written int64) bool { return written < since })
+		if err := t.scan(ctx, `WHERE written_at >= $1 ORDER BY written_at, started_at`, []any{since}, visitNew); err != nil && ctx.Err() == nil {
+			return err
+		}
+	}
+}
