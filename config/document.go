@@ -52,6 +52,10 @@ func readStream(path string) ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
+	return readOpened(file, path)
+}
+
+func readOpened(file *os.File, path string) ([]byte, error) {
 	text, err := io.ReadAll(transform.NewReader(io.LimitReader(file, MaxFileBytes+1), unicode.BOMOverride(transform.Nop)))
 	if err == nil && len(text) > MaxFileBytes {
 		err = errors.New("larger than the limit of 1 MiB")

@@ -119,7 +119,7 @@ func (j *judge) argumentPath(argument []byte) (tool.Path, bool) {
 		name := j.Root + string(filepath.Separator) + text
 		return tool.Path{Given: name, Real: name}, true
 	}
-	name, err := tool.Resolve(j.Root, j.places.Home, text)
+	name, err := j.places.Fence.Resolve(j.Root, j.places.Home, text)
 	return name, err == nil
 }
 

@@ -168,6 +168,12 @@ func has(effects []tool.Effect, kind tool.Kind) bool {
 
 // effect judges one effect: what restricts it first, then what permits it.
 func (j *judge) effect(e *tool.Effect) Decision {
+	if j.places.Cell != nil {
+		var settled Decision
+		if e, settled = j.inCell(e); settled.Verdict != "" {
+			return settled
+		}
+	}
 	d := j.selfGuard(e)
 	for _, s := range [...]*scope{&j.deny, &j.ask} {
 		switch r, match := j.restriction(s, e); match {

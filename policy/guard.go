@@ -40,7 +40,7 @@ func (g *guard) Hides(path string, _ bool) bool {
 			return true
 		}
 	}
-	return g.policy.secret(path)
+	return g.policy.secret(path) || g.policy.foreign(path)
 }
 
 func (g *guard) Check(e tool.Effect) error {
@@ -73,7 +73,7 @@ func (g *guard) covers(own, e tool.Effect) bool {
 
 func (g *guard) Profile() *tool.Profile {
 	p, root := g.policy, g.req.Root
-	if !p.confines(g.req) {
+	if !p.confines(g.req) && p.places.Cell == nil {
 		// No root starts with a NUL.
 		return cached(p, p.profiles, "\x00"+root, func() *tool.Profile {
 			return &tool.Profile{Workdirs: realPaths([]string{root}, p.resolved().workdirs)}
@@ -134,6 +134,9 @@ func (p *Policy) profile(root string) *tool.Profile {
 		}
 	}
 	profile.Writable, profile.ReadOnly, profile.Hidden = realPaths(profile.Writable), realPaths(profile.ReadOnly), realPaths(profile.Hidden)
+	if p.places.Cell != nil {
+		p.cellProfile(profile)
+	}
 	j := &judge{anchors: anchors{root, p.places.Workspace}}
 	profile.Mask = func(path string, _ bool) tool.Access {
 		if j.pathRule(hidden, path) != nil && holder(profile.Readable, path) == "" {

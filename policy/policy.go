@@ -25,6 +25,11 @@ type Places struct {
 	Guarded           []string
 	// Readable are further folders that can be read without asking.
 	Readable []string
+	// Cell is set for a member of a team, who has Workspace, Home and what is readable, and nothing else.
+	// Withheld are then the server's own places, which stay hidden even inside a folder that the admin shows.
+	Cell     *tool.Cell
+	Fence tool.Fence
+	Withheld []string
 }
 
 // Verdict is the answer to a request.

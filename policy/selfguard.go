@@ -45,7 +45,8 @@ func (p *Policy) secret(name string) bool {
 	places := p.resolved()
 	if tool.Within(foldPath(places.state), foldPath(name)) {
 		// A workspace that toolgate keeps for a user is that user's, not state.
-		kept := p.places.Workspace != places.state && tool.Within(places.state, p.places.Workspace) && tool.Within(p.places.Workspace, name)
+		kept := p.places.Workspace != places.state && tool.Within(places.state, p.places.Workspace) && tool.Within(p.places.Workspace, name) ||
+			p.places.Cell != nil && p.owns(name)
 		return !kept && !tool.Within(places.output, name)
 	}
 	return strings.HasPrefix(name, "/proc/") && (strings.HasSuffix(name, "/environ") || strings.HasSuffix(name, "/mem"))

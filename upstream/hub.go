@@ -37,6 +37,10 @@ type Options struct {
 	// Patient makes lists wait until every server has started or failed.
 	Patient bool
 
+	// Leader is set for a member of a team. Its servers marked shared are used as they are,
+	// and its tool lists stand for the others' until those have run.
+	Leader *Hub
+
 	// Notify gives the principal's clients a notification that belongs to no call.
 	Notify func(method string, params []byte)
 	// Roots asks the principal's client for its roots, outside any call.
@@ -91,7 +95,9 @@ func (h *Hub) Configure(entries []config.Server, env tool.Env, reserved []string
 	old := h.index.Load().servers
 	servers := make([]*server, len(entries))
 	for i, entry := range entries {
-		if at := slices.IndexFunc(old, func(s *server) bool { return reflect.DeepEqual(s.config, entry) }); at >= 0 {
+		if shared := h.sharedServer(entry); shared != nil {
+			servers[i] = shared
+		} else if at := slices.IndexFunc(old, func(s *server) bool { return reflect.DeepEqual(s.config, entry) }); at >= 0 {
 			servers[i] = old[at]
 		} else {
 			servers[i] = h.newServer(entry)
@@ -100,10 +106,10 @@ func (h *Hub) Configure(entries []config.Server, env tool.Env, reserved []string
 	changed := !slices.Equal(old, servers)
 	if changed {
 		h.configured = time.Now()
-		h.index.Store(buildIndex(servers, h.reserved))
+		h.index.Store(h.buildIndex(servers))
 	}
 	h.mu.Unlock()
-	for _, s := range old {
+	for _, s := range h.own(old) {
 		if !slices.Contains(servers, s) {
 			s.retire()
 		}
@@ -132,10 +138,11 @@ func (h *Hub) Close() {
 
 func (h *Hub) environment() tool.Env { return *h.env.Load() }
 
-func (h *Hub) reindex() {
+// Reindex takes in what the servers now list. A follower's owner calls it when the leader's lists change.
+func (h *Hub) Reindex() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.index.Store(buildIndex(h.index.Load().servers, h.reserved))
+	h.index.Store(h.buildIndex(h.index.Load().servers))
 }
 
 func (h *Hub) announce(method string) {
@@ -153,9 +160,12 @@ func (h *Hub) startupGrace() time.Duration {
 
 // await gives the servers whose lists are not known up to limit to make them known.
 func (h *Hub) await(ctx context.Context, limit time.Duration) {
+	if h.Leader != nil {
+		h.Leader.await(ctx, h.Leader.startupGrace())
+	}
 	var starting []<-chan struct{}
 	for _, s := range h.permitted() {
-		if s.config.Problem == "" && (s.offer.Load() == nil || h.Patient) && s.failures.Load() == 0 {
+		if s.config.Problem == "" && (s.offer.Load() == nil || h.Patient) && s.failures.Load() == 0 && !h.borrows(s) {
 			starting = append(starting, s.start())
 		}
 	}
@@ -181,16 +191,16 @@ func (h *Hub) Tools(ctx context.Context) []*tool.Tool {
 			s.refresh(ctx, toolList)
 		}
 	}
+	if h.Leader != nil {
+		return h.withBorrowed(ctx, h.index.Load())
+	}
 	return h.index.Load().tools
 }
 
 // Lookup returns a tool as its server now lists it, starting the server if need be. It returns nil and no error if no server could have it.
 func (h *Hub) Lookup(ctx context.Context, name string) (*tool.Tool, error) {
-	x := h.index.Load()
-	var owner *server
-	if known := x.byName[name]; known != nil {
-		owner = x.server(known.Upstream.Server)
-	} else if owner, _ = x.claimant(name); owner == nil {
+	owner := h.owner(name)
+	if owner == nil {
 		return nil, nil
 	}
 	if err := h.Permit(&owner.config, ""); err != nil {
@@ -200,10 +210,13 @@ func (h *Hub) Lookup(ctx context.Context, name string) (*tool.Tool, error) {
 	if err == nil {
 		err = owner.freshen(ctx, c)
 	}
-	if err == nil && h.index.Load().byName[name] == nil {
+	if err == nil && owner.hub.index.Load().byName[name] == nil {
 		err = owner.relist(ctx, c, toolList) // not every server announces a new tool
 	}
-	found := h.index.Load().byName[name]
+	found := owner.hub.index.Load().byName[name]
+	if owner.hub != h && found != nil && found.Upstream.Server != owner.config.Name {
+		found = nil // of the leader's instances, only the shared ones may be called
+	}
 	switch {
 	case found == nil && owner.prefix() == "" && !strings.Contains(name, "__"):
 		return h.lookupUnprefixed(ctx, name), nil

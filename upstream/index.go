@@ -32,9 +32,10 @@ type entry struct {
 	definition   json.RawMessage
 }
 
-func buildIndex(servers []*server, reserved []string) *index {
+// buildIndex needs h.mu.
+func (h *Hub) buildIndex(servers []*server) *index {
 	x := &index{servers: servers, byName: map[string]*tool.Tool{}, prompts: nameEntries(servers, promptList, nil)}
-	for _, e := range nameEntries(servers, toolList, reserved) {
+	for _, e := range nameEntries(h.own(servers), toolList, h.reserved) {
 		t := e.asTool()
 		x.tools, x.byName[t.Name] = append(x.tools, t), t
 	}

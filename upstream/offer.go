@@ -137,7 +137,7 @@ func (s *server) publish(old, next *offer) {
 		}
 	}
 	if old == nil || changed != nil {
-		s.hub.reindex()
+		s.hub.Reindex()
 		_, _ = s.changes() // pins what is new; if that fails, so does each call, saying why
 	}
 	if old == nil || changed != nil || old.Instructions != next.Instructions || next.Listed.Sub(old.Listed) > time.Minute {

@@ -97,7 +97,7 @@ func (h *Hub) Named(name string) *tool.Tool {
 			return &tool.Plan{Effects: []tool.Effect{{Kind: tool.Use}}}, nil
 		},
 	}
-	if known := x.byName[name]; known != nil {
+	if known := h.known(name); known != nil {
 		standIn.Spec, standIn.Upstream = known.Spec, known.Upstream
 		return standIn
 	}

@@ -80,7 +80,7 @@ func globRoots(call *tool.Call, base tool.Path, pattern string) ([]globRoot, err
 		}
 		at := base
 		if folder != "" {
-			if at, err = tool.Resolve(base.Given, call.Env.Get("HOME"), folder); err != nil {
+			if at, err = tool.Fence(call.Conversation.Principal.Folder).Resolve(base.Given, call.Env.Get("HOME"), folder); err != nil {
 				return nil, err
 			}
 		}

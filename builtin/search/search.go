@@ -58,7 +58,7 @@ func (s *Search) indexFor(call *tool.Call, path tool.Path) *index.Index {
 }
 
 func userOf(call *tool.Call) ignore.User {
-	return ignore.User{Home: call.Env.Get("HOME"), ConfigHome: call.Env.Get("XDG_CONFIG_HOME")}
+	return ignore.User{Home: call.Env.Get("HOME"), ConfigHome: call.Env.Get("XDG_CONFIG_HOME"), Fence: tool.Fence(call.Conversation.Principal.Folder)}
 }
 
 // statRoot looks at the place to be searched.

@@ -66,7 +66,7 @@ func findAll(places config.Places) (found []source) {
 	for _, f := range folders(places) {
 		found = append(found, f.scan(f)...)
 	}
-	return slices.DeleteFunc(found, func(s source) bool { return !isName(s.name) })
+	return slices.DeleteFunc(found, func(s source) bool { return !isName(s.name) || s.project && !tool.Fence(places.Folder).Reaches(s.file) })
 }
 
 // find lists the skills that can be called, by name.

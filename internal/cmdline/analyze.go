@@ -30,6 +30,7 @@ const (
 var parsers = sync.Pool{New: func() any { return syntax.NewParser() }}
 
 type analyzer struct {
+	fence tool.Fence
 	env      tool.Env
 	startDir string
 	effects  []tool.Effect
@@ -75,7 +76,7 @@ type surroundings struct {
 
 // Analyze returns the effects of running script in dir.
 func Analyze(script string, dir string, env tool.Env) []tool.Effect {
-	a := &analyzer{env: env, startDir: dir, state: state{dirs: []string{dir}}, effects: make([]tool.Effect, 0, 8)}
+	a := &analyzer{env: env, fence: tool.Fence(env.Get(tool.FenceVariable)), startDir: dir, state: state{dirs: []string{dir}}, effects: make([]tool.Effect, 0, 8)}
 	if len(script) > maxTrusted {
 		a.unknown(fmt.Sprintf("it is longer than %d bytes; put it in a file", maxTrusted), "")
 	}

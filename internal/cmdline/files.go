@@ -78,7 +78,7 @@ func (a *analyzer) resolve(dir, word string) (name tool.Path, info fs.FileInfo, 
 	if slices.ContainsFunc(a.links, func(link string) bool { return tool.Within(link, given) }) || len(a.links) > 0 && climbs(word) || differsByProcess(given) {
 		return name, nil, false
 	}
-	if !absolute && !climbs(word) {
+	if !absolute && !climbs(word) && a.fence.Shows(a.realDir(dir)) {
 		if name.Real, info, ok = plainlyUnder(a.realDir(dir), word); ok {
 			name.Given = given
 			return name, info, true
@@ -87,11 +87,11 @@ func (a *analyzer) resolve(dir, word string) (name tool.Path, info fs.FileInfo, 
 	if !absolute {
 		word = dir + string(filepath.Separator) + word
 	}
-	name, err := tool.Resolve("", "", word)
-	if info, _ = os.Stat(name.Real); err != nil {
-		return name, nil, false
+	name, err := a.fence.Resolve("", "", word)
+	if err == nil && a.fence.Shows(name.Real) {
+		info, _ = os.Stat(name.Real)
 	}
-	return name, info, true
+	return name, info, err == nil
 }
 
 // climbs reports whether a path has a ".." in it.
@@ -124,7 +124,7 @@ func (a *analyzer) realDir(dir string) string {
 	if resolved, ok := a.realDirs[dir]; ok {
 		return resolved
 	}
-	resolved, _ := tool.Resolve("", "", dir) // a folder that cannot be resolved cannot be entered
+	resolved, _ := a.fence.Resolve("", "", dir) // a folder that cannot be resolved cannot be entered
 	a.rememberDir(dir, resolved.Real)
 	return resolved.Real
 }
@@ -171,7 +171,7 @@ func (a *analyzer) glob(glob, literal string) []string {
 			if i > 0 {
 				parent += "/"
 			}
-			for _, name := range matchNames(dir+"/"+parent, segment, i < len(segments)-1) {
+			for _, name := range a.matchNames(dir+"/"+parent, segment, i < len(segments)-1) {
 				next = append(next, parent+name)
 			}
 			if a.steps++; len(next) > maxFields || a.steps > maxSteps {
@@ -182,7 +182,7 @@ func (a *analyzer) glob(glob, literal string) []string {
 	}
 	matches = slices.DeleteFunc(matches, func(name string) bool {
 		_, err := os.Lstat(dir + "/" + name)
-		return err != nil
+		return err != nil || !a.fence.Reaches(filepath.Dir(dir+"/"+name))
 	})
 	if len(matches) > 0 {
 		return matches
@@ -194,7 +194,7 @@ func (a *analyzer) glob(glob, literal string) []string {
 }
 
 // matchNames returns the entries of dir that one segment of a pattern matches.
-func matchNames(dir, segment string, inner bool) (names []string) {
+func (a *analyzer) matchNames(dir, segment string, inner bool) (names []string) {
 	if !pattern.HasMeta(segment, 0) {
 		return []string{unescape(segment)}
 	}
@@ -211,6 +211,9 @@ func matchNames(dir, segment string, inner bool) (names []string) {
 	dotted := strings.HasPrefix(unescape(segment), ".")
 	if dotted && inner && matches("..") {
 		names = append(names, "..") // as before bash 5.2
+	}
+	if !a.fence.Reaches(dir) {
+		return names
 	}
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {

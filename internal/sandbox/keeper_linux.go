@@ -1,6 +1,8 @@
 package sandbox
 
 import (
+	"cmp"
+	"sync/atomic"
 	"net"
 	"os"
 	"path/filepath"
@@ -26,6 +28,8 @@ type keeper struct {
 	proxyAddress string
 	// masksSockets is set where Landlock is too old to refuse connections to them.
 	masksSockets bool
+	// killedFor says which limit of a cell ended the keeper.
+	killedFor atomic.Pointer[string]
 }
 
 func (l *Launcher) startKeeper(key isolation, found caches) (_ *keeper, err error) {
@@ -45,7 +49,7 @@ func (l *Launcher) startKeeper(key isolation, found caches) (_ *keeper, err erro
 			return nil, err
 		}
 		// Root can enter any folder of a user it knows. Git would then see an empty folder, and record deletions.
-		config.KeepsOwnership = stranger > 0 && os.Chown(blank, stranger, -1) == nil
+		config.KeepsOwnership = !key.Cell && stranger > 0 && os.Chown(blank, stranger, -1) == nil
 	}
 
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
@@ -102,7 +106,7 @@ func (k *keeper) configure(config setup, p *proxy) error {
 }
 
 func (k *keeper) start(l *layout, c Command) (*Process, error) {
-	request := launch{Layout: *l, Argv: c.Argv, Env: c.Env, Dir: c.Dir}
+	request := launch{Layout: *l, Program: cmp.Or(c.program, c.Argv[0]), Argv: c.Argv, Env: c.Env, Dir: c.Dir}
 	var fds []int
 	for _, file := range slices.Concat([]*os.File{c.Stdin, c.Stdout, c.Stderr}, c.Extra) {
 		request.Given = append(request.Given, file != nil)

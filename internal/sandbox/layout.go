@@ -56,14 +56,18 @@ type layout struct {
 	Sockets []string
 	// Offline is set when nothing but the proxy may be reached.
 	Offline bool
+	// Bare is set when what the layout does not name does not exist. Links are then made, by their paths.
+	Bare  bool
+	Links map[string]string
 
 	// absent are read-only places that do not exist, and so cannot be enforced.
 	absent []string
 }
 
 // plan settles overlaps among the wanted places, and drops those that change nothing.
-func plan(wanted []place) *layout {
-	l := &layout{}
+// root is the use of all other places: revealed or hidden.
+func plan(root use, wanted []place) *layout {
+	l := &layout{Bare: root == hidden}
 	wanted = l.existing(openUp(wanted))
 	// With the separator as the lowest character, all that is in a folder follows it directly.
 	slices.SortFunc(wanted, func(a, b place) int {
@@ -75,7 +79,7 @@ func plan(wanted []place) *layout {
 		place
 		index int // in l.Places
 	}
-	above := []level{{place: place{Path: "/", Use: revealed}}}
+	above := []level{{place: place{Path: "/", Use: root}, index: -1}}
 	for _, p := range wanted {
 		for len(above) > 1 && !tool.Within(above[len(above)-1].Path, p.Path) {
 			above = above[:len(above)-1]
@@ -90,7 +94,9 @@ func plan(wanted []place) *layout {
 		}
 		switch outer.Use {
 		case hidden:
-			l.Places[outer.index].Use = screened
+			if outer.index >= 0 {
+				l.Places[outer.index].Use = screened
+			}
 		case writable:
 			for dir := filepath.Dir(p.Path); len(dir) > len(outer.Path); dir = filepath.Dir(dir) {
 				l.Pins = append(l.Pins, dir)

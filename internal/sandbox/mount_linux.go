@@ -138,6 +138,12 @@ func mountLayout(l *layout) error {
 		}
 	}
 	screens := paths(places, screened)
+	if l.Bare {
+		if err := enterBareRoot(l.Links); err != nil {
+			return err
+		}
+		screens = append(screens, "/")
+	}
 	for _, p := range places {
 		if err := mountPlace(p, copies, insideAny(screens, p.Path)); err != nil && !isOutOfReach(err) {
 			return err

@@ -23,7 +23,7 @@ func namespaces(privateNetwork bool) (attributes *syscall.SysProcAttr, stranger 
 		UidMappings: own(os.Geteuid()),
 		GidMappings: own(os.Getegid()),
 		// The keeper's own needs, and those of the overlays that act in its name.
-		AmbientCaps: []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_DAC_OVERRIDE, unix.CAP_DAC_READ_SEARCH, unix.CAP_FOWNER, unix.CAP_CHOWN},
+		AmbientCaps: []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_DAC_OVERRIDE, unix.CAP_DAC_READ_SEARCH, unix.CAP_FOWNER, unix.CAP_CHOWN, unix.CAP_SYS_CHROOT},
 	}
 	if privateNetwork {
 		attributes.Cloneflags |= unix.CLONE_NEWNET

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"os/exec"
@@ -24,6 +25,15 @@ type Command struct {
 	Stdin, Stdout, Stderr *os.File
 	// Extra become descriptors 3 and up.
 	Extra []*os.File
+
+	// program is set where Argv[0] is only a name.
+	program string
+}
+
+// Helper is the command that runs toolgate again in a role; see [proc.Helper].
+func Helper(role string) Command {
+	cmd := proc.Helper(role)
+	return Command{program: cmd.Path, Argv: cmd.Args, Dir: cmd.Dir}
 }
 
 // Process is a started command. It is safe for concurrent use.
@@ -60,7 +70,7 @@ func (p *Process) Notes(output string) []string {
 
 // startDirect starts a command with no launcher process in between.
 func (l *Launcher) startDirect(c Command) (*Process, error) {
-	cmd := &exec.Cmd{Path: c.Argv[0], Args: c.Argv, Env: append([]string{}, c.Env...), Dir: c.Dir, ExtraFiles: c.Extra}
+	cmd := &exec.Cmd{Path: cmp.Or(c.program, c.Argv[0]), Args: c.Argv, Env: append([]string{}, c.Env...), Dir: c.Dir, ExtraFiles: c.Extra}
 	// A nil file in an interface would not be nil.
 	if c.Stdin != nil {
 		cmd.Stdin = c.Stdin

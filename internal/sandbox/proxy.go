@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"bufio"
 	"context"
 	"encoding/base64"
@@ -18,6 +19,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/toolgate/toolgate/internal/tool"
 )
 
 const (
@@ -25,23 +28,28 @@ const (
 	maxRefusals = 100
 )
 
-var errLocalAddress = errors.New("the name leads to a loopback or link-local address, which must be listed itself")
+var (
+	errLocalAddress = errors.New("the name leads to a loopback or link-local address, which must be listed itself")
+	errPrivateAddress = errors.New("that is the server itself or a private address; an admin can list other hosts in team.privateHosts")
+)
 
 // proxy is the way out of a private network: an HTTP proxy that lets through the allowed hosts.
 type proxy struct {
 	server    *http.Server
 	transport *http.Transport
 	cancel    context.CancelFunc
+	// cell is nil but for a member of a team.
+	cell *tool.Cell
 
 	mu      sync.Mutex // guards the fields below
 	allow   func(host string) bool
 	refused []string
 }
 
-func newProxy() *proxy {
+func newProxy(cell *tool.Cell) *proxy {
 	ctx, cancel := context.WithCancel(context.Background())
-	p := &proxy{cancel: cancel}
-	p.transport = &http.Transport{Proxy: http.ProxyFromEnvironment, DialContext: p.dial, DisableCompression: true, IdleConnTimeout: time.Minute}
+	p := &proxy{cancel: cancel, cell: cell}
+	p.transport = &http.Transport{Proxy: p.outerProxy, DialContext: p.dial, DisableCompression: true, IdleConnTimeout: time.Minute}
 	p.server = &http.Server{
 		Handler: p, ReadHeaderTimeout: time.Minute, ErrorLog: log.New(io.Discard, "", 0),
 		BaseContext: func(net.Listener) context.Context { return ctx },
@@ -81,6 +89,10 @@ func (p *proxy) allows(host string) bool {
 
 func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	host := strings.TrimSuffix(strings.ToLower(r.URL.Hostname()), ".")
+	if p.cell != nil && host == tool.CellHost && r.Method != http.MethodConnect {
+		p.cell.Services.ServeHTTP(w, r)
+		return
+	}
 	// Go's transport would map a name that is not ASCII to another one after the check.
 	if host == "" || strings.ContainsFunc(host, func(c rune) bool { return c > '~' }) || !p.allows(host) {
 		p.mu.Lock()
@@ -95,6 +107,8 @@ func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "toolgate's sandbox: "+err.Error(), http.StatusBadGateway)
 	}
 	if r.Method != http.MethodConnect {
+		outer, _ := http.ProxyFromEnvironment(r) // the transport meets the same error
+		r = r.WithContext(context.WithValue(r.Context(), viaOuter{}, outer != nil))
 		forward := httputil.ReverseProxy{Rewrite: func(*httputil.ProxyRequest) {}, Transport: p.transport, FlushInterval: -1, ErrorHandler: fail, ErrorLog: p.server.ErrorLog}
 		forward.ServeHTTP(w, r)
 	} else if err := p.tunnel(w, r); err != nil {
@@ -126,7 +140,7 @@ func (p *proxy) tunnel(w http.ResponseWriter, r *http.Request) error {
 
 // connect opens a connection to address, through the host's own proxy if it has one.
 func (p *proxy) connect(ctx context.Context, address string) (*net.TCPConn, io.Reader, error) {
-	outer, err := p.transport.Proxy(&http.Request{URL: &url.URL{Scheme: "https", Host: address}})
+	outer, err := p.outerProxy((&http.Request{URL: &url.URL{Scheme: "https", Host: address}}).WithContext(ctx))
 	if err != nil {
 		return nil, nil, err
 	}
@@ -137,7 +151,7 @@ func (p *proxy) connect(ctx context.Context, address string) (*net.TCPConn, io.R
 			next += ":80"
 		}
 	}
-	conn, err := p.dial(ctx, "tcp", next)
+	conn, err := p.dial(context.WithValue(ctx, viaOuter{}, outer != nil), "tcp", next)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -162,12 +176,35 @@ func (p *proxy) connect(ctx context.Context, address string) (*net.TCPConn, io.R
 	return conn.(*net.TCPConn), reader, nil
 }
 
+// viaOuter marks the context of a connection to the host's own proxy.
+type viaOuter struct{}
+
+// outerProxy returns the host's own proxy, if it has one. That would resolve the name unseen, so a cell's is judged first.
+func (p *proxy) outerProxy(r *http.Request) (*url.URL, error) {
+	outer, err := http.ProxyFromEnvironment(r)
+	if outer == nil || p.cell == nil {
+		return outer, err
+	}
+	port, err := net.LookupPort("tcp", cmp.Or(r.URL.Port(), r.URL.Scheme))
+	if err != nil {
+		return nil, err
+	}
+	addresses, err := net.DefaultResolver.LookupNetIP(r.Context(), "ip", r.URL.Hostname())
+	if slices.ContainsFunc(addresses, func(to netip.Addr) bool { return !p.cell.MayDial(r.URL.Hostname(), netip.AddrPortFrom(to, uint16(port))) }) {
+		return nil, errPrivateAddress
+	}
+	return outer, err
+}
+
 // dial judges the address that a name resolved to, so that an allowed name cannot lead back to this machine.
 func (p *proxy) dial(ctx context.Context, network, address string) (net.Conn, error) {
 	host, _, _ := net.SplitHostPort(address)
 	dialer := net.Dialer{Timeout: dialTimeout, Control: func(_, resolved string, _ syscall.RawConn) error {
-		if to, err := netip.ParseAddrPort(resolved); err != nil || !p.mayDial(host, to.Addr()) {
+		switch to, err := netip.ParseAddrPort(resolved); {
+		case err != nil, p.cell == nil && !p.mayDial(host, to.Addr()):
 			return errLocalAddress
+		case p.cell != nil && ctx.Value(viaOuter{}) != true && !p.cell.MayDial(host, to):
+			return errPrivateAddress
 		}
 		return nil
 	}}

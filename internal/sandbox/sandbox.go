@@ -37,6 +37,9 @@ type isolation struct {
 	AllSockets     bool
 	// Devices are the writable paths under /dev, as a PATH-like list.
 	Devices string
+	// Cell and the limits are those of [tool.Cell].
+	Cell                    bool
+	MaxProcesses, MaxMemory uint64
 }
 
 // New returns a launcher. It starts nothing until it is used.
@@ -47,18 +50,22 @@ func New() *Launcher {
 // Start runs c under profile. It runs unconfined if the profile is not enabled,
 // or if the machine offers no sandbox and the profile does not require one.
 func (l *Launcher) Start(profile *tool.Profile, c Command) (*Process, error) {
-	program, err := lookPath(c.Argv[0], c.Env)
-	if err != nil {
-		return nil, err
+	if c.program == "" {
+		program, err := lookPath(c.Argv[0], c.Env)
+		if err != nil {
+			return nil, err
+		}
+		c.Argv = slices.Concat([]string{program}, c.Argv[1:])
 	}
-	c.Argv = slices.Concat([]string{program}, c.Argv[1:])
 
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	switch {
 	case l.closed:
 		return nil, errors.New("the conversation has ended")
-	case profile.Enabled && l.level().Kind != None:
+	case profile.Cell != nil && l.level().Kind != Namespaces:
+		return nil, fmt.Errorf("a team's server starts no process outside a whole sandbox, and here %s", l.level().Why)
+	case profile.Cell != nil, profile.Enabled && l.level().Kind != None:
 		p, err := l.startConfined(profile, c)
 		if err != nil {
 			return nil, fmt.Errorf("sandbox: %w", err)
@@ -85,12 +92,18 @@ func (l *Launcher) startConfined(profile *tool.Profile, c Command) (*Process, er
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		notes := explain(output, places, profile, kind)
+		if why := k.killedFor.Load(); why != nil {
+			notes = append(notes, *why)
+		}
 		if l.proxy != nil {
 			notes = append(notes, l.proxy.takeNotes()...)
 		}
 		if !l.closed && survey == l.survey {
 			survey.refresh(true)
 			notes = append(notes, survey.takeNotes(places.absent)...)
+		}
+		if profile.Cell != nil {
+			return forCell(notes)
 		}
 		return notes
 	}
@@ -109,7 +122,14 @@ func (l *Launcher) prepare(profile *tool.Profile, env tool.Env) (*keeper, *layou
 	l.survey.refresh(false)
 
 	wanted := l.survey.places()
-	wanted = append(wanted, place{Path: l.scratch.dir, Use: readOnly}, place{Path: l.scratch.temp(), Use: writable, rank: ownTemp})
+	own, root := place{Path: l.scratch.dir, Use: readOnly}, revealed
+	var links map[string]string
+	if profile.Cell != nil {
+		var system []place
+		system, links = systemView()
+		wanted, own.Use, root = append(wanted, system...), revealed, hidden
+	}
+	wanted = append(wanted, own, place{Path: l.scratch.temp(), Use: writable, rank: ownTemp})
 	cachePlaces, variables := k.caches.arrange(wanted, l.scratch)
 	wanted = append(wanted, cachePlaces...)
 	wanted = append(wanted, k.hostSockets(profile, wanted)...)
@@ -119,7 +139,8 @@ func (l *Launcher) prepare(profile *tool.Profile, env tool.Env) (*keeper, *layou
 	}
 	env = SetEnv(env, variables...)
 
-	places := plan(wanted)
+	places := plan(root, wanted)
+	places.Links = links
 	places.Sockets, places.Offline = profile.Sockets, profile.AllowHost != nil
 	if l.level().Kind != Landlock {
 		if env, err = l.git.reconcile(k, places, env, l.scratch); err != nil {
@@ -140,19 +161,27 @@ func (l *Launcher) keeperFor(profile *tool.Profile, env tool.Env) (k *keeper, er
 		}
 	}
 	key := isolation{PrivateNetwork: profile.AllowHost != nil, AllSockets: profile.AllSockets, Devices: devices(profile)}
+	found := findCaches(env)
+	if cell := profile.Cell; cell != nil {
+		// Caches are in the member's own home, where a link could name any folder.
+		key.Cell, key.PrivateNetwork, key.MaxProcesses, key.MaxMemory, found = true, true, cell.MaxProcesses, cell.MaxMemory, nil
+	}
 	if key.PrivateNetwork {
 		if l.proxy == nil {
-			l.proxy = newProxy()
+			l.proxy = newProxy(profile.Cell)
 		}
 		l.proxy.setFilter(profile.AllowHost)
 	}
 	if k := l.keepers[key]; k != nil && k.alive() {
 		return k, nil
 	}
-	if k, err = l.startKeeper(key, findCaches(env)); err == nil {
-		l.keepers[key] = k
+	if k, err = l.startKeeper(key, found); err != nil {
+		return nil, err
 	}
-	return k, err
+	if l.keepers[key] = k; profile.Cell != nil {
+		k.report(profile.Cell)
+	}
+	return k, nil
 }
 
 // Committed lists the hidden files that the sandbox leaves readable, because git holds the same content.

@@ -123,7 +123,7 @@ func (s *server) configure(control *net.UnixConn) error {
 	defer e.Close()
 	if err = e.Decode(&s.setup); err == nil && s.Kind == Namespaces {
 		if err = mountBase(&s.setup); err == nil && s.Isolation.PrivateNetwork {
-			err = listenForProxy(control)
+			err = errors.Join(listenForProxy(control), limitResources(s.Isolation))
 		}
 	}
 	e.answer(reply{Caches: s.Caches}, err)
@@ -178,7 +178,7 @@ func (s *server) launch(e exchange, fds []int) (pid int, exited chan int, err er
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if pid, err = syscall.ForkExec(request.Argv[0], request.Argv, attributes); err != nil {
+	if pid, err = syscall.ForkExec(request.Program, request.Argv, attributes); err != nil {
 		return 0, nil, fmt.Errorf("starting %s in %s: %w", request.Argv[0], request.Dir, err)
 	}
 	exited = make(chan int, 1)

@@ -43,13 +43,19 @@ func newSurvey(profile *tool.Profile, previous *survey) *survey {
 		}
 	}
 	for _, dir := range profile.Workdirs {
-		if repo, ok := findRepository(dir); ok {
+		if repo, ok := findRepository(dir); ok && (profile.Cell == nil || insideAny(profile.Workdirs, repo.common)) {
 			s.gitDirs = append(s.gitDirs, repo.common)
-			add(repo.hookFolders(), readOnly, plain)
+			if profile.Cell == nil {
+				add(repo.hookFolders(), readOnly, plain)
+			}
 		}
 	}
 	add(slices.Concat(profile.Workdirs, s.gitDirs), writable, workdir)
-	add(profile.Writable, writable, plain)
+	if profile.Cell != nil {
+		add(profile.Writable, writable, workdir) // all else is hidden
+	} else {
+		add(profile.Writable, writable, plain)
+	}
 	add(profile.ReadOnly, readOnly, plain)
 	add(profile.Hidden, hidden, plain)
 	add(profile.Readable, revealed, plain)
@@ -98,6 +104,9 @@ func (s *survey) inGitDir(path string) (inner string, ok bool) {
 }
 
 func (s *survey) controlsGit(path string) bool {
+	if s.profile.Cell != nil {
+		return false // there git never runs outside the sandbox
+	}
 	inner, ok := s.inGitDir(path)
 	return ok && isGitControl(inner) || strings.HasSuffix(path, "/.git")
 }

@@ -31,6 +31,7 @@ const blankName = "blank"
 // launch is the request of every later exchange.
 type launch struct {
 	Layout layout
+	Program string
 	Argv   []string
 	Env    []string
 	Dir    string

@@ -41,7 +41,7 @@ type Call struct {
 
 // Path resolves a path from the input against the conversation's directory.
 func (c *Call) Path(name string) (Path, error) {
-	return Resolve(c.Conversation.Dir(), c.Env.Get("HOME"), name)
+	return Fence(c.Conversation.Principal.Folder).Resolve(c.Conversation.Dir(), c.Env.Get("HOME"), name)
 }
 
 // Env is a list of NAME=value pairs with unique names. It is shared: copy it before changing it.

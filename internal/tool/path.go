@@ -22,7 +22,10 @@ type Path struct {
 }
 
 // Resolve interprets name from the folder dir, with ~ standing for home.
-func Resolve(dir, home, name string) (Path, error) {
+func Resolve(dir, home, name string) (Path, error) { return Fence("").Resolve(dir, home, name) }
+
+// Resolve is [Resolve] that follows no link outside the fence.
+func (f Fence) Resolve(dir, home, name string) (Path, error) {
 	switch {
 	case name == "":
 		return Path{}, errors.New("the path is empty")
@@ -36,13 +39,13 @@ func Resolve(dir, home, name string) (Path, error) {
 		// Not Join: it would cancel "link/..", which the kernel does not.
 		name = dir + string(filepath.Separator) + name
 	}
-	resolved, err := followLinks(name)
+	resolved, err := f.followLinks(name)
 	return Path{Given: filepath.Clean(name), Real: resolved}, err
 }
 
 // followLinks is filepath.EvalSymlinks for paths that may not exist yet, where
 // a dangling link still counts: a write through it would create its target.
-func followLinks(name string) (string, error) {
+func (f Fence) followLinks(name string) (string, error) {
 	done, todo := splitRoot(name)
 	for hops := 0; todo != ""; {
 		var part string
@@ -52,7 +55,7 @@ func followLinks(name string) (string, error) {
 			done = next
 			continue
 		}
-		target, err := os.Readlink(next)
+		target, err := f.readlink(next)
 		if err != nil {
 			done = next
 			continue

@@ -1,5 +1,10 @@
 package tool
 
+import (
+	"net/http"
+	"net/netip"
+)
+
 // Profile is what the rules mean for a child process. All paths are real and absolute.
 // A profile is immutable, and the same pointer is handed out until the rules or the root change.
 type Profile struct {
@@ -29,6 +34,24 @@ type Profile struct {
 	// Sockets are the host's Unix sockets that stay reachable; AllSockets keeps them all.
 	Sockets    []string
 	AllSockets bool
+
+	// Cell is set for a member of a team. Of the host's files, their processes then see
+	// only the system's programs and the places named above. Nothing less than the whole sandbox will do.
+	Cell *Cell
+}
+
+// CellHost is the name under which a cell's processes reach [Cell.Services], through their proxy.
+const CellHost = "toolgate.internal"
+
+// Cell is what sets the sandbox of a team's member apart.
+type Cell struct {
+	// MayDial judges the address that a host's name has led to.
+	MayDial  func(host string, to netip.AddrPort) bool
+	Services http.Handler
+	// MaxProcesses bounds each sandbox, and MaxMemory each process, in bytes. 0 is no bound.
+	MaxProcesses, MaxMemory uint64
+	// Started is told of each sandbox: its first process, how to end it, and when it has ended.
+	Started func(pid int, kill func(why string), ended <-chan struct{})
 }
 
 // Access is how much of an entry a sandboxed process gets.

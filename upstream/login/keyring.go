@@ -95,6 +95,13 @@ func (k *Keyring) Token(ctx context.Context, server config.Server, stale bool) (
 	return token.AccessToken, nil
 }
 
+// Refresh has the next use of each login read it from the vault again.
+func (k *Keyring) Refresh() {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.current = nil
+}
+
 func (k *Keyring) remember(key string, token *oauth2.Token) {
 	k.mu.Lock()
 	defer k.mu.Unlock()

@@ -18,6 +18,8 @@ type User struct {
 	Home string
 	// ConfigHome is XDG_CONFIG_HOME, which may be unset.
 	ConfigHome string
+	// Fence keeps links and parent folders from supplying what is not the user's.
+	Fence tool.Fence
 }
 
 // Loader reads rules, and remembers the files that watching a tree would not
@@ -44,7 +46,7 @@ func (l *Loader) Stale() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for path, was := range l.seen {
-		if read(path) != was {
+		if l.read(path) != was {
 			clear(l.seen)
 			return true
 		}
@@ -57,19 +59,22 @@ func (l *Loader) outside(path string) content {
 	defer l.mu.Unlock()
 	found, ok := l.seen[path]
 	if !ok {
-		found = read(path)
+		found = l.read(path)
 		l.seen[path] = found
 	}
 	return found
 }
 
 // read gives no text for what cannot be read: the search then only covers more.
-func read(name string) content {
+func (l *Loader) read(name string) content {
+	if !l.user.Fence.Reaches(name) {
+		return content{}
+	}
 	if info, err := os.Stat(name); err != nil || !info.Mode().IsRegular() {
 		return content{exists: err == nil}
 	}
-	path, err := tool.Resolve("", "", name)
-	if err != nil {
+	path, err := l.user.Fence.Resolve("", "", name)
+	if err != nil || !l.user.Fence.Shows(path.Real) {
 		return content{exists: true}
 	}
 	file, info, err := atomicfile.OpenRegular(path)

@@ -1,0 +1,201 @@
+package config
+
+import (
+	"syscall"
+	"errors"
+	"encoding/json"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// credentialPrefix marks the variables in a server's entry that each user fills in, as in ${user:GITHUB_TOKEN}.
+const credentialPrefix = "user:"
+
+// SourceSaved is the source of the rules that a team's user saved by answering "always".
+const SourceSaved = "the user's saved rules"
+
+// Seat is all that sets one user's configuration apart from the team's.
+type Seat struct {
+	Name   string
+	Groups []string
+	// Workspace is "" where only upstreams are served. ServerHome is where the user's own stdio servers run.
+	Workspace, Folder, ServerHome string
+	// Env holds the NAME=value pairs that the user's processes get under the settings' own.
+	Env []string
+	// Saved are allow rules, and Restrictions those of the workspace's files.
+	Saved        []string
+	Restrictions Permissions
+	Credentials  map[string]string
+}
+
+// For lays a user's own on top of the team's configuration. Nothing in the workspace is trusted.
+func (c *Config) For(seat Seat) *Config {
+	user := &Config{Settings: c.Settings, OwnEnv: c.OwnEnv, trust: &Trust{}, Sources: workspaceSettings(seat.Workspace)}
+	user.Places = Places{Workspace: seat.Workspace, Folder: seat.Folder, ConfigDir: c.Places.ConfigDir, StateDir: c.Places.StateDir}
+
+	p := &user.Permissions
+	p.AdditionalDirectories = nil
+	add := func(m Member, source string) {
+		p.Allow, p.Ask, p.Deny = withRules(p.Allow, m.Allow, source), withRules(p.Ask, m.Ask, source), withRules(p.Deny, m.Deny, source)
+	}
+	for _, group := range seat.Groups {
+		add(c.Team.Groups[group], "team.groups."+group)
+	}
+	add(c.Team.Users[seat.Name], "team.users."+seat.Name)
+	if !c.AllowManagedPermissionRulesOnly {
+		add(Member{Allow: seat.Saved}, SourceSaved)
+	}
+	p.Ask, p.Deny = append(slices.Clip(p.Ask), seat.Restrictions.Ask...), append(slices.Clip(p.Deny), seat.Restrictions.Deny...)
+
+	box := &user.Sandbox
+	box.Enabled, box.FailIfUnavailable, box.AllowUnsandboxedCommands, box.ExcludedCommands = true, true, false, nil
+
+	// The server's own environment is the admin's, so only what the settings name is passed on.
+	user.ChildEnv = slices.Clone(seat.Env)
+	for _, pair := range c.ChildEnv {
+		name, _, _ := strings.Cut(pair, "=")
+		if _, set := c.Env[name]; (set || slices.Contains(c.PassEnv, name)) && !slices.ContainsFunc(seat.Env, func(own string) bool { return strings.HasPrefix(own, name+"=") }) {
+			user.ChildEnv = append(user.ChildEnv, pair)
+		}
+	}
+	for _, server := range c.Servers {
+		user.Servers = append(user.Servers, c.serverFor(seat, server))
+	}
+	return user
+}
+
+func withRules(rules []Rule, texts []string, source string) []Rule {
+	rules = slices.Clip(rules)
+	for _, text := range texts {
+		rules = append(rules, Rule{Text: text, Source: source})
+	}
+	return rules
+}
+
+// serverFor fills in an entry anew, with the user's credentials and folders.
+func (c *Config) serverFor(seat Seat, base Server) Server {
+	if base.Shared || base.Problem == SwitchedOff || base.Problem != "" && !strings.Contains(base.Problem, "variable") {
+		return base
+	}
+	server := Server{Name: base.Name, Scope: base.Scope, Source: base.Source, Written: base.Written}
+	_ = json.Unmarshal(base.Written, &server) // it was encoded from this type
+	variables := maps.Clone(c.OwnEnv)
+	variables["CLAUDE_PROJECT_DIR"] = seat.Workspace
+	var missing []string
+	for _, name := range base.Credentials() {
+		if value, ok := seat.Credentials[name]; ok {
+			variables[credentialPrefix+name] = value
+		} else {
+			missing = append(missing, name)
+		}
+	}
+	switch err := server.finish(variables, Places{Workspace: seat.ServerHome, Home: seat.ServerHome}); {
+	case server.Disabled:
+		server.Problem = SwitchedOff
+	case err != nil && missing != nil:
+		server.Problem = fmt.Sprintf("it needs the user's own %s, which they can add under Credentials in toolgate's console", strings.Join(missing, " and "))
+	case err != nil:
+		server.Problem = err.Error()
+	case server.Type == "stdio":
+		// What the model can write must not decide what runs with the user's credentials.
+		server.Sandbox, server.Env = true, maps.Collect(maps.All(server.Env))
+		server.Env["HOME"] = seat.ServerHome
+	default:
+		server.Cwd = base.Cwd
+	}
+	return server
+}
+
+// Credentials names those that the entry wants from each user.
+func (s *Server) Credentials() (names []string) {
+	for _, rest := range strings.Split(string(s.Written), "${"+credentialPrefix)[1:] {
+		if end := strings.IndexAny(rest, ":}"); end > 0 && !slices.Contains(names, rest[:end]) {
+			names = append(names, rest[:end])
+		}
+	}
+	return names
+}
+
+func workspaceSettings(workspace string) (paths []string) {
+	below, _ := fileLayers(Places{Workspace: workspace})
+	for _, l := range below {
+		if l.path != "" {
+			paths = append(paths, l.path)
+		}
+	}
+	return paths
+}
+
+// RestrictionStamp changes when a settings file in the workspace does. It is cheaper than a watch for each user.
+func RestrictionStamp(workspace string) string {
+	var stamp []byte
+	for _, dir := range [...]string{".claude", ".toolgate"} {
+		if info, err := os.Lstat(join(workspace, dir)); err != nil || !info.IsDir() {
+			continue
+		}
+		for _, path := range workspaceSettings(workspace) {
+			if filepath.Base(filepath.Dir(path)) != dir {
+				continue
+			}
+			if info, err := os.Lstat(path); err == nil {
+				stamp = fmt.Append(stamp, path, info.Size(), info.ModTime().UnixNano())
+			}
+		}
+	}
+	return string(stamp)
+}
+
+// ReadRestrictions returns the deny and ask rules in a workspace's files. No link leads it out of the workspace.
+func ReadRestrictions(workspace string) (found Permissions, err error) {
+	root, err := os.OpenRoot(workspace)
+	if err != nil {
+		return found, err
+	}
+	defer root.Close()
+	for _, path := range workspaceSettings(workspace) {
+		text, err := readUnder(root, path)
+		if err != nil {
+			return found, err
+		}
+		l := layer{claude: true}
+		if l.doc, err = parse(path, text); err == nil {
+			_, err = l.validate()
+		}
+		if err != nil {
+			return found, err
+		}
+		l.annotate(l.doc.tree, Places{Workspace: workspace})
+		var settings Settings
+		if err := convert(l.doc.tree, &settings); err != nil {
+			return found, err
+		}
+		found.Ask, found.Deny = append(found.Ask, settings.Permissions.Ask...), append(found.Deny, settings.Permissions.Deny...)
+	}
+	if len(found.Ask)+len(found.Deny) > maxRestrictions {
+		return Permissions{}, fmt.Errorf("the workspace's settings hold more than %d deny and ask rules", maxRestrictions)
+	}
+	return found, nil
+}
+
+const maxRestrictions = 2000
+
+// readUnder returns nil for a file that is missing.
+func readUnder(root *os.Root, path string) ([]byte, error) {
+	name, _ := filepath.Rel(root.Name(), path)
+	file, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("%s: not a regular file", path)
+	}
+	return readOpened(file, path)
+}

@@ -1,0 +1,79 @@
+package sandbox
+
+import (
+	"context"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/toolgate/toolgate/internal/tool"
+)
+
+// systemFiles are what programs need besides [tool.SystemFolders]. The rest of /etc is the host's own business.
+const systemFiles = `/etc/alternatives /etc/ld.so.* /etc/passwd /etc/group /etc/nsswitch.conf /etc/hosts /etc/protocols /etc/services
+	/etc/localtime /etc/os-release /etc/mime.types /etc/terminfo /etc/fonts /etc/ssl/certs /etc/ssl/cert.pem /etc/ssl/openssl.cnf
+	/etc/ca-certificates /etc/crypto-policies /etc/pki/ca-trust /etc/pki/tls/certs /etc/pki/tls/cert.pem
+	/etc/java* /etc/python3* /etc/perl /sys/devices/system/cpu`
+
+// systemView is what a cell is shown of the host: places, and links by their paths.
+var systemView = sync.OnceValues(func() (places []place, links map[string]string) {
+	links = map[string]string{}
+	for _, pattern := range append(tool.SystemFolders(), strings.Fields(systemFiles)...) {
+		found, _ := filepath.Glob(pattern)
+		for _, path := range found {
+			if target, err := os.Readlink(path); err == nil {
+				links[path] = target
+			} else if resolve("/", path) == path {
+				places = append(places, place{Path: path, Use: revealed})
+			}
+		}
+	}
+	return places, links
+})
+
+// forCell takes out of notes the advice to leave the sandbox, which a team's member cannot follow.
+func forCell(notes []string) []string {
+	for i, note := range notes {
+		if before, _, advises := strings.Cut(note, rerun); advises {
+			notes[i] = before[:strings.LastIndex(before, ". ")+1] + " Only the server's admin can change that."
+		}
+	}
+	return slices.Compact(notes)
+}
+
+// Run runs c to its end in a sandbox of its own, and returns its exit code. c's files must be nil.
+func Run(ctx context.Context, profile *tool.Profile, c Command, input []byte, stdout, stderr io.Writer) (int, error) {
+	launcher := New()
+	var copying sync.WaitGroup
+	defer copying.Wait()
+	defer launcher.Close() // and so ends whatever still holds a pipe
+	for i, end := range []**os.File{&c.Stdin, &c.Stdout, &c.Stderr} {
+		reader, writer, err := os.Pipe()
+		if err != nil {
+			return 0, err
+		}
+		ours := reader
+		if *end = writer; i == 0 {
+			*end, ours = reader, writer
+		}
+		defer (*end).Close()
+		copying.Go(func() {
+			defer ours.Close()
+			if i == 0 {
+				_, _ = ours.Write(input) // a program need not read it
+			} else {
+				_, _ = io.Copy([]io.Writer{stdout, stderr}[i-1], ours) // it ends with the program
+			}
+		})
+	}
+	process, err := launcher.Start(profile, c)
+	if err != nil {
+		return 0, err
+	}
+	defer context.AfterFunc(ctx, func() { process.Stop(time.Second) })()
+	return process.Wait(), ctx.Err()
+}
