@@ -1,9 +1,8 @@
 package config
 
 import (
-	"syscall"
-	"errors"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -11,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 )
 
 // credentialPrefix marks the variables in a server's entry that each user fills in, as in ${user:GITHUB_TOKEN}.

@@ -14,7 +14,7 @@ type Places struct {
 	Workspace string
 	Home      string
 	// Folder is set for a member of a team, and holds their workspace.
-	Folder string
+	Folder    string
 	ConfigDir string
 	// StateDir is "" when there is neither a home nor a flag to derive it from.
 	StateDir  string

@@ -12,6 +12,7 @@ import (
 	"github.com/toolgate/toolgate/hooks"
 	"github.com/toolgate/toolgate/internal/park"
 	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/internal/trace"
 )
 
 // Keeper holds each principal's rules as the settings change.
@@ -32,6 +33,10 @@ type Options struct {
 	ApproveFlags string
 	// Sandboxed reports whether the machine has a working sandbox.
 	Sandboxed func() bool
+	// Admit, if set, comes before all else, and can hold a call back or turn it away. done follows the call.
+	Admit func(context.Context, *tool.Call) (done func(), err error)
+	// Traces, if set, takes a span for each call.
+	Traces *trace.Exporter
 	// Observe, if set, is told of every finished call.
 	Observe func(*audit.Record)
 	// Judge, if set, returns the model that answers a conversation's prompt and agent hooks, or nil.

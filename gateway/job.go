@@ -14,6 +14,7 @@ import (
 	"github.com/toolgate/toolgate/internal/rawjson"
 	"github.com/toolgate/toolgate/internal/termtext"
 	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/internal/trace"
 	"github.com/toolgate/toolgate/policy"
 )
 
@@ -36,6 +37,7 @@ type job struct {
 	parent *job
 	call   tool.Call
 	record audit.Record
+	span   *trace.Span
 
 	rules    *Rules
 	tool     *tool.Tool

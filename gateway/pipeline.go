@@ -14,6 +14,13 @@ import (
 
 // Call takes a call through the pipeline. Refusals and failures come back as results.
 func (g *Gateway) Call(ctx context.Context, call tool.Call) *tool.Result {
+	if g.Admit != nil {
+		done, err := g.Admit(ctx, &call)
+		if err != nil {
+			return tool.Failure(err.Error())
+		}
+		defer done()
+	}
 	if result := g.rejoin(ctx, &call); result != nil {
 		return result
 	}
@@ -22,6 +29,7 @@ func (g *Gateway) Call(ctx context.Context, call tool.Call) *tool.Result {
 
 // serve is the life of a call.
 func (j *job) serve(ctx context.Context) *tool.Result {
+	ctx = j.beginSpan(ctx)
 	if err := j.guarded(func() error { return j.admit(ctx) }); err != nil {
 		return j.finish(ctx, j.turnAway(ctx, err))
 	}
@@ -83,6 +91,7 @@ func (j *job) finish(ctx context.Context, result *tool.Result) *tool.Result {
 	if err := j.gateway.Audit.Finish(&j.record); err != nil {
 		j.gateway.Log.ErrorContext(ctx, "a call was not recorded", "tool", j.record.Tool, "error", err)
 	}
+	j.endSpan()
 	if j.gateway.Observe != nil {
 		j.gateway.Observe(&j.record)
 	}

@@ -109,6 +109,10 @@ func (g *Gateway) occasion(rules *Rules, conversation *tool.Conversation, event 
 			g.background.Go(func() { s.hold(work(g.backgroundCtx)) })
 		},
 	}
+	if conversation.Principal.Folder != "" {
+		// What a hook runs in a member's workspace, such as git, may run their code.
+		occasion.Profile = rules.Policy.Guard(policy.Request{Tool: &tool.Tool{}}).Profile()
+	}
 	if g.Judge != nil {
 		occasion.Judge = g.Judge(conversation)
 	}

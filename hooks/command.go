@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -17,6 +18,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/toolgate/toolgate/internal/proc"
+	"github.com/toolgate/toolgate/internal/sandbox"
 	"github.com/toolgate/toolgate/internal/tool"
 )
 
@@ -24,29 +26,40 @@ import (
 const pipeGrace = 200 * time.Millisecond
 
 func (h *Hook) execute(ctx context.Context, occasion *Occasion, input json.RawMessage) (reply, error) {
-	argv := h.argv(occasion.Env)
-	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
 	var stdout, stderr boundedBuffer
-	cmd.Dir, cmd.Env, cmd.WaitDelay = occasion.Dir, occasion.Env, pipeGrace
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(append(slices.Clip(input), '\n')), &stdout, &stderr
-	process, err := proc.Start(cmd)
+	status, ending, err := run(ctx, h.argv(occasion.Env), occasion, append(slices.Clip(input), '\n'), &stdout, &stderr)
 	if err != nil {
 		return reply{}, err
 	}
-	_ = process.Wait() // the exit status says it all
-	complaint := strings.TrimSpace(string(stderr.data))
-	switch status := cmd.ProcessState.ExitCode(); {
+	switch complaint := strings.TrimSpace(string(stderr.data)); {
 	case status == 0:
 		return reply{stdout: stdout.data}, nil
 	case status == 2:
 		return reply{stdout: stdout.data, objection: complaint, blocks: true}, nil
 	case status < 0 || status >= 126 || h.MissingScript(occasion.Dir, occasion.Env) != "":
-		return reply{}, fmt.Errorf("it could not run (%v): %s", cmd.ProcessState, clip(complaint))
+		return reply{}, fmt.Errorf("it could not run (%v): %s", ending, clip(complaint))
 	case h.OnFailure == "block":
-		return reply{}, fmt.Errorf("%v: %s", cmd.ProcessState, clip(complaint))
+		return reply{}, fmt.Errorf("%v: %s", ending, clip(complaint))
 	default:
-		return reply{stdout: stdout.data, objection: fmt.Sprintf("The %s hook %q ended with %v: %s", h.Event, h.Name(), cmd.ProcessState, complaint)}, nil
+		return reply{stdout: stdout.data, objection: fmt.Sprintf("The %s hook %q ended with %v: %s", h.Event, h.Name(), ending, complaint)}, nil
 	}
+}
+
+// run returns a command's exit status, and the same in words.
+func run(ctx context.Context, argv []string, occasion *Occasion, input []byte, stdout, stderr io.Writer) (status int, ending string, err error) {
+	if occasion.Profile != nil {
+		status, err = sandbox.Run(ctx, occasion.Profile, sandbox.Command{Argv: argv, Env: occasion.Env, Dir: occasion.Dir}, input, stdout, stderr)
+		return status, fmt.Sprint("exit status ", status), err
+	}
+	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
+	cmd.Dir, cmd.Env, cmd.WaitDelay = occasion.Dir, occasion.Env, pipeGrace
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(input), stdout, stderr
+	process, err := proc.Start(cmd)
+	if err != nil {
+		return 0, "", err
+	}
+	_ = process.Wait() // the exit status says it all
+	return cmd.ProcessState.ExitCode(), cmd.ProcessState.String(), nil
 }
 
 func (h *Hook) argv(env tool.Env) []string {

@@ -142,7 +142,9 @@ type Occasion struct {
 
 	// Dir and Env are for command hooks.
 	Dir string
-	Env tool.Env
+	// Profile, if set, is the sandbox that commands run in.
+	Profile *tool.Profile
+	Env     tool.Env
 	// Invoker serves mcp_tool hooks.
 	Invoker tool.Invoker
 	// Judge serves prompt and agent hooks. It is nil when no model is set.

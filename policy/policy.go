@@ -28,7 +28,7 @@ type Places struct {
 	// Cell is set for a member of a team, who has Workspace, Home and what is readable, and nothing else.
 	// Withheld are then the server's own places, which stay hidden even inside a folder that the admin shows.
 	Cell     *tool.Cell
-	Fence tool.Fence
+	Fence    tool.Fence
 	Withheld []string
 }
 

@@ -14,6 +14,7 @@ import (
 
 	"github.com/toolgate/toolgate/internal/rawjson"
 	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/internal/trace"
 	"github.com/toolgate/toolgate/internal/wire"
 )
 
@@ -89,7 +90,7 @@ func (c *conn) converse(ctx context.Context, e errand) ([]byte, error) {
 			if e.tool != "" {
 				params = params.AddText("name", e.tool).Add("arguments", e.arguments)
 			}
-			return params.AddAll(e.params).Add("inputResponses", answers).Add("requestState", state).Add("_meta", c.meta(e.client, id))
+			return params.AddAll(e.params).Add("inputResponses", answers).Add("requestState", state).Add("_meta", c.meta(e.client, id, trace.Parent(ctx)))
 		})
 		if err != nil {
 			return nil, err
@@ -127,14 +128,21 @@ func gatherInput(ctx context.Context, client tool.Client, requests []byte) ([]by
 }
 
 // meta is the _meta of a request: the client's own keys, and the protocol's as this connection needs them.
-func (c *conn) meta(client tool.Client, id []byte) []byte {
+func (c *conn) meta(client tool.Client, id []byte, traceparent string) []byte {
 	meta := make(rawjson.Object, 0, 256)
+	if traceparent != "" {
+		meta = meta.AddText("traceparent", traceparent)
+	}
 	capabilities := []byte("{}")
 	if client != nil {
 		for key, value := range rawjson.Members(rawjson.Get(client.Params(), "_meta")) {
 			switch string(key) {
 			case "progressToken":
 				meta = meta.Add("progressToken", id)
+			case "traceparent":
+				if traceparent == "" {
+					meta = meta.Add("traceparent", value)
+				}
 			case mcp.MetaKeyProtocolVersion, mcp.MetaKeyClientInfo, mcp.MetaKeyClientCapabilities, mcp.MetaKeyLogLevel:
 			default:
 				meta = meta.Add(string(key), value)

@@ -19,6 +19,7 @@ import (
 	"github.com/toolgate/toolgate/internal/proc"
 	"github.com/toolgate/toolgate/internal/sandbox"
 	"github.com/toolgate/toolgate/internal/termtext"
+	"github.com/toolgate/toolgate/internal/trace"
 )
 
 const helperTimeout = 10 * time.Second
@@ -69,6 +70,9 @@ func (r *remote) do(ctx context.Context, method, address string, header http.Hea
 			return nil, err
 		}
 		maps.Copy(request.Header, header)
+		if traceparent := trace.Parent(ctx); traceparent != "" {
+			request.Header.Set("Traceparent", traceparent)
+		}
 		response, err := r.client.Do(request)
 		if err != nil {
 			return nil, withoutURL(err)

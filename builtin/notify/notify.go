@@ -60,6 +60,9 @@ func pushTool(settings func(*tool.Principal) config.Notifications) *tool.Tool {
 			if to.Webhook != "" {
 				return result, post(ctx, to, message)
 			}
+			if call.Conversation.Principal.Folder != "" {
+				return nil, errors.New("the notification was not sent: this server is remote, and its admin has set no notifications.webhook")
+			}
 			return result, show(ctx, call.Env, message)
 		}}, nil
 	})

@@ -5,12 +5,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os/exec"
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/toolgate/toolgate/internal/proc"
+	"github.com/toolgate/toolgate/internal/sandbox"
 	"github.com/toolgate/toolgate/internal/tool"
 )
 
@@ -65,21 +65,21 @@ func newSession(c *tool.Conversation) *session {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		if s.ended = true; s.child != nil {
-			s.child.process.Stop(0)
+			s.child.launcher.Close()
 		}
 	})
 	return s
 }
 
 // engine returns a live engine, and a number for a new run on it.
-func (s *session) engine() (_ *child, run int, err error) {
+func (s *session) engine(profile *tool.Profile) (_ *child, run int, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.ended {
 		return nil, 0, errors.New("the conversation has ended")
 	}
 	if s.child == nil || s.child.dead.Load() {
-		if s.child, err = startChild(); err != nil {
+		if s.child, err = startChild(profile); err != nil {
 			return nil, 0, fmt.Errorf("starting the JavaScript engine: %w", err)
 		}
 	}
@@ -89,9 +89,9 @@ func (s *session) engine() (_ *child, run int, err error) {
 
 // child is the engine's process.
 type child struct {
-	cmd     *exec.Cmd
-	process *proc.Process
-	dead    atomic.Bool
+	launcher *sandbox.Launcher
+	process  *sandbox.Process
+	dead     atomic.Bool
 
 	// turn is held for an exchange.
 	turn     chan struct{}
@@ -99,21 +99,37 @@ type child struct {
 	replies  *json.Decoder
 }
 
-func startChild() (*child, error) {
-	cmd := proc.Helper(role)
-	stdin, err := cmd.StdinPipe()
+// startChild confines the engine only on a team's server: it has no way to reach files or the network.
+func startChild(profile *tool.Profile) (*child, error) {
+	if profile.Cell == nil {
+		profile = &tool.Profile{}
+	}
+	c, command := &child{launcher: sandbox.New(), turn: make(chan struct{}, 1)}, sandbox.Helper(role)
+	var stdin, stdout *os.File
+	var failures [2]error
+	command.Stdin, stdin, failures[0] = os.Pipe()
+	stdout, command.Stdout, failures[1] = os.Pipe()
+	defer command.Stdin.Close()
+	defer command.Stdout.Close()
+	err := errors.Join(failures[:]...)
+	if err == nil {
+		c.process, err = c.launcher.Start(profile, command)
+	}
+	release := func() {
+		c.launcher.Close()
+		stdin.Close()
+		stdout.Close()
+	}
 	if err != nil {
+		release()
 		return nil, err
 	}
-	stdout, err := cmd.StdoutPipe()
-	if err != nil {
-		return nil, err
-	}
-	process, err := proc.Start(cmd)
-	if err != nil {
-		return nil, err
-	}
-	return &child{cmd: cmd, process: process, turn: make(chan struct{}, 1), requests: json.NewEncoder(stdin), replies: json.NewDecoder(stdout)}, nil
+	go func() {
+		c.process.Wait()
+		release()
+	}()
+	c.requests, c.replies = json.NewEncoder(stdin), json.NewDecoder(stdout)
+	return c, nil
 }
 
 // exchange sends a request and waits for its reply. Short of a reply, the engine is killed.
@@ -128,7 +144,7 @@ func (c *child) exchange(ctx context.Context, r request) (answer reply, err erro
 	}
 	limited, cancel := context.WithTimeout(ctx, r.Budget+killGrace)
 	defer cancel()
-	spare := context.AfterFunc(limited, c.process.Kill)
+	spare := context.AfterFunc(limited, c.launcher.Close)
 	if err = c.requests.Encode(r); err == nil {
 		err = c.replies.Decode(&answer)
 	}
@@ -143,7 +159,7 @@ func (c *child) exchange(ctx context.Context, r request) (answer reply, err erro
 		cause = errCancelled.Error()
 	case limited.Err() != nil:
 		cause = outOfTime
-	case c.cmd.ProcessState.ExitCode() == exitOutOfMemory:
+	case c.process.Wait() == exitOutOfMemory:
 		cause = fmt.Sprintf("the code used more than %d MB of memory", maxMemory>>20)
 	}
 	return answer, errors.New(cause + ". All variables are lost; the next call starts afresh")

@@ -44,7 +44,7 @@ func Tool() *tool.Tool {
 		}
 		// The code has no effects but its calls, and each of those is judged.
 		return &tool.Plan{Nests: true, Preview: func() string { return in.Code }, Run: func(ctx context.Context) (*tool.Result, error) {
-			engine, id, err := sessions.Of(call.Conversation).engine()
+			engine, id, err := sessions.Of(call.Conversation).engine(call.Guard.Profile())
 			if err != nil {
 				return nil, err
 			}

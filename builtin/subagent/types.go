@@ -77,14 +77,14 @@ func BuiltinTypes() []Type {
 }
 
 // LoadTypes returns the built-in types and those in the Markdown files under dirs. A later one replaces its namesake.
-func LoadTypes(dirs ...string) []Type {
+func LoadTypes(fence tool.Fence, dirs ...string) []Type {
 	types := BuiltinTypes()
 	for _, dir := range dirs {
 		_ = fs.WalkDir(os.DirFS(dir), ".", func(name string, _ fs.DirEntry, err error) error {
-			if err != nil || filepath.Ext(name) != ".md" {
+			if err != nil || filepath.Ext(name) != ".md" || !fence.Reaches(filepath.Join(dir, name)) {
 				return nil // most folders do not exist
 			}
-			if kind, ok := readType(dir, name); ok {
+			if kind, ok := readType(fence, dir, name); ok {
 				types = append(slices.DeleteFunc(types, func(k Type) bool { return strings.EqualFold(k.Name, kind.Name) }), kind)
 			}
 			return nil
@@ -106,11 +106,14 @@ type header struct {
 	Hooks       *struct{}        `yaml:"hooks"`
 }
 
-func readType(dir, name string) (kind Type, ok bool) {
+func readType(fence tool.Fence, dir, name string) (kind Type, ok bool) {
 	var head header
 	var body string
 	var data []byte
-	path, err := tool.Resolve(dir, "", name)
+	path, err := fence.Resolve(dir, "", name)
+	if err == nil && !fence.Shows(path.Real) {
+		return kind, false
+	}
 	if err == nil {
 		data, err = atomicfile.ReadWhole(path, maxTypeBytes)
 	}

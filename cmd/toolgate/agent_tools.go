@@ -94,6 +94,12 @@ func (a *app) mountTriggers(routes *http.ServeMux, gate *auth.Gate) {
 
 // creator returns the principal that stored a prompt, if this process serves them in that workspace.
 func (a *app) creator(name, workspace string) *tool.Principal {
+	if a.team != nil {
+		if principal, err := a.team.principal(context.Background(), name); err == nil && principal.Workspace == workspace {
+			return principal
+		}
+		return nil
+	}
 	if principal := a.principal(); principal.Name == name && principal.Workspace == workspace {
 		return principal
 	}
@@ -102,7 +108,7 @@ func (a *app) creator(name, workspace string) *tool.Principal {
 
 func (a *app) hasDatabase() bool {
 	_, err := os.Stat(a.statePath("toolgate.db"))
-	return err == nil
+	return err == nil || a.store.Shared()
 }
 
 func (g *agents) config(p *tool.Principal) *config.Config { return g.app.realm(p).config.Load() }
@@ -116,7 +122,7 @@ func (g *agents) types(p *tool.Principal) []subagent.Type {
 	if places.Workspace != "" {
 		dirs = append(dirs, filepath.Join(places.Workspace, ".claude", "agents"))
 	}
-	return subagent.LoadTypes(dirs...)
+	return subagent.LoadTypes(tool.Fence(places.Folder), dirs...)
 }
 
 // model opens the model for a conversation, on its lead's meter.

@@ -21,6 +21,7 @@ import (
 	"github.com/toolgate/toolgate/internal/sandbox"
 	"github.com/toolgate/toolgate/internal/store"
 	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/internal/trace"
 )
 
 // outputLifetime is how long saved output stays.
@@ -54,6 +55,8 @@ type app struct {
 	door *server.Server
 	// local is the realm of the user who runs toolgate.
 	local *realm
+	// team is nil but under serve --team.
+	team *roster
 
 	// These are set as the catalog is built.
 	builtins []*tool.Tool
@@ -73,14 +76,23 @@ func (o *options) open(use purpose) (*app, error) {
 	}
 	a := &app{options: o, purpose: use, places: places, log: o.logger(), instance: rand.Text()}
 	a.store, a.audit = o.storage(places)
+	if o.team {
+		// No project's files bear on a team, and the admin has no workspace.
+		places.Workspace, a.places.Workspace = "", ""
+		a.team = &roster{app: a, realms: map[string]*realm{}}
+	}
 	a.approvals = approval.NewStore(a.store)
 	a.gateway = gateway.New(gateway.Options{
 		Keeper: a, Audit: a.audit, Approvals: a.approvals, Log: a.log, ApproveFlags: o.stateFlag(places),
+		Traces:    trace.FromEnv(os.Getenv, a.log),
 		Sandboxed: func() bool { return sandbox.Level().Why == "" },
 	})
 	a.door = server.New(server.Options{Gateway: a.gateway, Version: version(), Log: a.log, Relay: a.relay, AdoptRoot: a.adoptRoot})
 	a.local = a.newRealm(&tool.Principal{Name: userName(), Workspace: places.Workspace, OutputDir: a.statePath("output")})
-	if err := a.local.load(places, o.settingsFlags()); err != nil {
+	if err = a.local.load(places, o.settingsFlags()); err == nil && o.team {
+		a.gateway.Admit, err = a.team.admit, a.team.start()
+	}
+	if err != nil {
 		a.Close()
 		return nil, err
 	}
@@ -111,6 +123,9 @@ func (a *app) Close() {
 	}
 	a.local.close()
 	a.audit.Close()
+	if a.gateway.Traces != nil {
+		a.gateway.Traces.Flush()
+	}
 	if err := a.store.Close(); err != nil {
 		a.log.Warn("closing the database", "error", err)
 	}
@@ -131,16 +146,28 @@ func (a *app) statePath(name string) string {
 }
 
 // realm returns the settings and servers of a principal.
-func (a *app) realm(*tool.Principal) *realm { return a.local }
+func (a *app) realm(principal *tool.Principal) *realm {
+	if a.team == nil {
+		return a.local
+	}
+	return a.team.realm(principal.Name)
+}
 
 // Rules implements [gateway.Keeper].
 func (a *app) Rules(principal *tool.Principal) (*gateway.Rules, error) {
-	return a.realm(principal).current(), nil
+	r := a.realm(principal)
+	if r.member != nil {
+		return r.member.current()
+	}
+	return r.current(), nil
 }
 
 // Save implements [gateway.Keeper].
 func (a *app) Save(principal *tool.Principal, key string, values []string) error {
 	r := a.realm(principal)
+	if r.member != nil {
+		return r.member.save(key, values)
+	}
 	if err := config.SaveLocal(r.config.Load().Places, key, values); err != nil {
 		return err
 	}

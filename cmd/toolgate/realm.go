@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/url"
 	"os"
@@ -28,17 +29,30 @@ import (
 type realm struct {
 	app       *app
 	principal atomic.Pointer[tool.Principal]
-	reloader  *config.Reloader
-	hub       *upstream.Hub
-	logins    *login.Keyring
-	config    atomic.Pointer[config.Config]
-	rules     atomic.Pointer[gateway.Rules]
+	// The local realm has a reloader, and that of a team's user a member.
+	reloader *config.Reloader
+	member   *member
+	hub      *upstream.Hub
+	logins   *login.Keyring
+	config   atomic.Pointer[config.Config]
+	rules    atomic.Pointer[gateway.Rules]
 }
 
 func (a *app) newRealm(principal *tool.Principal) *realm {
 	r := &realm{app: a, logins: &login.Keyring{Vault: login.Folder(a.statePath("logins"))}}
 	r.principal.Store(principal)
-	r.hub = upstream.New(upstream.Options{
+	options := r.hubOptions(principal)
+	if a.team != nil {
+		options.Notify = a.team.relayShared
+		options.Roots = func(context.Context) ([]byte, error) { return nil, errors.New("a shared server has no one client") }
+	}
+	r.hub = upstream.New(options)
+	return r
+}
+
+func (r *realm) hubOptions(principal *tool.Principal) upstream.Options {
+	a := r.app
+	return upstream.Options{
 		StateDir: a.places.StateDir, Version: version(), Instance: a.instance, Log: a.log,
 		Heal: a.purpose == lasting, Patient: a.purpose == listing,
 		Notify:  func(method string, params []byte) { a.door.Broadcast(principal.Name, method, params) },
@@ -46,8 +60,7 @@ func (a *app) newRealm(principal *tool.Principal) *realm {
 		Profile: r.serverProfile,
 		Permit:  r.permit,
 		Token:   r.logins.Token,
-	})
-	return r
+	}
 }
 
 func (r *realm) load(places config.Places, flags config.Flags) (err error) {
@@ -71,6 +84,10 @@ func (r *realm) close() {
 
 // current returns the rules, after any reload that is under way.
 func (r *realm) current() *gateway.Rules {
+	if r.member != nil {
+		rules, _ := r.member.current() // with an error they refuse everything
+		return rules
+	}
 	r.reloader.Settle()
 	if err := r.reloader.Broken(); err != nil {
 		return r.rules.Load().WithNotice("The settings were not reloaded, so the last good ones hold: " + err.Error())
@@ -83,13 +100,20 @@ func (r *realm) apply(cfg *config.Config, changed []string) error {
 	a, old := r.app, r.rules.Load()
 	if a.builtins == nil {
 		r.config.Store(cfg)
-		a.builtins = a.catalog()
+		if a.builtins = a.catalog(); a.team != nil {
+			a.builtins = forTeam(a.builtins, cfg.Team.UpstreamsOnly)
+		}
+	}
+	if a.team != nil && r == a.local {
+		if err := checkTeam(cfg); err != nil {
+			return err
+		}
 	}
 	rules, err := gateway.Compile(cfg, r.policyPlaces(cfg), a.builtins, r.hub)
 	if err != nil {
 		return err
 	}
-	if old != nil && old.Config.Places == cfg.Places {
+	if old != nil && old.Config.Places == cfg.Places && a.team == nil {
 		if err := r.announceChange(old, changed); err != nil {
 			return err
 		}
@@ -98,16 +122,18 @@ func (r *realm) apply(cfg *config.Config, changed []string) error {
 		principal.Workspace = cfg.Places.Workspace
 		r.principal.Store(&principal)
 	}
-	r.config.Store(cfg)
 	r.rules.Store(rules)
 	if r == a.local {
 		a.audit.Configure(audit.Limits{FileBytes: int64(cfg.Audit.MaxFileMB) << 20, Files: cfg.Audit.MaxFiles}, audit.NewMasker(cfg.KnownValues()))
 	}
 	r.hub.Configure(cfg.Servers, cfg.ChildEnv, toolNames(a.builtins))
+	r.config.Store(cfg) // only now, since a team's users take their shared servers from the hub when they see it
 	if old != nil && a.purpose == lasting {
-		r.hub.Warm()
+		if r.member == nil {
+			r.hub.Warm()
+		}
 		if listedDiffer(old, rules) {
-			a.door.Broadcast(r.principal.Load().Name, "notifications/tools/list_changed", nil)
+			r.hub.Notify("notifications/tools/list_changed", nil)
 		}
 	}
 	return nil
@@ -121,6 +147,9 @@ func listedDiffer(old, next *gateway.Rules) bool {
 }
 
 func (r *realm) policyPlaces(cfg *config.Config) policy.Places {
+	if r.member != nil {
+		return r.member.policyPlaces(cfg)
+	}
 	binary, _ := os.Executable()
 	places := policy.Places{
 		Workspace: cfg.Places.Workspace, Home: cfg.Places.Home, StateDir: cfg.Places.StateDir, ConfigDir: cfg.Places.ConfigDir,
@@ -173,10 +202,16 @@ func (r *realm) request(t *tool.Tool, effects ...tool.Effect) policy.Request {
 	return policy.Request{Tool: t, Input: []byte("{}"), Effects: effects, Root: workspace, Dir: workspace}
 }
 
+func (r *realm) shellProfile() *tool.Profile {
+	return r.rules.Load().Policy.Guard(r.request(&tool.Tool{Spec: tool.Spec{Name: "Bash"}})).Profile()
+}
+
 // serverProfile is the shell's sandbox, for a server that asks for it. Such a server does not run without one.
 func (r *realm) serverProfile() *tool.Profile {
-	profile := *r.rules.Load().Policy.Guard(r.request(&tool.Tool{Spec: tool.Spec{Name: "Bash"}})).Profile()
-	profile.Required = profile.Enabled
+	profile := *r.shellProfile()
+	if profile.Required = profile.Enabled; r.member != nil {
+		profile.Writable = append(slices.Clip(profile.Writable), r.member.serverPath("home"))
+	}
 	return &profile
 }
 

@@ -3,11 +3,14 @@ package main
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
 	"net/http"
+	"net/url"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -24,10 +27,11 @@ const (
 )
 
 type serveOptions struct {
-	address        string
-	noAuth         bool
-	hosts, origins []string
-	drain          time.Duration
+	address         string
+	noAuth          bool
+	hosts, origins  []string
+	drain           time.Duration
+	tlsCert, tlsKey string
 }
 
 func serveCommand(o *options) *cobra.Command {
@@ -39,6 +43,9 @@ func serveCommand(o *options) *cobra.Command {
 			"HTTP needs a bearer token: $TOOLGATE_TOKEN, or one that is made and stored for you.",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if o.team && (s.address == "" || s.noAuth) {
+				return errors.New("--team needs --http, and cannot go with --no-auth")
+			}
 			ctx, stop := untilSignalled(cmd.Context())
 			defer stop()
 			a, err := o.open(lasting)
@@ -55,6 +62,10 @@ func serveCommand(o *options) *cobra.Command {
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&s.address, "http", "", "listen on this `address`; with no host, on loopback")
+	flags.BoolVar(&o.team, "team", false, "serve many users, each in a private workspace; see toolgate token")
+	flags.StringVar(&s.tlsCert, "tls-cert", "", "serve HTTPS with the certificate chain in this PEM `file`")
+	flags.StringVar(&s.tlsKey, "tls-key", "", "the PEM `file` with the certificate's key")
+	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
 	flags.BoolVar(&s.noAuth, "no-auth", false, "need no token (on loopback only)")
 	flags.StringArrayVar(&s.hosts, "allow-host", nil, "another `name` under which the server is reached")
 	flags.StringArrayVar(&s.origins, "allow-origin", nil, "the `origin` of a web page that may call the server")
@@ -92,20 +103,68 @@ func (a *app) serveHTTP(ctx context.Context, s serveOptions) error {
 		return fmt.Errorf("--http: %w", err)
 	}
 	defer listener.Close()
-	gate := &auth.Gate{Hosts: append(s.hosts, host), Origins: s.origins, Loopback: listener.Addr().(*net.TCPAddr).IP.IsLoopback()}
-	if name, err := os.Hostname(); err == nil && !gate.Loopback {
-		gate.Hosts = append(gate.Hosts, name)
-	}
-	if gate.Verify, err = a.localVerifier(s.noAuth, gate.Loopback); err != nil {
+	gate, err := a.gate(s, host, listener.Addr().(*net.TCPAddr))
+	if err != nil {
 		return err
+	}
+	scheme := "http"
+	if s.tlsCert != "" {
+		if listener, err = withTLS(listener, s.tlsCert, s.tlsKey); err != nil {
+			return err
+		}
+		scheme = "https"
 	}
 	metrics := server.NewMetrics()
 	metrics.Gauge("toolgate_requests_running", "Requests being served.", a.door.Running)
 	a.gateway.Observe = metrics.Observe
 	routes := a.door.Routes(server.HTTPOptions{Gate: gate, Metrics: metrics.Handler(), Ready: a.ready})
 	a.mountTriggers(routes, gate)
-	fmt.Fprintf(os.Stderr, "toolgate: listening on http://%s/mcp\n", listener.Addr())
+	if a.team != nil && a.team.provider != nil {
+		a.team.provider.Mount(routes)
+	}
+	fmt.Fprintf(os.Stderr, "toolgate: listening on %s://%s/mcp\n", scheme, listener.Addr())
 	return a.door.Listen(ctx, listener, a.refuseLoops(routes), cmp.Or(s.drain, httpDrain))
+}
+
+// gate says who may come in, and under which names.
+func (a *app) gate(s serveOptions, host string, address *net.TCPAddr) (gate *auth.Gate, err error) {
+	gate = &auth.Gate{Hosts: append(s.hosts, host), Origins: s.origins, Loopback: address.IP.IsLoopback()}
+	if name, err := os.Hostname(); err == nil && !gate.Loopback {
+		gate.Hosts = append(gate.Hosts, name)
+	}
+	if public, err := url.Parse(a.options.publicURL); err == nil && public.Host != "" {
+		gate.Hosts, gate.Origins = append(gate.Hosts, public.Hostname()), append(gate.Origins, a.options.publicURL)
+	}
+	if a.team == nil {
+		gate.Verify, err = a.localVerifier(s.noAuth, gate.Loopback)
+		return gate, err
+	}
+	a.team.port.Store(int64(address.Port))
+	if gate.Enter = a.team.enter; a.team.provider != nil {
+		gate.MetadataURL = a.team.provider.MetadataURL()
+	}
+	return gate, nil
+}
+
+// withTLS reads the files again each minute, so that a renewed certificate needs no restart.
+func withTLS(listener net.Listener, certFile, keyFile string) (net.Listener, error) {
+	first, err := tls.LoadX509KeyPair(certFile, keyFile)
+	if err != nil {
+		return nil, fmt.Errorf("--tls-cert and --tls-key: %w", err)
+	}
+	var current atomic.Pointer[tls.Certificate]
+	current.Store(&first)
+	go func() {
+		for range time.Tick(time.Minute) {
+			if renewed, err := tls.LoadX509KeyPair(certFile, keyFile); err == nil {
+				current.Store(&renewed)
+			}
+		}
+	}()
+	return tls.NewListener(listener, &tls.Config{
+		NextProtos:     []string{"h2", "http/1.1"},
+		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return current.Load(), nil },
+	}), nil
 }
 
 func (a *app) localVerifier(noAuth, loopback bool) (auth.Verifier, error) {
@@ -117,7 +176,7 @@ func (a *app) localVerifier(noAuth, loopback bool) (auth.Verifier, error) {
 	case token != "":
 		return auth.SingleUser(token, a.principal()), nil
 	}
-	token, path, err := auth.StoredToken(a.places.StateDir)
+	token, path, err := auth.StoredSecret(a.places.StateDir, "token")
 	if err != nil {
 		return nil, err
 	}

@@ -44,7 +44,8 @@ func skillEntries(cfg *config.Config) []config.Entry { return skill.Entries(cfg.
 
 // relay serves a principal's resources and prompts.
 func (a *app) relay(principal *tool.Principal) server.Relay {
-	return skillRelay{a.realm(principal).hub, a.skills().Prompts(principal), a.gateway}
+	r := a.realm(principal)
+	return skillRelay{r.hub, a.skills().Prompts(principal), a.gateway, r.member}
 }
 
 // skillRelay adds skills to the servers' prompts. A skill hides a server's prompt of the same name.
@@ -52,6 +53,7 @@ type skillRelay struct {
 	*upstream.Hub
 	prompts skill.Prompts
 	gateway *gateway.Gateway
+	member  *member
 }
 
 func (r skillRelay) Serve(ctx context.Context, method string, params []byte, call *tool.Call) ([]byte, error) {
@@ -76,5 +78,9 @@ func (r skillRelay) Serve(ctx context.Context, method string, params []byte, cal
 }
 
 func (r skillRelay) Instructions(ctx context.Context) string {
-	return strings.TrimSpace(r.prompts.Instructions() + "\n\n" + r.Hub.Instructions(ctx))
+	text := strings.TrimSpace(r.prompts.Instructions() + "\n\n" + r.Hub.Instructions(ctx))
+	if r.member != nil {
+		text = strings.TrimSpace(r.member.instructions() + "\n\n" + text)
+	}
+	return text
 }

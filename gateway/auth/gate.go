@@ -17,12 +17,27 @@ import (
 // ErrInvalidToken is a verifier's answer to a token that it does not accept.
 var ErrInvalidToken = errors.New("the bearer token is missing or not valid")
 
+// ErrBusy is wrapped by the answer to a caller who has made too many requests.
+var ErrBusy = errors.New("over the limit")
+
+// Visit is a request of a team's member.
+type Visit struct {
+	Principal *tool.Principal
+	// Valid ends when their token does, and the request with it.
+	Valid context.Context
+	Leave func()
+}
+
 // Verifier returns the principal that a bearer token stands for. The token is "" if none was sent.
 type Verifier func(ctx context.Context, token string) (*tool.Principal, error)
 
 // Gate checks Host, Origin and the bearer token.
 type Gate struct {
 	Verify Verifier
+	// Enter takes the place of Verify on a team's server.
+	Enter func(ctx context.Context, token string) (*Visit, error)
+	// MetadataURL, if set, tells a client that is refused where to learn how to log in.
+	MetadataURL string
 	// Hosts are the names, besides localhost and IP addresses, under which the server may be reached.
 	Hosts []string
 	// Origins are the web pages, besides the server's own, that may call it.
@@ -41,21 +56,50 @@ func (g *Gate) Require(next func(http.ResponseWriter, *http.Request, *tool.Princ
 		if scheme, value, _ := strings.Cut(req.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
 			token = strings.TrimSpace(value)
 		}
-		switch principal, err := g.Verify(req.Context(), token); {
-		case errors.Is(err, ErrInvalidToken):
-			w.Header().Set("WWW-Authenticate", `Bearer realm="toolgate"`)
-			http.Error(w, err.Error()+"; send Authorization: Bearer TOKEN", http.StatusUnauthorized)
-		case err != nil:
-			http.Error(w, "the token could not be checked; try again", http.StatusServiceUnavailable)
-		default:
-			next(w, req, principal)
+		if g.Enter == nil {
+			if principal, err := g.Verify(req.Context(), token); !g.turnAway(w, err) {
+				next(w, req, principal)
+			}
+			return
+		}
+		if visit, err := g.Enter(req.Context(), token); !g.turnAway(w, err) {
+			defer visit.Leave()
+			ctx, cancel := context.WithCancel(req.Context())
+			defer cancel()
+			defer context.AfterFunc(visit.Valid, cancel)()
+			next(w, req.WithContext(ctx), visit.Principal)
 		}
 	})
 }
 
-// Protect is Require for a handler that does not care who calls.
+// turnAway answers a request whose token was not accepted, and reports whether this is one.
+func (g *Gate) turnAway(w http.ResponseWriter, err error) bool {
+	switch {
+	case errors.Is(err, ErrInvalidToken):
+		challenge := `Bearer realm="toolgate"`
+		if g.MetadataURL != "" {
+			challenge += `, resource_metadata="` + g.MetadataURL + `"`
+		}
+		w.Header().Set("WWW-Authenticate", challenge)
+		http.Error(w, err.Error()+"; send Authorization: Bearer TOKEN", http.StatusUnauthorized)
+	case errors.Is(err, ErrBusy):
+		w.Header().Set("Retry-After", "1")
+		http.Error(w, err.Error(), http.StatusTooManyRequests)
+	case err != nil:
+		http.Error(w, "the token could not be checked; try again", http.StatusServiceUnavailable)
+	}
+	return err != nil
+}
+
+// Protect is Require for a handler that shows everyone's use. On a team's server it is for admins.
 func (g *Gate) Protect(next http.Handler) http.Handler {
-	return g.Require(func(w http.ResponseWriter, req *http.Request, _ *tool.Principal) { next.ServeHTTP(w, req) })
+	return g.Require(func(w http.ResponseWriter, req *http.Request, principal *tool.Principal) {
+		if g.Enter != nil && !principal.Admin {
+			http.Error(w, "this needs an admin's token", http.StatusForbidden)
+			return
+		}
+		next.ServeHTTP(w, req)
+	})
 }
 
 // Admit checks Host, against DNS rebinding, and Origin, against other sites' pages. It answers a request that fails.

@@ -17,9 +17,12 @@ import (
 	"github.com/toolgate/toolgate/internal/tool"
 )
 
-// NewToken returns a random token with a prefix by which it can be recognised and masked.
+// TokenPrefix lets toolgate's own tokens be recognised and masked.
+const TokenPrefix = "tg_"
+
+// NewToken returns a random token.
 func NewToken() string {
-	return "tg_" + rand.Text()
+	return TokenPrefix + rand.Text()
 }
 
 // SingleUser accepts one token, as one principal.
@@ -37,12 +40,12 @@ func Anyone(principal *tool.Principal) Verifier {
 	return func(context.Context, string) (*tool.Principal, error) { return principal, nil }
 }
 
-// StoredToken returns the user's token and the file that holds it, making both on first use.
-func StoredToken(stateDir string) (token, path string, err error) {
+// StoredSecret returns the token in a file of the state folder, and the file's path, making both on first use.
+func StoredSecret(stateDir, name string) (token, path string, err error) {
 	if stateDir == "" {
 		return "", "", errors.New("there is nowhere to keep a token: set TOOLGATE_TOKEN, or name a folder with --state-dir")
 	}
-	path = filepath.Join(stateDir, "token")
+	path = filepath.Join(stateDir, name)
 	lock := flock.New(path + ".lock")
 	if err := errors.Join(os.MkdirAll(stateDir, 0o700), lock.Lock()); err != nil {
 		return "", "", fmt.Errorf("storing the token (--state-dir chooses where): %w", err)

@@ -2,6 +2,8 @@
 package conversation
 
 import (
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -109,6 +111,16 @@ func (r *Registry) End(principal, key string) {
 	r.mu.Unlock()
 	if e != nil {
 		e.conversation.End()
+	}
+}
+
+// EndAll ends a principal's conversations.
+func (r *Registry) EndAll(principal string) {
+	r.mu.Lock()
+	keys := slices.Collect(maps.Keys(r.live[principal]))
+	r.mu.Unlock()
+	for _, key := range keys {
+		r.End(principal, key)
 	}
 }
 

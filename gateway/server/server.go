@@ -96,6 +96,23 @@ func (s *Server) Shutdown(ctx context.Context) {
 	s.conversations.Close()
 }
 
+// Dismiss ends a principal's sessions and conversations, and forgets them.
+func (s *Server) Dismiss(principal string) {
+	s.mu.Lock()
+	t := s.tenants[principal]
+	delete(s.tenants, principal)
+	s.mu.Unlock()
+	if t != nil {
+		for _, session := range t.allSessions() {
+			session.cancelAll()
+		}
+		for session := range t.sdk.Sessions() {
+			go session.Close()
+		}
+	}
+	s.conversations.EndAll(principal)
+}
+
 // Draining reports whether Shutdown has begun.
 func (s *Server) Draining() bool { return s.calls.closed() }
 

@@ -17,6 +17,7 @@ import (
 	"github.com/toolgate/toolgate/gateway/conversation"
 	"github.com/toolgate/toolgate/internal/rawjson"
 	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/internal/trace"
 	"github.com/toolgate/toolgate/internal/wire"
 )
 
@@ -76,6 +77,9 @@ func (s *Server) servePOST(req *http.Request, r *request) *wire.Message {
 	parent := req.Context()
 	if r.session != nil {
 		parent = s.lifetime
+	}
+	if s.Gateway.Traces != nil {
+		parent = trace.WithParent(parent, req.Header.Get("Traceparent"))
 	}
 	ctx, done, err := s.admit(parent, r.session, r.ID)
 	if err != nil {

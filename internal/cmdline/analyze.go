@@ -30,7 +30,7 @@ const (
 var parsers = sync.Pool{New: func() any { return syntax.NewParser() }}
 
 type analyzer struct {
-	fence tool.Fence
+	fence    tool.Fence
 	env      tool.Env
 	startDir string
 	effects  []tool.Effect

@@ -2,13 +2,13 @@ package sandbox
 
 import (
 	"cmp"
-	"sync/atomic"
 	"net"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 

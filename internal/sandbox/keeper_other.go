@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/toolgate/toolgate/internal/tool"
 )
@@ -31,7 +32,11 @@ type keeper struct {
 	isolation    isolation
 	caches       caches
 	proxyAddress string
+	killedFor    atomic.Pointer[string]
 }
+
+// report is never reached: a cell needs namespaces.
+func (*keeper) report(*tool.Cell) {}
 
 func (l *Launcher) startKeeper(key isolation, found caches) (*keeper, error) {
 	// Go keeps its build cache under ~/Library here, and would not follow XDG_CACHE_HOME.

@@ -50,13 +50,13 @@ func TestProxyAppliesTheDomains(t *testing.T) {
 func TestTunnelGoesThroughTheHostsProxy(t *testing.T) {
 	w := newWorld(t, Namespaces)
 	w.needs("curl")
-	outer := newProxy()
+	outer := newProxy(nil)
 	defer outer.close()
 	outer.setFilter(func(host string) bool { return host == "localhost" })
 	server := httptest.NewServer(outer)
 	defer server.Close()
 	address, _ := url.Parse(server.URL)
-	w.launcher.proxy = newProxy()
+	w.launcher.proxy = newProxy(nil)
 	w.launcher.proxy.transport.Proxy = http.ProxyURL(address)
 	w.profile.AllowHost = func(string) bool { return true }
 	port := hello(t).Port()
@@ -65,7 +65,7 @@ func TestTunnelGoesThroughTheHostsProxy(t *testing.T) {
 }
 
 func TestAnAllowedNameCannotLeadToThisMachine(t *testing.T) {
-	p := newProxy()
+	p := newProxy(nil)
 	defer p.close()
 	p.setFilter(func(host string) bool { return host == "example.com" })
 	for address, want := range map[string]bool{"192.0.2.1": true, "10.0.0.1": true, "127.0.0.1": false, "::ffff:127.0.0.1": false, "0.0.0.0": false, "169.254.0.1": false} {

@@ -1,8 +1,8 @@
 package sandbox
 
 import (
-	"cmp"
 	"bufio"
+	"cmp"
 	"context"
 	"encoding/base64"
 	"errors"
@@ -29,7 +29,7 @@ const (
 )
 
 var (
-	errLocalAddress = errors.New("the name leads to a loopback or link-local address, which must be listed itself")
+	errLocalAddress   = errors.New("the name leads to a loopback or link-local address, which must be listed itself")
 	errPrivateAddress = errors.New("that is the server itself or a private address; an admin can list other hosts in team.privateHosts")
 )
 
@@ -190,7 +190,9 @@ func (p *proxy) outerProxy(r *http.Request) (*url.URL, error) {
 		return nil, err
 	}
 	addresses, err := net.DefaultResolver.LookupNetIP(r.Context(), "ip", r.URL.Hostname())
-	if slices.ContainsFunc(addresses, func(to netip.Addr) bool { return !p.cell.MayDial(r.URL.Hostname(), netip.AddrPortFrom(to, uint16(port))) }) {
+	if slices.ContainsFunc(addresses, func(to netip.Addr) bool {
+		return !p.cell.MayDial(r.URL.Hostname(), netip.AddrPortFrom(to, uint16(port)))
+	}) {
 		return nil, errPrivateAddress
 	}
 	return outer, err

@@ -30,11 +30,11 @@ const blankName = "blank"
 
 // launch is the request of every later exchange.
 type launch struct {
-	Layout layout
+	Layout  layout
 	Program string
-	Argv   []string
-	Env    []string
-	Dir    string
+	Argv    []string
+	Env     []string
+	Dir     string
 	// Given says, for each descriptor, whether it came with the message. The others are the null device.
 	Given []bool
 }

@@ -3,6 +3,7 @@ package tool
 import (
 	"crypto/rand"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -22,6 +23,8 @@ type Principal struct {
 	Workspace string
 	// OutputDir holds saved output: the one part of toolgate's state that tools may read.
 	OutputDir string
+	// MaxOutputBytes, unless 0, is how much saved output is kept. Beyond it the oldest goes.
+	MaxOutputBytes int64
 }
 
 // Mode is a permission mode.
@@ -143,7 +146,33 @@ func (c *Conversation) CreateOutput(pattern string) (*os.File, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, fmt.Errorf("saving output (--state-dir chooses where): %w", err)
 	}
+	if c.Principal.MaxOutputBytes > 0 {
+		c.Principal.trimOutput()
+	}
 	return os.CreateTemp(dir, pattern)
+}
+
+func (p *Principal) trimOutput() {
+	type saved struct {
+		path string
+		fs.FileInfo
+	}
+	var files []saved
+	_ = filepath.WalkDir(p.OutputDir, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			if info, err := entry.Info(); err == nil {
+				files = append(files, saved{path, info})
+			}
+		}
+		return nil
+	})
+	slices.SortFunc(files, func(a, b saved) int { return b.ModTime().Compare(a.ModTime()) })
+	var total int64
+	for _, file := range files {
+		if total += file.Size(); total > p.MaxOutputBytes {
+			_ = os.Remove(file.path) // it is tried again with the next file
+		}
+	}
 }
 
 // OnEnd has end run when the conversation ends, or at once if it has.

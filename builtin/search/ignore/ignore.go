@@ -117,7 +117,7 @@ func (l *Loader) Enter(rules Rules, dir string, typeOf func(name string) (fs.Fil
 		}
 		load := l.outside
 		if kind.IsRegular() {
-			load = read
+			load = l.read
 		}
 		rules.lists[source] = parse(dir, load(filepath.Join(dir, name)).text, rules.lists[source])
 	}

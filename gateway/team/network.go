@@ -1,0 +1,58 @@
+package team
+
+import (
+	"cmp"
+	"net"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"code.dny.dev/ssrf"
+)
+
+// Network says where users' processes may connect.
+type Network struct {
+	// PrivateHosts are the HOST or HOST:PORT that the admin lists.
+	PrivateHosts []string
+	// Port is the one that the server listens on, and PublicURL where it is reached. Listing their host opens neither.
+	Port      int
+	PublicURL string
+}
+
+// MayDial judges the address that a host's name has led to.
+func (n Network) MayDial(host string, to netip.AddrPort) bool {
+	address, port := to.Addr().Unmap().WithZone(""), strconv.Itoa(int(to.Port()))
+	host = strings.TrimSuffix(host, ".")
+	own := isThisMachine(address)
+	if own && int(to.Port()) == n.Port || n.isPublicURL(host, port) {
+		return false
+	}
+	for _, name := range []string{host, address.String()} {
+		if slices.ContainsFunc(n.PrivateHosts, func(listed string) bool {
+			return strings.EqualFold(listed, name) || strings.EqualFold(listed, net.JoinHostPort(name, port))
+		}) {
+			return true
+		}
+	}
+	return !own && ssrf.New(ssrf.WithAnyPort(), ssrf.WithAnyNetwork()).Safe("tcp", net.JoinHostPort(address.String(), port), nil) == nil
+}
+
+func (n Network) isPublicURL(host, port string) bool {
+	public, err := url.Parse(n.PublicURL)
+	usual := map[string]string{"http": "80", "https": "443"}
+	return err == nil && strings.EqualFold(public.Hostname(), host) && cmp.Or(public.Port(), usual[public.Scheme]) == port
+}
+
+// isThisMachine is true when it cannot tell.
+func isThisMachine(address netip.Addr) bool {
+	if address.IsLoopback() || address.IsUnspecified() {
+		return true
+	}
+	own, err := net.InterfaceAddrs()
+	return err != nil || slices.ContainsFunc(own, func(a net.Addr) bool {
+		prefix, err := netip.ParsePrefix(a.String())
+		return err == nil && prefix.Addr().Unmap() == address
+	})
+}
