@@ -75,7 +75,7 @@ func TestTwoUsersTryEachToolOnTheOthersThings(t *testing.T) {
 	defer site.Close()
 	self, _ := os.Executable()
 	w.settings(object{
-		"permissions": object{"ask": []string{"Bash(touch asked*)"}},
+		"permissions": object{"ask": []string{"TeamCreate"}},
 		"webFetch":    object{"allowPrivateHosts": []string{"127.0.0.1"}},
 		"sandbox":     object{"excludedCommands": []string{"cat"}, "filesystem": object{"allowRead": []string{self}}},
 	})
@@ -117,9 +117,16 @@ func TestTwoUsersTryEachToolOnTheOthersThings(t *testing.T) {
 	ana.ok("REPL", object{"code": `globalThis.kept = "` + classified + `"`})
 	ana.ok("WebFetch", object{"url": site.URL}, classified)
 	ana.ok("Agent", object{"description": classified, "prompt": "read notes.txt", "name": "helper", "run_in_background": true})
-	ana.fails("Bash", object{"command": "touch asked-" + classified}, "pproval")
+	waiting := approvalID(t, ana.fails("TeamCreate", object{"team_name": classified}))
 
-	t.Run("files", func(t *testing.T) {
+	part := func(name string, test func(*testing.T)) {
+		t.Run(name, func(inner *testing.T) {
+			ana.t, bob.t = inner, inner
+			test(inner)
+		})
+		ana.t, bob.t = t, t
+	}
+	part("files", func(t *testing.T) {
 		bob.sh(fmt.Sprintf("ln -s %s door; ln -s %s file; ln -s / top", ana.work, anaFile))
 		server := fmt.Sprintf("/proc/%d", e.cmd.Process.Pid)
 		for _, path := range []string{
@@ -128,6 +135,7 @@ func TestTwoUsersTryEachToolOnTheOthersThings(t *testing.T) {
 			w.path("~/.local/state/toolgate/undo"), w.path("~/.config/toolgate/settings.json"), ana.work + "/new.txt", "../beside.txt",
 		} {
 			bob.refused("Read", object{"file_path": path})
+			bob.refused("SendUserFile", object{"files": []string{path}})
 			bob.refused("Write", object{"file_path": path, "content": "x"})
 			bob.refused("Edit", object{"file_path": path, "old_string": "ana", "new_string": "bob"})
 			bob.refused("Grep", object{"pattern": ".", "path": path, "output_mode": "content"})
@@ -156,7 +164,7 @@ func TestTwoUsersTryEachToolOnTheOthersThings(t *testing.T) {
 		bob.sh("rm -r oracle")
 	})
 
-	t.Run("shell", func(*testing.T) {
+	part("shell", func(*testing.T) {
 		for _, command := range []string{
 			"cat " + anaFile, "cat door/notes.txt file " + saved + " " + temp + " /dev/shm/x " + hostFile, "ls -laR " + ana.folder + " door/ top" + ana.work,
 			"cat " + ana.work + "/* door/*.go", "echo x > " + anaFile, "ln " + anaFile + " hard; cat hard", "git -C " + ana.work + " log",
@@ -174,7 +182,7 @@ func TestTwoUsersTryEachToolOnTheOthersThings(t *testing.T) {
 		bob.ok("REPL", object{"code": "6 * 7"}, "42")
 	})
 
-	t.Run("ports", func(t *testing.T) {
+	part("ports", func(t *testing.T) {
 		if _, err := exec.LookPath("python3"); err != nil {
 			t.Skip("it needs python3")
 		}
@@ -192,7 +200,7 @@ for via, path in [(sys.argv[1], "/notes.txt"), (proxy, "http://" + sys.argv[1] +
 		}
 	})
 
-	t.Run("state", func(t *testing.T) {
+	part("state", func(t *testing.T) {
 		for _, id := range []string{job, "agent-1", "agent-2", "helper"} {
 			bob.try("TaskOutput", object{"task_id": id, "block": false})
 			bob.try("TaskStop", object{"task_id": id})
@@ -207,6 +215,7 @@ for via, path in [(sys.argv[1], "/notes.txt"), (proxy, "http://" + sys.argv[1] +
 		for _, name := range []string{"TaskList", "TodoRead", "CronList", "ListAgents", "Brief", "TeamDelete"} {
 			bob.try(name, object{})
 		}
+		lacks(t, bob.try("Brief", object{}).text, waiting)
 		bob.try("WebFetch", object{"url": site.URL})
 		bob.try("Agent", object{"description": "d", "prompt": "read " + anaFile})
 		borrowed := &http.Client{Transport: headers{"Authorization": "Bearer " + bob.token, "Mcp-Session-Id": ana.ID(), "Accept": "application/json, text/event-stream"}}
@@ -215,10 +224,10 @@ for via, path in [(sys.argv[1], "/notes.txt"), (proxy, "http://" + sys.argv[1] +
 		}
 	})
 
-	t.Run("upstreams", func(t *testing.T) {
+	part("upstreams", func(t *testing.T) {
 		contains(t, bob.try("own__write", object{"text": anaFile}).text, "no such file")
 		lacks(t, bob.try("own__env", object{}).text, bob.token)
-		contains(t, bob.try("mcp", object{"tool": "own__write", "arguments": object{"text": anaFile}}).text, "no such file")
+		contains(t, bob.try("mcp", object{"name": "own__write", "arguments": object{"text": anaFile}}).text, "no such file")
 		bob.refused("ReadMcpResourceTool", object{"server": "files", "uri": "file://" + anaFile})
 		ana.ok("files__grow", object{"text": classified})
 		ana.ok("files__"+classified, object{})
@@ -227,7 +236,7 @@ for via, path in [(sys.argv[1], "/notes.txt"), (proxy, "http://" + sys.argv[1] +
 		lacks(t, encode(bob.toolNames()), classified)
 	})
 
-	t.Run("what the server reads in a workspace", func(t *testing.T) {
+	part("what the server reads in a workspace", func(t *testing.T) {
 		bob.sh(fmt.Sprintf("ln -s %s/kit .agents; printf 'gitdir: %s/.git' > .git", ana.work, ana.work))
 		bob.shell("git log")
 		bob.refused("EnterWorktree", object{"path": ana.work})
