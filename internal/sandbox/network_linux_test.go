@@ -57,7 +57,7 @@ func TestTunnelGoesThroughTheHostsProxy(t *testing.T) {
 	defer server.Close()
 	address, _ := url.Parse(server.URL)
 	w.launcher.proxy = newProxy(nil)
-	w.launcher.proxy.transport.Proxy = http.ProxyURL(address)
+	w.launcher.proxy.outer = http.ProxyURL(address)
 	w.profile.AllowHost = func(string) bool { return true }
 	port := hello(t).Port()
 	w.works("curl -fsSp --noproxy '' http://localhost:"+port, "hello")

@@ -38,6 +38,7 @@ type proxy struct {
 	server    *http.Server
 	transport *http.Transport
 	cancel    context.CancelFunc
+	outer     func(*http.Request) (*url.URL, error)
 	// cell is nil but for a member of a team.
 	cell *tool.Cell
 
@@ -48,7 +49,7 @@ type proxy struct {
 
 func newProxy(cell *tool.Cell) *proxy {
 	ctx, cancel := context.WithCancel(context.Background())
-	p := &proxy{cancel: cancel, cell: cell}
+	p := &proxy{cancel: cancel, cell: cell, outer: http.ProxyFromEnvironment}
 	p.transport = &http.Transport{Proxy: p.outerProxy, DialContext: p.dial, DisableCompression: true, IdleConnTimeout: time.Minute}
 	p.server = &http.Server{
 		Handler: p, ReadHeaderTimeout: time.Minute, ErrorLog: log.New(io.Discard, "", 0),
@@ -107,7 +108,7 @@ func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "toolgate's sandbox: "+err.Error(), http.StatusBadGateway)
 	}
 	if r.Method != http.MethodConnect {
-		outer, _ := http.ProxyFromEnvironment(r) // the transport meets the same error
+		outer, _ := p.outer(r) // the transport meets the same error
 		r = r.WithContext(context.WithValue(r.Context(), viaOuter{}, outer != nil))
 		forward := httputil.ReverseProxy{Rewrite: func(*httputil.ProxyRequest) {}, Transport: p.transport, FlushInterval: -1, ErrorHandler: fail, ErrorLog: p.server.ErrorLog}
 		forward.ServeHTTP(w, r)
@@ -181,7 +182,7 @@ type viaOuter struct{}
 
 // outerProxy returns the host's own proxy, if it has one. That would resolve the name unseen, so a cell's is judged first.
 func (p *proxy) outerProxy(r *http.Request) (*url.URL, error) {
-	outer, err := http.ProxyFromEnvironment(r)
+	outer, err := p.outer(r)
 	if outer == nil || p.cell == nil {
 		return outer, err
 	}
