@@ -116,11 +116,12 @@ func (c *checker) nameUnknown(path []string, fields map[string]reflect.Type) {
 		return
 	}
 	advice := ""
-	if meant := Nearest(key, slices.Sorted(maps.Keys(fields))); meant != "" {
-		advice = fmt.Sprintf("; did you mean %q?", meant)
-	} else if fieldTypes(reflect.TypeFor[Permissions]())[key] != nil {
+	switch meant := Nearest(key, slices.Sorted(maps.Keys(fields))); {
+	case fieldTypes(reflect.TypeFor[Permissions]())[key] != nil:
 		advice = `; it belongs under "permissions"`
-	} else if c.foreign {
+	case meant != "":
+		advice = fmt.Sprintf("; did you mean %q?", meant)
+	case c.foreign:
 		return
 	}
 	c.warnings = append(c.warnings, fmt.Sprintf("%s: unknown key %q is ignored%s", c.doc.at(path...), strings.Join(path, "."), advice))

@@ -1,0 +1,71 @@
+package toolgate_test
+
+import (
+	"os/exec"
+	"strings"
+	"testing"
+)
+
+const module = "github.com/toolgate/toolgate/"
+
+// forbidden says what each part may not import, directly, and why. A name covers the packages under it.
+var forbidden = []struct {
+	from, to []string
+	why      string
+}{
+	{[]string{"internal/tool$", "config"}, []string{module}, "everything else builds on them"},
+	{[]string{"internal"}, []string{module + "gateway", module + "builtin", module + "upstream", module + "policy", module + "hooks", module + "agent"}, "internal is the ground floor"},
+	{[]string{"policy", "hooks"}, []string{module + "gateway", module + "builtin", module + "upstream", module + "agent"}, "they judge effects, whoever declares them"},
+	{[]string{"gateway$"}, []string{module + "gateway/server", "net/http", "github.com/modelcontextprotocol"}, "the pipeline knows no transport"},
+	{[]string{"gateway"}, []string{module + "builtin", module + "agent"}, "the gateway knows no tool"},
+	{[]string{"gateway$", "gateway/server", "gateway/catalog"}, []string{module + "upstream"}, "to the pipeline and the door, an upstream is only tools"},
+	{[]string{"builtin", "upstream", "agent"}, []string{module + "gateway", module + "policy", module + "hooks"}, "a caller or a tool knows the gateway only through internal/tool"},
+}
+
+// confined are the modules that one package alone may import.
+var confined = map[string]string{
+	"github.com/knadh/koanf":                 "config",
+	"github.com/anthropics/anthropic-sdk-go": "agent/model/anthropic",
+	"github.com/openai/openai-go":            "agent/model/openai",
+}
+
+func covers(name, pkg string) bool {
+	if exact, ok := strings.CutSuffix(name, "$"); ok {
+		return pkg == exact
+	}
+	return pkg == name || strings.HasPrefix(pkg, strings.TrimSuffix(name, "/")+"/")
+}
+
+func TestImportsRunOneWay(t *testing.T) {
+	listing, err := exec.Command("go", "list", "-f", `{{.ImportPath}}	{{.Doc}}	{{join .Imports " "}}`, "./...").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for line := range strings.Lines(string(listing)) {
+		fields := strings.Split(strings.TrimSuffix(line, "\n"), "\t")
+		pkg := strings.TrimPrefix(fields[0], module)
+		if fields[1] == "" {
+			t.Errorf("%s has no package comment", pkg)
+		}
+		for _, imported := range strings.Fields(fields[2]) {
+			checkImport(t, pkg, imported)
+		}
+	}
+}
+
+func checkImport(t *testing.T, pkg, imported string) {
+	for _, rule := range forbidden {
+		for _, from := range rule.from {
+			for _, to := range rule.to {
+				if covers(from, pkg) && covers(to, imported) {
+					t.Errorf("%s must not import %s: %s", pkg, imported, rule.why)
+				}
+			}
+		}
+	}
+	for dependency, owner := range confined {
+		if covers(dependency, imported) && pkg != owner {
+			t.Errorf("%s imports %s, which only %s may", pkg, imported, owner)
+		}
+	}
+}
