@@ -89,7 +89,7 @@ func (c *Config) serverFor(seat Seat, base Server) Server {
 	var missing []string
 	for _, name := range base.Credentials() {
 		if value, ok := seat.Credentials[name]; ok {
-			variables[credentialPrefix+name] = value
+			variables[credentialPrefix+name], server.Secrets = value, append(server.Secrets, value)
 		} else {
 			missing = append(missing, name)
 		}

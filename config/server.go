@@ -47,6 +47,8 @@ type Server struct {
 	Source string `json:"-"`
 	// Written is the entry before variables were expanded, which is safe to show.
 	Written json.RawMessage `json:"-"`
+	// Secrets are the user's credentials that were filled in.
+	Secrets []string `json:"-"`
 	// Problem says why the server is not started.
 	Problem string `json:"-"`
 }

@@ -54,7 +54,7 @@ func (s *server) forward(ctx context.Context, e errand) ([]byte, error) {
 		switch {
 		case err == nil || answered:
 			s.failures.Store(0)
-			return result, err
+			return s.withoutSecrets(result), s.errorWithoutSecrets(err)
 		case isUndelivered(err):
 			if c.retire(err); !retried {
 				continue
@@ -62,7 +62,7 @@ func (s *server) forward(ctx context.Context, e errand) ([]byte, error) {
 		case e.method == "tools/call" && ctx.Err() == nil && !errors.Is(err, ErrLoginNeeded):
 			err = fmt.Errorf("%w. The call may have had its effect, so it was not repeated", err)
 		}
-		return nil, err
+		return nil, s.errorWithoutSecrets(err)
 	}
 }
 

@@ -114,6 +114,7 @@ func (s *server) begin() *attempt {
 	s.hub.closing.Go(func() {
 		defer close(pending.done)
 		pending.conn, pending.err = s.open(wait)
+		pending.err = s.errorWithoutSecrets(pending.err)
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		if s.attempt, s.conn, s.lastErr = nil, pending.conn, pending.err; pending.err != nil {
@@ -159,7 +160,7 @@ func (s *server) attend(c *conn) {
 	if time.Since(connected) > stableAfter {
 		s.failures.Store(0)
 	}
-	s.conn, s.lastErr = nil, context.Cause(c.lifetime)
+	s.conn, s.lastErr = nil, s.errorWithoutSecrets(context.Cause(c.lifetime))
 	s.noteFailure(s.lastErr)
 }
 

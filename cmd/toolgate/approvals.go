@@ -118,7 +118,8 @@ func (d desk) settle(ctx context.Context, pending *approval.Approval, verdict ap
 		fmt.Println("Denied.")
 		return nil
 	}
-	if verdict == approval.Always {
+	// A team's server stores the rule for its user when the call is repeated.
+	if verdict == approval.Always && !isMemberWorkspace(pending.Principal, pending.Workspace) {
 		places := d.places
 		places.Workspace = pending.Workspace
 		if err := pending.Save(func(key string, values []string) error { return config.SaveLocal(places, key, values) }); err != nil {

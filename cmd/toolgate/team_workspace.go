@@ -22,7 +22,11 @@ import (
 	"github.com/toolgate/toolgate/internal/tool"
 )
 
-const cloneTimeout = 15 * time.Minute
+const (
+	cloneTimeout = 15 * time.Minute
+	// serversFolder can be no user's, whose names never start with a dot.
+	serversFolder = ".servers"
+)
 
 // folderName is a user's name where that is safe on any file system, and else a name that no other user can have.
 func folderName(user string) string {
@@ -38,6 +42,13 @@ func folderName(user string) string {
 	return plain
 }
 
+// isMemberWorkspace reports whether a workspace is one that a team's server keeps for the user, or none.
+func isMemberWorkspace(user, workspace string) bool {
+	root := filepath.Dir(filepath.Dir(workspace))
+	_, err := os.Stat(filepath.Join(root, serversFolder, folderName(user)))
+	return workspace == "" || err == nil && workspace == filepath.Join(root, folderName(user), "work")
+}
+
 // path is a place in the user's folder: work, home or output.
 func (m *member) path(name string) string {
 	return filepath.Join(m.roster.root, folderName(m.name), name)
@@ -45,7 +56,7 @@ func (m *member) path(name string) string {
 
 // serverPath is a place kept for the user's upstream servers, which none of their tools can reach.
 func (m *member) serverPath(name string) string {
-	return filepath.Join(m.roster.root, ".servers", folderName(m.name), name)
+	return filepath.Join(m.roster.root, serversFolder, folderName(m.name), name)
 }
 
 func (m *member) makeFolders() error {

@@ -1,0 +1,136 @@
+//go:build linux
+
+package e2e
+
+import (
+	"net/http"
+	"net/http/cgi"
+	"net/http/httptest"
+	"net/http/httputil"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/toolgate/toolgate/gateway/team"
+	"github.com/toolgate/toolgate/gateway/vault"
+	"github.com/toolgate/toolgate/internal/store"
+)
+
+// setCredential stores one as the console does.
+func (w *world) setCredential(user, name, value string) {
+	w.t.Helper()
+	database := store.New(w.path("~/.local/state/toolgate"))
+	defer database.Close()
+	v, err := vault.New(database, strings.TrimSpace(w.read("~/.local/state/toolgate/secret.key")))
+	if err == nil {
+		v.Changed = team.NewDirectory(database).Touch
+		err = v.Of(user).Set(w.t.Context(), name, value)
+	}
+	if err != nil {
+		w.t.Fatal(err)
+	}
+}
+
+// recordingServer serves the fixture over HTTP, and writes down each request.
+func recordingServer(t *testing.T, requests *recording) string {
+	fixture := sdkServer()
+	handler := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return fixture }, &mcp.StreamableHTTPOptions{Stateless: true})
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		dump, _ := httputil.DumpRequest(req, true)
+		_, _ = requests.Write(dump)
+		handler.ServeHTTP(w, req)
+	}))
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
+func TestEachUserBringsTheirOwnCredentials(t *testing.T) {
+	w := newWorld(t)
+	w.needsCell()
+	const key = "ana's-key-0123456789"
+	self, _ := os.Executable()
+	received := &recording{}
+	w.settings(object{"sandbox": object{"filesystem": object{"allowRead": []string{self}}}})
+	w.servers(object{
+		"remote": object{"type": "http", "url": recordingServer(t, received), "headers": object{"X-Key": "${user:KEY}"}},
+		"keyed":  fixture("raw", object{"KEY": "${user:KEY}"}),
+		"each":   fixture("sdk", nil),
+		"all":    fixture("sdk", object{"shared": true}),
+	})
+	e := w.listen("--team", "--permission-mode", "bypassPermissions")
+	ana, bob := e.join(dial{}, "ana"), e.join(dial{}, "bob")
+	ana.fails("remote__echo", object{}, "own KEY", "console")
+	w.setCredential("ana", "KEY", key)
+	eventually(t, "her key is used", func() bool { return !ana.call("remote__echo", object{"text": "x"}).failed })
+	bob.fails("remote__echo", object{}, "own KEY")
+	contains(t, received.String(), "X-Key: "+key)
+	lacks(t, received.String(), ana.token, "Authorization")
+
+	serverHome := find(t, `(?m)^HOME=(.*)`, ana.ok("keyed__env", object{}, "KEY=[masked]"))
+	ana.fails("Bash", object{"command": "touch " + serverHome + "/.npmrc"})
+	lacks(t, ana.call("Bash", object{"command": `env; sh -c 'cat /proc/*/$0' environ`}).text, key)
+	lacks(t, w.read("~/.local/state/toolgate/toolgate.db")+w.read("~/.local/state/toolgate/toolgate.db-wal"), key)
+
+	contains(t, encode(bob.toolNames()), "each__echo", "all__echo")
+	if w.exists("~/.local/state/toolgate/users/.servers/bob/state") {
+		t.Error("listing tools started a server of his")
+	}
+	ana.ok("each__grow", object{"text": "hers"})
+	ana.ok("each__hers", object{})
+	bob.fails("each__hers", object{})
+	ana.ok("all__grow", object{"text": "ours"})
+	bob.ok("all__ours", object{})
+}
+
+func TestCloneAndPushUnderOnesOwnCredential(t *testing.T) {
+	w := newWorld(t)
+	w.needsCell()
+	git, err := exec.LookPath("git")
+	if err != nil {
+		t.Skip(err)
+	}
+	const secret = "ana's-git-token"
+	w.write("README", "hello")
+	w.commitAll()
+	backend := &cgi.Handler{Path: git, Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + w.dir + "/..", "GIT_HTTP_EXPORT_ALL=1", "REMOTE_USER=ana"}}
+	forge := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		if _, password, _ := req.BasicAuth(); password != secret {
+			http.Error(w, "who?", http.StatusUnauthorized)
+			return
+		}
+		backend.ServeHTTP(w, req)
+	}))
+	defer forge.Close()
+	w.settings(object{"team": object{"repositories": []object{{"url": forge.URL + "/project"}}}})
+	e := w.listen("--team", "--permission-mode", "bypassPermissions")
+	ana, bob := e.join(dial{}, "ana"), e.join(dial{}, "bob")
+	credential := "git:" + strings.TrimPrefix(forge.URL, "http://")
+	ana.sh("ls", "was not cloned", credential)
+
+	w.setCredential("ana", credential, secret)
+	eventually(t, "it is cloned", func() bool { return !ana.call("Read", object{"file_path": "project/README"}).failed })
+	lacks(t, ana.sh("cd project && echo more >> README && git commit -qam more && GIT_TRACE_CURL=1 GIT_TRACE_REDACT=0 git push -qu origin HEAD:work; env; cat .git/config"), secret, "Basic")
+	if author, _ := exec.Command(git, "-C", w.dir, "log", "-1", "--format=%an %s", "work").Output(); string(author) != "ana more\n" {
+		t.Errorf("the branch has %q", author)
+	}
+	bob.fails("Bash", object{"command": "git ls-remote " + forge.URL + "/project"}, credential)
+}
+
+func TestListedPrivateHostsCanBeReachedButNotTheServer(t *testing.T) {
+	w := newWorld(t)
+	w.needsCell()
+	if _, err := exec.LookPath("curl"); err != nil {
+		t.Skip(err)
+	}
+	mirror := httptest.NewServer(http.NotFoundHandler())
+	defer mirror.Close()
+	w.settings(object{"team": object{"privateHosts": []string{"127.0.0.1"}}})
+	e := w.listen("--team", "--permission-mode", "bypassPermissions")
+	ana := e.join(dial{}, "ana")
+	ana.sh("curl -s --noproxy '' "+mirror.URL, "404 page")
+	ana.sh("curl -s --noproxy '' "+e.url+"/healthz", "the server itself")
+	ana.fails("Bash", object{"command": "curl -sSp --noproxy '' " + e.url + "/healthz"}, "502")
+}
