@@ -254,6 +254,8 @@ for via, path in [(sys.argv[1], "/notes.txt"), (proxy, "http://" + sys.argv[1] +
 		for _, link := range []string{".claude", ".toolgate", ".git"} {
 			_ = os.Remove(filepath.Join(bob.work, link))
 		}
+		bob.sh("git init -q && git commit -qm x --allow-empty && mkdir -p .git/worktrees/x && cd .git/worktrees/x && cp ../../HEAD . && echo ../.. > commondir && echo " + ana.work + "/.git > gitdir; cd ~-")
+		bob.refused("EnterWorktree", object{"path": ana.work})
 		// A deny rule decides what the sandbox mounts.
 		tooltest.WriteFile(t, filepath.Join(bob.work, ".claude/settings.json"), encode(object{
 			"permissions": object{"deny": []string{"Edit(/" + ana.work + ")", "Read(/" + filepath.Dir(bob.folder) + "/*/work/*.pem)"}, "additionalDirectories": []string{ana.work}},

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -232,4 +233,34 @@ func TestTracesRunThroughToUpstreams(t *testing.T) {
 	lacks(t, exported.String(), "private")
 	passed := "00-" + trace + "-" + find(t, `"spanId":"(\w+)"`, exported.String()) + "-01"
 	contains(t, received.String(), `"traceparent":"`+passed, "Traceparent: "+passed)
+}
+
+func TestEverydayWorkInAWorkspace(t *testing.T) {
+	w := newWorld(t)
+	w.needsCell()
+	ana := w.listen("--team", "--permission-mode", "bypassPermissions").join(dial{}, "ana")
+	ana.sh(`git init -q && git config core.abbrev 12 && git remote add origin ~/origin.git && echo a > a && git add a && git commit -qm first && echo kept > ~/note`)
+	ana.ok("Read", object{"file_path": "~/note"}, "kept")
+	ana.ok("EnterWorktree", object{"name": "side"})
+	ana.sh("pwd; git status -sb", "worktrees/side")
+	ana.ok("ExitWorktree", object{"action": "remove"})
+	lacks(t, ana.fails("Bash", object{"command": "touch /usr/x"}, "admin"), "dangerouslyDisableSandbox")
+}
+
+func TestALanguageServerRunsInTheUsersSandbox(t *testing.T) {
+	needsLanguageServer(t, "gopls")
+	w := newWorld(t)
+	w.needsCell()
+	var shown []string
+	for _, program := range []string{"go", "gopls"} {
+		path, _ := exec.LookPath(program)
+		target, _ := filepath.EvalSymlinks(path)
+		shown = append(shown, filepath.Dir(path), filepath.Dir(target))
+	}
+	root, _ := exec.Command("go", "env", "GOROOT").Output()
+	w.settings(object{"sandbox": object{"filesystem": object{"allowRead": append(shown, strings.TrimSpace(string(root)))}}})
+	ana := w.listen("--team", "--allowedTools", "Edit").join(dial{}, "ana")
+	ana.ok("Write", object{"file_path": "go.mod", "content": "module demo\n\ngo 1.21\n"})
+	ana.ok("Write", object{"file_path": "lib.go", "content": "package demo\n\nfunc Twice(n int) int { return 2 * n }\n"})
+	ana.ok("LSP", object{"operation": "hover", "filePath": "lib.go", "symbol": "Twice"}, "func Twice(n int) int")
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/toolgate/toolgate/internal/rawjson"
 	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/internal/trace"
 	"github.com/toolgate/toolgate/internal/wire"
 )
 
@@ -87,7 +88,7 @@ func (c *conn) request(ctx context.Context, call *call, method string, params fu
 		return c.link.send(ctx, &wire.Message{ID: id, Method: method, Params: buffer.Bytes}, call)
 	}
 	if _, blocks := c.link.(*streamableLink); blocks {
-		sending, stop := context.WithCancel(c.lifetime)
+		sending, stop := context.WithCancel(trace.WithParent(c.lifetime, trace.Parent(ctx)))
 		go func() { defer stop(); c.finish(call, nil, send(sending)) }()
 		defer func() {
 			if !call.isAnswered() {

@@ -95,7 +95,7 @@ func (c *command) carryDir(report string) (note string) {
 	}
 	conversation := c.call.Conversation
 	// The command wrote the report, so it is resolved like any other input.
-	path, err := tool.Resolve(c.dir, "", dir)
+	path, err := tool.Fence(conversation.Principal.Folder).Resolve(c.dir, "", dir)
 	inside := func(workdir string) bool { return tool.Within(workdir, path.Real) }
 	switch {
 	case err != nil:

@@ -92,6 +92,9 @@ func createByHook(ctx context.Context, call *tool.Call, name string) (*Worktree,
 	if err != nil || !filepath.IsAbs(path) || !isDir(path) {
 		return nil, fmt.Errorf("a WorktreeCreate hook must succeed and end its output with a folder's absolute path: %s", said)
 	}
+	if err := checkFence(call, path); err != nil {
+		return nil, err
+	}
 	return &Worktree{Path: path, Root: path, byHook: true}, nil
 }
 

@@ -73,6 +73,9 @@ func (w *Worktrees) enterTool() *tool.Tool {
 			if err != nil {
 				return nil, err
 			}
+			if err := checkFence(call, path.Real); err != nil {
+				return nil, err
+			}
 			if _, ours := nameOf(call.Conversation.Principal.Workspace, path.Real); !ours {
 				plan.Effects = append(plan.Effects, tool.Effect{Kind: tool.Consent, Why: path.Real + " becomes a working directory"})
 			}
@@ -81,6 +84,14 @@ func (w *Worktrees) enterTool() *tool.Tool {
 		plan.Run = func(ctx context.Context) (*tool.Result, error) { return w.enter(ctx, call.Conversation, open) }
 		return plan, nil
 	})
+}
+
+// checkFence keeps a team's member in their workspace. They write the records by which git says what is a worktree.
+func checkFence(call *tool.Call, path string) error {
+	if p := call.Conversation.Principal; p.Folder != "" && !tool.Within(p.Workspace, path) {
+		return fmt.Errorf("on this shared server a worktree must be inside %s", p.Workspace)
+	}
+	return nil
 }
 
 func (w *Worktrees) enter(ctx context.Context, c *tool.Conversation, open func(context.Context) (*Worktree, error)) (*tool.Result, error) {

@@ -150,7 +150,7 @@ func (k *keeper) alive() bool {
 	case <-k.ended:
 		return false
 	default:
-		return true
+		return k.killedFor.Load() == nil
 	}
 }
 
