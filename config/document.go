@@ -176,6 +176,9 @@ func lineAt(text []byte, offset int) int {
 
 // convert decodes a checked tree into the struct that it was checked against.
 func convert[T any](from tree, into *T) error {
+	if len(from) == 0 {
+		return nil
+	}
 	data, err := json.Marshal(from)
 	if err != nil {
 		return err

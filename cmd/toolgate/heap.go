@@ -1,10 +1,29 @@
 package main
 
-// heapFloor makes the collector wait until the heap is this much larger. The
-// live heap is so small that it would otherwise run during start-up, and then
-// after every few dozen calls. Never being touched, the floor takes no memory itself.
-var heapFloor []byte
+import (
+	"os"
+	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
+)
 
-func raiseHeapFloor() {
-	heapFloor = make([]byte, 16<<20)
+const (
+	// heapRoom is how much garbage may gather however small the live heap. With
+	// the default of 4 MB the collector would run during start-up, and then after every few dozen calls.
+	heapRoom = 16 << 20
+	// smallestGoal is the runtime's own floor, which it scales by the percentage.
+	smallestGoal = 4 << 20
+)
+
+// paceCollector gives a small heap more room, and leaves a large one at the default. It sets itself anew after each collection.
+func paceCollector(live uint64) {
+	if os.Getenv("GOGC") != "" {
+		return
+	}
+	debug.SetGCPercent(int(max(100, 100*heapRoom/max(live, smallestGoal))))
+	runtime.AddCleanup(new([32]byte), func(struct{}) {
+		sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+		metrics.Read(sample)
+		paceCollector(sample[0].Value.Uint64())
+	}, struct{}{})
 }

@@ -32,7 +32,7 @@ func main() {
 	proc.Main()
 	sandbox.Main()
 	replMain()
-	raiseHeapFloor()
+	paceCollector(0)
 	os.Exit(run())
 }
 

@@ -40,8 +40,8 @@ func mcpAddCommand(o *options) *cobra.Command {
 	scope := scopeFlag(cmd, config.ScopeLocal)
 	flags := cmd.Flags()
 	flags.StringVarP(&server.Type, "transport", "t", "", "stdio, http or sse (default stdio, or http for a URL)")
-	flags.StringArrayVarP(&env, "env", "e", nil, "a variable for the server, as `NAME=value`")
-	flags.StringArrayVarP(&headers, "header", "H", nil, "an HTTP header, as `'Name: value'`")
+	flags.VarP(listOf(&env), "env", "e", "a variable for the server, as `NAME=value`")
+	flags.VarP(listOf(&headers), "header", "H", "an HTTP header, as `'Name: value'`")
 	flags.StringVar(&login.ClientID, "client-id", "", "a registered OAuth client's id")
 	flags.IntVar(&login.CallbackPort, "callback-port", 0, "the `port` of that client's redirect URL")
 	cmd.RunE = func(_ *cobra.Command, args []string) (err error) {

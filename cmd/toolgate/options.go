@@ -72,16 +72,16 @@ func (o *options) storage(places config.Places) (*store.Store, *audit.Log) {
 // addSettingsFlags gives a command the flags that bear on the rules.
 func (o *options) addSettingsFlags(cmd *cobra.Command) *cobra.Command {
 	flags, f := cmd.Flags(), &o.flags
-	flags.StringArrayVar(&f.Settings, "settings", nil, "a settings `file` or JSON object, laid over the others")
-	flags.StringArrayVar(&f.MCPConfigs, "mcp-config", nil, "a `file` or JSON object with more MCP servers")
+	flags.Var(listOf(&f.Settings), "settings", "a settings `file` or JSON object, laid over the others")
+	flags.Var(listOf(&f.MCPConfigs), "mcp-config", "a `file` or JSON object with more MCP servers")
 	flags.BoolVar(&f.StrictMCPConfig, "strict-mcp-config", false, "use only the servers of --mcp-config")
 	flags.StringVar(&f.Mode, "permission-mode", "", "one of "+strings.Join(config.Modes(), ", "))
 	flags.BoolVar(&o.skipPermissions, "dangerously-skip-permissions", false, "the same as --permission-mode bypassPermissions")
-	flags.StringArrayVar(&f.AddDirs, "add-dir", nil, "another working `directory`")
-	flags.StringArrayVar(&f.Tools, "tools", nil, "the built-ins or families that exist, as a `list`; \"\" for none")
-	flags.StringArrayVar(&f.Allowed, "allowedTools", nil, "allow `rules` to add")
-	flags.StringArrayVar(&f.Disallowed, "disallowedTools", nil, "deny `rules` to add")
-	flags.StringArrayVar(&f.PrivateHosts, "allow-private-host", nil, "a `host` on a private address that WebFetch may reach")
+	flags.Var(listOf(&f.AddDirs), "add-dir", "another working `directory`")
+	flags.Var(listOf(&f.Tools), "tools", "the built-ins or families that exist, as a `list`; \"\" for none")
+	flags.Var(listOf(&f.Allowed), "allowedTools", "allow `rules` to add")
+	flags.Var(listOf(&f.Disallowed), "disallowedTools", "deny `rules` to add")
+	flags.Var(listOf(&f.PrivateHosts), "allow-private-host", "a `host` on a private address that WebFetch may reach")
 	flags.BoolVar(&f.NoSandbox, "no-sandbox", false, "run commands with no sandbox")
 	flags.BoolVar(&f.TrustProject, "trust-project", false, "trust the project's files for this run")
 	return cmd

@@ -67,8 +67,8 @@ func serveCommand(o *options) *cobra.Command {
 	flags.StringVar(&s.tlsKey, "tls-key", "", "the PEM `file` with the certificate's key")
 	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
 	flags.BoolVar(&s.noAuth, "no-auth", false, "need no token (on loopback only)")
-	flags.StringArrayVar(&s.hosts, "allow-host", nil, "another `name` under which the server is reached")
-	flags.StringArrayVar(&s.origins, "allow-origin", nil, "the `origin` of a web page that may call the server")
+	flags.Var(listOf(&s.hosts), "allow-host", "another `name` under which the server is reached")
+	flags.Var(listOf(&s.origins), "allow-origin", "the `origin` of a web page that may call the server")
 	flags.DurationVar(&s.drain, "drain", 0, "how long running calls may go on at shutdown (default 3s on stdio, 20s on HTTP)")
 	return o.addModelFlags(o.addSettingsFlags(cmd))
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -15,7 +16,7 @@ func (t *Tool) Listed() bool {
 // InputSchema is the tool's JSON Schema.
 func (t *Tool) InputSchema() json.RawMessage {
 	if t.Upstream == nil {
-		return JSON(t.Schema)
+		return t.Schema.appendJSON(nil)
 	}
 	var definition struct {
 		InputSchema json.RawMessage `json:"inputSchema"`
@@ -29,23 +30,18 @@ func (t *Tool) Definition() json.RawMessage {
 	if t.Upstream != nil {
 		return t.Upstream.Definition
 	}
+	out := appendText(append(make([]byte, 0, 1024), `{"name":`...), t.Name)
+	out = appendText(append(out, `,"description":`...), t.Description)
+	out = t.Schema.appendJSON(append(out, `,"inputSchema":`...))
+	out = strconv.AppendBool(append(out, `,"annotations":{"readOnlyHint":`...), t.ReadOnly)
 	// A hint that means nothing for a read-only tool is left out, since every conversation pays for it.
-	type annotations struct {
-		ReadOnly    bool  `json:"readOnlyHint"`
-		Destructive *bool `json:"destructiveHint,omitempty"`
-		Idempotent  bool  `json:"idempotentHint,omitempty"`
-		OpenWorld   bool  `json:"openWorldHint"`
-	}
-	hints := annotations{ReadOnly: t.ReadOnly, OpenWorld: t.OpenWorld}
 	if !t.ReadOnly {
-		hints.Destructive, hints.Idempotent = &t.Destructive, t.Idempotent
+		out = strconv.AppendBool(append(out, `,"destructiveHint":`...), t.Destructive)
 	}
-	return JSON(struct {
-		Name        string      `json:"name"`
-		Description string      `json:"description"`
-		InputSchema *Schema     `json:"inputSchema"`
-		Annotations annotations `json:"annotations"`
-	}{t.Name, t.Description, t.Schema, hints})
+	if !t.ReadOnly && t.Idempotent {
+		out = append(out, `,"idempotentHint":true`...)
+	}
+	return append(strconv.AppendBool(append(out, `,"openWorldHint":`...), t.OpenWorld), "}}"...)
 }
 
 // mcpBlock is a block of MCP content.

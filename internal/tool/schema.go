@@ -1,29 +1,24 @@
 package tool
 
 import (
-	"encoding/json"
 	"fmt"
 	"reflect"
 	"strconv"
 	"strings"
+
+	"github.com/segmentio/encoding/json"
 )
 
 // Schema is the flat, fully typed part of JSON Schema that every client accepts.
 type Schema struct {
-	Type        string     `json:"type"`
-	Description string     `json:"description,omitempty"`
-	Enum        []string   `json:"enum,omitempty"`
-	Minimum     *int64     `json:"minimum,omitempty"`
-	Maximum     *int64     `json:"maximum,omitempty"`
-	MinItems    *int64     `json:"minItems,omitempty"`
-	MaxItems    *int64     `json:"maxItems,omitempty"`
-	Items       *Schema    `json:"items,omitempty"`
-	Properties  Properties `json:"properties,omitzero"`
-	Required    []string   `json:"required,omitempty"`
+	Type, Description  string
+	Enum, Required     []string
+	Minimum, Maximum   *int64
+	MinItems, MaxItems *int64
+	Items              *Schema
+	// Properties are an object's fields in the order declared. Nil means any fields.
+	Properties []Property
 }
-
-// Properties are an object's fields in the order declared. Nil means any fields.
-type Properties []Property
 
 // Property is a named field of an object.
 type Property struct {
@@ -31,17 +26,49 @@ type Property struct {
 	*Schema
 }
 
-// MarshalJSON writes the properties as an object, in order.
-func (p Properties) MarshalJSON() ([]byte, error) {
-	out := []byte{'{'}
-	for i, property := range p {
-		if i > 0 {
-			out = append(out, ',')
-		}
-		out = append(strconv.AppendQuote(out, property.Name), ':')
-		out = append(out, JSON(property.Schema)...)
+// MarshalJSON implements [json.Marshaler].
+func (s *Schema) MarshalJSON() ([]byte, error) { return s.appendJSON(nil), nil }
+
+// appendJSON writes by hand, to keep the properties in order and reflection out of start-up.
+func (s *Schema) appendJSON(out []byte) []byte {
+	out = appendText(append(out, `{"type":`...), s.Type)
+	if s.Description != "" {
+		out = appendText(append(out, `,"description":`...), s.Description)
 	}
-	return append(out, '}'), nil
+	out = appendList(out, `,"enum":`, s.Enum)
+	for i, bound := range [...]*int64{s.Minimum, s.Maximum, s.MinItems, s.MaxItems} {
+		if bound != nil {
+			out = append(out, [...]string{`,"minimum":`, `,"maximum":`, `,"minItems":`, `,"maxItems":`}[i]...)
+			out = strconv.AppendInt(out, *bound, 10)
+		}
+	}
+	if s.Items != nil {
+		out = s.Items.appendJSON(append(out, `,"items":`...))
+	}
+	if s.Properties != nil {
+		out = append(out, `,"properties":{`...)
+		for i, property := range s.Properties {
+			if i > 0 {
+				out = append(out, ',')
+			}
+			out = property.appendJSON(append(appendText(out, property.Name), ':'))
+		}
+		out = append(out, '}')
+	}
+	return append(appendList(out, `,"required":`, s.Required), '}')
+}
+
+func appendText(out []byte, text string) []byte { return json.AppendEscape(out, text, 0) }
+
+func appendList(out []byte, key string, texts []string) []byte {
+	if len(texts) == 0 {
+		return out
+	}
+	out = append(out, key...)
+	for i, text := range texts {
+		out = appendText(append(out, "[,"[min(i, 1)]), text)
+	}
+	return append(out, ']')
 }
 
 // SchemaOf describes a Go type. A struct field is required unless its json tag
@@ -75,7 +102,7 @@ func SchemaOf(t reflect.Type) *Schema {
 }
 
 func structSchema(t reflect.Type) *Schema {
-	object := &Schema{Type: "object", Properties: Properties{}}
+	object := &Schema{Type: "object", Properties: []Property{}}
 	for _, field := range reflect.VisibleFields(t) {
 		name, options, _ := strings.Cut(field.Tag.Get("json"), ",")
 		if name == "" {
