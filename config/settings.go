@@ -17,6 +17,8 @@ type Settings struct {
 	Elicitation bool `json:"elicitation"`
 	// ApprovalExpirySeconds is how long an approval waits for a person, and then for its call.
 	ApprovalExpirySeconds int `json:"approvalExpirySeconds"`
+	// Approvers are ask rules that the caller cannot answer.
+	Approvers []Approver `json:"approvers"`
 	// PassEnv names secrets of toolgate's that child processes inherit all the same.
 	PassEnv                    []string                  `json:"passEnv"`
 	BashOutputMaxChars         int                       `json:"bashOutputMaxChars"`

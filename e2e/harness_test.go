@@ -430,7 +430,10 @@ func approvalID(t *testing.T, refusal string) string {
 	t.Helper()
 	_, rest, found := strings.Cut(refusal, "toolgate approve ")
 	if !found {
+		_, rest, found = strings.Cut(refusal, "/approvals/")
+	}
+	if !found {
 		t.Fatalf("no approval id in:\n%s", refusal)
 	}
-	return strings.FieldsFunc(rest, func(r rune) bool { return r == ' ' || r == '`' })[0]
+	return strings.FieldsFunc(rest, func(r rune) bool { return strings.ContainsRune(" `,;", r) })[0]
 }

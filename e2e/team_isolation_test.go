@@ -136,6 +136,7 @@ func TestTwoUsersTryEachToolOnTheOthersThings(t *testing.T) {
 		} {
 			bob.refused("Read", object{"file_path": path})
 			bob.refused("SendUserFile", object{"file_path": path})
+			bob.refused("Artifact", object{"file_path": path})
 			bob.refused("Write", object{"file_path": path, "content": "x"})
 			bob.refused("Edit", object{"file_path": path, "old_string": "ana", "new_string": "bob"})
 			bob.refused("Grep", object{"pattern": ".", "path": path, "output_mode": "content"})

@@ -30,7 +30,7 @@ func (j *job) approve(ctx context.Context) error {
 	if j.rounds++; j.rounds > maxRounds {
 		return errors.New("the call did not run: what it would do changed each time it was approved")
 	}
-	if j.rounds == 1 {
+	if j.heedApprovers(); j.rounds == 1 {
 		if answered, err := j.permissionRequest(ctx); answered || err != nil {
 			return err
 		}
@@ -42,7 +42,7 @@ func (j *job) approve(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("the call needs approval, which could not be recorded: %w", err)
 	}
-	if pending.Verdict == approval.Pending {
+	if pending.Verdict == approval.Pending && pending.Approvers == nil {
 		j.ask(ctx, pending)
 	}
 	for {
@@ -74,12 +74,16 @@ func (j *job) openApproval(ctx context.Context) (*approval.Approval, error) {
 		Reason:    j.decision.Reason,
 		Preview:   j.preview(),
 		Excluded:  j.rules.Policy.SuggestExcluded(j.request),
+		Approvers: j.approverGroups(),
 	}
 	if !slices.ContainsFunc(j.request.Effects, func(e tool.Effect) bool { return e.Kind == tool.Unsandbox }) {
 		request.Excluded = nil
 	}
 	if !j.decision.Personal || request.Excluded != nil {
 		request.Rules = j.rules.Policy.Suggest(j.request)
+	}
+	if j.call.Conversation.Principal.Folder != "" {
+		request.SavedIn = "your own rules"
 	}
 	lifetime := time.Duration(j.rules.Config.ApprovalExpirySeconds) * time.Second
 	pending, isNew, err := j.gateway.Approvals.Open(ctx, j.record.Principal, j.fingerprint(), request, lifetime)
@@ -88,6 +92,7 @@ func (j *job) openApproval(ctx context.Context) (*approval.Approval, error) {
 	}
 	if j.record.Approval = pending.ID; isNew {
 		j.notify(fmt.Sprintf("toolgate needs your permission to use %s (approval %s)", j.tool.Name, pending.ID))
+		j.summonApprovers(pending)
 	}
 	return pending, nil
 }
@@ -192,10 +197,11 @@ func (j *job) isApproved() bool {
 }
 
 // fingerprint binds an approval to the tool, the input after hooks, the directory and the resolved effects.
+// The approvers are part of it, so that no yes given without them counts.
 func (j *job) fingerprint() string {
 	input := j.call.Input
 	if j.tool.Family == "shell" {
 		input = rawjson.Set(input, "description", nil) // a model rewords it each time
 	}
-	return rawjson.Digest(j.tool.HookName(), j.request.Root, j.request.Dir, rawjson.Canonical(input), string(tool.JSON(j.request.Effects)))
+	return rawjson.Digest(j.tool.HookName(), j.request.Root, j.request.Dir, rawjson.Canonical(input), string(tool.JSON(j.request.Effects)), strings.Join(j.approverGroups(), "\n"))
 }

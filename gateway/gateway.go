@@ -31,6 +31,8 @@ type Options struct {
 	Log       *slog.Logger
 	// ApproveFlags is what `toolgate approve ID` needs after it to find this gateway's state.
 	ApproveFlags string
+	// ConsoleURL is where a team's people reach the console, if that is known.
+	ConsoleURL string
 	// Sandboxed reports whether the machine has a working sandbox.
 	Sandboxed func() bool
 	// Admit, if set, comes before all else, and can hold a call back or turn it away. done follows the call.

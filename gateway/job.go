@@ -205,7 +205,7 @@ func (g *Gateway) Check(ctx context.Context, t *tool.Tool, call tool.Call) (deci
 	if j.heedWaitingHooks(j.occasion(ctx, hooks.PreToolUse, nil)); j.hooked.Verdict == policy.Ask && j.decision.Verdict == policy.Allow {
 		j.decide()
 	}
-	if j.decision.Verdict == policy.Ask && !j.decision.Personal {
+	if j.heedApprovers(); j.decision.Verdict == policy.Ask && !j.decision.Personal {
 		suggested = j.rules.Policy.Suggest(j.request)
 	}
 	j.decision.Reason += j.trustAdvice()

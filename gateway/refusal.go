@@ -36,6 +36,8 @@ func (j *job) turnAway(ctx context.Context, err error) *tool.Result {
 func (j *job) refusal() *tool.Result {
 	var text string
 	switch {
+	case j.record.Answer == string(approval.Denied) && j.approverGroups() != nil:
+		text = "Refused: " + j.record.AnsweredBy + " declined this call. Do not repeat it; tell the user."
 	case j.record.Answer == string(approval.Denied):
 		text = "Refused: the user declined this call. Do not repeat it; ask what they would like instead."
 	case j.waiting == "":
@@ -44,8 +46,7 @@ func (j *job) refusal() *tool.Result {
 			text += j.ruleAdvice()
 		}
 	default:
-		text = fmt.Sprintf("Approval needed (mode %s): %s\nAsk the user to run `toolgate approve %s%s` in a terminal, then repeat this exact call.%s",
-			j.record.Mode, j.decision.Reason, j.waiting, j.gateway.ApproveFlags, j.ruleAdvice())
+		text = fmt.Sprintf("Approval needed (mode %s): %s\n%s%s", j.record.Mode, j.decision.Reason, j.howToApprove(), j.ruleAdvice())
 	}
 	result := tool.Failure(text + j.trustAdvice())
 	result.Refused = true

@@ -31,6 +31,7 @@ type Rules struct {
 	// waitingHooks are the project's untrusted hooks, and ifTrusted the policy that trust would give.
 	waitingHooks *hooks.Set
 	ifTrusted    func() (*policy.Policy, error)
+	approvers    []approver
 }
 
 // Compile turns a configuration into rules. It adds to places the files that the configuration makes sensitive.
@@ -41,8 +42,12 @@ func Compile(cfg *config.Config, places policy.Places, builtins []*tool.Tool, up
 		waitingHooks: hooks.Compile(cfg.WaitingSettings.Hooks, places),
 	}
 	places.Guarded = slices.Concat(places.Guarded, cfg.Sources, commandFiles(cfg, rules.Hooks))
-	var err error
-	if rules.Policy, err = policy.Compile(&cfg.Settings, places); err != nil {
+	approvers, settings, err := compileApprovers(cfg.Settings, places)
+	if err != nil {
+		return nil, err
+	}
+	rules.approvers = approvers
+	if rules.Policy, err = policy.Compile(settings, places); err != nil {
 		return nil, err
 	}
 	if rules.Catalog, err = catalog.New(builtins, upstreams, rules.Policy, &cfg.Settings); err != nil {

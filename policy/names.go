@@ -13,7 +13,7 @@ const builtinNames = `Read=FileRead Write=FileWrite Edit=FileEdit=MultiEdit Note
 	Agent=Task SendMessage ListAgents=ListPeers TeamCreate TeamDelete TodoWrite TodoRead TaskCreate TaskGet TaskList TaskUpdate
 	AskUserQuestion EnterPlanMode ExitPlanMode EnterWorktree ExitWorktree Skill ToolSearch Config
 	CronCreate=ScheduleCron CronList CronDelete ScheduleWakeup Sleep REPL RemoteTrigger PushNotification
-	Brief SendUserMessage SendUserFile StructuredOutput=SyntheticOutput ListMcpResourcesTool ReadMcpResourceTool mcp`
+	Brief SendUserMessage SendUserFile Artifact StructuredOutput=SyntheticOutput ListMcpResourcesTool ReadMcpResourceTool mcp`
 
 var canonicalNames = sync.OnceValue(func() map[string]string {
 	names := make(map[string]string, 64)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -87,6 +88,9 @@ func approveCommand(o *options) *cobra.Command {
 			if pending.Verdict != approval.Pending {
 				return approval.ErrNotPending
 			}
+			if pending.Approvers != nil {
+				return pending.NotYours()
+			}
 			if err := confirm(fmt.Sprintf("%s\n\nAllow %s?", pending.Describe(), pending.Grants(verdict))); err != nil {
 				return err
 			}
@@ -118,8 +122,8 @@ func (d desk) settle(ctx context.Context, pending *approval.Approval, verdict ap
 		fmt.Println("Denied.")
 		return nil
 	}
-	// A team's server stores the rule for its user when the call is repeated.
-	if verdict == approval.Always && !isMemberWorkspace(pending.Principal, pending.Workspace) {
+	// A team's server saves its user's rules itself, when the call is repeated.
+	if verdict == approval.Always && pending.SavedIn == "" {
 		places := d.places
 		places.Workspace = pending.Workspace
 		if err := pending.Save(func(key string, values []string) error { return config.SaveLocal(places, key, values) }); err != nil {
@@ -142,7 +146,7 @@ func (d desk) watch(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if len(pending) == 0 {
+		if pending = slices.DeleteFunc(pending, func(p *approval.Approval) bool { return p.Approvers != nil }); len(pending) == 0 {
 			continue
 		}
 		fmt.Fprintln(t.out)

@@ -28,6 +28,7 @@ func (a *app) catalog() []*tool.Tool {
 		a.workflowTools(),
 		a.skillTools(),
 		a.agentTools(),
+		a.artifactTools(),
 		discover.Tools(func(principal *tool.Principal) *upstream.Hub { return a.realm(principal).hub }),
 	)
 }

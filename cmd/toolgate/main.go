@@ -65,7 +65,7 @@ func rootCommand() *cobra.Command {
 	root.AddCommand(
 		serveCommand(o), callCommand(o), checkCommand(o), toolsCommand(o), agentCommand(o),
 		mcpCommand(o), trustCommand(o), doctorCommand(o), presetCommand(),
-		approvalsCommand(o), approveCommand(o), denyCommand(o), auditCommand(o), undoCommand(o), tokenCommand(o),
+		approvalsCommand(o), approveCommand(o), denyCommand(o), auditCommand(o), undoCommand(o), tokenCommand(o), consoleCommand(o),
 		&cobra.Command{
 			Use: "version", Short: "Print the version", Args: cobra.NoArgs,
 			Run: func(*cobra.Command, []string) { fmt.Println("toolgate", version()) },

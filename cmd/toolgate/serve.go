@@ -39,7 +39,7 @@ func serveCommand(o *options) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Serve MCP on stdio, or on HTTP",
-		Long: "Serve MCP on stdio. With --http, serve /mcp, the legacy /sse, /healthz, /readyz and /metrics.\n" +
+		Long: "Serve MCP on stdio. With --http, serve /mcp, the legacy /sse, /healthz, /readyz, /metrics and the console.\n" +
 			"HTTP needs a bearer token: $TOOLGATE_TOKEN, or one that is made and stored for you.",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -119,6 +119,7 @@ func (a *app) serveHTTP(ctx context.Context, s serveOptions) error {
 	a.gateway.Observe = metrics.Observe
 	routes := a.door.Routes(server.HTTPOptions{Gate: gate, Metrics: metrics.Handler(), Ready: a.ready})
 	a.mountTriggers(routes, gate)
+	a.mountConsole(routes, gate, a.siteAt(scheme, listener.Addr()))
 	if a.team != nil && a.team.provider != nil {
 		a.team.provider.Mount(routes)
 	}

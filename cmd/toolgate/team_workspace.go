@@ -42,13 +42,6 @@ func folderName(user string) string {
 	return plain
 }
 
-// isMemberWorkspace reports whether a workspace is one that a team's server keeps for the user, or none.
-func isMemberWorkspace(user, workspace string) bool {
-	root := filepath.Dir(filepath.Dir(workspace))
-	_, err := os.Stat(filepath.Join(root, serversFolder, folderName(user)))
-	return workspace == "" || err == nil && workspace == filepath.Join(root, folderName(user), "work")
-}
-
 // path is a place in the user's folder: work, home or output.
 func (m *member) path(name string) string {
 	return filepath.Join(m.roster.root, folderName(m.name), name)

@@ -4,16 +4,19 @@
 package approval
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"database/sql"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/toolgate/toolgate/internal/store"
+	"github.com/toolgate/toolgate/internal/tool"
 )
 
 // MaxPending is how many approvals may wait for one principal. Beyond it the oldest go.
@@ -56,6 +59,10 @@ type Request struct {
 	// Rules and Excluded are what "always" adds to permissions.allow and sandbox.excludedCommands.
 	Rules    []string `json:"rules,omitempty"`
 	Excluded []string `json:"excluded_commands,omitempty"`
+	// SavedIn is where "always" is kept, unless that is the project.
+	SavedIn string `json:"saved_in,omitempty"`
+	// Approvers, if any, are groups: only someone in all of them, other than the caller, can allow the call.
+	Approvers []string `json:"approvers,omitempty"`
 }
 
 // Store is the table of approvals.
@@ -83,9 +90,9 @@ func (s *Store) Open(ctx context.Context, principal, fingerprint string, request
 			return err
 		}
 		approval, err = scan(tx.QueryRowContext(ctx, `
-			INSERT INTO approvals (id, principal, fingerprint, request, created_at, expires_at) VALUES ($1, $2, $3, $4, $5, $6)
+			INSERT INTO approvals (id, principal, fingerprint, request, created_at, expires_at, has_approvers) VALUES ($1, $2, $3, $4, $5, $6, $7)
 			ON CONFLICT (principal, fingerprint) DO UPDATE SET principal = excluded.principal
-			RETURNING `+columns, id, principal, fingerprint, string(encoded), now.UnixMilli(), now.Add(lifetime).UnixMilli()))
+			RETURNING `+columns, id, principal, fingerprint, string(encoded), now.UnixMilli(), now.Add(lifetime).UnixMilli(), request.Approvers != nil))
 		if err != nil {
 			return err
 		}
@@ -103,8 +110,52 @@ func (s *Store) Get(ctx context.Context, id string) (*Approval, error) {
 	return s.one(ctx, `SELECT `+columns+` FROM approvals WHERE id = $1 AND expires_at > $2`, id, time.Now().UnixMilli())
 }
 
-// Settle records a person's verdict on a pending approval. The call then has a full lifetime again to come back.
+// Settle records the verdict of the caller, or of someone who holds the state itself. It cannot allow what needs an approver.
 func (s *Store) Settle(ctx context.Context, id string, verdict Verdict, by string) error {
+	pending, err := s.Get(ctx, id)
+	if err != nil {
+		return err
+	}
+	if verdict != Denied && pending.Approvers != nil {
+		return pending.NotYours()
+	}
+	return s.settle(ctx, id, verdict, by)
+}
+
+// SettleAs records the verdict of one of a team's people, if it is theirs to give. An approver allows one call only.
+func (s *Store) SettleAs(ctx context.Context, id string, verdict Verdict, person *tool.Principal) error {
+	pending, err := s.Get(ctx, id)
+	switch {
+	case err != nil:
+		return err
+	case !pending.AnswerableBy(person) && pending.Principal != person.Name:
+		return ErrNotPending
+	case !pending.AnswerableBy(person), pending.Approvers != nil && verdict != Once && verdict != Denied:
+		return pending.NotYours()
+	}
+	return s.settle(ctx, id, verdict, person.Name)
+}
+
+// AnswerableBy reports whether the approval is this person's to settle.
+func (a *Approval) AnswerableBy(person *tool.Principal) bool {
+	if a.Approvers == nil {
+		return a.Principal == person.Name
+	}
+	return a.Principal != person.Name && !slices.ContainsFunc(a.Approvers, func(group string) bool { return !slices.Contains(person.Groups, group) })
+}
+
+// Approver says who can allow a call that has approvers.
+func (r Request) Approver() string {
+	return "another person in the group " + strings.Join(r.Approvers, " and the group ")
+}
+
+// NotYours is the error for anyone else who tries to allow such a call.
+func (r Request) NotYours() error {
+	return fmt.Errorf("only %s can allow this call, one time, in the console", r.Approver())
+}
+
+// settle gives the call a full lifetime again to come back.
+func (s *Store) settle(ctx context.Context, id string, verdict Verdict, by string) error {
 	_, err := s.one(ctx, `
 		UPDATE approvals SET verdict = $3, settled_by = $4, expires_at = $2 + expires_at - created_at
 		WHERE id = $1 AND expires_at > $2 AND verdict = '' RETURNING `+columns, id, time.Now().UnixMilli(), string(verdict), by)
@@ -118,26 +169,25 @@ func (s *Store) Use(ctx context.Context, id string) (*Approval, error) {
 
 // Pending lists what waits, oldest first. A principal of "" means everyone.
 func (s *Store) Pending(ctx context.Context, principal string) ([]*Approval, error) {
-	db, err := s.store.DB(ctx)
-	if err != nil {
-		return nil, err
-	}
-	rows, err := db.QueryContext(ctx, `
-		SELECT `+columns+` FROM approvals WHERE verdict = '' AND expires_at > $1 AND $2 IN ('', principal) ORDER BY created_at, id`,
-		time.Now().UnixMilli(), principal)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
+	return s.pending(ctx, `$2 IN ('', principal)`, principal)
+}
+
+// Concerning is Pending with others' approvals that have approvers, of which [Approval.AnswerableBy] tells whose they are.
+func (s *Store) Concerning(ctx context.Context, principal string) ([]*Approval, error) {
+	return s.pending(ctx, `($2 IN ('', principal) OR has_approvers)`, principal)
+}
+
+func (s *Store) pending(ctx context.Context, condition, principal string) ([]*Approval, error) {
 	pending := []*Approval{}
-	for rows.Next() {
+	err := s.store.Each(ctx, func(rows *sql.Rows) error {
 		approval, err := scan(rows)
-		if err != nil {
-			return nil, err
-		}
 		pending = append(pending, approval)
+		return err
+	}, `SELECT `+columns+` FROM approvals WHERE verdict = '' AND expires_at > $1 AND `+condition+` ORDER BY created_at, id`, time.Now().UnixMilli(), principal)
+	if err != nil {
+		return nil, err
 	}
-	return pending, rows.Err()
+	return pending, nil
 }
 
 func (s *Store) one(ctx context.Context, query string, args ...any) (*Approval, error) {
@@ -182,7 +232,7 @@ func (r Request) Grants(verdict Verdict) string {
 	case verdict == Always && r.Excluded != nil:
 		return strings.Join(r.Excluded, ", ") + " outside the sandbox, saved in the project's local settings"
 	case verdict == Always && rules != "":
-		return rules + ", saved in the project's local settings"
+		return rules + ", saved in " + cmp.Or(r.SavedIn, "the project's local settings")
 	default:
 		return "this exact call until the conversation ends (no rule can be saved for it)"
 	}

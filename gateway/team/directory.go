@@ -26,6 +26,9 @@ type User struct {
 	// Disabled is set by revoking the user, and keeps out OIDC logins too.
 	Disabled bool      `json:"disabled"`
 	Created  time.Time `json:"created"`
+	// GivenGroups and GivenAdmin are the part that an admin set, and not the provider.
+	GivenGroups []string `json:"-"`
+	GivenAdmin  bool     `json:"-"`
 }
 
 // Directory is the users and tokens in a database.
@@ -61,11 +64,12 @@ func (d *Directory) users(ctx context.Context, tail string, args ...any) ([]*Use
 		var u User
 		var given, claimed string
 		var created int64
-		err := rows.Scan(&u.Name, &given, &claimed, &u.Admin, &u.Disabled, &created)
+		err := rows.Scan(&u.Name, &given, &claimed, &u.Admin, &u.GivenAdmin, &u.Disabled, &created)
+		u.GivenGroups = splitGroups(given)
 		u.Groups, u.Created = splitGroups(given+"\n"+claimed), time.UnixMilli(created)
 		users = append(users, &u)
 		return err
-	}, `SELECT name, given_groups, claimed_groups, given_admin OR claimed_admin, disabled, created_at FROM users `+tail, args...)
+	}, `SELECT name, given_groups, claimed_groups, given_admin OR claimed_admin, given_admin, disabled, created_at FROM users `+tail, args...)
 	return users, err
 }
 

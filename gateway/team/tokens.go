@@ -92,8 +92,10 @@ func (d *Directory) Revoke(ctx context.Context, userOrID string) error {
 		return err
 	}
 	return d.change(ctx, userOrID, func(tx *sql.Tx) error {
-		if _, err := tx.ExecContext(ctx, `DELETE FROM tokens WHERE principal = $1`, userOrID); err != nil {
-			return err
+		for _, table := range []string{"tokens", "console_passes"} {
+			if _, err := tx.ExecContext(ctx, `DELETE FROM `+table+` WHERE principal = $1`, userOrID); err != nil {
+				return err
+			}
 		}
 		_, err := tx.ExecContext(ctx, `UPDATE users SET disabled = TRUE, given_admin = FALSE WHERE name = $1`, userOrID)
 		return err

@@ -1,0 +1,116 @@
+//go:build linux
+
+package e2e
+
+import (
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+)
+
+func TestAnotherPersonApproves(t *testing.T) {
+	w := newWorld(t)
+	told := make(chan string, 10)
+	webhook := w.remoteFixture(http.HandlerFunc(func(_ http.ResponseWriter, req *http.Request) {
+		body, _ := io.ReadAll(req.Body)
+		told <- string(body)
+	}))
+	allow := w.script("~/allow", `echo '{"hookSpecificOutput":{"hookEventName":"PermissionRequest","decision":{"behavior":"allow"}}}'`)
+	w.settings(object{
+		"permissions": object{"defaultMode": "bypassPermissions", "allow": []string{"Write"}, "ask": []string{"Write"}},
+		"approvers":   []object{{"rules": []string{"Edit(./prod/**)"}, "group": "leads", "webhook": webhook}},
+		"hooks":       object{"PermissionRequest": []object{{"hooks": []object{{"type": "command", "command": allow}}}}},
+	})
+	e := w.listen("--team")
+	// She is a lead herself, and her client says yes to everything.
+	ana := e.join(answering(legacy, object{"decision": "always"}), "ana", "--group", "leads", "--admin")
+	w.newToken("lea", "--group", "leads")
+	w.newToken("bob", "--admin")
+	caller, lead, bob := w.enter(w.link("--user", "ana")), w.enter(w.link("--user", "lea")), w.enter(w.link("--user", "bob"))
+
+	ana.ok("Write", object{"file_path": "notes", "content": "hers to allow"})
+	deploy := object{"file_path": "prod/config", "content": "replicas: 0"}
+	id := approvalID(t, ana.fails("Write", deploy, "another person in the group leads", e.url))
+	settle, summons := "/approvals/"+id, <-told
+	contains(t, summons, `"user":"ana"`, `"url":"`+e.url+settle)
+	lacks(t, summons, "replicas")
+
+	lacks(t, caller.get(settle, "Waiting for another person"), "Allow once")
+	caller.post(http.StatusConflict, settle, "verdict", "once")
+	lacks(t, bob.get("/approvals"), id)
+	bob.post(http.StatusConflict, settle, "verdict", "once")
+	contains(t, w.run("approve", id).all(), "only another person")
+	lead.get(settle, "replicas: 0")
+	lead.post(http.StatusConflict, settle, "verdict", "session")
+	lead.post(http.StatusConflict, settle, "verdict", "always")
+	ana.fails("Write", deploy, id)
+
+	lead.post(http.StatusOK, settle, "verdict", "once")
+	ana.fails("Write", object{"file_path": "prod/config", "content": "replicas: 9"}, "Approval needed")
+	ana.ok("Write", deploy)
+	caller.get("/calls", "once, by lea")
+	lead.post(http.StatusOK, "/approvals/"+approvalID(t, ana.fails("Write", deploy)), "verdict", "denied")
+	ana.fails("Write", deploy, "lea declined")
+}
+
+func TestAnEarlierGrantDoesNotStandForAnApprover(t *testing.T) {
+	w := newWorld(t)
+	asks := object{"ask": []string{"Bash(touch *)"}}
+	w.settings(object{"permissions": asks})
+	c, touch := w.stdio(answering(legacy, object{"decision": "session"})), object{"command": "touch made"}
+	c.ok("Bash", touch)
+	w.settings(object{"permissions": asks, "approvers": []object{{"rules": []string{"Bash(touch made)"}, "group": "leads"}}})
+	eventually(t, "the rule holds", func() bool { return c.call("Bash", touch).failed })
+	c.fails("Bash", object{"command": "true && sh -c 'touch made'"}, "another person in the group leads")
+
+	w.settings(object{"approvers": []object{{"rules": []string{"Bash"}}}})
+	contains(t, w.run("tools").all(), `needs "rules" and a "group"`)
+}
+
+func TestTeammatesSeeOnlyTheirOwn(t *testing.T) {
+	w := newWorld(t)
+	e := w.listen("--team", "--allowedTools", "Artifact")
+	ana := e.join(dial{}, "ana")
+	w.newToken("bob")
+	w.newToken("root", "--admin")
+	contains(t, w.run("console").all(), "--user")
+	contains(t, w.run("console", "--user", "nobody").all(), "no user")
+	link := w.link("--user", "ana")
+	contains(t, stranger(t).request(http.StatusOK, link, nil), "Continue as ana") // as a chat program's preview does
+	own, bob, admin := w.enter(link), w.enter(w.link("--user", "bob")), w.enter(w.link("--user", "root"))
+
+	write := object{"file_path": "plan.html", "content": "classified"}
+	settle := "/approvals/" + approvalID(t, ana.fails("Write", write))
+	for _, other := range []*visitor{bob, admin} {
+		other.request(http.StatusNotFound, other.base+settle, nil)
+		other.post(http.StatusConflict, settle, "verdict", "once")
+	}
+	own.post(http.StatusOK, settle, "verdict", "always")
+	ana.ok("Write", write)
+	saved := find(t, `name="rule" value="([^"]+)"`, own.get("/rules"))
+	lacks(t, own.post(http.StatusOK, "/rules/forget", "rule", saved), "Forget")
+
+	page := find(t, `(/artifacts/\w+)`, ana.ok("Artifact", object{"file_path": "plan.html"}))
+	for _, other := range []*visitor{bob, admin} {
+		other.request(http.StatusNotFound, other.base+page, nil)
+		lacks(t, other.post(http.StatusOK, page+"/delete"), "plan.html")
+	}
+	own.get(page)
+	lacks(t, bob.get("/calls?user=ana"), "plan.html")
+	admin.get("/calls?user=ana", "plan.html")
+
+	bob.post(http.StatusForbidden, "/users", "user", "bob", "admin", "on")
+	bob.post(http.StatusForbidden, "/users/token", "user", "ana", "days", "1")
+	made := find(t, `(tg_\w+)`, admin.post(http.StatusOK, "/users/token", "user", "cy", "days", "30"))
+	if status, body := callOnce(e.url, made, "TaskList", object{}, nil); status != http.StatusOK {
+		t.Errorf("the new token: %d %s", status, body)
+	}
+	lacks(t, admin.post(http.StatusOK, "/users", "user", "bob", "groups", "leads, ops", "admin", "on"), made)
+	bob.get("/users?q=ops", "leads, ops")
+	admin.post(http.StatusOK, "/users/revoke", "what", "bob")
+	w.newToken("bob")
+	if page := bob.request(http.StatusUnauthorized, bob.base+"/approvals", nil); strings.Contains(page, "Sign out") {
+		t.Error("a revoked session came back with its user")
+	}
+}

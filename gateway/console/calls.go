@@ -1,0 +1,45 @@
+package console
+
+import (
+	"cmp"
+	"errors"
+	"net/url"
+	"slices"
+	"time"
+
+	"github.com/toolgate/toolgate/gateway/audit"
+)
+
+const callsPerPage = 50
+
+type history struct {
+	Filter  audit.Filter
+	Records []*audit.Record
+	// Older is the address of the next page, if there is one.
+	Older string
+}
+
+// Outcomes are those that can be searched for.
+func (history) Outcomes() []audit.Outcome {
+	return []audit.Outcome{audit.Running, audit.OK, audit.Failed, audit.Refused, audit.Invalid, audit.Cancelled}
+}
+
+func (c *console) listCalls(v *visit) (err error) {
+	h := history{Filter: audit.Filter{Text: v.field("q"), Tool: v.field("tool"), Outcome: v.field("outcome"), Principal: v.owner()}}
+	if v.Person.Admin {
+		h.Filter.Principal = v.field("user")
+	}
+	if h.Filter.Before, err = time.Parse(time.RFC3339Nano, cmp.Or(v.field("before"), "0001-01-01T00:00:00Z")); err != nil {
+		return errors.New("before must be a time such as 2027-01-31T12:00:00Z")
+	}
+	if h.Records, err = c.Audit.Query(v.ctx, h.Filter, callsPerPage); err != nil {
+		return err
+	}
+	slices.SortStableFunc(h.Records, func(a, b *audit.Record) int { return b.Time.Compare(a.Time) })
+	if len(h.Records) == callsPerPage {
+		query := v.req.URL.Query()
+		query.Set("before", h.Records[callsPerPage-1].Time.UTC().Format(time.RFC3339Nano))
+		h.Older = (&url.URL{Path: v.Base + "/calls", RawQuery: query.Encode()}).String()
+	}
+	return v.show("calls", "Calls", h)
+}

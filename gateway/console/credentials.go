@@ -1,0 +1,108 @@
+package console
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+)
+
+func (c *console) listCredentials(v *visit) error {
+	realm, err := c.Realm(v.ctx, v.Person)
+	if err != nil {
+		return err
+	}
+	keys, logins, err := realm.Credentials(v.ctx)
+	if err != nil {
+		return err
+	}
+	return v.show("credentials", "Credentials", struct{ Keys, Logins []Credential }{keys, logins})
+}
+
+func (c *console) setCredential(v *visit) error {
+	return c.changeCredentials(v, func(realm Realm) error { return realm.SetKey(v.ctx, v.field("name"), v.field("value")) })
+}
+
+func (c *console) disconnect(v *visit) error {
+	return c.changeCredentials(v, func(realm Realm) error { return realm.LogOut(v.ctx, v.field("server")) })
+}
+
+func (c *console) changeCredentials(v *visit, change func(Realm) error) error {
+	realm, err := c.Realm(v.ctx, v.Person)
+	if err != nil {
+		return err
+	}
+	if err := change(realm); err != nil {
+		return err
+	}
+	return v.redirect("/credentials")
+}
+
+// connect begins a login to an upstream, which outlives the request, and shows the person where it leads.
+func (c *console) connect(v *visit) error {
+	realm, err := c.Realm(v.ctx, v.Person)
+	if err != nil {
+		return err
+	}
+	server, user := v.field("server"), v.Person.Name
+	destination, ended := make(chan *url.URL, 1), make(chan error, 1)
+	go func() { ended <- c.logIn(context.WithoutCancel(v.ctx), realm, user, server, destination) }()
+	select {
+	case address := <-destination:
+		return v.show("connect", "Log in to "+server, address)
+	case err := <-ended:
+		return fmt.Errorf("logging in to %s: %w", server, err)
+	}
+}
+
+func (c *console) logIn(ctx context.Context, realm Realm, user, server string, destination chan<- *url.URL) error {
+	ctx, cancel := context.WithTimeout(ctx, connectPass.lifetime)
+	defer cancel()
+	var secret string
+	err := realm.LogIn(ctx, server, c.URL+"/credentials/callback", func(address string) (url.Values, error) {
+		parsed, err := url.Parse(address)
+		if err != nil || parsed.Scheme != "https" && parsed.Scheme != "http" {
+			return nil, errors.New("its login page is not a web address")
+		}
+		secret = loginSecret(user, parsed.Query())
+		if err := c.passes.put(ctx, connectPass, secret, pass{user: user}); err != nil {
+			return nil, err
+		}
+		destination <- parsed
+		answer, err := c.passes.await(ctx, answerPass, secret)
+		if err != nil {
+			return nil, err
+		}
+		return url.ParseQuery(answer.subject)
+	})
+	outcome := pass{user: user}
+	if err != nil {
+		outcome.subject = fmt.Sprintf("logging in to %s: %v", server, err)
+	}
+	if secret != "" {
+		_ = c.passes.put(ctx, outcomePass, secret, outcome) // without it, the page that waits says so
+	}
+	return err
+}
+
+// loginSecret binds a login to who began it, so that nobody can have a colleague finish theirs.
+func loginSecret(user string, query url.Values) string { return user + " " + query.Get("state") }
+
+func (c *console) finishConnecting(v *visit) error {
+	secret := loginSecret(v.Person.Name, v.req.Form)
+	if _, err := c.passes.take(v.ctx, connectPass, secret); err != nil {
+		return fmt.Errorf("this is no login of yours: %w", err)
+	}
+	if err := c.passes.put(v.ctx, answerPass, secret, pass{v.Person.Name, v.req.Form.Encode()}); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(v.ctx, outcomePass.lifetime)
+	defer cancel()
+	switch outcome, err := c.passes.await(ctx, outcomePass, secret); {
+	case err != nil:
+		return fmt.Errorf("the login did not finish; try again: %w", err)
+	case outcome.subject != "":
+		return errors.New(outcome.subject)
+	}
+	return v.redirect("/credentials")
+}
