@@ -152,8 +152,9 @@ type Worktree struct {
 type ToolSearch struct {
 	// Mode is "auto", "always" or "never".
 	Mode string `json:"mode"`
-	// BudgetBytes is how much of the list upstream definitions may take in auto mode.
+	// BudgetBytes and BudgetTools are how much of the list upstream definitions may take in auto mode.
 	BudgetBytes int `json:"budgetBytes"`
+	BudgetTools int `json:"budgetTools"`
 }
 
 // Search holds the limits of the index behind Grep and Glob.
@@ -198,7 +199,7 @@ func Defaults() Settings {
 		Sandbox:               Sandbox{Enabled: true, AllowUnsandboxedCommands: true},
 		Elicitation:           true,
 		ApprovalExpirySeconds: 900,
-		ToolSearch:            ToolSearch{Mode: "auto", BudgetBytes: 32 << 10},
+		ToolSearch:            ToolSearch{Mode: "auto", BudgetBytes: 64 << 10, BudgetTools: 80},
 		Search:                Search{IndexMemoryMB: 200},
 		Audit:                 Audit{MaxFileMB: 32, MaxFiles: 10},
 		Team:                  defaultTeam(),

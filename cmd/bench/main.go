@@ -27,6 +27,7 @@ func benchmarks() []benchmark {
 		{"search", "Search", benchSearch},
 		{"tools", "Tools", benchTools},
 		{"toolsearch", "ToolSearch", benchToolSearch},
+		{"agent", "Agent", benchAgent},
 	}
 }
 

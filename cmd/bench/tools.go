@@ -159,7 +159,7 @@ func (u use) measure(c caller, counter *int) (o outcome) {
 }
 
 func jobID(started wire.Message) string {
-	_, rest, _ := strings.Cut(textOf(started.Result), "task ")
+	_, rest, _ := strings.Cut(textOf(started.Result), "ID: ")
 	return strings.Trim(strings.Fields(rest + " ?")[0], `.,:;"`)
 }
 

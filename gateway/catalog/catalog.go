@@ -109,14 +109,14 @@ func (c *Catalog) deferUpstreams(all []*tool.Tool) {
 		return slices.IndexFunc(all, func(t *tool.Tool) bool { return t.Name == name && t.Unavailable == "" })
 	}
 	deferrable := func(t *tool.Tool) bool { return t.Upstream != nil && !t.Upstream.AlwaysLoad && t.Unavailable == "" }
-	size := 0
+	size, count := 0, 0
 	for _, t := range all {
 		if deferrable(t) {
-			size += len(t.Upstream.Definition)
+			size, count = size+len(t.Upstream.Definition), count+1
 		}
 	}
 	search, setting := served("ToolSearch"), c.settings.ToolSearch
-	if size == 0 || search < 0 || served("mcp") < 0 || setting.Mode == "never" || setting.Mode == "auto" && size <= setting.BudgetBytes {
+	if size == 0 || search < 0 || served("mcp") < 0 || setting.Mode == "never" || setting.Mode == "auto" && size <= setting.BudgetBytes && count <= setting.BudgetTools {
 		return
 	}
 	var servers []string
