@@ -13,6 +13,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -61,6 +62,8 @@ type world struct {
 	home, dir string
 	// env is added to the environment of each command.
 	env []string
+	// wrapper is a command through which toolgate is started.
+	wrapper []string
 }
 
 func newWorld(t *testing.T) *world {
@@ -132,7 +135,8 @@ func encode[T any](value T) string {
 
 // command prepares toolgate to run in the project, with no controlling terminal.
 func (w *world) command(args ...string) *exec.Cmd {
-	cmd := exec.Command(binary, args...)
+	argv := slices.Concat(w.wrapper, []string{binary}, args)
+	cmd := exec.Command(argv[0], argv[1:]...)
 	cmd.Dir = w.dir
 	cmd.Env = append([]string{"HOME=" + w.home, "PATH=" + os.Getenv("PATH"), "USER=tester"}, w.env...)
 	detach(cmd)

@@ -264,3 +264,16 @@ func TestALanguageServerRunsInTheUsersSandbox(t *testing.T) {
 	ana.ok("Write", object{"file_path": "lib.go", "content": "package demo\n\nfunc Twice(n int) int { return 2 * n }\n"})
 	ana.ok("LSP", object{"operation": "hover", "filePath": "lib.go", "symbol": "Twice"}, "func Twice(n int) int")
 }
+
+func TestWithNoSandboxNothingStartsAProcess(t *testing.T) {
+	w := newWorld(t)
+	w.needsCell()
+	w.servers(object{"own": fixture("raw", nil)})
+	// The limit binds only the user namespace that the server is started in.
+	w.wrapper = []string{"unshare", "--user", "--map-root-user", "sh", "-c", `echo 0 > /proc/sys/user/max_user_namespaces && exec "$@"`, "sh"}
+	ana := w.listen("--team", "--permission-mode", "bypassPermissions").join(dial{}, "ana")
+	lacks(t, encode(ana.toolNames()), `"Bash"`, `"Monitor"`, `"REPL"`, `"LSP"`, `"EnterWorktree"`)
+	ana.fails("Bash", object{"command": "true"}, "user namespaces are not usable")
+	ana.fails("own__echo", object{}, "user namespaces are not usable")
+	ana.ok("Write", object{"file_path": "a", "content": "x"})
+}

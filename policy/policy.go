@@ -30,6 +30,8 @@ type Places struct {
 	Cell     *tool.Cell
 	Fence    tool.Fence
 	Withheld []string
+	// Parsed may be nil.
+	Parsed *Parsed
 }
 
 // Verdict is the answer to a request.
@@ -129,7 +131,7 @@ func Compile(s *config.Settings, places Places) (*Policy, error) {
 func (p *Policy) add(verdict Verdict, written []config.Rule) error {
 	var errs []error
 	for _, w := range written {
-		r, err := parseRule(w, verdict, p.places)
+		r, err := p.places.Parsed.parse(w, verdict, p.places)
 		switch {
 		case err != nil && verdict != Allow:
 			errs = append(errs, fmt.Errorf("%s: %s rule %q: %w", origin(w), verdict, w.Text, err))
@@ -150,9 +152,12 @@ func (p *Policy) add(verdict Verdict, written []config.Rule) error {
 // exempt attaches a !pattern to the earlier rules that it makes an exception to.
 func (p *Policy) exempt(exception *rule) {
 	used := false
-	for _, r := range p.rules {
+	for i, r := range p.rules {
 		if r.verdict == exception.verdict && r.Source == exception.Source && r.tool == exception.tool && r.path != nil && r.path.relative {
-			r.path.except = append(r.path.except, exception.path)
+			// Other policies may hold the same rule.
+			narrowed, path := *r, *r.path
+			path.except, narrowed.path = append(slices.Clip(path.except), exception.path), &path
+			p.rules[i] = &narrowed
 			used = true
 		}
 	}
@@ -177,7 +182,14 @@ func (p *Policy) Warnings() []string { return p.warnings }
 
 // Hides reports whether a deny rule names the whole tool, which is then not listed.
 func (p *Policy) Hides(t *tool.Tool) bool {
-	return slices.ContainsFunc(p.view(t).deny.calls, func(r *rule) bool { return r.param == nil })
+	// Not by its view: listing would keep one for every tool, for every member of a team.
+	var denied scope
+	for _, r := range p.rules {
+		if r.verdict == Deny && r.bare() {
+			denied.add(r, t)
+		}
+	}
+	return len(denied.calls) > 0
 }
 
 // HidesServer reports whether a deny rule covers every tool that an upstream server could have.

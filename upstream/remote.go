@@ -82,7 +82,9 @@ func (r *remote) do(ctx context.Context, method, address string, header http.Hea
 		}
 		problem := statusError(response)
 		if stale || !renewable {
-			if response.StatusCode == http.StatusUnauthorized {
+			if hub := r.server.hub; response.StatusCode == http.StatusUnauthorized && hub.Leader != nil {
+				problem = fmt.Errorf("%w (%w); the user can connect it under Credentials in toolgate's console", ErrLoginNeeded, problem)
+			} else if response.StatusCode == http.StatusUnauthorized {
 				problem = fmt.Errorf("%w (%w); run `toolgate mcp login %s`, or check its headers", ErrLoginNeeded, problem, r.server.config.Name)
 			}
 			return nil, problem

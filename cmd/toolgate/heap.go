@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
+	"sync/atomic"
 )
 
 const (
@@ -15,12 +16,19 @@ const (
 	smallestGoal = 4 << 20
 )
 
+// tightHeap is set on a team's server, whose heap is mostly idle connections: the default would double it with garbage.
+var tightHeap atomic.Bool
+
 // paceCollector gives a small heap more room, and leaves a large one at the default. It sets itself anew after each collection.
 func paceCollector(live uint64) {
 	if os.Getenv("GOGC") != "" {
 		return
 	}
-	debug.SetGCPercent(int(max(100, 100*heapRoom/max(live, smallestGoal))))
+	least := uint64(100)
+	if tightHeap.Load() {
+		least = 40
+	}
+	debug.SetGCPercent(int(max(least, 100*heapRoom/max(live, smallestGoal))))
 	runtime.AddCleanup(new([32]byte), func(struct{}) {
 		sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 		metrics.Read(sample)

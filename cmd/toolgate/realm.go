@@ -108,6 +108,7 @@ func (r *realm) apply(cfg *config.Config, changed []string) error {
 		if err := checkTeam(cfg); err != nil {
 			return err
 		}
+		a.team.parsed.Store(new(policy.Parsed))
 	}
 	rules, err := gateway.Compile(cfg, r.policyPlaces(cfg), a.builtins, r.hub)
 	if err != nil {

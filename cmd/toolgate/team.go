@@ -20,6 +20,7 @@ import (
 	"github.com/toolgate/toolgate/gateway/vault"
 	"github.com/toolgate/toolgate/internal/sandbox"
 	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/policy"
 )
 
 // roster is what serve --team adds to the app: the users, and a realm for each who is around.
@@ -36,6 +37,8 @@ type roster struct {
 	upstreamsOnly bool
 	// port is the one listened on.
 	port atomic.Int64
+	// parsed is replaced with the settings.
+	parsed atomic.Pointer[policy.Parsed]
 
 	mu     sync.RWMutex // guards realms
 	realms map[string]*realm
@@ -43,6 +46,7 @@ type roster struct {
 
 // start takes the settings that need a restart to change, and begins to follow the database.
 func (t *roster) start() (err error) {
+	tightHeap.Store(true)
 	a, settings := t.app, t.app.config().Team
 	t.directory, t.upstreamsOnly = team.NewDirectory(a.store), settings.UpstreamsOnly
 	if t.root, err = t.makeRoot(cmp.Or(settings.Workspaces, a.statePath("users"))); err != nil {

@@ -191,6 +191,7 @@ func (m *member) policyPlaces(cfg *config.Config) policy.Places {
 	places := policy.Places{
 		Workspace: cfg.Places.Workspace, Home: m.path("home"), OutputDir: m.path("output"), Binary: binary, Fence: tool.Fence(m.path("")),
 		Withheld: append([]string{a.places.StateDir, a.places.ConfigDir, m.roster.root}, a.config().Sources...),
+		Parsed:   m.roster.parsed.Load(),
 		Cell: &tool.Cell{
 			MayDial:  func(host string, to netip.AddrPort) bool { return network().MayDial(host, to) },
 			Services: http.HandlerFunc(m.relayGit), Started: m.quota.Watch,
