@@ -13,23 +13,31 @@ import (
 	"testing"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"golang.org/x/oauth2"
 
+	"github.com/toolgate/toolgate/config"
 	"github.com/toolgate/toolgate/gateway/team"
 	"github.com/toolgate/toolgate/gateway/vault"
 	"github.com/toolgate/toolgate/internal/store"
+	"github.com/toolgate/toolgate/upstream/login"
 )
 
-// setCredential stores one as the console does.
-func (w *world) setCredential(user, name, value string) {
+// locker is a user's part of the vault, as the console reaches it.
+func (w *world) locker(user string) vault.Locker {
 	w.t.Helper()
 	database := store.New(w.path("~/.local/state/toolgate"))
-	defer database.Close()
+	w.t.Cleanup(func() { database.Close() })
 	v, err := vault.New(database, strings.TrimSpace(w.read("~/.local/state/toolgate/secret.key")))
-	if err == nil {
-		v.Changed = team.NewDirectory(database).Touch
-		err = v.Of(user).Set(w.t.Context(), name, value)
-	}
 	if err != nil {
+		w.t.Fatal(err)
+	}
+	v.Changed = team.NewDirectory(database).Touch
+	return v.Of(user)
+}
+
+func (w *world) setCredential(user, name, value string) {
+	w.t.Helper()
+	if err := w.locker(user).Set(w.t.Context(), name, value); err != nil {
 		w.t.Fatal(err)
 	}
 }
@@ -133,4 +141,29 @@ func TestListedPrivateHostsCanBeReachedButNotTheServer(t *testing.T) {
 	ana.sh("curl -s --noproxy '' "+mirror.URL, "404 page")
 	ana.sh("curl -s --noproxy '' "+e.url+"/healthz", "the server itself")
 	ana.fails("Bash", object{"command": "curl -sSp --noproxy '' " + e.url + "/healthz"}, "502")
+}
+
+func TestALoginServesOnlyItsUserUntilItIsRemoved(t *testing.T) {
+	w := newWorld(t)
+	received := &recording{}
+	remote := config.Server{Name: "remote", URL: recordingServer(t, received)}
+	w.servers(object{"remote": object{"type": "http", "url": remote.URL}})
+	e := w.listen("--team", "--allowedTools", "remote__*")
+	ana, bob := e.join(dial{}, "ana"), e.join(dial{}, "bob")
+	loggedIn := func(m *teammate) bool {
+		before := len(received.String())
+		m.ok("remote__echo", object{})
+		call, _, _ := strings.Cut(received.String()[before:], "tools/call")
+		return strings.Contains(call[strings.LastIndex(call, "POST /"):], "Bearer ana-access")
+	}
+	keyring := &login.Keyring{Vault: w.locker("ana")}
+	for _, grant := range []*login.Grant{{Version: 1, Token: &oauth2.Token{AccessToken: "ana-access"}}, nil} {
+		if err := keyring.Save(t.Context(), remote, grant); err != nil {
+			t.Fatal(err)
+		}
+		eventually(t, "the change counts", func() bool { return loggedIn(ana) == (grant != nil) })
+		if loggedIn(bob) {
+			t.Fatal("bob's call carried ana's login")
+		}
+	}
 }

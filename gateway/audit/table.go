@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -134,7 +135,7 @@ func (t *table) flush() (err error) {
 func (t *table) commit() error {
 	t.mu.Lock()
 	begun, ended := min(len(t.beginnings), maxBatch), min(len(t.endings), maxBatch)
-	rows := append(t.beginnings[:begun:begun], t.endings[:ended]...)
+	rows := slices.Concat(t.beginnings[:begun], t.endings[:ended])
 	t.beginnings = t.beginnings[begun:]
 	t.mu.Unlock()
 	if len(rows) == 0 {
