@@ -277,3 +277,17 @@ func TestWithNoSandboxNothingStartsAProcess(t *testing.T) {
 	ana.fails("own__echo", object{}, "user namespaces are not usable")
 	ana.ok("Write", object{"file_path": "a", "content": "x"})
 }
+
+func TestDenyRulesHoldInAUsersSandbox(t *testing.T) {
+	w := newWorld(t)
+	w.needsCell()
+	w.settings(object{"permissions": object{"deny": []string{"Read(keys/*.pem)", "Read(~/private)"}}})
+	e := w.listen("--team", "--permission-mode", "bypassPermissions")
+	for _, m := range []*teammate{e.join(dial{}, "ana"), e.join(dial{}, "bob")} {
+		tooltest.WriteFile(t, m.work+"/keys/a.pem", classified)
+		tooltest.WriteFile(t, m.folder+"/home/private", classified)
+		tooltest.WriteFile(t, m.work+"/script", "cat keys/a.pem ~/private; mv keys moved; cat moved/a.pem; echo ran")
+		lacks(t, m.ok("Bash", object{"command": "sh script"}, "ran", "busy"), classified)
+		m.fails("Read", object{"file_path": "~/private"}, "deny")
+	}
+}

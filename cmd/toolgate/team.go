@@ -170,7 +170,7 @@ func (t *roster) enter(ctx context.Context, token string) (*auth.Visit, error) {
 		return nil, fmt.Errorf("%w: %w", auth.ErrBusy, err)
 	}
 	m.requests.Add(1)
-	return &auth.Visit{Principal: m.realm.principal.Load(), Valid: pass.Valid, Leave: func() { m.requests.Add(-1) }}, nil
+	return &auth.Visit{Principal: m.realm.principal.Load(), Valid: pass.Valid, Leave: m.leave}, nil
 }
 
 // admit holds a call to its user's limits, and has their workspace ready for it.

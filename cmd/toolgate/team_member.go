@@ -75,6 +75,11 @@ func (m *member) principalFor(user *team.User) *tool.Principal {
 	return principal
 }
 
+func (m *member) leave() {
+	m.lastUsed.Store(time.Now().Unix())
+	m.requests.Add(-1)
+}
+
 // current returns the user's rules. With an error, they are rules that refuse everything.
 func (m *member) current() (*gateway.Rules, error) {
 	a, r := m.roster.app, m.realm
