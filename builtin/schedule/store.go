@@ -27,41 +27,14 @@ type job struct {
 	nextAt                                                           int64
 }
 
-// query calls scan for each row.
-func (s *Scheduler) query(ctx context.Context, scan func(*sql.Rows) error, query string, args ...any) error {
-	db, err := s.Store.DB(ctx)
-	if err != nil {
-		return err
-	}
-	rows, err := db.QueryContext(ctx, query, args...)
-	if err != nil {
-		return err
-	}
-	defer rows.Close()
-	for rows.Next() {
-		if err := scan(rows); err != nil {
-			return err
-		}
-	}
-	return rows.Err()
-}
-
 // change reports whether a statement touched any row.
 func (s *Scheduler) change(ctx context.Context, statement string, args ...any) (bool, error) {
-	db, err := s.Store.DB(ctx)
-	if err != nil {
-		return false, err
-	}
-	result, err := db.ExecContext(ctx, statement, args...)
-	if err != nil {
-		return false, err
-	}
-	rows, err := result.RowsAffected()
+	rows, err := s.Store.Exec(ctx, statement, args...)
 	return rows > 0, err
 }
 
 func (s *Scheduler) findJobs(ctx context.Context, where string, args ...any) (jobs []job, err error) {
-	err = s.query(ctx, func(rows *sql.Rows) error {
+	err = s.Store.Each(ctx, func(rows *sql.Rows) error {
 		var j job
 		err := rows.Scan(&j.id, &j.principal, &j.workspace, &j.name, &j.prompt, &j.cron, &j.secretHash, &j.holder, &j.recurring, &j.nextAt)
 		jobs = append(jobs, j)
@@ -132,7 +105,7 @@ func (s *Scheduler) endRun(ctx context.Context, id, status, log string) error {
 // describeRuns lists a principal's latest runs, of one job or with "" of all. With a run's id it gives that one and its log.
 func (s *Scheduler) describeRuns(ctx context.Context, p *tool.Principal, jobID, runID string) (string, error) {
 	var text strings.Builder
-	err := s.query(ctx, func(rows *sql.Rows) error {
+	err := s.Store.Each(ctx, func(rows *sql.Rows) error {
 		var id, job, status, log string
 		var startedAt int64
 		err := rows.Scan(&id, &job, &status, &startedAt, &log)
