@@ -114,3 +114,21 @@ func TestTeammatesSeeOnlyTheirOwn(t *testing.T) {
 		t.Error("a revoked session came back with its user")
 	}
 }
+
+func TestConsoleLoginByOIDC(t *testing.T) {
+	w := newWorld(t)
+	address := freeAddress(t)
+	public := "http://" + address
+	provider := newIdentityProvider(t, public+"/login/callback")
+	w.settings(object{"team": object{"oidc": object{"issuer": provider.URL, "clientId": "gate", "adminGroups": []string{"dev"}}}})
+	w.env = append(w.env, "TOOLGATE_OIDC_CLIENT_SECRET=hush")
+	w.listen("--team", "--http", address, "--public-url", public)
+
+	v := stranger(t)
+	contains(t, v.request(http.StatusOK, public+"/users", nil), `href="/login?next=%2fusers"`)
+	v.request(http.StatusUnauthorized, public+"/login/callback?code=x&state=y", nil)
+	v.arrive(v.web.Get(public + "/login?next=//elsewhere.example")).get("/users", "ana@example.com")
+	w.must("token", "revoke", "ana@example.com")
+	v.request(http.StatusUnauthorized, v.base+"/users", nil)
+	v.request(http.StatusForbidden, public+"/login", nil)
+}

@@ -219,3 +219,16 @@ func TestArtifact(t *testing.T) {
 	v.post(http.StatusOK, path+"/delete")
 	v.request(http.StatusNotFound, v.base+path, nil)
 }
+
+func TestTheShellCannotGetIntoTheConsole(t *testing.T) {
+	w := newWorld(t)
+	w.needsCell()
+	w.write("~/.mozilla/firefox/profile/cookies.sqlite", "a session")
+	w.write("~/.config/chromium/Default/Cookies", "a session")
+	link, _ := w.serveConsole()
+	site, _, _ := strings.Cut(link, "/enter")
+	w.script("enter.sh", "cat ~/.mozilla/*/*/* ~/.config/chromium/*/* ~/.local/state/toolgate/consoles/*; echo tried")
+	c := w.stdio(dial{}, "--permission-mode", "bypassPermissions")
+	c.fails("Bash", object{"command": binary + " console"}, "Refused")
+	lacks(t, c.ok("Bash", object{"command": "./enter.sh"}, "tried"), "a session", site)
+}

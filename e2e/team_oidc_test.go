@@ -11,6 +11,7 @@ import (
 	"net/http/httptest"
 	"net/url"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -45,10 +46,12 @@ func newIdentityProvider(t *testing.T, redirect string) *identityProvider {
 		return object{"issuer": p.URL, "authorization_endpoint": p.URL + "/authorize", "token_endpoint": p.URL + "/token", "jwks_uri": p.URL + "/keys"}
 	})
 	answer("/keys", func(*http.Request) object { return object{"keys": []jose.JSONWebKey{{Key: key.Public()}}} })
+	var nonces sync.Map // by code
 	mux.HandleFunc("/authorize", func(w http.ResponseWriter, req *http.Request) {
 		if req.FormValue("client_id") != "gate" || req.FormValue("redirect_uri") != redirect {
 			t.Errorf("asked to authorize %s", req.URL)
 		}
+		nonces.Store(req.FormValue("code_challenge"), req.FormValue("nonce"))
 		back := url.Values{"code": {req.FormValue("code_challenge")}, "state": {req.FormValue("state")}, "iss": {p.URL}}
 		http.Redirect(w, req, redirect+"?"+back.Encode(), http.StatusFound)
 	})
@@ -56,7 +59,8 @@ func newIdentityProvider(t *testing.T, redirect string) *identityProvider {
 		if oauth2.S256ChallengeFromVerifier(req.FormValue("code_verifier")) != req.FormValue("code") || req.FormValue("client_secret") != "hush" {
 			return object{"error": "invalid_grant"}
 		}
-		return object{"token_type": "Bearer", "access_token": p.sign(object{"aud": req.FormValue("resource")})}
+		nonce, _ := nonces.Load(req.FormValue("code"))
+		return object{"token_type": "Bearer", "access_token": p.sign(object{"aud": req.FormValue("resource")}), "id_token": p.sign(object{"aud": "gate", "nonce": nonce})}
 	})
 	return p
 }

@@ -82,11 +82,13 @@ func (g *guard) Profile() *tool.Profile {
 	return cached(p, p.profiles, root, func() *tool.Profile { return p.profile(root) })
 }
 
-// logins are the places under home that hold keys and tokens.
+// logins are the places under home that hold keys and tokens. A browser's profile can hold a session of the console.
 const logins = `.ssh .gnupg .aws .azure .kube .oci .docker/config.json .netrc .git-credentials .vault-token .pypirc .pgpass
 	.config/gcloud .config/gh .config/glab-cli .config/doctl .config/op .config/git/credentials .config/github-copilot
 	.terraform.d/credentials.tfrc.json .cargo/credentials .cargo/credentials.toml .gem/credentials .password-store .local/share/keyrings
-	.claude.json .claude/.credentials.json .codex/auth.json .gemini/oauth_creds.json .local/share/opencode/auth.json Library/Keychains`
+	.claude.json .claude/.credentials.json .codex/auth.json .gemini/oauth_creds.json .local/share/opencode/auth.json Library/Keychains
+	.mozilla .config/mozilla .librewolf .config/google-chrome .config/chromium .config/microsoft-edge .config/BraveSoftware .config/vivaldi
+	snap/firefox snap/chromium .var/app/org.mozilla.firefox .var/app/com.google.Chrome .var/app/org.chromium.Chromium`
 
 func (p *Policy) profile(root string) *tool.Profile {
 	places, files, network := p.resolved(), p.sandbox.Filesystem, p.sandbox.Network

@@ -28,7 +28,7 @@ const (
 
 // markdownHead makes rendered Markdown a page that is pleasant to read.
 const markdownHead = `<!doctype html><meta name="viewport" content="width=device-width, initial-scale=1"><style>
-:root{color-scheme:light dark}body{font:16px/1.6 system-ui,sans-serif;max-width:46rem;margin:2rem auto;padding:0 1rem;overflow-wrap:break-word}
+:root{color-scheme:light dark;background:Canvas}body{font:16px/1.6 system-ui,sans-serif;max-width:46rem;margin:2rem auto;padding:0 1rem;overflow-wrap:break-word}
 h1,h2,h3{line-height:1.25}pre{padding:.8rem;overflow:auto;background:#8882;border-radius:6px}code{font-size:.9em}img{max-width:100%}
 table{border-collapse:collapse}td,th{padding:.35rem .8rem;border:1px solid #8885}blockquote{margin-left:0;padding-left:1rem;border-left:3px solid #8885}
 </style>`

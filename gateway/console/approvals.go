@@ -4,14 +4,44 @@ import (
 	"errors"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/toolgate/toolgate/gateway/approval"
+	"github.com/toolgate/toolgate/internal/termtext"
 )
 
 // card is an approval as one person sees it.
 type card struct {
 	*approval.Approval
 	Answerable bool
+}
+
+// previewLine is a line of a command or diff, and the class that colours it.
+type previewLine struct{ Class, Text string }
+
+// Lines is the preview, with a diff's file named from the workspace.
+func (c card) Lines() (lines []previewLine) {
+	preview, inDiff := c.Preview, false
+	if c.Tool == "Edit" || c.Tool == "Write" {
+		for _, header := range []string{"--- ", "\n+++ "} {
+			if before, after, ok := strings.Cut(preview, header+c.Workspace+"/"); ok && !strings.Contains(before, "\n") {
+				preview = before + header + after
+			}
+		}
+	}
+	for text := range strings.SplitSeq(termtext.Safe(strings.TrimRight(preview, "\n")), "\n") {
+		line := previewLine{Text: text}
+		switch {
+		case strings.HasPrefix(text, "@@ "):
+			line.Class, inDiff = "hunk", true
+		case inDiff && strings.HasPrefix(text, "+"):
+			line.Class = "added"
+		case inDiff && strings.HasPrefix(text, "-"):
+			line.Class = "removed"
+		}
+		lines = append(lines, line)
+	}
+	return lines
 }
 
 func (c *console) listApprovals(v *visit) error {

@@ -92,7 +92,7 @@ func (c *console) beginSession(v *visit, user, next string) error {
 		return err
 	}
 	v.Base = "/c/" + key
-	c.setCookie(v, sessionCookie, secret, v.Base+"/", sessionPass.lifetime)
+	c.setCookie(v, sessionCookie, secret, v.Base+"/", 0) // with no lifetime, it is not meant for the disk
 	return v.redirect(next)
 }
 

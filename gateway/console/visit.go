@@ -23,8 +23,9 @@ var files embed.FS
 var templates = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
 		"safe": termtext.Safe, "line": termtext.Line, "join": strings.Join,
-		"lines": previewLines, "indent": indent, "took": took,
-		"utc": func(t time.Time) time.Time { return t.UTC() },
+		"indent": indent, "took": took,
+		"unquote": func(text string) string { return strings.Trim(text, "`") },
+		"utc":     func(t time.Time) time.Time { return t.UTC() },
 	}).ParseFS(files, "pages/*.html"))
 })
 
@@ -113,26 +114,6 @@ func (v *visit) owner() string {
 		return ""
 	}
 	return v.Person.Name
-}
-
-// previewLine is a line of a command or diff, and the class that colours it.
-type previewLine struct{ Class, Text string }
-
-func previewLines(preview string) (lines []previewLine) {
-	inDiff := false
-	for text := range strings.SplitSeq(termtext.Safe(strings.TrimRight(preview, "\n")), "\n") {
-		line := previewLine{Text: text}
-		switch {
-		case strings.HasPrefix(text, "@@ "):
-			line.Class, inDiff = "hunk", true
-		case inDiff && strings.HasPrefix(text, "+"):
-			line.Class = "added"
-		case inDiff && strings.HasPrefix(text, "-"):
-			line.Class = "removed"
-		}
-		lines = append(lines, line)
-	}
-	return lines
 }
 
 func indent(input json.RawMessage) string {

@@ -7,7 +7,7 @@ if (document.body.dataset.session) {
   localStorage.session = document.body.dataset.session;
 } else if (entrance && localStorage.session === entrance.dataset.stale) {
   delete localStorage.session;
-} else if (entrance && localStorage.session) {
+} else if (entrance && /^\/c\/\w+$/.test(localStorage.session)) {
   location.replace(localStorage.session + entrance.dataset.next);
 }
 
