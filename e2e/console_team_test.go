@@ -132,3 +132,26 @@ func TestConsoleLoginByOIDC(t *testing.T) {
 	v.request(http.StatusUnauthorized, v.base+"/users", nil)
 	v.request(http.StatusForbidden, public+"/login", nil)
 }
+
+func TestReplicasShareTheConsole(t *testing.T) {
+	w := newWorld(t)
+	w.shareDatabase()
+	w.settings(object{"permissions": object{"allow": []string{"Artifact"}}, "approvers": []object{{"rules": []string{"Write"}, "group": "leads"}}})
+	replicas := w.replicas(freeAddress(t), freeAddress(t))
+	ana, write := replicas[0].join(dial{}, "ana"), object{"file_path": "plan.md", "content": "# The plan"}
+	w.newToken("lea", "--group", "leads", "--admin")
+	id := approvalID(t, ana.fails("Write", write))
+
+	lead := w.enter(w.link("--user", "lea", "--public-url", replicas[0].url))
+	lead.base = strings.Replace(lead.base, replicas[0].url, replicas[1].url, 1)
+	lead.get("/approvals", id)
+	lead.post(http.StatusOK, "/approvals/"+id, "verdict", "once")
+	ana.ok("Write", write)
+	lead.get("/calls?q=plan.md", "ana")
+	lead.get("/users", "ana")
+
+	page := find(t, `(/artifacts/\w+)`, ana.ok("Artifact", object{"file_path": "plan.md"}))
+	own := w.enter(w.link("--user", "ana", "--public-url", replicas[1].url))
+	contains(t, own.request(http.StatusOK, replicas[0].url+find(t, `src="(/frame/\w+)"`, own.get(page)), nil), ">The plan</h1>")
+	own.post(http.StatusOK, page+"/delete")
+}

@@ -2,6 +2,7 @@
 package artifact
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -9,9 +10,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gomarkdown/markdown"
-	"github.com/gomarkdown/markdown/html"
-	"github.com/gomarkdown/markdown/parser"
+	"github.com/yuin/goldmark/v2/extension"
+	"github.com/yuin/goldmark/v2/parser"
+	"github.com/yuin/goldmark/v2/renderer/html"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -22,7 +23,7 @@ import (
 
 const (
 	maxHTMLBytes = 4 << 20
-	// maxMarkdownBytes is lower because odd input takes the parser more than linear time.
+	// maxMarkdownBytes is lower, to bound the time that rendering takes.
 	maxMarkdownBytes = 256 << 10
 )
 
@@ -53,8 +54,8 @@ func Tool(publish Publish) *tool.Tool {
 		if err != nil {
 			return nil, err
 		}
-		extension := strings.ToLower(filepath.Ext(path.Given))
-		if !slices.Contains([]string{".html", ".htm", ".md", ".markdown"}, extension) {
+		suffix := strings.ToLower(filepath.Ext(path.Given))
+		if !slices.Contains([]string{".html", ".htm", ".md", ".markdown"}, suffix) {
 			return nil, fmt.Errorf("%s is not an .html or .md file; write the page to one first", path.Given)
 		}
 		title := termtext.Line(cmp.Or(strings.TrimSpace(in.Title), filepath.Base(path.Given)), 120)
@@ -62,7 +63,7 @@ func Tool(publish Publish) *tool.Tool {
 			Effects: []tool.Effect{tool.Reads(path), {Kind: tool.Use}},
 			Preview: func() string { return fmt.Sprintf("Publish %s as the private page %q", path.Given, title) },
 			Run: func(ctx context.Context) (*tool.Result, error) {
-				page, err := readPage(path, strings.HasPrefix(extension, ".m"))
+				page, err := readPage(path, strings.HasPrefix(suffix, ".m"))
 				if err != nil {
 					return nil, err
 				}
@@ -92,8 +93,13 @@ func readPage(path tool.Path, isMarkdown bool) (string, error) {
 	}
 	data, _, _ = transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data) // it substitutes, and never fails
 	if isMarkdown {
-		syntax := parser.NewWithExtensions(parser.CommonExtensions&^parser.MathJax | parser.AutoHeadingIDs | parser.NoEmptyLineBeforeBlock)
-		data = append([]byte(markdownHead), markdown.ToHTML(parser.NormalizeNewlines(data), syntax, html.NewRenderer(html.RendererOptions{}))...)
+		page := bytes.NewBufferString(markdownHead)
+		document := parser.New(parser.WithExtensions(extension.GFMParser), parser.WithAutoHeadingID()).Parse(data)
+		// HTML in it is kept: the page is sandboxed like any other.
+		if err := html.New(html.WithExtensions(extension.GFMHTMLRenderer), html.WithUnsafe()).Render(page, data, document); err != nil {
+			return "", err
+		}
+		data = page.Bytes()
 	}
 	// A database's text is UTF-8 with no NUL.
 	return strings.ReplaceAll(strings.ToValidUTF8(string(data), "\uFFFD"), "\x00", "\uFFFD"), nil

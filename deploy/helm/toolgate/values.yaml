@@ -35,7 +35,7 @@ ingress:
     nginx.ingress.kubernetes.io/proxy-read-timeout: "86400"
     nginx.ingress.kubernetes.io/proxy-body-size: 16m
 
-# A Secret with a toolgate token under the key "token". Naming one makes a ServiceMonitor.
+# A Secret with an admin's token under the key "token". Naming one makes a ServiceMonitor.
 metricsTokenSecret: ""
 
 # Users' commands count against these too.
