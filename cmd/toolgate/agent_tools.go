@@ -107,6 +107,9 @@ func (a *app) creator(name, workspace string) *tool.Principal {
 }
 
 func (a *app) hasDatabase() bool {
+	if a.team != nil {
+		return a.team.serving()
+	}
 	_, err := os.Stat(a.statePath("toolgate.db"))
 	return err == nil || a.store.Shared()
 }

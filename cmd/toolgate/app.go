@@ -79,7 +79,7 @@ func (o *options) open(use purpose) (*app, error) {
 	if o.team {
 		// No project's files bear on a team, and the admin has no workspace.
 		places.Workspace, a.places.Workspace = "", ""
-		a.team = &roster{app: a, realms: map[string]*realm{}}
+		a.team = newRoster(a)
 	}
 	a.approvals = approval.NewStore(a.store)
 	a.gateway = gateway.New(gateway.Options{
@@ -113,6 +113,9 @@ func (a *app) onClose(closer func()) {
 
 // Close ends all that the app started. Conversations should have ended before.
 func (a *app) Close() {
+	if a.team != nil {
+		a.team.endStartup()
+	}
 	a.gateway.Close()
 	a.mu.Lock()
 	closers := a.closers

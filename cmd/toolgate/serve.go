@@ -141,6 +141,7 @@ func (a *app) gate(s serveOptions, host string, address *net.TCPAddr) (gate *aut
 		return gate, err
 	}
 	a.team.port.Store(int64(address.Port))
+	a.team.endStartup()
 	if gate.Enter = a.team.enter; a.team.provider != nil {
 		gate.MetadataURL = a.team.provider.MetadataURL()
 	}

@@ -37,11 +37,26 @@ type roster struct {
 	upstreamsOnly bool
 	// port is the one listened on.
 	port atomic.Int64
+	// startup ends when the server listens, or has given up.
+	startup    context.Context
+	endStartup context.CancelFunc
 	// parsed is replaced with the settings.
 	parsed atomic.Pointer[policy.Parsed]
 
 	mu     sync.RWMutex // guards realms
 	realms map[string]*realm
+}
+
+func newRoster(a *app) *roster {
+	t := &roster{app: a, realms: map[string]*realm{}}
+	t.startup, t.endStartup = context.WithCancel(context.Background())
+	return t
+}
+
+// serving waits for the start, and reports whether it worked. What runs with no request must ask first.
+func (t *roster) serving() bool {
+	<-t.startup.Done()
+	return t.port.Load() != 0
 }
 
 // start takes the settings that need a restart to change, and begins to follow the database.
