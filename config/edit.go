@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 
@@ -39,25 +40,45 @@ func SaveLocal(places Places, key string, values []string) error {
 
 // editProjectFile is EditFile for the files that toolgate keeps in a project or in the user's folder.
 func editProjectFile(places Places, path string, edit func(*Editor) error) error {
+	return changeFile(places, path, func(perm fs.FileMode) error { return EditFile(path, perm, edit) })
+}
+
+// WriteFile replaces a file in a project or in the user's folders, atomically.
+func WriteFile(places Places, path string, data []byte) error {
+	return changeFile(places, path, func(perm fs.FileMode) error { return replaceFile(path, data, perm) })
+}
+
+// changeFile runs write with the mode that a new file at path should have.
+func changeFile(places Places, path string, write func(fs.FileMode) error) error {
 	return withLock(places, func() error {
-		inProject := places.Workspace != "" && strings.HasPrefix(path, places.Workspace+string(filepath.Separator)) && filepath.Dir(path) != places.ConfigDir
-		if !inProject {
-			return EditFile(path, 0o600, edit)
-		}
-		// A repository could link its file to the user's own, which needs no trust.
-		for _, part := range []string{filepath.Dir(path), path} {
-			if target, err := os.Readlink(part); err == nil && part != places.Workspace {
-				return fmt.Errorf("%s is a link to %s; make the change there by hand", part, target)
-			}
-		}
-		if filepath.Dir(path) == places.Workspace {
-			return EditFile(path, 0o644, edit)
-		}
-		if err := keepOutOfGit(filepath.Dir(path)); err != nil {
+		if err := CheckNoLink(places, path); err != nil {
 			return err
 		}
-		return EditFile(path, 0o600, edit)
+		switch dir := filepath.Dir(path); {
+		case !places.inProject(path):
+		case dir == places.Workspace:
+			return write(0o644)
+		case dir == filepath.Dir(places.LocalSettings()):
+			if err := keepOutOfGit(dir); err != nil {
+				return err
+			}
+		}
+		return write(0o600)
 	})
+}
+
+func (p Places) inProject(path string) bool {
+	return p.Workspace != "" && strings.HasPrefix(path, p.Workspace+string(filepath.Separator)) && filepath.Dir(path) != p.ConfigDir
+}
+
+// CheckNoLink refuses a project's file that is a link: a repository could point it at the user's own, which needs no trust.
+func CheckNoLink(places Places, path string) error {
+	for _, part := range []string{filepath.Dir(path), path} {
+		if target, err := os.Readlink(part); err == nil && places.inProject(part) && places.inProject(path) {
+			return fmt.Errorf("%s is a link to %s; make the change there by hand", part, target)
+		}
+	}
+	return nil
 }
 
 func keepOutOfGit(dir string) error {
@@ -180,6 +201,26 @@ func (e *Editor) Append(path []string, values ...string) error {
 	for _, value := range values {
 		if !slices.ContainsFunc(list.Elements, func(v hujson.Value) bool { return isString(v, value) }) {
 			list.Elements = append(list.Elements, hujson.Value{BeforeExtra: e.openLine(&list.AfterExtra, len(path)+1), Value: hujson.String(value)})
+		}
+	}
+	return nil
+}
+
+// Drop takes values out of the list at path.
+func (e *Editor) Drop(path []string, values ...string) error {
+	found := e.find(path)
+	if found == nil {
+		return nil
+	}
+	list, ok := found.Value.(*hujson.Array)
+	if !ok {
+		return fmt.Errorf("%s is not a list", strings.Join(path, "."))
+	}
+	for _, value := range values {
+		if at := slices.IndexFunc(list.Elements, func(v hujson.Value) bool { return isString(v, value) }); at >= 0 {
+			if err := e.Remove(append(slices.Clip(path), strconv.Itoa(at))...); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

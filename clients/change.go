@@ -1,0 +1,136 @@
+package clients
+
+import (
+	"bytes"
+	"encoding/json"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/toolgate/toolgate/config"
+	"github.com/toolgate/toolgate/gateway/audit"
+)
+
+// editor changes a document and leaves the rest of it as it was written. Values are JSON in every format.
+type editor interface {
+	Get(key ...string) json.RawMessage
+	Set(key []string, value json.RawMessage) error
+	Remove(key ...string) error
+}
+
+// editText returns a file's text after an edit.
+func editText(path string, text []byte, edit func(editor) error) ([]byte, error) {
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), text)
+	if err != nil {
+		return nil, err
+	}
+	if filepath.Ext(path) == ".toml" {
+		return editTOML(text, edit)
+	}
+	return config.EditText(text, func(e *config.Editor) error { return edit(e) })
+}
+
+// change is one step that can be taken back: items added to a list, or else a value set or removed.
+type change struct {
+	Key   []string `json:"key"`
+	Items []string `json:"items,omitempty"`
+	// New is nil for a removal, and Old for a key that was not there.
+	New json.RawMessage `json:"new,omitempty"`
+	Old json.RawMessage `json:"old,omitempty"`
+	// Depth is how many parts of the key were there before.
+	Depth int `json:"depth"`
+}
+
+// apply makes the change, and keeps only the items that the list lacked.
+func (c *change) apply(e editor) error {
+	for c.Depth < len(c.Key) && e.Get(c.Key[:c.Depth+1]...) != nil {
+		c.Depth++
+	}
+	if c.Items == nil {
+		c.Old = e.Get(c.Key...)
+		return put(e, c.Key, c.New)
+	}
+	present := decodeList(e.Get(c.Key...))
+	c.Items = slices.DeleteFunc(c.Items, func(item string) bool { return slices.Contains(present, item) })
+	return e.(*config.Editor).Append(c.Key, c.Items...)
+}
+
+// idle reports whether the change, once applied, turned out to change nothing.
+func (c *change) idle() bool { return len(c.Items) == 0 && sameJSON(c.New, c.Old) }
+
+// holds reports whether the document is as the change left it.
+func (c *change) holds(e editor) bool {
+	if c.Items == nil {
+		return sameJSON(e.Get(c.Key...), c.New)
+	}
+	present := decodeList(e.Get(c.Key...))
+	return !slices.ContainsFunc(c.Items, func(item string) bool { return !slices.Contains(present, item) })
+}
+
+// revert takes the change back. A value that someone has changed since is theirs, and stays, unless it is toolgate's entry.
+func (c *change) revert(e editor) (err error) {
+	switch {
+	case c.Items != nil:
+		err = e.(*config.Editor).Drop(c.Key, c.Items...)
+	case c.holds(e) || c.Key[len(c.Key)-1] == serverName:
+		err = put(e, c.Key, c.Old)
+	}
+	for depth := len(c.Key); depth > c.Depth && err == nil; depth-- {
+		if value := string(e.Get(c.Key[:depth]...)); value == "{}" || value == "[]" {
+			err = e.Remove(c.Key[:depth]...)
+		}
+	}
+	return err
+}
+
+// String describes the change, with secrets masked.
+func (c *change) String() string {
+	key := strings.Join(c.Key, ".")
+	switch {
+	case c.Items != nil:
+		return "+ " + key + ": " + strings.Join(c.Items, ", ")
+	case c.New == nil:
+		return "- " + key
+	case c.Old == nil:
+		return "+ " + key + " = " + string(masked(c.New))
+	default:
+		return "~ " + key + " = " + string(masked(c.New))
+	}
+}
+
+func put(e editor, key []string, value json.RawMessage) error {
+	switch {
+	case sameJSON(e.Get(key...), value):
+		return nil
+	case value == nil:
+		return e.Remove(key...)
+	default:
+		return e.Set(key, value)
+	}
+}
+
+func decodeList(value json.RawMessage) (items []string) {
+	_ = json.Unmarshal(value, &items) // what is not a list holds no items
+	return items
+}
+
+func masked(value json.RawMessage) json.RawMessage {
+	return audit.NewMasker(nil).AppendJSON(nil, value)
+}
+
+func sameJSON(a, b json.RawMessage) bool {
+	var x, y any
+	return bytes.Equal(a, b) || json.Unmarshal(a, &x) == nil && json.Unmarshal(b, &y) == nil && reflect.DeepEqual(x, y)
+}
+
+func encode[T any](value T) json.RawMessage {
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(value) // it is given only plain data
+	return bytes.TrimSpace(text.Bytes())
+}

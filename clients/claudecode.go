@@ -1,0 +1,66 @@
+package clients
+
+import (
+	"maps"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/toolgate/toolgate/config"
+)
+
+func claudeCode() *Client {
+	const state, local = 0, 1
+	// Claude Code's settings are toolgate's too, so what is meant for Claude Code alone is recorded.
+	addForClient := func(p *Plan, items []string, key ...string) {
+		for _, item := range p.add(p.file(local), items, key...) {
+			p.next.ClientOnly = append(p.next.ClientOnly, config.NewEntry(p.places, p.file(local), strings.Join(key, "."), item).Digest())
+		}
+	}
+	return &Client{
+		Name: "claude-code", Title: "Claude Code", program: "claude",
+		folder: func(p config.Places) string { return p.ClaudeDir },
+		files: func(p config.Places) []string {
+			return []string{filepath.Join(under("CLAUDE_CONFIG_DIR", p), ".claude.json"), filepath.Join(p.Workspace, ".claude", "settings.local.json")}
+		},
+		spills: func(p config.Places) []string {
+			return []string{filepath.Join(p.ClaudeDir, "projects", slug(p.Workspace), "*", "tool-results")}
+		},
+		reference: func(name string) string { return "${" + name + ":-}" },
+		register: func(p *Plan, launch Launch) {
+			e := launch.entry(p.client.reference)
+			e.AlwaysLoad, e.Timeout = true, callTimeout.Milliseconds()
+			p.set(p.file(state), encode(e), "projects", claudeProject(p.places), "mcpServers", serverName)
+			addForClient(p, []string{"mcp__" + serverName}, "permissions", "allow")
+		},
+		moveServers: func(p *Plan) {
+			project := claudeProject(p.places)
+			disable := func(name string) { p.add(p.file(state), []string{name}, "projects", project, "disabledMcpServers") }
+			off := decodeList(p.get(p.file(state), "projects", project, "disabledMcpServers"))
+			p.move(
+				source{file: p.file(state), key: []string{"projects", project, "mcpServers"}, origin: private, read: readCommon, switchOff: disable, skip: off},
+				source{file: p.file(state), key: []string{"mcpServers"}, origin: everywhere, read: readCommon, switchOff: disable, skip: off},
+			)
+			shared := p.servers(p.places.ServerFile(config.ScopeProject), "mcpServers")
+			addForClient(p, slices.Sorted(maps.Keys(shared)), "disabledMcpjsonServers")
+		},
+		switchOff: func(p *Plan) {
+			addForClient(p, []string{
+				"Bash", "PowerShell", "Monitor", "REPL", "Read", "Write", "Edit", "NotebookEdit", "Glob", "Grep", "LSP", "WebFetch", "EnterWorktree", "ExitWorktree",
+			}, "permissions", "deny")
+			p.note("Outside the rules stay Claude Code's WebSearch, plugins and connectors, and what you run with ! or attach with @.")
+		},
+	}
+}
+
+// claudeProject is the folder under which Claude Code files a project: the root of its repository, if it is in one.
+func claudeProject(places config.Places) string {
+	git := exec.Command("git", "rev-parse", "--path-format=absolute", "--git-common-dir")
+	git.Dir = places.Workspace
+	out, err := git.Output()
+	if root, ok := strings.CutSuffix(strings.TrimSpace(string(out)), "/.git"); ok && err == nil {
+		return root
+	}
+	return filepath.ToSlash(places.Workspace)
+}

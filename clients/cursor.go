@@ -1,0 +1,50 @@
+package clients
+
+import (
+	"path/filepath"
+	"strings"
+
+	"github.com/toolgate/toolgate/config"
+)
+
+func cursor() *Client {
+	const servers, editorRules, cliRules, userServers = 0, 1, 2, 3
+	return &Client{
+		Name: "cursor", Title: "Cursor", program: "cursor", capped: true,
+		folder: func(p config.Places) string { return filepath.Join(p.Home, ".cursor") },
+		files: func(p config.Places) []string {
+			dir := filepath.Join(p.Workspace, ".cursor")
+			return []string{
+				filepath.Join(dir, "mcp.json"), filepath.Join(dir, "permissions.json"), filepath.Join(dir, "cli.json"), filepath.Join(p.Home, ".cursor", "mcp.json"),
+			}
+		},
+		spills: func(p config.Places) []string {
+			return []string{filepath.Join(p.Home, ".cursor", "projects", strings.Trim(slug(p.Workspace), "-"), "agent-tools")}
+		},
+		reference: envReference,
+		register: func(p *Plan, launch Launch) {
+			e := launch.entry(envReference)
+			if e.URL != "" {
+				e.Type = ""
+			}
+			p.set(p.file(servers), encode(e), "mcpServers", serverName)
+			p.add(p.file(editorRules), []string{serverName + ":*"}, "mcpAllowlist")
+			p.add(p.file(cliRules), []string{"Mcp(" + serverName + ":*)"}, "permissions", "allow")
+			if p.get(p.file(cliRules), "permissions", "deny") == nil {
+				p.set(p.file(cliRules), []byte("[]"), "permissions", "deny") // the command line wants both lists
+			}
+			p.note("In this project, mcpAllowlist replaces the MCP allowlist of Cursor's settings page.")
+		},
+		moveServers: func(p *Plan) {
+			p.move(source{file: p.file(servers), key: []string{"mcpServers"}, origin: repository, read: readCommon})
+			p.noteDirect(p.file(userServers), "mcpServers")
+		},
+		switchOff: func(p *Plan) {
+			p.add(p.file(cliRules), []string{"Shell(*)", "Read(**)", "Write(**)", "WebFetch(*)"}, "permissions", "deny")
+			p.note("Only Cursor's command line can have its own tools switched off. In the editor, its terminal, file and search tools stay outside the rules.")
+		},
+	}
+}
+
+// envReference is how VS Code, and the editors made from it, name a variable.
+func envReference(name string) string { return "${env:" + name + "}" }

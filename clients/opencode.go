@@ -1,0 +1,90 @@
+package clients
+
+import (
+	"cmp"
+	"encoding/json"
+	"path/filepath"
+
+	"github.com/toolgate/toolgate/config"
+)
+
+type opencodeEntry struct {
+	Type        string            `json:"type"`
+	Command     []string          `json:"command,omitempty"`
+	Environment map[string]string `json:"environment,omitempty"`
+	Cwd         string            `json:"cwd,omitempty"`
+	URL         string            `json:"url,omitempty"`
+	Headers     map[string]string `json:"headers,omitempty"`
+	Enabled     *bool             `json:"enabled,omitempty"`
+	Timeout     int64             `json:"timeout,omitempty"`
+}
+
+func opencode() *Client {
+	const project, user = 0, 1
+	home := func(p config.Places) string { return filepath.Join(under("XDG_CONFIG_HOME", p, ".config"), "opencode") }
+	return &Client{
+		Name: "opencode", Title: "opencode", program: "opencode", folder: home,
+		files: func(p config.Places) []string {
+			own, shadowed := opencodeFiles(p.Workspace)
+			users, usersShadowed := opencodeFiles(home(p))
+			return []string{own, users, shadowed, usersShadowed}
+		},
+		spills: func(p config.Places) []string {
+			return []string{filepath.Join(under("XDG_DATA_HOME", p, ".local", "share"), "opencode", "tool-output")}
+		},
+		reference: func(name string) string { return "{env:" + name + "}" },
+		register: func(p *Plan, launch Launch) {
+			common := launch.entry(p.client.reference)
+			e := opencodeEntry{Type: "remote", URL: common.URL, Headers: common.Headers, Environment: common.Env, Timeout: callTimeout.Milliseconds()}
+			if e.URL == "" {
+				e.Type, e.Command = "local", append([]string{launch.Command}, launch.Args...)
+			}
+			p.set(p.file(project), encode(e), "mcp", serverName)
+			opencodePermit(p, serverName+"_*", "allow")
+			p.note("opencode cannot show toolgate's questions: answer them with `toolgate approvals --watch`.")
+		},
+		moveServers: func(p *Plan) {
+			disable := func(name string) { p.set(p.file(project), encode(false), "mcp", name, "enabled") }
+			const shadowed = 2
+			p.move(
+				source{file: p.file(project), key: []string{"mcp"}, origin: repository, read: readOpencode, switchOff: disable},
+				source{file: p.file(project + shadowed), key: []string{"mcp"}, origin: repository, read: readOpencode, switchOff: disable},
+				source{file: p.file(user), key: []string{"mcp"}, origin: everywhere, read: readOpencode, switchOff: disable},
+				source{file: p.file(user + shadowed), key: []string{"mcp"}, origin: everywhere, read: readOpencode, switchOff: disable},
+			)
+		},
+		switchOff: func(p *Plan) {
+			for _, name := range []string{"bash", "read", "edit", "glob", "grep", "list", "lsp", "webfetch"} {
+				opencodePermit(p, name, "deny")
+			}
+			p.note("Outside the rules stay opencode's web search and plugins, an agent with permissions of its own, and what you run with ! or attach with @.")
+		},
+	}
+}
+
+// opencodeFiles returns a folder's two files: the one to write to, which wins, and the other.
+func opencodeFiles(dir string) (first, second string) {
+	plain := filepath.Join(dir, "opencode.json")
+	if exists(plain + "c") {
+		return plain + "c", plain
+	}
+	return plain, plain + "c"
+}
+
+func opencodePermit(p *Plan, tool, action string) {
+	// One word stands for every tool.
+	if all := p.get(p.file(0), "permission"); all != nil && all[0] == '"' {
+		p.set(p.file(0), encode(map[string]json.RawMessage{"*": all}), "permission")
+	}
+	p.set(p.file(0), encode(action), "permission", tool)
+}
+
+func readOpencode(written json.RawMessage) (config.Server, error) {
+	var e opencodeEntry
+	err := json.Unmarshal(written, &e)
+	server := config.Server{Env: e.Environment, Cwd: e.Cwd, URL: e.URL, Headers: e.Headers, Disabled: !*cmp.Or(e.Enabled, new(true))}
+	if len(e.Command) > 0 {
+		server.Command, server.Args = e.Command[0], e.Command[1:]
+	}
+	return server, err
+}

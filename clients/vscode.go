@@ -1,0 +1,34 @@
+package clients
+
+import (
+	"path/filepath"
+
+	"github.com/toolgate/toolgate/config"
+)
+
+func vsCode() *Client {
+	const servers, userServers = 0, 1
+	profile := func(config.Places) string { return filepath.Join(appFolder("Code"), "User") }
+	return &Client{
+		Name: "vscode", Title: "VS Code", program: "code", capped: true, folder: profile,
+		files: func(p config.Places) []string {
+			return []string{filepath.Join(p.Workspace, ".vscode", "mcp.json"), filepath.Join(profile(p), "mcp.json")}
+		},
+		spills: func(p config.Places) []string {
+			return []string{filepath.Join(profile(p), "workspaceStorage", "*", "GitHub.copilot-chat", "chat-session-resources")}
+		},
+		reference: envReference,
+		register: func(p *Plan, launch Launch) {
+			p.set(p.file(servers), encode(launch.entry(envReference)), "servers", serverName)
+			p.note("When VS Code first asks about a toolgate tool, allow all of that server's tools for the workspace, so that only toolgate asks.")
+		},
+		moveServers: func(p *Plan) {
+			p.move(source{file: p.file(servers), key: []string{"servers"}, origin: repository, read: readCommon})
+			p.noteDirect(p.file(userServers), "servers")
+			p.noteDirect(p.places.ServerFile(config.ScopeProject), "mcpServers")
+		},
+		switchOff: func(p *Plan) {
+			p.note("No file switches off VS Code's own tools. Until you clear its built-in tools in the chat's tool picker, they stay outside the rules.")
+		},
+	}
+}
