@@ -71,6 +71,13 @@ func (c *change) holds(e editor) bool {
 	return !slices.ContainsFunc(c.Items, func(item string) bool { return !slices.Contains(present, item) })
 }
 
+// encloses reports whether the other change is made inside the value that this one sets.
+func (c *change) encloses(other change) bool { return hasPrefix(other.Key, c.Key) }
+
+func hasPrefix(key, prefix []string) bool {
+	return len(key) >= len(prefix) && slices.Equal(key[:len(prefix)], prefix)
+}
+
 // revert takes the change back. A value that someone has changed since is theirs, and stays, unless it is toolgate's entry.
 func (c *change) revert(e editor) (err error) {
 	switch {

@@ -91,8 +91,8 @@ func (r *Record) Lapsed() (lapsed []string) {
 		text, err := readFile(file.Path)
 		if err == nil {
 			_, err = editText(file.Path, text, func(e editor) error {
-				for _, c := range file.Changes {
-					if !c.holds(e) {
+				for i, c := range file.Changes {
+					if !c.holds(e) && !slices.ContainsFunc(file.Changes[i+1:], c.encloses) {
 						lapsed = append(lapsed, file.Path+": "+strings.Join(c.Key, ".")+" is not as init left it")
 					}
 				}

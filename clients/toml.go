@@ -56,10 +56,6 @@ type statement struct {
 	start, end int
 }
 
-func (s statement) under(key []string) bool {
-	return len(s.key) >= len(key) && slices.Equal(s.key[:len(key)], key)
-}
-
 func (e *tomlEditor) statements() (all []statement) {
 	var parser unstable.Parser
 	var table []string
@@ -89,7 +85,7 @@ func (e *tomlEditor) statements() (all []statement) {
 func (e *tomlEditor) Remove(key ...string) error {
 	text := slices.Clone(e.text)
 	for _, s := range slices.Backward(e.statements()) {
-		if s.under(key) {
+		if hasPrefix(s.key, key) {
 			text = slices.Delete(text, s.start, s.end)
 		}
 	}
@@ -109,7 +105,7 @@ func (e *tomlEditor) Set(key []string, value json.RawMessage) error {
 		lines = "\n[" + tomlKey(key...) + "]\n" + strings.Join(assignments(value), "\n")
 	} else {
 		for _, s := range e.statements() {
-			if s.under(parent) && s.inTable <= len(parent) {
+			if hasPrefix(s.key, parent) && s.inTable <= len(parent) {
 				at, lines = s.end, assignment(key[s.inTable:], value)
 			}
 		}

@@ -141,7 +141,16 @@ func holder(dirs []string, name string) string {
 }
 
 func (j *judge) readable(name string) bool {
-	return j.workdir(name) != "" || holder(j.resolved().readable, name) != ""
+	return j.workdir(name) != "" || holder(j.resolved().readable, name) != "" ||
+		slices.ContainsFunc(j.places.Spills, func(pattern string) bool { return inSpill(pattern, name) })
+}
+
+// inSpill follows links up to the *, and none after it.
+func inSpill(pattern, name string) bool {
+	root, rest, wild := strings.Cut(filepath.ToSlash(pattern), "/*/")
+	below, ok := under(realPath(filepath.FromSlash(root)), name)
+	_, below, _ = strings.Cut(below, "/")
+	return ok && (!wild || strings.HasPrefix(below+"/", rest+"/"))
 }
 
 func (j *judge) pathPermission(e *tool.Effect) Decision {

@@ -25,6 +25,8 @@ type Places struct {
 	Guarded           []string
 	// Readable are further folders that can be read without asking.
 	Readable []string
+	// Spills are the folders in which clients save long results, readable too. A * stands for one part of a path.
+	Spills []string
 	// Cell is set for a member of a team, who has Workspace, Home and what is readable, and nothing else.
 	// Withheld are then the server's own places, which stay hidden even inside a folder that the admin shows.
 	Cell     *tool.Cell

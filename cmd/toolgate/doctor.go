@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/toolgate/toolgate/clients"
 	"github.com/toolgate/toolgate/hooks"
 	"github.com/toolgate/toolgate/internal/sandbox"
 	"github.com/toolgate/toolgate/internal/tool"
@@ -50,12 +51,21 @@ func (r *report) otherwise(topic, message string) {
 func doctorCommand(o *options) *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
-		Use:   "doctor",
+		Use:   "doctor [CLIENT]",
 		Short: "Check the settings, trust, hooks, servers and sandbox",
-		Long:  "Check the settings, trust, hooks, servers and sandbox, and say how to fix each finding. The exit status is 1 only for a fault.",
-		Args:  cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return o.examine(cmd.Context()).conclude(asJSON)
+		Long: "Check the settings, trust, hooks, servers and sandbox, and say how to fix each finding. The exit status is 1 only for a fault.\n" +
+			"With CLIENT, check what init wrote, and then the rest with the flags and environment that the client gives toolgate.",
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: completeClient,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return o.examine(cmd.Context()).conclude(asJSON)
+			}
+			client, err := clients.Named(args[0])
+			if err != nil {
+				return err
+			}
+			return o.examineClient(cmd.Context(), client).conclude(asJSON)
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")

@@ -64,7 +64,7 @@ func rootCommand() *cobra.Command {
 	o.addPlaceFlags(root)
 	root.AddCommand(
 		serveCommand(o), callCommand(o), checkCommand(o), toolsCommand(o), agentCommand(o),
-		mcpCommand(o), trustCommand(o), doctorCommand(o), presetCommand(),
+		mcpCommand(o), initCommand(o), trustCommand(o), doctorCommand(o), presetCommand(),
 		approvalsCommand(o), approveCommand(o), denyCommand(o), auditCommand(o), undoCommand(o), tokenCommand(o), consoleCommand(o),
 		&cobra.Command{
 			Use: "version", Short: "Print the version", Args: cobra.NoArgs,

@@ -13,6 +13,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
+	"github.com/toolgate/toolgate/clients"
 	"github.com/toolgate/toolgate/config"
 	"github.com/toolgate/toolgate/gateway"
 	"github.com/toolgate/toolgate/gateway/audit"
@@ -155,10 +156,11 @@ func (r *realm) policyPlaces(cfg *config.Config) policy.Places {
 	places := policy.Places{
 		Workspace: cfg.Places.Workspace, Home: cfg.Places.Home, StateDir: cfg.Places.StateDir, ConfigDir: cfg.Places.ConfigDir,
 		OutputDir: r.principal.Load().OutputDir, Binary: binary,
+		Guarded: clients.Files(cfg.Places), Spills: clients.Spills(cfg.Places),
 	}
 	// Every command sources it, those outside the sandbox too.
 	if envFile := cfg.OwnEnv["CLAUDE_ENV_FILE"]; filepath.IsAbs(envFile) {
-		places.Guarded = []string{envFile}
+		places.Guarded = append(places.Guarded, envFile)
 	}
 	if cfg.Places.ClaudeDir != "" {
 		places.Readable = []string{filepath.Join(cfg.Places.ClaudeDir, "skills")}
