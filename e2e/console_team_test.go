@@ -127,7 +127,7 @@ func TestConsoleLoginByOIDC(t *testing.T) {
 	v := stranger(t)
 	contains(t, v.request(http.StatusOK, public+"/users", nil), `href="/login?next=%2fusers"`)
 	v.request(http.StatusUnauthorized, public+"/login/callback?code=x&state=y", nil)
-	v.arrive(v.web.Get(public + "/login?next=//elsewhere.example")).get("/users", "ana@example.com")
+	v.arrive(http.MethodGet, public+"/login?next=//elsewhere.example").get("/users", "ana@example.com")
 	w.must("token", "revoke", "ana@example.com")
 	v.request(http.StatusUnauthorized, v.base+"/users", nil)
 	v.request(http.StatusForbidden, public+"/login", nil)

@@ -51,12 +51,13 @@ func (w *world) link(args ...string) string {
 
 func (w *world) enter(link string) *visitor {
 	w.t.Helper()
-	v := stranger(w.t)
-	return v.arrive(v.web.PostForm(link, nil))
+	return stranger(w.t).arrive(http.MethodPost, link)
 }
 
-func (v *visitor) arrive(response *http.Response, err error) *visitor {
+func (v *visitor) arrive(method, address string) *visitor {
 	v.t.Helper()
+	req, _ := http.NewRequest(method, address, http.NoBody)
+	response, err := v.web.Do(req)
 	if status, body := statusAndBody(response, err); status != http.StatusOK {
 		v.t.Fatalf("entering: %d %s", status, body)
 	}

@@ -94,9 +94,9 @@ func readPage(path tool.Path, isMarkdown bool) (string, error) {
 	data, _, _ = transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data) // it substitutes, and never fails
 	if isMarkdown {
 		page := bytes.NewBufferString(markdownHead)
-		document := parser.New(parser.WithExtensions(extension.GFMParser), parser.WithAutoHeadingID()).Parse(data)
+		document := parser.New(parser.WithExtensions(extension.NewGFMParser()), parser.WithAutoHeadingID()).Parse(data)
 		// HTML in it is kept: the page is sandboxed like any other.
-		if err := html.New(html.WithExtensions(extension.GFMHTMLRenderer), html.WithUnsafe()).Render(page, data, document); err != nil {
+		if err := html.New(html.WithExtensions(extension.NewGFMHTMLRenderer()), html.WithUnsafe()).Render(page, data, document); err != nil {
 			return "", err
 		}
 		data = page.Bytes()
