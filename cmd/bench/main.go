@@ -28,6 +28,7 @@ func benchmarks() []benchmark {
 		{"tools", "Tools", benchTools},
 		{"toolsearch", "ToolSearch", benchToolSearch},
 		{"agent", "Agent", benchAgent},
+		{"team", "Team", benchTeam},
 	}
 }
 

@@ -10,9 +10,9 @@ import (
 )
 
 type startup struct {
-	times        []time.Duration
-	memory       []float64
-	tools, bytes int
+	times           []time.Duration
+	memory, private []float64
+	tools, bytes    int
 }
 
 // measure times one start, up to the reply to tools/list.
@@ -24,13 +24,24 @@ func (s *startup) measure(cmd *exec.Cmd) {
 		list = succeeded(c.request("tools/list", []byte("{}")))
 	}))
 	s.memory = append(s.memory, memoryMB(c.pid(), "VmRSS"))
+	s.private = append(s.private, memoryMB(c.pid(), "RssAnon"))
 	s.tools, s.bytes = len(slices.Collect(rawjson.Elements(rawjson.Get(list, "tools")))), len(list)
 	c.stop()
+}
+
+// uncache has a program's pages read anew, as after a restart of the machine. A file that
+// has just been written is cached in larger pieces, each of which counts as resident once touched.
+func uncache(program string) {
+	check(exec.Command("sync", program).Run(), exec.Command("dd", "if="+program, "iflag=nocache", "count=0").Run())
 }
 
 func benchStart(l *lab) error {
 	const rounds = 21
 	s := l.newSite()
+	uncache(l.toolgate)
+	if peer, err := exec.LookPath("claude"); err == nil {
+		uncache(peer)
+	}
 	var ours, theirs startup
 	for range rounds {
 		ours.measure(s.command(l.toolgate, "serve"))
@@ -38,13 +49,14 @@ func benchStart(l *lab) error {
 			theirs.measure(s.command("claude", "mcp", "serve"))
 		}
 	}
-	printHeader(fmt.Sprintf("Median of %d", rounds), "Start to `tools/list` reply", "Resident", "Tools", "Bytes in the list")
+	printHeader(fmt.Sprintf("Median of %d", rounds), "Start to `tools/list` reply", "Resident", "Private part", "Tools", "Bytes in the list")
 	row := func(name string, s startup) {
-		printRow(name, ms(median(s.times)), mb(median(s.memory)), fmt.Sprint(s.tools), fmt.Sprint(s.bytes))
+		printRow(name, ms(median(s.times)), mb(median(s.memory)), mb(median(s.private)), fmt.Sprint(s.tools), fmt.Sprint(s.bytes))
 	}
 	if row("`toolgate serve`", ours); theirs.times != nil {
 		row("`claude mcp serve`", theirs)
-		printRow("Ratio", times(median(theirs.times), median(ours.times)), times(median(theirs.memory), median(ours.memory)), "", times(theirs.bytes, ours.bytes))
+		printRow("Ratio", times(median(theirs.times), median(ours.times)), times(median(theirs.memory), median(ours.memory)),
+			times(median(theirs.private), median(ours.private)), "", times(theirs.bytes, ours.bytes))
 	}
 	return nil
 }

@@ -1,0 +1,122 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/internal/wire"
+)
+
+const teamUsers = 1000
+
+// startTeam serves the echo server, shared, to a team under 100 rules.
+func (l *lab) startTeam(s site, limits object) *httpServer {
+	settings, entry := hundredRules(), l.echoEntry()
+	settings["team"], entry["shared"] = object{"limits": limits}, true
+	cmd := s.command(l.toolgate, "serve", "--team", "--http", "127.0.0.1:0", "--settings", string(tool.JSON(settings)),
+		"--mcp-config", string(tool.JSON(object{"mcpServers": object{"up": entry}})))
+	return startHTTP(cmd)
+}
+
+func (l *lab) teamToken(s site, user int) string {
+	return strings.TrimSpace(string(must(s.command(l.toolgate, "token", "create", fmt.Sprint("user", user)).Output())))
+}
+
+// hold opens the stream on which a connected client waits for notifications.
+func (c *httpClient) hold(ctx context.Context) {
+	request := must(http.NewRequestWithContext(ctx, http.MethodGet, c.server.url, nil))
+	request.Header = http.Header{"Authorization": {"Bearer " + c.token}, "Accept": {"text/event-stream"}, wire.HeaderSession: {c.session}, wire.HeaderVersion: {wire.Legacy}}
+	response := must(c.server.client.Do(request)) //nolint:bodyclose // when ctx ends
+	context.AfterFunc(ctx, func() { response.Body.Close() })
+}
+
+// steadyLoad has the users call in turn, at a total rate, for a few seconds.
+func steadyLoad(users []*httpClient, perSecond int) (p50, p99 time.Duration) {
+	const workers, duration = 10, 4 * time.Second
+	latencies := make([][]time.Duration, workers)
+	var running sync.WaitGroup
+	for worker := range workers {
+		running.Go(func() {
+			interval := workers * time.Second / time.Duration(perSecond)
+			time.Sleep(interval * time.Duration(worker) / workers)
+			ticks := time.Tick(interval)
+			for i := range int(duration / interval) {
+				<-ticks
+				user := users[(i*workers+worker)%len(users)]
+				latencies[worker] = append(latencies[worker], timed(func() { call(user, "up__echo", object{"text": "hello"}) }))
+			}
+		})
+	}
+	running.Wait()
+	all := slices.Concat(latencies...)
+	return median(all), percentile(all, 0.99)
+}
+
+func benchTeam(l *lab) error {
+	s := l.newSite()
+	tokens := make([]string, teamUsers+1)
+	for i := range tokens {
+		tokens[i] = l.teamToken(s, i)
+	}
+	l.crowd(s, tokens[1:], tokens[0])
+
+	fmt.Println()
+	direct, plain := startStdio(l.role(s, "echo")), startHTTP(l.role(s, "proxy-http"))
+	team := l.startTeam(s, object{"requestsPerSecond": 0, "concurrentCalls": 64})
+	for _, p := range []process{direct.process, plain.process, team.process} {
+		defer p.stop()
+	}
+	printProxyHeader()
+	compareProxies("`--team`, 2025-11-25", stdioSubject(direct), httpSubject(plain, "", false), httpSubject(team, tokens[0], false))
+	compareProxies("`--team`, 2026-07-28", stdioSubject(direct), httpSubject(plain, "", true), httpSubject(team, tokens[0], true))
+	return nil
+}
+
+// crowd connects many users under the default limits, and then has one more flood the server.
+func (l *lab) crowd(s site, tokens []string, flooderToken string) {
+	const rate, floodConnections = 500, 16
+	server := l.startTeam(s, object{})
+	defer server.stop()
+	ctx, disconnect := context.WithCancel(context.Background())
+	defer disconnect()
+	flooder := server.connect(flooderToken, false)
+	call(flooder, "up__echo", object{})
+	before := memoryMB(server.pid(), "VmRSS")
+	users := make([]*httpClient, len(tokens))
+	for i, token := range tokens {
+		users[i] = server.connect(token, false)
+		succeeded(users[i].request("tools/list", []byte("{}")))
+		users[i].hold(ctx)
+	}
+	awaitIdle(server.pid())
+	connected := memoryMB(server.pid(), "VmRSS")
+	steadyLoad(users, rate) // each user's first call does more
+	calmP50, calmP99 := steadyLoad(users, rate)
+
+	flooding, stop := context.WithCancel(ctx)
+	var flood sync.WaitGroup
+	for range floodConnections {
+		flood.Go(func() {
+			for params := callParams("up__echo", object{}); flooding.Err() == nil; {
+				flooder.request("tools/call", params)
+			}
+		})
+	}
+	floodP50, floodP99 := steadyLoad(users, rate)
+	stop()
+	flood.Wait()
+
+	printHeader(fmt.Sprintf("%d users on one process", len(users)), "")
+	printRow("Resident, with every user's stream open", mb(connected))
+	printRow("For each idle user", fmt.Sprintf("%.0f KB", (connected-before)*1024/float64(len(users))))
+	printRow("Resident, after the load", mb(memoryMB(server.pid(), "VmRSS")))
+	printRow(fmt.Sprintf("p50 / p99 at %d calls a second", rate), ms(calmP50)+" / "+ms(calmP99))
+	printRow(fmt.Sprintf("The same, while one user floods on %d connections", floodConnections), ms(floodP50)+" / "+ms(floodP99))
+	printRow("Slowdown", times(floodP50, calmP50)+" / "+times(floodP99, calmP99))
+}
