@@ -21,6 +21,10 @@ linters:
       require-specific: true
   exclusions:
     presets: [std-error-handling]
+    rules:
+      # The protocol has deprecated roots, sampling and logging. A gateway relays them for as long as peers use them.
+      - linters: [staticcheck]
+        text: "SA1019.*SEP-2577"
 formatters:
   enable: [gofmt, goimports]
 issues:

@@ -19,7 +19,7 @@ type sseLink struct {
 func (s *server) openEvents(ctx context.Context, c *conn) (link, error) {
 	l := &sseLink{remote: newRemote(s)}
 	defer context.AfterFunc(ctx, func() { c.fail(context.Cause(ctx)) })()
-	response, err := l.do(c.lifetime, http.MethodGet, s.config.URL, http.Header{"Accept": {"text/event-stream"}}, nil)
+	response, err := l.do(c.lifetime, http.MethodGet, s.config.URL, http.Header{"Accept": {"text/event-stream"}}, nil) //nolint:bodyclose // when the stream ends
 	if err != nil {
 		return nil, err
 	}

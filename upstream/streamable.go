@@ -65,7 +65,7 @@ func (l *streamableLink) send(ctx context.Context, m *wire.Message, c *call) err
 			}
 		}
 	}
-	response, err := l.do(ctx, http.MethodPost, l.server.config.URL, header, m.Encode())
+	response, err := l.do(ctx, http.MethodPost, l.server.config.URL, header, m.Encode()) //nolint:bodyclose // below, or by follow
 	if err != nil {
 		return err
 	}
@@ -180,7 +180,7 @@ func (l *streamableLink) listen(opened func()) {
 	defer opened()
 	var position wire.Event
 	for first := true; ; first = false {
-		response, err := l.reopen(l.conn.lifetime, &position) //nolint:bodyclose // readEvents closes it
+		response, err := l.reopen(l.conn.lifetime, &position)
 		if opened(); err != nil {
 			if !first {
 				l.conn.retire(fmt.Errorf("its notifications stopped: %w", err))

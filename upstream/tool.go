@@ -14,18 +14,17 @@ import (
 func (s *server) preparer(t *tool.Tool) func(context.Context, *tool.Call) (*tool.Plan, error) {
 	terms := termsOf(t.Upstream)
 	needsPerson := string(rawjson.Get(t.Upstream.Definition, "_meta", "anthropic/requiresUserInteraction")) == "true"
-	use := []tool.Effect{{Kind: tool.Use}}
 	return func(_ context.Context, call *tool.Call) (*tool.Plan, error) {
 		pinned, err := s.pinned(t.Upstream.Name, terms)
 		if err != nil {
 			return nil, err
 		}
-		plan := &tool.Plan{Effects: use}
+		plan := &tool.Plan{Effects: []tool.Effect{{Kind: tool.Use}}}
 		if needsPerson {
-			plan.Effects = append(use[:1:1], tool.Effect{Kind: tool.Consent, Why: "run a tool that its server wants a person to approve each time"})
+			plan.Effects = append(plan.Effects, tool.Effect{Kind: tool.Consent, Why: "run a tool that its server wants a person to approve each time"})
 		}
 		if pinned != terms {
-			plan.Effects = append(use[:1:1], tool.Effect{Kind: tool.Consent, Name: terms, Why: fmt.Sprintf(
+			plan.Effects = append(plan.Effects, tool.Effect{Kind: tool.Consent, Name: terms, Why: fmt.Sprintf(
 				"use a tool whose description or schema has changed (`toolgate mcp accept %s` accepts the server's update)", s.config.Name)})
 			plan.Preview = func() string { return difference(t.Upstream.Name, pinned, terms) + "\nInput: " + string(call.Input) }
 		}

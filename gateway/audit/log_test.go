@@ -73,6 +73,16 @@ func TestOldFilesGoAndATornLineSpoilsNoOther(t *testing.T) {
 	if got := ids("b", "c", "d"); got != "cd" {
 		t.Errorf("after rotation: %q", got)
 	}
+	for limit, want := range []string{"cd", "d", "cd", "cd"} {
+		records, err := log.Query(t.Context(), Filter{}, limit)
+		got := ""
+		for _, record := range records {
+			got += record.ID
+		}
+		if got != want || err != nil {
+			t.Errorf("the latest %d are %q, %v", limit, got, err)
+		}
+	}
 }
 
 func TestSecretsAreMasked(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 )
 
@@ -30,14 +31,30 @@ func (l *Log) Query(ctx context.Context, filter Filter, limit int) ([]*Record, e
 		return l.table.query(ctx, filter, limit)
 	}
 	records := []*Record{}
-	err := l.Read(ctx, func(r *Record) {
-		if filter.Matches(r) {
-			if records = append(records, r); limit > 0 && len(records) > limit {
-				records = records[1:]
+	if l.dir == "" {
+		return records, nil
+	}
+	for _, path := range slices.Backward(append(rotatedFiles(l.dir), filepath.Join(l.dir, currentName))) {
+		text, err := os.ReadFile(path)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+		for len(text) > 0 && (limit == 0 || len(records) < limit) {
+			start := bytes.LastIndexByte(text[:len(text)-1], '\n') + 1
+			record, err := decodeLine(path, text[start:])
+			if err != nil {
+				return nil, err
+			}
+			if text = text[:start]; record != nil && filter.Matches(record) {
+				records = append(records, record)
 			}
 		}
-	})
-	return records, err
+		if limit > 0 && len(records) == limit {
+			break
+		}
+	}
+	slices.Reverse(records)
+	return records, nil
 }
 
 // Follow is Read, after which it calls caughtUp and goes on with each new record until ctx ends.
@@ -131,7 +148,7 @@ func (r *reader) readNew() error {
 		} else if err != nil {
 			return err
 		}
-		record, err := r.decode(text)
+		record, err := decodeLine(r.current.Name(), text)
 		if err != nil {
 			return err
 		}
@@ -151,7 +168,7 @@ func (r *reader) revisit() error {
 		if _, err := r.current.ReadAt(text, l.offset); err != nil {
 			return err
 		}
-		if record, _ := r.decode(text); record != nil && record.Outcome != Running {
+		if record, _ := decodeLine(r.current.Name(), text); record != nil && record.Outcome != Running {
 			r.visit(record)
 		} else {
 			still = append(still, l)
@@ -161,13 +178,13 @@ func (r *reader) revisit() error {
 	return nil
 }
 
-func (r *reader) decode(text []byte) (*Record, error) {
+func decodeLine(file string, text []byte) (*Record, error) {
 	var record Record
 	if json.Unmarshal(bytes.TrimSpace(text), &record) != nil {
 		return nil, nil
 	}
 	if record.Version > Version {
-		return nil, fmt.Errorf("%s has lines of format version %d; upgrade toolgate to read them", r.current.Name(), record.Version)
+		return nil, fmt.Errorf("%s has lines of format version %d; upgrade toolgate to read them", file, record.Version)
 	}
 	return &record, nil
 }
