@@ -57,12 +57,15 @@ type draft struct {
 
 // Plan works out what a request takes. It writes nothing.
 func (c *Client) Plan(request Request) (*Plan, error) {
-	p, err := c.takeBack(request.Config.Places, "")
+	p, err := c.takeBack(request.Config.Places)
 	if err != nil {
 		return nil, err
 	}
 	if p.places.Workspace == "" && (request.URL == "" || !c.global) {
 		return nil, errors.New("this folder is no project; run toolgate init in one, or name one with -C")
+	}
+	if kept := p.keepShared(); kept != nil {
+		p.draft(kept.Path).Changes = slices.Clone(kept.Changes)
 	}
 	p.request = request
 	p.next = Record{Version: recordVersion, Launch: Launch{URL: request.URL, TokenVariable: request.TokenVariable}}
@@ -84,19 +87,33 @@ func (c *Client) Plan(request Request) (*Plan, error) {
 
 // Undo works out how to take back what init did. It returns nil if init did nothing.
 func (c *Client) Undo(places config.Places) (*Plan, error) {
-	shared := ""
-	if records, _ := os.ReadDir(filepath.Dir(c.recordPath(places))); len(records) > 1 {
-		shared = places.ServerFile(config.ScopeUser)
-	}
-	p, err := c.takeBack(places, shared)
+	p, err := c.takeBack(places)
 	if err != nil || p.earlier == nil {
 		return nil, err
+	}
+	if kept := p.keepShared(); kept != nil {
+		p.note("The servers copied to %s stay there, as another client or project may use them.", kept.Path)
 	}
 	return p, nil
 }
 
-// takeBack starts a plan by reverting the last one, in every file but shared.
-func (c *Client) takeBack(places config.Places, shared string) (*Plan, error) {
+// keepShared leaves the servers that the last plan copied to the user's list, if another record may rely on them.
+func (p *Plan) keepShared() *fileRecord {
+	records, _ := os.ReadDir(filepath.Dir(p.client.recordPath(p.places)))
+	if p.earlier == nil || len(records) < 2 {
+		return nil
+	}
+	for _, file := range p.earlier.Files {
+		if d := p.draft(file.Path); file.Path == p.places.ServerFile(config.ScopeUser) && d.found != nil {
+			d.text = d.found
+			return &file
+		}
+	}
+	return nil
+}
+
+// takeBack starts a plan by reverting the last one.
+func (c *Client) takeBack(places config.Places) (*Plan, error) {
 	if places.Home == "" {
 		return nil, errors.New("there is no home folder in which to find clients; set HOME")
 	}
@@ -108,8 +125,6 @@ func (c *Client) takeBack(places config.Places, shared string) (*Plan, error) {
 	for _, file := range earlier.Files {
 		d := p.draft(file.Path)
 		switch {
-		case file.Path == shared:
-			p.note("The servers copied to %s stay there, as another client or project may use them.", shared)
 		case digest(d.found) == file.After:
 			d.text = file.Backup
 		case d.found != nil:

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -67,6 +68,7 @@ env.%s = "sdk"
 // session is a client at work, whose model the test plays.
 type session struct {
 	t      *testing.T
+	cmd    *exec.Cmd
 	prefix string
 	turns  chan turn
 	calls  chan scriptedCall
@@ -78,8 +80,8 @@ type scriptedCall struct {
 	input object
 }
 
-// start runs init, and then the client. It skips unless the client is there and can reach nothing but loopback.
-func (c realClient) start(w *world, initArgs ...string) *session {
+// prepare runs init, and readies the client. It skips unless the client is there and can reach nothing but loopback.
+func (c realClient) prepare(w *world, initArgs ...string) *session {
 	program, err := exec.LookPath(c.program)
 	if err != nil {
 		w.t.Skip(c.program + " is not on PATH")
@@ -99,14 +101,19 @@ func (c realClient) start(w *world, initArgs ...string) *session {
 	cmd.Stderr, cmd.WaitDelay = cmd.Stdout, time.Second
 	detach(cmd)
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
-	if err := cmd.Start(); err != nil {
-		w.t.Fatal(err)
+	s.cmd = cmd
+	return s
+}
+
+func (s *session) start() *session {
+	if err := s.cmd.Start(); err != nil {
+		s.t.Fatal(err)
 	}
 	go func() {
-		_ = cmd.Wait()
+		_ = s.cmd.Wait()
 		close(s.exited)
 	}()
-	w.t.Cleanup(func() { <-s.exited })
+	s.t.Cleanup(func() { <-s.exited })
 	return s
 }
 
@@ -152,10 +159,9 @@ func TestRealClients(t *testing.T) {
 			w.settings(object{"permissions": object{"allow": []string{"fx__echo"}, "deny": []string{"Read(./.env)"}}})
 			w.write("notes.txt", "the first line\n")
 			w.write(".env", planted)
-			s := c.start(w)
+			s := c.prepare(w).start()
 
 			tools := s.next().tools
-			t.Log("tools:", tools)
 			for _, name := range w.stdio(dial{}).toolNames() {
 				if !slices.Contains(tools, c.prefix+name) {
 					t.Fatalf("the model is not offered %s", name)
@@ -191,13 +197,33 @@ func TestRealClientsReachAnEndpoint(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			w := newWorld(t)
 			w.write("notes.txt", "the first line\n")
-			s := c.start(w, "--url", w.listen().url)
+			s := c.prepare(w, "--url", w.listen().url).start()
 			tools := s.next().tools
-			t.Log("tools:", tools)
 			if !slices.Contains(tools, c.prefix+"Read") || !slices.ContainsFunc(tools, func(name string) bool { return slices.Contains(c.own, name) }) {
 				t.Fatal("the model is not offered both toolgate's tools and the client's")
 			}
 			contains(t, s.call("Read", object{"file_path": "notes.txt"}), "the first line")
+		})
+	}
+}
+
+// A result that is too long for toolgate or for the client is saved to a file, which Read has to reach.
+func TestRealClientsReadLongResults(t *testing.T) {
+	for _, c := range realClients {
+		t.Run(c.name, func(t *testing.T) {
+			w := newWorld(t)
+			w.settings(object{"permissions": object{"allow": []string{"fx__echo"}}})
+			s := c.prepare(w).start()
+			s.next()
+			result := s.call("fx__echo", object{"text": strings.Repeat("one of very many lines\n", 3000)})
+			saved := regexp.MustCompile(regexp.QuoteMeta(w.home) + `[\w./-]*\w`).FindString(result)
+			if saved == "" {
+				contains(t, result, "one of very many lines")
+				t.Logf("no file was named; the model was shown %d bytes", len(result))
+				return
+			}
+			t.Log("saved in", saved)
+			contains(t, s.call("Read", object{"file_path": saved, "limit": 5}), "one of very many lines")
 		})
 	}
 }

@@ -137,6 +137,19 @@ func TestUndoKeepsLaterEdits(t *testing.T) {
 	}
 }
 
+func TestAServerThatTwoClientsUseOutlastsEither(t *testing.T) {
+	w := newWorld(t)
+	for _, file := range []string{"~/.gemini/settings.json", "~/.claude.json"} {
+		w.write(file, `{"mcpServers": {"notes": {"command": "true"}}}`)
+	}
+	w.must("init", "gemini", "--yes")
+	w.must("init", "claude-code", "--yes")
+	contains(t, w.must("init", "gemini", "--yes"), "nothing was changed")
+	w.must("init", "gemini", "--yes", "--keep-servers")
+	w.must("init", "gemini", "--yes", "--undo")
+	contains(t, w.must("mcp", "list"), "notes")
+}
+
 func TestInitOffersEachPart(t *testing.T) {
 	w := newWorld(t)
 	w.write("~/.gemini/settings.json", `{"mcpServers": {"notes": {"command": "true"}}}`)
