@@ -46,7 +46,7 @@ var allowOnce = object{"action": "accept", "content": object{"decision": "once"}
 func TestRealClientsAskOnceInClaudeCode(t *testing.T) {
 	w, questions := newWorld(t), &recording{}
 	s := realClients[0].prepare(w)
-	args := append(s.cmd.Args[3:], "-p", "--verbose", "--input-format=stream-json", "--output-format=stream-json", "--permission-prompt-tool=stdio")
+	args := []string{"-p", "--model=claude-sonnet-4-5", "--verbose", "--input-format=stream-json", "--output-format=stream-json", "--permission-prompt-tool=stdio"}
 	s.converse(args, object{"type": "user", "message": object{"role": "user", "content": "go"}}, func(message json.RawMessage) object {
 		var m struct {
 			ID string `json:"request_id"`

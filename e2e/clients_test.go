@@ -97,7 +97,7 @@ func (c realClient) prepare(w *world, initArgs ...string) *session {
 	}
 	w.must(append([]string{"init", c.name, "--yes"}, initArgs...)...)
 	cmd := exec.CommandContext(w.t.Context(), program, args...)
-	cmd.Dir, cmd.Env, cmd.Stdout = w.dir, append(w.command().Env, "TOOLGATE_TOKEN="+token, "DO_NOT_TRACK=1"), w.log()
+	cmd.Dir, cmd.Env, cmd.Stdout = w.dir, slices.Concat(w.command().Env, []string{"TOOLGATE_TOKEN=" + token, "DO_NOT_TRACK=1"}), w.log()
 	cmd.Stderr, cmd.WaitDelay = cmd.Stdout, time.Second
 	detach(cmd)
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
