@@ -178,8 +178,10 @@ func (t *roster) enter(ctx context.Context, token string) (*auth.Visit, error) {
 		return nil, err
 	}
 	m := t.realm(pass.User).member
-	if _, err := m.current(); err != nil {
-		return nil, err
+	if m.isOutdated() {
+		if _, err := m.current(); err != nil {
+			return nil, err
+		}
 	}
 	if err := m.quota.Pace(ctx); err != nil {
 		return nil, fmt.Errorf("%w: %w", auth.ErrBusy, err)

@@ -80,6 +80,13 @@ func (m *member) leave() {
 	m.requests.Add(-1)
 }
 
+// isOutdated reports whether the user's record or the team's settings have changed. The workspace's files are left to each call.
+func (m *member) isOutdated() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.stale.Load() || m.base != m.roster.app.config()
+}
+
 // current returns the user's rules. With an error, they are rules that refuse everything.
 func (m *member) current() (*gateway.Rules, error) {
 	a, r := m.roster.app, m.realm
