@@ -18,8 +18,8 @@ var (
 	fencedBlock = regexp.MustCompile("(?s)```(\\w+)\n(.*?)```")
 	localLink   = regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]+))?\)`)
 	heading     = regexp.MustCompile(`(?m)^#+ (.*)$`)
-	// isCallOrRecord knows the JSON examples that are no settings.
-	isCallOrRecord = regexp.MustCompile(`^\{ ?"(operation|v)"`)
+	// isNoSettings knows the JSON examples of a call, an audit line and a webhook.
+	isNoSettings = regexp.MustCompile(`^\{ ?"(operation|v|text)"`)
 )
 
 // everyPage visits the README and the manual.
@@ -63,7 +63,7 @@ func TestTheDocsSettingsLoadCleanly(t *testing.T) {
 	loaded := 0
 	everyPage(t, func(path, text string) {
 		for _, block := range fencedBlock.FindAllStringSubmatch(text, -1) {
-			isSettings := slices.Contains([]string{"json", "jsonc", "yaml"}, block[1]) && !isCallOrRecord.MatchString(block[2])
+			isSettings := slices.Contains([]string{"json", "jsonc", "yaml"}, block[1]) && !isNoSettings.MatchString(block[2])
 			if !isSettings {
 				continue
 			}
