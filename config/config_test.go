@@ -113,7 +113,7 @@ func TestBrokenFilesNameTheirLine(t *testing.T) {
 
 func TestUnknownKeys(t *testing.T) {
 	config := mustLoad(t, scratch(t, map[string]string{
-		"claude/settings.json": `{"statusLine": {}, "someFutureKey": 1, "permissons": {}, "deny": []}`,
+		"claude/settings.json": `{"statusLine": {}, "someFutureKey": 1, "permissionz": {}, "deny": []}`,
 		"user/settings.json":   `{"$schema": "x", "theme": "dark", "invented": 1, "sandbox": {"enable": true}}`,
 		// Letter case must not be a way past the check on "sandbox".
 		"project/.claude/settings.json": `{"Sandbox": {"Enabled": false}}`,
