@@ -174,6 +174,9 @@ func (j *judge) effect(e *tool.Effect) Decision {
 			return settled
 		}
 	}
+	if j.inOwnTemp(e) {
+		return allowed("The sandbox's temp folder needs no permission.")
+	}
 	d := j.selfGuard(e)
 	for _, s := range [...]*scope{&j.deny, &j.ask} {
 		switch r, match := j.restriction(s, e); match {
@@ -184,6 +187,9 @@ func (j *judge) effect(e *tool.Effect) Decision {
 		case maybe:
 			found := personal("The %s rule %s may apply to %s.", r.verdict, r.Text, j.describe(e))
 			found.Rule, found.Source = r.Text, r.Source
+			if e.Tree && e.Kind == tool.Read && e.Path.Real != "" {
+				found.Reason += " Name a narrower folder, or search with the Grep tool, which leaves such files out."
+			}
 			d = weightier(d, found)
 		}
 		if d.Verdict == Deny {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/toolgate/toolgate/internal/cmdline"
 	"github.com/toolgate/toolgate/internal/tool"
 )
 
@@ -123,6 +124,24 @@ func anyMatch(patterns []string, name string) bool {
 	})
 }
 
+// inOwnTemp reports whether an effect stays in the temp folder that the sandbox gives the
+// conversation. What forbids reading or writing altogether holds there too.
+func (j *judge) inOwnTemp(e *tool.Effect) bool {
+	if !j.Sandboxed || !cmdline.InTemp(e) || !takesCommand(j.Tool.Name) || !j.confines(j.Request) {
+		return false
+	}
+	rules := slices.Concat(j.deny.reads, j.ask.reads)
+	if e.Kind == tool.Write {
+		if j.Mode == tool.ModePlan || j.permissions.BlockWritesOutsideWorkingDirectories {
+			return false
+		}
+		rules = slices.Concat(j.deny.writes, j.ask.writes)
+	}
+	return !slices.ContainsFunc(rules, func(r *rule) bool {
+		return r.path == nil || r.path.matches(j.anchors, filepath.Join(os.TempDir(), "x", path.Base(e.Name)))
+	})
+}
+
 // workdir returns the working directory that holds name, or "".
 func (j *judge) workdir(name string) string {
 	if tool.Within(j.Root, name) {
@@ -214,6 +233,8 @@ func (j *judge) describePath(e *tool.Effect) string {
 		return verb + "a file whose name " + quoteCommand(e.Command) + " works out as it runs"
 	case e.Path.Real == "":
 		return verb + "a file whose name is worked out as the command runs"
+	case e.Tree && e.Path.Real == j.Root:
+		return verb + "the workspace"
 	case e.How == tool.AsMention:
 		return j.shorten(e.Path.Given) + ", an argument of " + quoteCommand(e.Command)
 	case e.Path.Given != e.Path.Real:

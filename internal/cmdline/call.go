@@ -47,7 +47,7 @@ func (a *analyzer) call(call *syntax.CallExpr) (c *tool.Command, failed state) {
 	failed = a.run(c)
 	if defined {
 		a.state, failed = merge(before, a.state), merge(before, failed)
-	} else if c.Role == tool.Harmless || c.Argv[0] == "mktemp" {
+	} else if c.Role == tool.Harmless || c.Argv[0] == "mktemp" && c.Env == nil {
 		a.last = result{call, a.prints(c.Argv)}
 		return c, failed
 	}
@@ -97,6 +97,10 @@ func (a *analyzer) run(c *tool.Command) (failed state) {
 		a.record(c)
 		return a.state
 	}
+	// If nothing was found, the next word is the program.
+	if strings.HasSuffix(c.Argv[0], found) {
+		c.Argv = append([]string{tool.Gaps}, c.Argv[1:]...)
+	}
 	word := c.Argv[0]
 	p := lookup(ProgramName(word))
 	byPath := strings.Contains(word, "/")
@@ -107,12 +111,21 @@ func (a *analyzer) run(c *tool.Command) (failed state) {
 	if p != nil && (!byPath || listed("/bin /usr/bin", path.Dir(word)) && word == path.Clean(word)) {
 		c.Role = p.role
 	}
-	a.record(c)
+	asksVersion := len(c.Argv) == 2 && listed(versionQueries, word+"="+c.Argv[1])
+	if asksVersion {
+		c.Role = tool.Harmless
+	}
+	if a.record(c); asksVersion && c.Env == nil {
+		return a.state
+	}
 	for _, pair := range c.Env {
 		a.exported(c, pair)
 	}
 	if subcommand, ok := strings.CutPrefix(ProgramName(word), "git-"); ok {
 		a.start(c, nil, append([]string{"git", subcommand}, c.Argv[1:]...))
+	}
+	if plain := unversioned(ProgramName(word)); plain != ProgramName(word) {
+		a.start(c, nil, append([]string{plain}, c.Argv[1:]...))
 	}
 	if hasGap(word) {
 		a.acted = true
@@ -136,8 +149,22 @@ func (a *analyzer) run(c *tool.Command) (failed state) {
 	return a.known(c, p, c.Argv[1:])
 }
 
+// unversioned turns npm@10 into npm, and python3.12 into python3.
+func unversioned(name string) string {
+	if plain, _, _ := strings.Cut(name, "@"); plain != name && plain != "" {
+		return plain
+	}
+	if plain, minor, _ := strings.Cut(name, "."); isNumber(minor) && lookup(plain) != nil {
+		return plain
+	}
+	return name
+}
+
 // known analyses a command's arguments by its entry in the table.
 func (a *analyzer) known(c *tool.Command, p *program, args []string) (failed state) {
+	if p.means != "" {
+		a.start(c, nil, append(strings.Fields(p.means), args...))
+	}
 	if p.grammar == findGrammar {
 		a.find(c, args)
 		return a.state

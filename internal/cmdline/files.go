@@ -49,6 +49,18 @@ func (a *analyzer) touch(e tool.Effect, word string) {
 	}
 }
 
+// InTemp reports whether an effect is on a file that the script names by way of $TMPDIR or mktemp.
+func InTemp(e *tool.Effect) bool {
+	if e.Kind != tool.Read && e.Kind != tool.Write || e.Walk != nil && (e.Walk.FollowLinks || e.Walk.OpensLinks) {
+		return false
+	}
+	if e.Path.Real != "" {
+		return tool.Within(freshTemp, e.Path.Given)
+	}
+	below, ok := strings.CutPrefix(e.Name, tempDir+"/")
+	return ok && !hasGap(strings.ReplaceAll(below, digits, "")) && !climbs(below)
+}
+
 // isStream reports whether word names a device that stands for no file.
 func (a *analyzer) isStream(word string, kind tool.Kind) bool {
 	if !strings.HasPrefix(word, "/dev/") {
@@ -143,6 +155,9 @@ func (a *analyzer) mention(c *tool.Command, args []string) {
 			word = value
 		}
 		word = strings.TrimPrefix(strings.TrimPrefix(word, "@"), "file://")
+		if source, _, ok := strings.Cut(word, ":/"); ok && strings.ContainsAny(source, "./") {
+			word = source // a container's volume
+		}
 		if !strings.HasPrefix(word, "-") && !strings.Contains(word, "\n") {
 			a.touch(tool.Effect{Kind: tool.Read, How: tool.AsMention, Command: c}, word)
 		}

@@ -110,6 +110,9 @@ func (a *analyzer) embeddedScript(c *tool.Command, p *program, line commandLine)
 	}
 	script := strings.ReplaceAll(strings.Join(scripts, "\n"), digits, "1")
 	switch {
+	case p.grammar == awkGrammar && line.has("-i --include"):
+		// The usual library is inplace, which rewrites the input.
+		a.hides(c, "the awk program loads a library")
 	case line.has("-f --file") || hasGap(script) || len(scripts) == 0:
 		a.needsRule(c)
 	case p.grammar == sedGrammar:

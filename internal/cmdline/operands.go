@@ -54,6 +54,12 @@ func (a *analyzer) operandEffects(c *tool.Command, p *program, line commandLine)
 		operands = operands[1:]
 	}
 	e := tool.Effect{Kind: tool.Read, How: p.operands.reading(), Command: c, Tree: p.deep == always || line.has(p.deep)}
+	if line.values(p.describes) != nil {
+		e.How, e.Tree = tool.AsListing, false
+		if len(operands) == 0 {
+			operands = []string{"."}
+		}
+	}
 	if e.Tree {
 		e.Walk = p.walk(line)
 	}
@@ -75,6 +81,18 @@ func (a *analyzer) operandEffects(c *tool.Command, p *program, line commandLine)
 	case words:
 		if c.Role < tool.Editing {
 			a.mention(c, operands)
+		}
+	case restored:
+		a.mention(c, operands)
+		e.Kind = tool.Write
+		for _, word := range operands {
+			if _, info, _ := a.resolve(a.dir(), word); info != nil && !info.IsDir() {
+				a.touch(e, word)
+			}
+		}
+	case scripts:
+		for _, script := range operands {
+			a.startScript(c, script)
 		}
 	case read, listedOnly:
 		a.touchAll(e, operands)

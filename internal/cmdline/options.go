@@ -81,7 +81,7 @@ func (p *program) takesValue(name string) bool {
 // mayBeOption reports whether a word's gap may turn out to start an option.
 func mayBeOption(word string) bool {
 	name, _, _ := strings.Cut(word, "=")
-	return strings.Contains(word, tool.Gaps) || strings.HasPrefix(word, tool.Gap) && !strings.HasPrefix(word, digits) ||
+	return strings.Contains(word, tool.Gaps) || strings.HasPrefix(word, tool.Gap) && !strings.HasPrefix(word, digits) && !strings.HasPrefix(word, tempDir) ||
 		strings.HasPrefix(word, "-") && hasGap(strings.ReplaceAll(name, digits, ""))
 }
 
@@ -136,6 +136,19 @@ func (p *program) optionsFirst() bool {
 	return p.inShell || p.grammar == wrapperGrammar || p.grammar == xargsGrammar || p.grammar == shellGrammar || p.grammar == subcommandGrammar || p.grammar == awkGrammar || p.grammar == pythonGrammar
 }
 
+// typePatterns returns the names that rg's file types stand for, or nil if one is not known.
+func typePatterns(types []string) (patterns []string) {
+	for _, name := range types {
+		_, rest, ok := strings.Cut(" "+fileTypes, " "+name+"=")
+		if !ok {
+			return nil
+		}
+		group, _, _ := strings.Cut(rest, " ")
+		patterns = append(patterns, strings.Split(group, "=")...)
+	}
+	return patterns
+}
+
 // walk says which entries a recursive command visits, or is nil if it visits all.
 func (p *program) walk(line commandLine) *tool.Walk {
 	w := tool.Walk{FollowLinks: p.follows == always || line.has(p.follows), SkipHidden: p.showsHidden != "" && !line.has(p.showsHidden), SkipDirs: line.values("--exclude-dir")}
@@ -147,6 +160,9 @@ func (p *program) walk(line commandLine) *tool.Walk {
 			break
 		}
 		w.Only = append(w.Only, pattern)
+	}
+	if p.showsHidden != "" && !line.has(p.filters+" --type-add") {
+		w.Only = typePatterns(line.values("-t --type"))
 	}
 	return &w
 }

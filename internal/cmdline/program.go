@@ -29,6 +29,8 @@ type program struct {
 	expands string
 	// same lists synonyms, as in "-r=-R=--recursive", and plusMeans is the option that +operand stands for.
 	same, plusMeans string
+	// toolchain marks a program that takes +name ahead of its subcommand.
+	toolchain bool
 
 	// skip is 1 if the first operand is no file, unless an option in noSkip is given.
 	skip   int
@@ -48,12 +50,14 @@ type program struct {
 
 	// chdir name the folder to work in, and configures a setting that may hold a command.
 	chdir, configures string
-	// describes keep a wrapper from starting its command, and obscures hide what it starts.
+	// describes keep a wrapper from starting its command, or a reader from opening its files, and obscures hide what it starts.
 	describes, obscures string
 	// setsEnv marks a wrapper that takes NAME=value, and joins one that hands its words to a shell.
 	setsEnv, joins bool
 	// binds name a variable to set.
 	binds string
+	// means is another spelling of the command, which deny and ask rules see as well.
+	means string
 	// nested are the subcommands that have subcommands of their own.
 	nested string
 }
@@ -104,6 +108,10 @@ const (
 	filtered
 	changed
 	removed
+	// restored are commits, and those that name a file are changed.
+	restored
+	// scripts are each handed to a shell.
+	scripts
 	// output is written as by a redirect.
 	output
 	copied

@@ -20,7 +20,7 @@ type Spelling struct {
 // Operand is an argument that is no option.
 type Operand struct {
 	Text string
-	// AfterOption is set if the word may instead be the value of the option ahead of it.
+	// AfterOption is set if the word may instead be the value of the option ahead of it, or no word at all.
 	AfterOption bool
 }
 
@@ -39,6 +39,10 @@ func Spell(argv []string) (s Spelling) {
 	for i := 1; i < len(argv); i++ {
 		arg := argv[i]
 		s.MoreOptions = s.MoreOptions || !ended && mayBeOption(arg)
+		if top && p.toolchain && strings.HasPrefix(arg, "+") {
+			s.Options = append(s.Options, arg)
+			continue
+		}
 		if ended || len(arg) < 2 || arg[0] != '-' || strings.ContainsAny(arg[:strings.IndexByte(arg+"=", '=')], " \n") {
 			if top && p.grammar == subcommandGrammar {
 				arg = synonym(p.same, arg)
@@ -48,7 +52,7 @@ func Spell(argv []string) (s Spelling) {
 			} else if refspec, forced := strings.CutPrefix(arg, "+"); forced && p.plusMeans != "" {
 				s.Options, arg = append(s.Options, p.plusMeans), refspec
 			}
-			s.Operands = append(s.Operands, Operand{arg, open})
+			s.Operands = append(s.Operands, Operand{arg, open || strings.HasSuffix(arg, found)})
 			top, open = top && open, false
 			continue
 		}

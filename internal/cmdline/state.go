@@ -14,6 +14,10 @@ const (
 	digits = tool.Gap + "\x02"
 	// found is a gap that ends a word, and holds what find found under the folder ahead of it.
 	found = tool.Gap + "\x01"
+	// tempDir is a gap that holds $TMPDIR as the script found it.
+	tempDir = tool.Gap + "\x01\x02"
+	// freshTemp stands for the name that mktemp makes up.
+	freshTemp = "/tmp/tmp.XXXXXXXXXX"
 	// maxDirs is how many possible directories are told apart.
 	maxDirs = 4
 )
@@ -133,6 +137,9 @@ func (a *analyzer) value(name string) string {
 		if value := a.env.Get(name); value != "" {
 			return value
 		}
+		if name == "TMPDIR" {
+			return tempDir
+		}
 	}
 	return tool.Gap
 }
@@ -173,7 +180,7 @@ func (a *analyzer) assign(name, value string) {
 }
 
 func steersShell(name string) bool {
-	return listed("PATH HOME IFS CDPATH GLOBIGNORE EXECIGNORE ENV PS4 PROMPT_COMMAND SHELLOPTS POSIXLY_CORRECT", name) ||
+	return listed("PATH HOME TMPDIR IFS CDPATH GLOBIGNORE EXECIGNORE ENV PS4 PROMPT_COMMAND SHELLOPTS POSIXLY_CORRECT", name) ||
 		strings.HasPrefix(name, "BASH") || strings.HasPrefix(name, "LD_") || strings.HasPrefix(name, "DYLD_")
 }
 
@@ -204,6 +211,10 @@ func SafeAssignment(pair string) bool {
 	name, value, _ := strings.Cut(pair, "=")
 	if listed(commandVariables, name) {
 		return value == "" || listed("cat true :", value)
+	}
+	if name == "NODE_OPTIONS" {
+		size, ok := strings.CutPrefix(strings.ReplaceAll(value, "_", "-"), "--max-old-space-size=")
+		return ok && isNumber(size)
 	}
 	return listed(safeVariables, name)
 }

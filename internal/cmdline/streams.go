@@ -1,7 +1,6 @@
 package cmdline
 
 import (
-	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
@@ -162,7 +161,8 @@ func (a *analyzer) prints(argv []string) stream {
 		return stream{len(args) == 1 && listed("+%s +%s%N +%Y +%Y%m%d", args[0]), digits}
 	case "mktemp":
 		// A new name in the temp folder is as good as any other there.
-		return stream{len(args) == 0 || slices.Equal(args, []string{"-d"}), filepath.Join(cmp.Or(a.env.Get("TMPDIR"), "/tmp"), "tmp.XXXXXXXXXX")}
+		_, moved := a.lookup("TMPDIR")
+		return stream{!moved && (len(args) == 0 || slices.Equal(args, []string{"-d"})), freshTemp}
 	case "git":
 		return a.gitPrints(strings.Join(args, " "))
 	case "find":

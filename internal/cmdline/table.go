@@ -20,6 +20,14 @@ const (
 	// plainShellOptions and plainGitSettings change neither what words mean nor what runs.
 	plainShellOptions = "errexit nounset pipefail xtrace verbose errtrace noclobber"
 	plainGitSettings  = "user color advice init log status commit.gpgsign tag.gpgsign core.quotepath core.autocrlf core.filemode pull.rebase gc.auto"
+	// displayGitSettings are those that scripts pass so that git's output is plain.
+	displayGitSettings = "core.pager=cat color.ui=false color.ui=never color.ui=always core.quotepath=false core.quotepath=off"
+	// versionQueries run nothing of the project's. Those of yarn, pnpm, cargo and go can: its files choose their toolchain.
+	versionQueries = "node=--version node=-v npm=--version npm=-v python=--version python=-V python3=--version python3=-V " +
+		"ruby=--version java=-version java=--version gcc=--version make=--version docker=--version"
+
+	// fileTypes are rg's commonest, with the names that each takes in.
+	fileTypes = "go=*.go rust=*.rs py=*.py=*.pyi python=*.py=*.pyi js=*.js=*.jsx=*.vue=*.cjs=*.mjs ts=*.ts=*.tsx=*.cts=*.mts"
 
 	findValues = "-name -iname -path -ipath -wholename -iwholename -regex -iregex -regextype -lname -ilname -type -xtype -maxdepth -mindepth " +
 		"-size -perm -user -group -uid -gid -mtime -mmin -atime -amin -ctime -cmin -links -inum -samefile -fstype -printf -files0-from"
@@ -53,8 +61,11 @@ var programs = [...]program{
 	{names: "exec", role: harmless, grammar: wrapperGrammar, values: "-a", obscures: "-a"},
 
 	// Commands that touch no file.
-	{names: ":, true, false, echo, pwd, shift, dirs, sleep, seq, expr, basename, dirname, tr, which, type, whereis, whoami, id, groups, uname, arch, nproc, uptime, free, cal, locale, getconf, tty, df", role: harmless},
+	{names: ":, true, false, echo, pwd, shift, dirs, sleep, seq, expr, basename, dirname, tr, which, type, whereis, whoami, id, groups, uname, arch, nproc, uptime, free, cal, locale, getconf, tty, df, yes", role: harmless},
 	{names: "date", role: harmless, values: "-d --date -r --reference", attached: "-I", reads: "-f --file", acts: "-s --set"},
+	{names: "jobs", role: harmless, only: "-l -p -r -s", obscures: "-x"},
+	{names: "pgrep", role: harmless, only: "-f -l -a -x -c -n -o -i", values: "-u -P"},
+	{names: "mktemp", role: harmless, only: "-d -q --directory", most: 1},
 	{names: "hostname", role: harmless, only: "-s -f -d -i -I --short --fqdn", most: 1},
 
 	// Readers.
@@ -78,7 +89,7 @@ var programs = [...]program{
 	{names: "rg", role: harmless, operands: read, skip: 1, noSkip: "-e -f --regexp --file --files --type-list", here: true, prefersStdin: true,
 		values: "-e -g -t -T -m -A -B -C -r -j -M -d -E --regexp --glob --iglob --type --type-not --type-add --max-count --after-context --before-context --context --replace --max-depth --color --sort",
 		reads:  "-f --file --ignore-file", runs: "--pre --hostname-bin", attached: "--files --ignore", deep: always, follows: "-L --follow", filters: "-g --glob --iglob",
-		showsHidden: "-. -u -t --hidden --unrestricted --type"},
+		describes: "--files", showsHidden: "-. -u -t --hidden --unrestricted --type"},
 	{names: "jq", role: harmless, operands: read, skip: 1, noSkip: "-f --from-file", values: "--indent", pairs: "--arg --argjson --slurpfile --rawfile", reads: "--slurpfile --rawfile", acts: "-L --run-tests"},
 	{names: "sed", role: harmless, grammar: sedGrammar, operands: read, skip: 1, noSkip: "-e -f --expression --file", values: "-e -l --expression", reads: "-f --file",
 		attached: "-i", inPlace: "-i -I --in-place", inPlaceRole: editing, same: "-i=--in-place"},
@@ -140,8 +151,10 @@ var programs = [...]program{
 	{names: "setsid", role: launcher, grammar: wrapperGrammar},
 	{names: "ionice", role: launcher, grammar: wrapperGrammar, values: "-c -n --class --classdata"},
 	{names: "flock", role: launcher, grammar: wrapperGrammar, skip: 1, values: "-w -E --timeout --wait", runs: "-c --command"},
-	{names: "chroot, taskset, chrt", grammar: wrapperGrammar, skip: 1},
-	{names: "busybox, toybox, unbuffer, caffeinate, fakeroot, unshare, nsenter, setpriv, prlimit, systemd-run, valgrind, xvfb-run, proxychains, torsocks, chronic, entr", grammar: wrapperGrammar},
+	{names: "hyperfine, concurrently", operands: scripts, values: "-w -r -n -m -M --warmup --runs --names", runs: "--prepare --setup --cleanup"},
+	{names: "nix-shell", runs: "--run --command"},
+	{names: "chroot, taskset, chrt, direnv exec, rustup run", grammar: wrapperGrammar, skip: 1},
+	{names: "busybox, toybox, corepack, unbuffer, caffeinate, fakeroot, unshare, nsenter, setpriv, prlimit, systemd-run, valgrind, xvfb-run, proxychains, torsocks, chronic, entr", grammar: wrapperGrammar},
 	{names: "strace, ltrace", grammar: wrapperGrammar, values: "-e -p -s -u -E -P", writes: "-o"},
 	{names: "parallel", grammar: wrapperGrammar, joins: true, values: "-j -n -I --jobs"},
 	{names: "cross-env, dotenv", grammar: wrapperGrammar, setsEnv: true, reads: "-e"},
@@ -168,6 +181,7 @@ var programs = [...]program{
 		same: "-d=--delete -f=--force -m=--move", expands: "-D=-d=-f -M=-m=-f"},
 	{names: "git tag", role: harmless, only: "-l -n --list --merged --no-merged --contains", attached: "-n", values: "--sort --format --points-at", most: 1, anyNumber: "-l --list --merged --no-merged --contains",
 		same: "-d=--delete -f=--force"},
+	{names: "git symbolic-ref", role: harmless, only: "-q --quiet --short", most: 2},
 	{names: "git remote", role: harmless, only: "-v --verbose", most: 1},
 	{names: "git reflog", role: harmless, values: "-n", writes: "--output", most: 1},
 	{names: "git config", role: harmless, configures: always, only: "-l --list --get --get-all --get-regexp --local --global --show-origin --show-scope", most: 2, anyNumber: "--get --get-all --get-regexp"},
@@ -176,17 +190,23 @@ var programs = [...]program{
 	{names: "git fetch, git pull, git ls-remote, git clone", runs: "--upload-pack", same: "-f=--force"},
 	{names: "git rebase", runs: "-x --exec", same: "-i=--interactive"},
 	{names: "git difftool", runs: "-x --extcmd"},
-	{names: "git clean, git checkout, git switch, git add", same: "-f=--force -A=--all"},
+	{names: "git checkout", operands: restored, same: "-f=--force"},
+	{names: "git clean, git switch, git add", same: "-f=--force -A=--all"},
 	{names: "git rm, git restore", operands: changed, values: "-s --source", same: "-f=--force"},
+	{names: "git subtree push", means: "git push"},
 	{names: "git mv", operands: moved, deep: always},
 	{names: "git bisect run", grammar: wrapperGrammar},
 	{names: "git submodule foreach", grammar: wrapperGrammar, joins: true},
 	{names: "npm, pnpm, yarn, bun", grammar: subcommandGrammar, values: "-w -C --prefix --workspace --registry --filter --cwd", nested: "run",
-		same: "install=i=add uninstall=rm=remove=un run=run-script test=t exec=x -g=--global"},
+		same: "install=i=add=in=ins=inst publish=pub=publ=publi=publis uninstall=rm=remove=un run=run-script test=t exec=x -g=--global"},
 	{names: "go, terraform, tofu", grammar: subcommandGrammar, singleDash: true, values: "-C", nested: "mod tool state"},
 	{names: "go test, go build, go vet, go install", singleDash: true, values: "-run -bench -tags", runs: "-exec -toolexec -vettool", writes: "-o -coverprofile"},
 	{names: "docker, podman", grammar: subcommandGrammar, values: "-H -c --host --context", nested: "compose container image volume network system", same: "-f=--force"},
+	{names: "docker container", means: "docker"},
+	{names: "docker-compose", means: "docker compose"},
+	{names: "pip3", grammar: subcommandGrammar, means: "pip"},
+	{names: "cargo", grammar: subcommandGrammar, toolchain: true},
 	{names: "kubectl, helm", grammar: subcommandGrammar, values: "-n --namespace --context --kubeconfig", same: "-n=--namespace"},
 	{names: "gh, glab, aws, gcloud, az", grammar: subcommandGrammar, values: "-R --repo --profile --region --project", nested: always},
-	{names: "cargo, pip, pip3, uv, poetry, pipenv, pdm, pipx, conda, bundle, gem, composer, dotnet, make, just, mvn, gradle, brew, apt, apt-get, systemctl", grammar: subcommandGrammar, nested: "pip"},
+	{names: "direnv, rustup, pip, uv, poetry, pipenv, pdm, pipx, conda, bundle, gem, composer, dotnet, make, just, mvn, gradle, brew, apt, apt-get, systemctl", grammar: subcommandGrammar, nested: "pip"},
 }

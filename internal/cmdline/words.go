@@ -134,9 +134,22 @@ func (a *analyzer) word(x *expansion, word *syntax.Word) {
 		case *syntax.DblQuoted:
 			x.quoted(a.doubleQuoted(part.Parts, "$`\"\\"))
 		default:
-			a.unquoted(x, a.substitute(part))
+			// An unset $TMPDIR leaves no word at all, unless a path goes on from it.
+			if value := a.substitute(part); value == tempDir && startsWithSlash(word.Parts[i+1:]) {
+				x.quoted(value)
+			} else {
+				a.unquoted(x, value)
+			}
 		}
 	}
+}
+
+func startsWithSlash(parts []syntax.WordPart) bool {
+	if len(parts) == 0 {
+		return false
+	}
+	lit, ok := parts[0].(*syntax.Lit)
+	return ok && strings.HasPrefix(lit.Value, "/")
 }
 
 // tilde expands a leading ~, also after NAME=, and returns the rest of text.

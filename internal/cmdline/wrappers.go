@@ -58,7 +58,7 @@ func (a *analyzer) enter(c *tool.Command, folders []string) {
 func (a *analyzer) wrapper(c *tool.Command, p *program, line commandLine) (failed state) {
 	argv := line.operands
 	if p.skip > 0 && len(argv) > 0 {
-		if strings.Contains(argv[0], tool.Gaps) {
+		if strings.Contains(argv[0], tool.Gaps) || strings.HasSuffix(argv[0], found) {
 			a.hides(c, "its arguments are worked out as it runs")
 		}
 		argv = argv[1:]
@@ -195,8 +195,11 @@ func (a *analyzer) scriptFile(c *tool.Command, argv []string) {
 // subcommand analyses a program such as git, whose first operand says what it does.
 func (a *analyzer) subcommand(c *tool.Command, p *program, line commandLine) (failed state) {
 	for _, setting := range line.values(p.configures) {
-		a.needsRule(c)
 		key, value, _ := strings.Cut(strings.ToLower(setting), "=")
+		if listed(displayGitSettings, setting) && !line.has("--config-env") {
+			continue
+		}
+		a.needsRule(c)
 		section, _, _ := strings.Cut(key, ".")
 		if !listed(plainGitSettings, section) && !listed(plainGitSettings, key) && !listed("cat true", value) {
 			a.hides(c, "the setting "+key+" can hold a command")

@@ -44,7 +44,11 @@ func explain(output string, l *layout, profile *tool.Profile, kind Kind) (notes 
 		case denied || readOnlyError || has(line, "resource busy", "ebusy", "unsupported file type", "can only add regular files"):
 			hides, protects := named(line, paths(l.Places, hidden, screened)), named(line, append(paths(l.Places, readOnly), l.Pins...))
 			hiddenFiles, protectedFiles = append(hiddenFiles, hides...), append(protectedFiles, protects...)
-			if len(hides)+len(protects) == 0 && (readOnlyError || denied && kind != Namespaces) {
+			switch {
+			case len(hides)+len(protects) > 0 || !readOnlyError && (!denied || kind == Namespaces):
+			case has(line, " /tmp/", "'/tmp/", `"/tmp/`, "‘/tmp/"):
+				note("The sandbox keeps /tmp read-only: write under $TMPDIR instead, which lasts for the conversation. If it must be there, add the folder to the setting sandbox.filesystem.allowWrite, or " + rerun + ".")
+			default:
 				note("The sandbox allows writes only in the working directories and $TMPDIR. Add the folder to the setting sandbox.filesystem.allowWrite, or " + rerun + ".")
 			}
 		}

@@ -1,0 +1,20 @@
+package sandbox
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/toolgate/toolgate/internal/tool"
+)
+
+func TestBlockedWriteNamesTheWayOn(t *testing.T) {
+	for output, want := range map[string]string{
+		"bash: line 1: /tmp/out.txt: Read-only file system":              "write under $TMPDIR instead",
+		"mkdir: cannot create directory '/tmp/w': Read-only file system": "write under $TMPDIR instead",
+		"touch: cannot touch '/var/tmp/x': Read-only file system":        "only in the working directories",
+	} {
+		if notes := explain(output, &layout{}, &tool.Profile{}, Namespaces); len(notes) != 1 || !strings.Contains(notes[0], want) {
+			t.Errorf("%s: got %q, want %q", output, notes, want)
+		}
+	}
+}
