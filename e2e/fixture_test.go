@@ -40,11 +40,14 @@ func fixture(role string, more object) object {
 }
 
 func runFixture(role string) {
-	if role == "sdk" {
+	switch role {
+	case "sdk":
 		_ = sdkServer().Run(context.Background(), &mcp.StdioTransport{})
-		return
+	case "unruly":
+		serveUnruly()
+	default:
+		(&rawServer{role: role}).serve()
 	}
-	(&rawServer{role: role}).serve()
 }
 
 type text struct {

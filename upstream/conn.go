@@ -39,6 +39,10 @@ type conn struct {
 	calls  map[int64]*call
 	// retired is why the connection takes no new calls, and ends with its last.
 	retired error
+	// abandoned holds the calls given up on lately, which a legacy server may still be working on.
+	abandoned []*call
+	// questions withdraws each of the server's requests that is still being answered, by its id.
+	questions map[string]context.CancelFunc
 	// changed is closed when a call ends, if a question is waiting to learn whose it is.
 	changed chan struct{}
 }
@@ -63,11 +67,13 @@ type call struct {
 	err      error
 	// inquiring counts the server's questions that the call's client is being asked.
 	inquiring int
-	conn      *conn
+	// abandonedAt is when the caller stopped waiting, if that was before the response.
+	abandonedAt time.Time
+	conn        *conn
 }
 
 func newConn(s *server) *conn {
-	c := &conn{server: s, calls: map[int64]*call{}}
+	c := &conn{server: s, calls: map[int64]*call{}, questions: map[string]context.CancelFunc{}}
 	c.lifetime, c.fail = context.WithCancelCause(s.lifetime)
 	c.logRank.Store(-1)
 	return c
@@ -95,7 +101,7 @@ func (c *conn) request(ctx context.Context, call *call, method string, params fu
 				stop()
 			}
 		}()
-	} else if err := send(ctx); err != nil {
+	} else if err := send(ctx); err != nil && ctx.Err() == nil {
 		return nil, err
 	}
 	for {
@@ -104,6 +110,7 @@ func (c *conn) request(ctx context.Context, call *call, method string, params fu
 		case <-c.lifetime.Done():
 			c.finish(call, nil, context.Cause(c.lifetime))
 		case <-ctx.Done():
+			c.abandon(call)
 			c.cancel(method, id)
 			return nil, context.Cause(ctx)
 		}
@@ -230,13 +237,17 @@ func (c *conn) post(m *wire.Message) {
 }
 
 func (c *conn) find(id []byte) *call {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.calls[callID(id)]
+}
+
+func callID(id []byte) int64 {
 	if len(id) > 2 && id[0] == '"' {
 		id = id[1 : len(id)-1] // some servers turn numbers into strings
 	}
 	number, _ := strconv.ParseInt(string(id), 10, 64)
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.calls[number]
+	return number
 }
 
 // reject fails the call that an unusable message was meant for.
@@ -264,6 +275,8 @@ func (c *conn) receive(data []byte, origin *call) bool {
 			c.finish(call, &m, nil)
 		} else if origin != nil && m.Error != nil {
 			c.finish(origin, &m, nil)
+		} else {
+			c.forgetAbandoned(callID(m.ID))
 		}
 	}
 	return true
@@ -281,6 +294,7 @@ func (c *conn) takeNotification(m wire.Message, origin *call) {
 			c.server.hub.Notify(m.Method, m.Params)
 		}
 	case "notifications/cancelled":
+		c.withdraw(rawjson.Get(m.Params, "requestId"))
 	default:
 		c.server.takeNotification(c, m)
 	}

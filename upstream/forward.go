@@ -36,11 +36,8 @@ type errand struct {
 
 // forward sends a request and returns its result. It tries a second connection only if the first never took the request.
 func (s *server) forward(ctx context.Context, e errand) ([]byte, error) {
-	if limit := s.callTimeout(); limit > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, limit, fmt.Errorf(`it did not answer within %v; its "timeout" sets the limit`, limit))
-		defer cancel()
-	}
+	ctx, cancel := s.withCallTimeout(ctx)
+	defer cancel()
 	for retried := false; ; retried = true {
 		c, err := s.connect(ctx)
 		if err == nil && e.check != nil {
@@ -66,15 +63,19 @@ func (s *server) forward(ctx context.Context, e errand) ([]byte, error) {
 	}
 }
 
-func (s *server) callTimeout() time.Duration {
-	return time.Duration(cmp.Or(s.config.Timeout, int(s.hub.defaultTimeout.Load()))) * time.Millisecond
+func (s *server) withCallTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
+	limit := time.Duration(cmp.Or(s.config.Timeout, int(s.hub.defaultTimeout.Load()))) * time.Millisecond
+	if limit == 0 {
+		return ctx, func() {}
+	}
+	return context.WithTimeoutCause(ctx, limit, fmt.Errorf(`it did not answer within %v; its "timeout" sets the limit`, limit))
 }
 
 // converse makes one request, repeating it with the client's answers for as long as a modern server asks for input.
 func (c *conn) converse(ctx context.Context, e errand) ([]byte, error) {
 	if !c.modern {
 		c.syncLogLevel(ctx)
-		release, err := c.server.turns.take(ctx, e.tool)
+		release, err := c.takeTurn(ctx, e)
 		if err != nil {
 			return nil, err
 		}

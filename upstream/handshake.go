@@ -84,6 +84,9 @@ func (c *conn) handshake(ctx context.Context, version string) error {
 		case <-fallback:
 		case g := <-greetings:
 			if pending--; g.err == nil {
+				if g.modern && pending > 0 {
+					g = lastWord(g, greetings)
+				}
 				return c.adopt(g)
 			}
 			if pending == 0 && (fallback == nil || errors.Is(g.err, ErrLoginNeeded) || isUndelivered(g.err)) {
@@ -95,6 +98,18 @@ func (c *conn) handshake(ctx context.Context, version string) error {
 			greet(false)
 		}
 	}
+}
+
+// lastWord waits for the answer to an initialize that followed a slow server/discover: a server that takes it is legacy from then on.
+func lastWord(modern greeting, greetings <-chan greeting) greeting {
+	select {
+	case legacy := <-greetings:
+		if legacy.err == nil {
+			return legacy
+		}
+	case <-time.After(listTimeout):
+	}
+	return modern
 }
 
 func (c *conn) greet(ctx context.Context, modern bool, legacyVersion string) greeting {

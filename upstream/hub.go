@@ -21,8 +21,12 @@ import (
 	"github.com/toolgate/toolgate/internal/wire"
 )
 
-// listGrace is how long after its start a server never seen before may hold up a list.
-const listGrace = 2 * time.Second
+const (
+	// listGrace is how long after its start a server never seen before may hold up a list.
+	listGrace = 2 * time.Second
+	// changeGrace is how long the servers that have announced a change may. Clients are told when a late one has answered.
+	changeGrace = time.Second
+)
 
 // Options are the hub's services.
 type Options struct {
@@ -101,6 +105,9 @@ func (h *Hub) Configure(entries []config.Server, env tool.Env, reserved []string
 			servers[i] = old[at]
 		} else {
 			servers[i] = h.newServer(entry)
+			if before := h.index.Load().server(entry.Name); before != nil && before.hub == h {
+				servers[i].inheritSubscriptions(before)
+			}
 		}
 	}
 	changed := !slices.Equal(old, servers)
@@ -121,10 +128,10 @@ func (h *Hub) Configure(entries []config.Server, env tool.Env, reserved []string
 	}
 }
 
-// Warm starts, in the background, the servers whose lists are not known or are old.
+// Warm starts, in the background, the servers whose lists are not known or are old, and those with subscriptions to keep.
 func (h *Hub) Warm() {
 	for _, s := range h.permitted() {
-		if o := s.offer.Load(); s.config.Problem == "" && (o == nil || time.Since(o.Listed) > offerLifetime) {
+		if o := s.offer.Load(); s.config.Problem == "" && (o == nil || time.Since(o.Listed) > offerLifetime || s.hasSubscriptions()) {
 			s.start()
 		}
 	}
@@ -186,9 +193,11 @@ func (h *Hub) await(ctx context.Context, limit time.Duration) {
 func (h *Hub) Tools(ctx context.Context) []*tool.Tool {
 	h.await(ctx, h.startupGrace())
 	h.listed.Store(true)
+	changing, cancel := context.WithTimeout(ctx, changeGrace)
+	defer cancel()
 	for _, s := range h.index.Load().servers {
 		if s.relists.Load() > 0 {
-			s.refresh(ctx, toolList)
+			s.refresh(changing, toolList)
 		}
 	}
 	if h.Leader != nil {
@@ -208,10 +217,7 @@ func (h *Hub) Lookup(ctx context.Context, name string) (*tool.Tool, error) {
 	}
 	c, err := owner.connect(ctx)
 	if err == nil {
-		err = owner.freshen(ctx, c)
-	}
-	if err == nil && owner.hub.index.Load().byName[name] == nil {
-		err = owner.relist(ctx, c, toolList) // not every server announces a new tool
+		err = owner.freshen(ctx, c, name)
 	}
 	found := owner.hub.index.Load().byName[name]
 	if owner.hub != h && found != nil && found.Upstream.Server != owner.config.Name {

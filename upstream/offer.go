@@ -23,6 +23,8 @@ const (
 	// listTimeout keeps a list that a server offers but never gives from holding up the rest.
 	listTimeout = 3 * time.Second
 	maxPages    = 1000
+	// These bound the fetching of lists that a server says have changed.
+	relistsPerSecond, relistBurst = 2, 20
 )
 
 // offer is all that a server lists, as it listed it. It is replaced, never changed.
@@ -65,13 +67,12 @@ func (o *offer) entries(kind *listKind) []json.RawMessage {
 
 // relist fetches lists and publishes them. Only the tool list has to work: the others keep their last content.
 func (s *server) relist(ctx context.Context, c *conn, kinds ...*listKind) error {
-	s.relisting.Lock()
-	defer s.relisting.Unlock()
-	s.mu.Lock()
-	for _, kind := range kinds {
-		delete(s.stale, kind)
+	select {
+	case s.relisting <- struct{}{}:
+		defer func() { <-s.relisting }()
+	case <-ctx.Done():
+		return context.Cause(ctx)
 	}
-	s.mu.Unlock()
 	lists, errs := make([][]json.RawMessage, len(kinds)), make([]error, len(kinds))
 	var fetching sync.WaitGroup
 	for i, kind := range kinds {
@@ -93,7 +94,9 @@ func (s *server) relist(ctx context.Context, c *conn, kinds ...*listKind) error 
 			return errs[i]
 		}
 	}
-	s.publish(old, next)
+	if s.publish(old, next); slices.Contains(kinds, toolList) {
+		s.outdated.Store(false)
+	}
 	return nil
 }
 
@@ -167,26 +170,37 @@ func (s *server) takeNotification(c *conn, m wire.Message) {
 	if s.stale[kinds[0]] {
 		return
 	}
-	for _, kind := range kinds {
-		s.stale[kind] = true
-	}
+	s.stale[kinds[0]] = true
 	s.relists.Add(1)
-	go func() {
-		defer s.relists.Add(-1)
-		ctx, cancel := context.WithTimeout(s.lifetime, defaultStartTimeout)
-		defer cancel()
-		// c may still be shaking hands, so go by the connection that comes of it.
-		if live, err := s.connect(ctx); err == nil && s.relist(ctx, live, kinds...) == nil {
-			s.hub.announce(m.Method)
-		}
-	}()
+	go s.followChange(kinds)
 }
 
-// freshen fetches the tool list if the server has said that it changed, so that a call never goes by the old one.
-func (s *server) freshen(ctx context.Context, c *conn) error {
-	if s.relists.Load() == 0 {
+// followChange fetches the lists that the server has said are changed, and tells the clients.
+func (s *server) followChange(kinds []*listKind) {
+	defer s.relists.Add(-1)
+	ctx, cancel := context.WithTimeout(s.lifetime, defaultStartTimeout)
+	defer cancel()
+	_ = s.pace.Wait(ctx) // if ctx has ended, so does what follows
+	// The news may have come during a handshake, so go by the connection that comes of it.
+	c, err := s.connect(ctx)
+	s.mu.Lock()
+	delete(s.stale, kinds[0])
+	s.mu.Unlock()
+	if err == nil && s.relist(ctx, c, kinds...) == nil {
+		s.hub.announce(kinds[0].changedMethod())
+	} else if kinds[0] == toolList {
+		s.outdated.Store(true)
+	}
+}
+
+// freshen fetches the tool list if the server has said that it changed, so that a call never goes by the old one,
+// and for a name that is not in it, since not every server announces a new tool.
+func (s *server) freshen(ctx context.Context, c *conn, name string) error {
+	if s.relists.Load() == 0 && !s.outdated.Load() && s.hub.index.Load().byName[name] != nil {
 		return nil
 	}
+	ctx, cancel := s.withCallTimeout(ctx)
+	defer cancel()
 	return s.relist(ctx, c, toolList)
 }
 

@@ -25,28 +25,45 @@ var errAmbiguous = wire.Errorf(jsonrpc.CodeInternalError,
 func (c *conn) takeQuestion(m wire.Message, origin *call) {
 	suspects := []*call{origin}
 	if origin == nil {
-		suspects = c.callers()
+		suspects = c.suspects()
 	}
+	ctx, cancel := context.WithCancel(c.lifetime)
+	c.mu.Lock()
+	c.questions[string(m.ID)] = cancel
+	c.mu.Unlock()
 	go func() {
-		result, err := c.answer(m, suspects, origin != nil)
-		c.post(wire.Response(m.ID, result, err))
+		result, err := c.answer(ctx, m, suspects, origin != nil)
+		wanted := ctx.Err() == nil
+		if c.withdraw(m.ID); wanted {
+			c.post(wire.Response(m.ID, result, err))
+		}
 	}()
 }
 
-func (c *conn) answer(m wire.Message, suspects []*call, certain bool) ([]byte, error) {
+// withdraw ends one of the server's requests, which takes its form off the client's screen.
+func (c *conn) withdraw(id []byte) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if cancel := c.questions[string(id)]; cancel != nil {
+		delete(c.questions, string(id))
+		cancel()
+	}
+}
+
+func (c *conn) answer(ctx context.Context, m wire.Message, suspects []*call, certain bool) ([]byte, error) {
 	if m.Method == "ping" {
 		return []byte("{}"), nil
 	}
 	if m.Method == "roots/list" {
 		// Roots belong to a connection, not a call, and a server may ask at any time.
-		if roots, err := c.server.hub.Roots(c.lifetime); err == nil {
+		if roots, err := c.server.hub.Roots(ctx); err == nil {
 			return roots, nil
 		}
 	}
 	if !certain && m.Method != "roots/list" && len(suspects) == 1 {
 		c.server.turns.require(suspects[0].tool)
 	}
-	asked, err := c.attribute(suspects)
+	asked, err := c.attribute(ctx, suspects)
 	if errors.Is(err, errAmbiguous) {
 		for _, suspect := range suspects {
 			c.server.turns.require(suspect.tool)
@@ -57,7 +74,10 @@ func (c *conn) answer(m wire.Message, suspects []*call, certain bool) ([]byte, e
 	}
 	c.countInquiry(asked, 1)
 	defer c.countInquiry(asked, -1)
-	answers, err := asked.client.Request(asked.ctx, map[string]tool.ClientRequest{"upstream": {Method: m.Method, Params: m.Params}})
+	asking, stop := context.WithCancel(asked.ctx)
+	defer stop()
+	defer context.AfterFunc(ctx, stop)()
+	answers, err := asked.client.Request(asking, map[string]tool.ClientRequest{"upstream": {Method: m.Method, Params: m.Params}})
 	if err == nil && answers["upstream"] == nil {
 		err = errors.New("the client gave no answer")
 	}
@@ -65,26 +85,29 @@ func (c *conn) answer(m wire.Message, suspects []*call, certain bool) ([]byte, e
 }
 
 // attribute waits until the suspects that are still in flight have one caller.
-func (c *conn) attribute(suspects []*call) (*call, error) {
+func (c *conn) attribute(ctx context.Context, suspects []*call) (*call, error) {
 	for deadline := time.After(patience); ; {
 		c.mu.Lock()
 		left := slices.DeleteFunc(slices.Clone(suspects), func(s *call) bool { return c.calls[s.id] != s })
 		slices.SortFunc(left, func(a, b *call) int { return cmp.Or(a.inquiring-b.inquiring, int(a.id-b.id)) })
-		if c.changed == nil {
-			c.changed = make(chan struct{})
-		}
-		changed := c.changed
+		// That a caller has given up does not make its question someone else's.
+		orphaned := len(left) > 0 && slices.ContainsFunc(suspects, func(s *call) bool {
+			return !s.abandonedAt.IsZero() && !shareSession([]*call{s, left[0]})
+		})
+		changed := c.nextChange()
 		c.mu.Unlock()
 		switch {
 		case len(left) == 0 || len(left) == 1 && left[0].client == nil:
 			return nil, wire.Errorf(jsonrpc.CodeMethodNotFound, "there is no client to ask")
+		case orphaned:
+			return nil, errAmbiguous
 		case len(left) == 1 || shareSession(left) && !left[0].client.Repeats():
 			return left[0], nil
 		}
 		select {
 		case <-changed:
-		case <-c.lifetime.Done():
-			return nil, context.Cause(c.lifetime)
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
 		case <-deadline:
 			if shareSession(left) {
 				return left[0], nil
@@ -127,7 +150,15 @@ func (c *conn) countInquiry(call *call, change int) {
 	call.inquiring += change
 }
 
-// announceChange wakes the questions that wait in attribute. The caller holds c.mu.
+// nextChange returns a channel that is closed when a call next ends. The caller holds c.mu.
+func (c *conn) nextChange() <-chan struct{} {
+	if c.changed == nil {
+		c.changed = make(chan struct{})
+	}
+	return c.changed
+}
+
+// announceChange wakes those that wait for nextChange. The caller holds c.mu.
 func (c *conn) announceChange() {
 	if c.changed != nil {
 		close(c.changed)
@@ -148,19 +179,26 @@ func (t *turns) require(name string) {
 	if t.tools == nil {
 		t.tools, t.turn = map[string]bool{}, make(chan struct{}, 1)
 	}
-	t.tools[name] = true
+	if name != "" { // toolgate's own requests have no name, and must not wait
+		t.tools[name] = true
+	}
 }
 
-// take waits for the tool's turn, if it needs one. release must follow unless it fails.
-func (t *turns) take(ctx context.Context, name string) (release func(), err error) {
+// takeTurn waits for the tool's turn, if it needs one. release must follow unless it fails.
+func (c *conn) takeTurn(ctx context.Context, e errand) (release func(), err error) {
+	t := &c.server.turns
 	t.mu.Lock()
-	required, turn := t.tools[name], t.turn
+	required, turn := t.tools[e.tool], t.turn
 	t.mu.Unlock()
 	if !required {
 		return func() {}, nil
 	}
 	select {
 	case turn <- struct{}{}:
+		if err := c.outwaitAbandoned(ctx, e.client); err != nil {
+			<-turn
+			return nil, err
+		}
 		return func() { <-turn }, nil
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)

@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/toolgate/toolgate/config"
 )
 
@@ -41,7 +43,11 @@ type server struct {
 	// offer is what the server listed last, in this run or an earlier one. It is nil until then.
 	offer atomic.Pointer[offer]
 	// relisting serializes the fetching of lists, so that an older one cannot replace a newer.
-	relisting sync.Mutex
+	relisting chan struct{}
+	// pace keeps a server that announces a change with every list from being asked without pause.
+	pace *rate.Limiter
+	// outdated is set when the tool list could not be fetched after a change, until it is.
+	outdated atomic.Bool
 	// relists counts the announced changes that are still being fetched.
 	relists atomic.Int32
 
@@ -51,7 +57,7 @@ type server struct {
 	attempt *attempt
 	retryAt time.Time
 	lastErr error
-	// stale holds the lists that the server has said are changed.
+	// stale holds the lists that the server has said are changed, until their fetching starts.
 	stale         map[*listKind]bool
 	subscriptions map[string]*subscription
 }
@@ -64,6 +70,7 @@ type attempt struct {
 
 func (h *Hub) newServer(entry config.Server) *server {
 	s := &server{hub: h, config: entry, stale: map[*listKind]bool{}, subscriptions: map[string]*subscription{}}
+	s.relisting, s.pace = make(chan struct{}, 1), rate.NewLimiter(relistsPerSecond, relistBurst)
 	s.lifetime, s.stop = context.WithCancelCause(h.lifetime)
 	if entry.Problem == "" {
 		s.offer.Store(s.recall())

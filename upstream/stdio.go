@@ -21,6 +21,8 @@ import (
 const (
 	// stallLimit is how long a server may leave its input unread before it counts as dead.
 	stallLimit = 30 * time.Second
+	// brisk is how long a write may hold up its caller, before the rest of it goes on in the background.
+	brisk = 100 * time.Millisecond
 	// exitGrace is how long a server gets to leave by itself, and then to heed SIGTERM.
 	exitGrace = 200 * time.Millisecond
 )
@@ -30,7 +32,7 @@ type stdioLink struct {
 	launcher *sandbox.Launcher
 	process  *sandbox.Process
 
-	mu       sync.Mutex // serializes writes, and guards deadline
+	writing  chan struct{} // held for the whole of a line; guards deadline
 	stdin    *os.File
 	deadline time.Time
 }
@@ -52,7 +54,7 @@ func (s *server) startProcess(c *conn) (link, error) {
 			ours[i], theirs[i] = writer, reader
 		}
 	}
-	l := &stdioLink{launcher: sandbox.New(), stdin: ours[0]}
+	l := &stdioLink{launcher: sandbox.New(), stdin: ours[0], writing: make(chan struct{}, 1)}
 	var err error
 	l.process, err = l.launcher.Start(profile, sandbox.Command{
 		Argv: append([]string{s.config.Command}, s.config.Args...), Env: s.environment(), Dir: s.config.Cwd,
@@ -61,11 +63,22 @@ func (s *server) startProcess(c *conn) (link, error) {
 	if err != nil {
 		closeAll(ours[:])
 		l.launcher.Close()
-		return nil, err
+		return nil, s.explainStart(err)
 	}
 	s.stderr.clear()
 	go l.watch(c, &s.stderr, ours[1], ours[2])
 	return l, nil
+}
+
+// explainStart names the mistakes in an entry that the system reports only as a missing program.
+func (s *server) explainStart(err error) error {
+	if _, missing := os.Stat(s.config.Cwd); s.config.Cwd != "" && missing != nil {
+		return fmt.Errorf(`its "cwd" cannot be used: %w`, missing)
+	}
+	if _, missing := os.Stat(s.config.Command); missing != nil && (strings.Contains(s.config.Command, " ") || strings.HasPrefix(s.config.Command, "~")) {
+		return fmt.Errorf(`%w; no shell reads "command", so put arguments in "args" and write ${HOME} for ~`, err)
+	}
+	return err
 }
 
 func (s *server) environment() tool.Env {
@@ -113,21 +126,51 @@ func readMessages(c *conn, stderr *tail, lines *wire.Reader) {
 	}
 }
 
-func (l *stdioLink) send(_ context.Context, m *wire.Message, _ *call) error {
+func (l *stdioLink) send(ctx context.Context, m *wire.Message, _ *call) error {
 	buffer := wire.Borrow()
 	defer buffer.Release()
 	line := append(buffer.Encode(m), '\n')
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if time.Until(l.deadline) < stallLimit {
-		l.deadline = time.Now().Add(stallLimit + time.Second) // moving it costs too much to do for each message
+	select {
+	case l.writing <- struct{}{}:
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+	if time.Until(l.deadline) < brisk {
+		l.deadline = time.Now().Add(2 * brisk) // moving it costs too much to do for each message
 		_ = l.stdin.SetWriteDeadline(l.deadline)
 	}
-	if _, err := l.stdin.Write(line); err != nil {
-		// A server acts only on a whole line.
-		return undelivered{fmt.Errorf("it does not read its input: %w", err)}
+	written, err := l.stdin.Write(line)
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		return l.finishLine(ctx, bytes.Clone(line[written:]))
 	}
-	return nil
+	<-l.writing
+	return unread(err)
+}
+
+// finishLine writes to a busy server. The caller may leave, but half a line would spoil the next.
+func (l *stdioLink) finishLine(ctx context.Context, rest []byte) error {
+	done := make(chan error, 1)
+	go func() {
+		_ = l.stdin.SetWriteDeadline(time.Now().Add(stallLimit))
+		_, err := l.stdin.Write(rest)
+		l.deadline = time.Time{}
+		<-l.writing
+		done <- unread(err)
+	}()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// unread marks a failed write as safe to repeat: a server acts only on a whole line.
+func unread(err error) error {
+	if err == nil {
+		return nil
+	}
+	return undelivered{fmt.Errorf("it does not read its input: %w", err)}
 }
 
 func (*stdioLink) ready(string) {}

@@ -29,6 +29,9 @@ func (h *Hub) Subscribe(ctx context.Context, uri string) error {
 	if s == nil {
 		return errNoResource(uri, false)
 	}
+	if err := h.Permit(&s.config, uri); err != nil {
+		return err
+	}
 	c, err := s.connect(ctx)
 	if err != nil {
 		return s.explain(err)
@@ -69,6 +72,23 @@ func (h *Hub) Unsubscribe(ctx context.Context, uri string) {
 			cancel()
 		}
 	}
+}
+
+// inheritSubscriptions gives a server that is not yet in use those of the one that it replaces.
+func (s *server) inheritSubscriptions(before *server) {
+	before.mu.Lock()
+	defer before.mu.Unlock()
+	for uri, old := range before.subscriptions {
+		sub := &subscription{holders: old.holders}
+		sub.lifetime, sub.end = context.WithCancel(s.lifetime)
+		s.subscriptions[uri] = sub
+	}
+}
+
+func (s *server) hasSubscriptions() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.subscriptions) > 0
 }
 
 func uriParams(uri string) []byte {

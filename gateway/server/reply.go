@@ -81,6 +81,22 @@ func (r *reply) finish(status int, data []byte) {
 	r.writer = nil
 }
 
+// impatientWriter gives the SDK's long-lived streams the writeTimeout that ours have.
+type impatientWriter struct{ http.ResponseWriter }
+
+func (w impatientWriter) Write(data []byte) (int, error) {
+	control := http.NewResponseController(w.ResponseWriter)
+	_ = control.SetWriteDeadline(time.Now().Add(writeTimeout))
+	written, err := w.ResponseWriter.Write(data)
+	if err == nil {
+		err = control.Flush()
+	}
+	_ = control.SetWriteDeadline(time.Time{}) // an idle stream may stay
+	return written, err
+}
+
+func (w impatientWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+
 func writeJSON(w http.ResponseWriter, status int, data []byte) {
 	w.Header()["Content-Type"] = []string{"application/json"}
 	w.Header()["Content-Length"] = []string{strconv.Itoa(len(data))}

@@ -17,8 +17,12 @@ import (
 	"github.com/toolgate/toolgate/internal/wire"
 )
 
-// maxRunning bounds one session's requests in flight.
-const maxRunning = 1024
+const (
+	// maxRunning bounds one session's requests in flight.
+	maxRunning = 1024
+	// maxBacklog bounds the notifications that wait for a slow client. Beyond it the newest are dropped.
+	maxBacklog = 1024
+)
 
 var errClientGone = errors.New("the client has disconnected")
 
@@ -55,6 +59,8 @@ type session struct {
 	lastID   int
 	lastUsed time.Time
 	expiry   *time.Timer
+	// backlog is the notifications still to be sent, the first of which is being written.
+	backlog []*wire.Message
 }
 
 func newSession(id string, t *tenant, principal *tool.Principal) *session {
@@ -182,13 +188,36 @@ func (s *session) request(ctx context.Context, out outlet, request tool.ClientRe
 	}
 }
 
-// announce sends a legacy client a notification that belongs to no call.
+// announce sends a legacy client a notification that belongs to no call. It does not wait, so that a client that has stopped reading holds up nobody else.
 func (s *session) announce(ctx context.Context, method string, params []byte) {
-	switch {
-	case s.legacy.Load() == nil:
-	case method == "notifications/message" && wire.LogRank(rawjson.Text(params, "level")) < wire.LogRank(s.peer().logLevel):
+	if s.legacy.Load() == nil || method == "notifications/message" && wire.LogRank(rawjson.Text(params, "level")) < wire.LogRank(s.peer().logLevel) {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.backlog) < maxBacklog {
+		if s.backlog = append(s.backlog, &wire.Message{Method: method, Params: params}); len(s.backlog) == 1 {
+			go s.sendBacklog(ctx)
+		}
+	}
+}
+
+func (s *session) sendBacklog(ctx context.Context) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for len(s.backlog) > 0 {
+		next := s.backlog[0]
+		s.mu.Unlock()
+		s.deliver(ctx, next)
+		s.mu.Lock()
+		s.backlog[0], s.backlog = nil, s.backlog[1:]
+	}
+}
+
+func (s *session) deliver(ctx context.Context, m *wire.Message) {
+	switch method, params := m.Method, m.Params; {
 	case s.stream != nil:
-		_ = s.stream.send(&wire.Message{Method: method, Params: params})
+		_ = s.stream.send(m)
 	case method == "notifications/message":
 		_ = s.sdk.Log(ctx, &mcp.LoggingMessageParams{
 			Level: mcp.LoggingLevel(rawjson.Text(params, "level")), Logger: rawjson.Text(params, "logger"), Data: json.RawMessage(rawjson.Get(params, "data")),

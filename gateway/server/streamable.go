@@ -150,6 +150,7 @@ func (s *Server) serveOther(w http.ResponseWriter, req *http.Request, t *tenant,
 		if _, done, err := session.track(req.Context(), []byte(rand.Text())); err == nil {
 			defer done()
 		}
+		w = impatientWriter{w}
 	}
 	t.handler(req).ServeHTTP(w, req)
 }
@@ -158,6 +159,9 @@ func (s *Server) passToSDK(w http.ResponseWriter, req *http.Request, r *request,
 	req.Body = io.NopCloser(bytes.NewReader(body))
 	if r.Method == "initialize" && r.session == nil {
 		w = &sessionWatcher{ResponseWriter: w, opened: func(id string) { s.adoptSession(id, r) }}
+	}
+	if r.Method == "subscriptions/listen" {
+		w = impatientWriter{w}
 	}
 	r.tenant.handler(req).ServeHTTP(w, req)
 }
