@@ -117,16 +117,36 @@ func (a *analyzer) embeddedScript(c *tool.Command, p *program, line commandLine)
 		a.needsRule(c)
 	case p.grammar == sedGrammar:
 		a.sed(c, script)
-	case awkRuns().MatchString(script):
+	case awkRuns().MatchString(awkCode(script)):
 		a.hides(c, "the awk program starts commands")
-	case awkOpens().MatchString(script):
+	case awkOpens().MatchString(awkCode(script)):
 		a.needsRule(c)
 		a.touch(tool.Effect{Kind: tool.Write, How: tool.AsOperand, Command: c}, tool.Gap)
 	}
 }
 
+// awkCode empties a program's opening pattern and its strings. It stops at any other slash or
+// comment, after which only a parser could tell where a string begins.
+func awkCode(script string) string {
+	var code strings.Builder
+	script = script[len(awkPattern().FindString(script)):]
+	for {
+		i := strings.IndexAny(script, `"/#`)
+		if i < 0 || script[i] != '"' {
+			return code.String() + script
+		}
+		rest, closed := skipDelimited(script[i+1:], '"', false)
+		if !closed {
+			return code.String() + script
+		}
+		code.WriteString(script[:i] + `""`)
+		script = rest
+	}
+}
+
 var (
-	awkRuns = sync.OnceValue(func() *regexp.Regexp {
+	awkPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\s*/(?:\\.|[^/\\\[\n])*/`) })
+	awkRuns    = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(`(?s)system|@|\|&|\|[\s\\]*getline|print.*[^|]\|[^|]`)
 	})
 	awkOpens = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?s)getline|ARGV|ENVIRON|SYMTAB|print.*>`) })
