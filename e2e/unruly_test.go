@@ -128,7 +128,7 @@ func TestABusyServerCannotOutlastItsTimeout(t *testing.T) {
 	c := unrulyWorld(t, object{"timeout": 1500}).stdio(dial{}, allowUp...)
 	c.ok("up__busy", nil)
 	for range 2 { // the second finds the first still being written
-		c.fails("up__ok", object{"text": strings.Repeat("more than a pipe holds", 10_000)}, "did not answer within 1.5s")
+		c.fails("up__ok", object{"text": strings.Repeat("more than a pipe holds", 10_000)}, "did not answer within 1.5s", "may have had its effect")
 	}
 }
 
@@ -171,6 +171,16 @@ func TestAClientThatStopsReadingHoldsUpNobody(t *testing.T) {
 	// With two callers, the server's logs belong to neither, and go to every client.
 	defer e.streamable(dial{}).linger(w)()
 	e.streamable(dial{version: modern}).ok("up__chat", nil)
+}
+
+func TestACallCutShortByShutdownSaysSo(t *testing.T) {
+	w := unrulyWorld(t, object{})
+	p := w.pipe(append(allowUp, "--drain", "0s")...)
+	p.exchange(initialize)
+	p.send(callLine(1, "up__linger", "{}"))
+	eventually(t, "the call", func() bool { return strings.Contains(w.read("heard"), "linger") })
+	p.in.Close()
+	contains(t, p.response(), "shutdown", "may have had its effect")
 }
 
 func TestAServerThatTakesBothHandshakesIsSpokenToAsLegacy(t *testing.T) {

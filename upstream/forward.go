@@ -56,7 +56,9 @@ func (s *server) forward(ctx context.Context, e errand) ([]byte, error) {
 			if c.retire(err); !retried {
 				continue
 			}
-		case e.method == "tools/call" && ctx.Err() == nil && !errors.Is(err, ErrLoginNeeded):
+		case e.method == "tools/call" && errors.Is(ctx.Err(), context.Canceled):
+			err = errors.New("the call was cut short by a cancellation or by toolgate's shutdown. It may have had its effect")
+		case e.method == "tools/call" && !errors.Is(err, ErrLoginNeeded):
 			err = fmt.Errorf("%w. The call may have had its effect, so it was not repeated", err)
 		}
 		return nil, s.errorWithoutSecrets(err)
