@@ -38,6 +38,11 @@ func (g git) run(ctx context.Context, args ...string) (string, error) {
 	return output, err
 }
 
+// status lists changed and new files. The sandbox has git ignore the files that it hides, by way of core.excludesFile, but they count too.
+func (g git) status(ctx context.Context) (output, warnings string, err error) {
+	return g.runWithWarnings(ctx, "-c", "core.excludesFile="+os.DevNull, "status", "--porcelain", "--untracked-files=normal", "--ignore-submodules=none")
+}
+
 func (g git) runWithWarnings(ctx context.Context, args ...string) (output, warnings string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, gitTimeout)
 	defer cancel()

@@ -95,14 +95,18 @@ func findWork(ctx context.Context, git git, tree *Worktree, branch string) (work
 	if filepath.Clean(top) != tree.Path {
 		return work, errors.New("it is not a git worktree")
 	}
-	// The sandbox has git ignore the files that it hides, by way of core.excludesFile. They are work too.
-	status, warnings, err := git.runWithWarnings(ctx, "-c", "core.excludesFile="+os.DevNull, "status", "--porcelain", "--untracked-files=normal", "--ignore-submodules=none")
+	status, warnings, err := git.status(ctx)
 	if err != nil {
 		return work, err
 	}
 	for line := range strings.Lines(status) {
 		work.Files = append(work.Files, strings.TrimSpace(line))
 	}
+	unlisted, err := unlistedWork(ctx, git)
+	if err != nil {
+		return work, err
+	}
+	work.Files = append(work.Files, unlisted...)
 	if tree.byHook {
 		branch, _ = git.run(ctx, "symbolic-ref", "--quiet", "--short", "HEAD") // with none, all branches stay
 	}
