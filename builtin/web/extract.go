@@ -4,6 +4,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/JohannesKaufmann/dom"
 	"golang.org/x/net/html"
@@ -148,6 +149,13 @@ func tidy(n *html.Node, location *url.URL, indent int) {
 			if n.Attr[0].Val == "" {
 				n.Data = "span"
 			}
+		case "sup":
+			raise(n)
+		case "math":
+			if tex := attribute(n, "alttext"); tex != "" {
+				n.FirstChild, n.LastChild = nil, nil
+				n.AppendChild(textNode("$" + tex + "$"))
+			}
 		case "img":
 			n.Attr = []html.Attribute{{Key: "src", Val: absolute(attribute(n, "src"), location)}, {Key: "alt", Val: attribute(n, "alt")}}
 		}
@@ -156,6 +164,23 @@ func tidy(n *html.Node, location *url.URL, indent int) {
 		tidy(child, location, indent)
 	}
 }
+
+// raise marks a superscript, or 2 to the 10th would read as 210. Signs, links and ordinals' endings need no mark.
+func raise(n *html.Node) {
+	content := strings.TrimSpace(dom.CollectText(n))
+	isSign := func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }
+	if strings.TrimFunc(content, isSign) == "" || content[0] == '[' || slices.Contains([]string{"st", "nd", "rd", "th"}, content) || inside(n, "a") || dom.FindFirstNode(n, named("a")) != nil {
+		return
+	}
+	mark := "^"
+	if content[0] != '(' && strings.ContainsFunc(content, isSign) {
+		mark = "^("
+		n.AppendChild(textNode(")"))
+	}
+	n.InsertBefore(textNode(mark), n.FirstChild)
+}
+
+func textNode(data string) *html.Node { return &html.Node{Type: html.TextNode, Data: data} }
 
 func absolute(reference string, location *url.URL) string {
 	reference = strings.TrimSpace(reference)

@@ -74,6 +74,7 @@ func TestContent(t *testing.T) {
 		{"Shift_JIS in a meta tag", "text/html", "<meta charset=shift_jis><p>\x93\xfa\x96\x7b", "日本"},
 		{"Latin-1 in the header", "text/plain; charset=ISO-8859-1", "caf\xe9", "café"},
 		{"Latin-1 in a late meta tag", "text/html", styles + `<meta http-equiv="Content-Type" content="text/html; charset=iso-8859-1">caf` + "\xe9", "café"},
+		{"Latin-1 in an XML declaration", "application/rss+xml", "<?xml version='1.0' encoding='ISO-8859-1'?><a>caf\xe9</a>", "<?xml version='1.0' encoding='ISO-8859-1'?><a>café</a>"},
 		{"the header beats a meta tag", "text/html; charset=utf-8", "<meta charset=latin1>café", "café"},
 		{"undeclared UTF-8", "text/html", styles + "café", "café"},
 		{"UTF-16 with a BOM", "text/plain", "\xff\xfeh\x00i\x00", "hi"},

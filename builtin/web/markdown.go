@@ -69,7 +69,7 @@ func toMarkdown(ctx context.Context, source string, location *url.URL) (string, 
 		return converter.RenderTryNext
 	}, converter.PriorityEarly)
 	c.Register.RendererFor("table", converter.TagTypeBlock, renderTable, converter.PriorityStandard)
-	for _, tag := range []string{"tr", "td", "th", "caption", "dt", "dd"} {
+	for _, tag := range []string{"tr", "td", "th", "caption", "dt", "dd", "summary", "legend"} {
 		c.Register.TagType(tag, converter.TagTypeBlock, converter.PriorityStandard)
 	}
 	// The base plugin turns these into entities; the ampersand is hidden from it first, so that only its own are undone.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/xml"
 	"fmt"
 	"io"
 	"net/http"
@@ -92,11 +93,14 @@ func isHTML(contentType string) bool {
 	return strings.HasPrefix(contentType, "text/html") || strings.HasPrefix(contentType, "application/xhtml")
 }
 
-// decode goes by a BOM, then the header, then a meta tag. Text that declares nothing is UTF-8.
+// decode goes by a BOM, then the header, then a meta tag or XML declaration. Text that declares nothing is UTF-8.
 func decode(body []byte, contentType string) string {
 	declared := encodingIn(contentType)
 	if declared == nil && isHTML(contentType) {
 		declared = metaEncoding(body)
+	}
+	if declared == nil {
+		declared = xmlEncoding(body)
 	}
 	// These decoders replace what they cannot read, and so never fail.
 	text, _, _ := transform.Bytes(unicode.BOMOverride(cmp.Or(declared, unicode.UTF8).NewDecoder()), body)
@@ -108,6 +112,20 @@ func encodingIn(contentType string) encoding.Encoding {
 		return declared
 	}
 	return nil
+}
+
+// xmlEncoding is the one that an XML declaration names. The parser asks for it, unless it is UTF-8.
+func xmlEncoding(body []byte) (declared encoding.Encoding) {
+	decoder := xml.NewDecoder(bytes.NewReader(body[:min(len(body), sniffLen)]))
+	decoder.CharsetReader = func(label string, input io.Reader) (io.Reader, error) {
+		// A declaration that could be read byte by byte is not in UTF-16, whatever it says.
+		if found, name := charset.Lookup(label); !strings.HasPrefix(name, "utf-16") {
+			declared = found
+		}
+		return input, nil
+	}
+	_, _ = decoder.RawToken() // other text declares nothing
+	return declared
 }
 
 // metaEncoding looks through the whole head, where charset's own scan would stop after 1 KB.
