@@ -98,11 +98,12 @@ func brokenImage(err error) error {
 // fit encodes an image within maxSide and limit bytes, as PNG if that is wanted and small enough.
 func fit(source image.Image, tryPNG bool, limit int) (*Picture, error) {
 	picture := &Picture{Original: source.Bounds().Size()}
+	quick := png.Encoder{CompressionLevel: png.BestSpeed}
 	for side := maxSide; ; side = side * 3 / 4 {
 		source = shrink(source, side)
 		picture.Shown = source.Bounds().Size()
 		var out bytes.Buffer
-		if tryPNG && png.Encode(&out, source) == nil && out.Len() <= limit {
+		if tryPNG && quick.Encode(&out, source) == nil && out.Len() <= limit {
 			picture.Block = tool.Block{Data: out.Bytes(), MIMEType: "image/png"}
 			return picture, nil
 		}
@@ -115,21 +116,6 @@ func fit(source image.Image, tryPNG bool, limit int) (*Picture, error) {
 			picture.Block = tool.Block{Data: out.Bytes(), MIMEType: "image/jpeg"}
 			return picture, nil
 		}
-	}
-}
-
-// shrink at most halves in each step, so that the quick scaler skips no pixel.
-func shrink(source image.Image, side int) image.Image {
-	for {
-		size := source.Bounds().Size()
-		longest := max(size.X, size.Y)
-		if longest <= side {
-			return source
-		}
-		next := max(side, longest/2)
-		smaller := image.NewRGBA(image.Rect(0, 0, max(1, size.X*next/longest), max(1, size.Y*next/longest)))
-		draw.ApproxBiLinear.Scale(smaller, smaller.Rect, source, source.Bounds(), draw.Src, nil)
-		source = smaller
 	}
 }
 

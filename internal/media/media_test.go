@@ -51,6 +51,22 @@ func TestImagesFit(t *testing.T) {
 	}
 }
 
+func TestHalvingAverages(t *testing.T) {
+	source := image.NewRGBA(image.Rect(0, 0, 3841, 5))
+	_, _ = rand.NewChaCha8([32]byte{}).Read(source.Pix)
+	half := shrink(source, maxSide).(*image.RGBA)
+	if size := half.Rect.Size(); size != image.Pt(1920, 2) {
+		t.Fatalf("the size is %v", size)
+	}
+	for i, got := range half.Pix {
+		at := source.PixOffset(i%half.Stride/4*2, i/half.Stride*2) + i%4
+		sum := int(source.Pix[at]) + int(source.Pix[at+4]) + int(source.Pix[at+source.Stride]) + int(source.Pix[at+source.Stride+4])
+		if want := (sum + 2) / 4; int(got) != want {
+			t.Fatalf("byte %d is %d, want %d", i, got, want)
+		}
+	}
+}
+
 func TestBadImagesAreRefused(t *testing.T) {
 	bomb := mediatest.PNG(1, 1)
 	binary.BigEndian.PutUint64(bomb[16:], 50_000<<32|50_000)

@@ -1,0 +1,56 @@
+package media
+
+import (
+	"encoding/binary"
+	"image"
+
+	"golang.org/x/image/draw"
+)
+
+// shrink at most halves in each step, so that the quick scaler skips no pixel.
+func shrink(source image.Image, side int) image.Image {
+	for {
+		size := source.Bounds().Size()
+		longest := max(size.X, size.Y)
+		if longest <= side {
+			return source
+		}
+		// An exact half is sharper and far quicker, so it may fall a little short, as a 4K screen's does.
+		if pixels := premultiplied(source); pixels != nil && longest/2 >= side*19/20 && min(size.X, size.Y) > 1 {
+			source = halve(pixels)
+			continue
+		}
+		next := max(side, longest/2)
+		smaller := image.NewRGBA(image.Rect(0, 0, max(1, size.X*next/longest), max(1, size.Y*next/longest)))
+		draw.ApproxBiLinear.Scale(smaller, smaller.Rect, source, source.Bounds(), draw.Src, nil)
+		source = smaller
+	}
+}
+
+// premultiplied returns an image as RGBA if that takes no conversion, and otherwise nil.
+func premultiplied(source image.Image) *image.RGBA {
+	if straight, ok := source.(*image.NRGBA); ok && straight.Opaque() {
+		return (*image.RGBA)(straight)
+	}
+	pixels, _ := source.(*image.RGBA)
+	return pixels
+}
+
+// halve averages each square of four pixels.
+func halve(source *image.RGBA) *image.RGBA {
+	// Every other channel is summed at once, each with a spare byte to carry into.
+	const alternate, rounding = 0x00ff00ff00ff00ff, 0x00020002
+	mean := func(above, below uint64) uint32 {
+		columns := above&alternate + below&alternate
+		return (uint32(columns) + uint32(columns>>32) + rounding) >> 2 & (alternate >> 32)
+	}
+	half := image.NewRGBA(image.Rectangle{Max: source.Rect.Size().Div(2)})
+	for y := range half.Rect.Dy() {
+		upper, lower, out := source.Pix[2*y*source.Stride:], source.Pix[(2*y+1)*source.Stride:], half.Pix[y*half.Stride:]
+		for x := range half.Rect.Dx() {
+			above, below := binary.LittleEndian.Uint64(upper[8*x:]), binary.LittleEndian.Uint64(lower[8*x:])
+			binary.LittleEndian.PutUint32(out[4*x:], mean(above, below)|mean(above>>8, below>>8)<<8)
+		}
+	}
+	return half
+}
