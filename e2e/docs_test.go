@@ -19,7 +19,7 @@ var (
 	localLink   = regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]+))?\)`)
 	heading     = regexp.MustCompile(`(?m)^#+ (.*)$`)
 	// isNoSettings knows the JSON examples of a call, an audit line and a webhook.
-	isNoSettings = regexp.MustCompile(`^\{ ?"(operation|v|text)"`)
+	isNoSettings = regexp.MustCompile(`^\{ ?"(operation|v|version)"`)
 )
 
 // everyPage visits the README and the manual.

@@ -167,7 +167,7 @@ func (a *app) examineHooks(r *report) {
 				"anchor its matcher, as in ^"+name+"$, or move it to .toolgate/settings.json")
 		}
 	}
-	r.otherwise("hooks", fmt.Sprintf("%d configured", len(all)))
+	r.otherwise("hooks", fmt.Sprintf("%d in force", len(all)))
 }
 
 // firesTwice returns a tool for which a hook that both programs read would run in each.
