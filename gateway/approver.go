@@ -1,24 +1,16 @@
 package gateway
 
 import (
-	"bytes"
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"net/url"
 	"slices"
-	"strings"
-	"time"
 
 	"github.com/toolgate/toolgate/config"
 	"github.com/toolgate/toolgate/gateway/approval"
-	"github.com/toolgate/toolgate/internal/tool"
 	"github.com/toolgate/toolgate/policy"
 )
-
-const webhookTimeout = 10 * time.Second
 
 // approver is an entry of the setting "approvers". It has a policy of its own,
 // since a decision names one rule only, and that may be another.
@@ -90,18 +82,6 @@ func (g *Gateway) approvalURL(id string) string {
 	return g.ConsoleURL + "/approvals/" + id
 }
 
-// summons is a webhook's body. It leaves out the input, which can hold what a chat room should not see.
-type summons struct {
-	Version int       `json:"version"`
-	Text    string    `json:"text"`
-	ID      string    `json:"id"`
-	User    string    `json:"user"`
-	Tool    string    `json:"tool"`
-	Groups  []string  `json:"groups"`
-	URL     string    `json:"url,omitempty"`
-	Expires time.Time `json:"expires"`
-}
-
 // summonApprovers tells the webhook of each entry that binds the call. The call does not wait for them.
 func (j *job) summonApprovers(pending *approval.Approval) {
 	var webhooks []string
@@ -112,34 +92,10 @@ func (j *job) summonApprovers(pending *approval.Approval) {
 	}
 	g := j.gateway
 	for _, webhook := range webhooks {
-		link := g.approvalURL(pending.ID)
-		text := fmt.Sprintf("%s wants to use %s, which needs %s: %s", pending.Principal, pending.Tool, pending.Approver(), cmp.Or(link, "approval "+pending.ID))
-		text = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace(text) // chat rooms read these as markup
-		body := tool.JSON(summons{1, text, pending.ID, pending.Principal, pending.Tool, pending.Approvers, link, pending.Expires})
 		g.background.Go(func() {
-			if err := postWebhook(g.backgroundCtx, webhook, body); err != nil {
+			if err := pending.Summon(g.backgroundCtx, webhook, g.approvalURL(pending.ID)); err != nil {
 				g.Log.Warn("an approvers' webhook was not told", "approval", pending.ID, "error", err)
 			}
 		})
 	}
-}
-
-// postWebhook keeps the address out of its errors: it is often the only secret.
-func postWebhook(ctx context.Context, address string, body []byte) error {
-	ctx, cancel := context.WithTimeout(ctx, webhookTimeout)
-	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(body))
-	if err != nil {
-		return errors.Unwrap(err)
-	}
-	request.Header.Set("Content-Type", "application/json")
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return errors.Unwrap(err)
-	}
-	defer response.Body.Close()
-	if response.StatusCode >= http.StatusMultipleChoices {
-		return fmt.Errorf("it answered %s", response.Status)
-	}
-	return nil
 }
