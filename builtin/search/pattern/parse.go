@@ -121,6 +121,9 @@ func (t *translator) translateOne() error {
 	switch {
 	case t.take("(?=", "(?!", "(?<=", "(?<!"):
 		return errors.New("look-ahead and look-behind are not supported")
+	case len(t.rest) > 2 && strings.HasPrefix(t.rest, "{,") && unicode.IsDigit(rune(t.rest[2])):
+		// Taken as text, it would find nothing and seem to be an answer.
+		return errors.New(`a repeat needs its least count, as in {0,2}; write \{ for a literal brace`)
 	case t.take("(?P<", "(?<"):
 		_, t.rest, _ = strings.Cut(t.rest, ">")
 		t.open("")

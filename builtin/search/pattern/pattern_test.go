@@ -50,6 +50,7 @@ func TestErrors(t *testing.T) {
 	for expression, want := range map[string]string{
 		`f(`: "missing closing )", `[a`: "not closed", `a(?=b)`: "look-ahead", `(a)\1`: "backreferences", `a\nb`: "multiline",
 		`\p{Nope}`: "Nope", `[z-a]`: "range", `\q`: "escape", `*a`: "repetition", `(?`: "flags", `a\`: "backslash", `(a{999}){999}`: "repeat",
+		`a{,2}`: "least count",
 	} {
 		if _, err := Compile(expression, Options{}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", expression, err, want)
