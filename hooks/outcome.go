@@ -118,14 +118,14 @@ func (o *Outcome) read(object []byte) error {
 				err = o.decide(plainText(value))
 			}
 		case "permissiondecisionreason", "reason", "message", "stopreason":
-			o.Reason = cmp.Or(o.Reason, clip(plainText(value)))
+			o.Reason, err = cmp.Or(o.Reason, clip(plainText(value))), checkText(name, value)
 		case "continue", "interrupt":
 			if plainText(value) == fmt.Sprint(name == "interrupt") {
 				o.Stop, o.Verdict = true, policy.Deny
 			}
 		case "additionalcontext", "systemmessage":
 			if text := plainText(value); text != "" {
-				o.Context = append(o.Context, clip(text))
+				o.Context, err = append(o.Context, clip(text)), checkText(name, value)
 			}
 		case "updatedinput":
 			if o.Input = value; !rawjson.IsObject(value) {
@@ -160,6 +160,14 @@ func (o *Outcome) decide(word string) error {
 	}
 	if strictness(verdict) > strictness(o.Verdict) {
 		o.Verdict = verdict
+	}
+	return nil
+}
+
+// checkText refuses a decision that was put where only a message is looked for.
+func checkText(key string, value []byte) error {
+	if value[0] != '"' && mentionsDecision(value) {
+		return fmt.Errorf("its %s holds a decision, which goes in hookSpecificOutput.permissionDecision", key)
 	}
 	return nil
 }

@@ -81,9 +81,16 @@ func (l *lab) searchTree(s site, detailed bool) error {
 	all := queries()
 	files := len(head(s.command("rg", "--files", "--hidden"), 0))
 	head(all[0].ripgrep(s), 0) // warms the cache
+	var firsts, scans []time.Duration
+	for range 5 {
+		fresh := startStdio(s.command(l.toolgate, "serve"))
+		firsts = append(firsts, timed(func() { call(fresh, "Grep", all[0].input(0)) }))
+		fresh.stop()
+		scans = append(scans, timed(func() { head(all[0].ripgrep(s), 0) }))
+	}
 	c := startStdio(s.command(l.toolgate, "serve"))
 	defer c.stop()
-	first := timed(func() { call(c, "Grep", all[0].input(0)) })
+	call(c, "Grep", all[0].input(0))
 	building := timed(func() { awaitIdle(c.pid()) })
 
 	compare := func(q query, limit int) (theirs, ours time.Duration) {
@@ -117,7 +124,7 @@ func (l *lab) searchTree(s site, detailed bool) error {
 	row := func(name string, theirs, ours time.Duration) {
 		printRow(name, ms(theirs), ms(ours), times(theirs, ours))
 	}
-	row("First search, with no index", medianTime(3, func() { head(all[0].ripgrep(s), 0) }), first)
+	row("First search, with no index", median(scans), median(firsts))
 	for _, pattern := range []string{`\b[A-Z]\w{60,}\b`, `^\s{40,}\S`} {
 		theirs, ours := compare(query{pattern: pattern, mode: "count"}, 0)
 		row("Cannot be narrowed: `"+pattern+"`", theirs, ours)
