@@ -34,23 +34,26 @@ func (a *Agent) Compact(ctx context.Context, focus string) error {
 
 // isFull goes by the provider's count of the last request, and estimates what has been added since.
 func (a *Agent) isFull(request model.Request) bool {
-	tokens, messages := a.History.counted, a.History.Messages()
-	if len(messages) < 2 {
+	if request.Messages = a.History.Messages(); len(request.Messages) < 2 {
 		return false
 	}
-	if tokens > 0 {
-		messages = messages[len(messages)-1:]
-	} else {
-		size := len(request.System)
-		for _, t := range request.Tools {
-			size += len(t.Description) + len(t.Schema)
-		}
-		tokens = size / bytesPerToken
-	}
-	for _, message := range messages {
-		tokens += estimate(message.Content)
+	tokens := a.History.counted + estimate(request.Messages[len(request.Messages)-1].Content)
+	if a.History.counted == 0 {
+		tokens = estimateRequest(request)
 	}
 	return float64(tokens) > fullShare*float64(a.Model.Info().ContextTokens)
+}
+
+func estimateRequest(request model.Request) int {
+	size := len(request.System)
+	for _, t := range request.Tools {
+		size += len(t.Description) + len(t.Schema)
+	}
+	tokens := size / bytesPerToken
+	for _, message := range request.Messages {
+		tokens += estimate(message.Content)
+	}
+	return tokens
 }
 
 func estimate(blocks []model.Block) (tokens int) {

@@ -68,6 +68,9 @@ func (m metered) Complete(ctx context.Context, request model.Request, progress f
 	if err != nil {
 		return nil, err
 	}
+	if reply.Usage.Total() == 0 { // some servers count nothing, and a budget must still hold
+		reply.Usage = model.Usage{Input: int64(estimateRequest(request)), Output: int64(estimate(reply.Content))}
+	}
 	charge := Charge{Model: info.Name, Requests: 1, Usage: reply.Usage, Unpriced: info.Price == nil, Took: time.Since(started)}
 	if info.Price != nil {
 		charge.USD = info.Price.Cost(reply.Usage)

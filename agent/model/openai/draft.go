@@ -3,6 +3,7 @@ package openai
 import (
 	"cmp"
 	"crypto/rand"
+	"encoding/json"
 	"slices"
 	"strings"
 
@@ -47,7 +48,7 @@ func (d *draft) add(chunk sdk.ChatCompletionChunk) string {
 		}
 	}
 	for _, part := range choice.Delta.ToolCalls {
-		call := d.call(part.Index, part.ID)
+		call := d.call(part.Index, part.ID, part.Function.Name, part.Function.Arguments)
 		call.name = cmp.Or(call.name, part.Function.Name)
 		call.arguments.WriteString(part.Function.Arguments)
 	}
@@ -56,13 +57,22 @@ func (d *draft) add(chunk sdk.ChatCompletionChunk) string {
 	return text
 }
 
-func (d *draft) call(index int64, id string) *draftCall {
+// call finds the call that a part belongs to. Servers omit and reuse both indexes and ids, so a part
+// with a name also starts a call if it cannot be more of the one before.
+func (d *draft) call(index int64, id, name, arguments string) *draftCall {
 	for _, call := range slices.Backward(d.calls) {
-		if call.index == index && (id == "" || id == call.id) {
+		if call.index != index || id != "" && id != call.id {
+			continue
+		}
+		if name == "" || call.name == "" || name == call.name && (arguments == "" || !json.Valid([]byte(call.arguments.String()))) {
 			return call
 		}
+		break
 	}
-	call := &draftCall{index: index, id: cmp.Or(id, "call_"+rand.Text())}
+	if id == "" || slices.ContainsFunc(d.calls, func(c *draftCall) bool { return c.id == id }) {
+		id = "call_" + rand.Text()
+	}
+	call := &draftCall{index: index, id: id}
 	d.calls = append(d.calls, call)
 	return call
 }

@@ -16,8 +16,10 @@ func TestCallsAsServersReallyStreamThem(t *testing.T) {
 			`{"index":0,"id":"a","function":{"name":"Read","arguments":"{\"n\""}}`, `{"index":1,"id":"b","function":{"name":"Glob"}}`,
 			`{"index":0,"function":{"arguments":":1}"}}`,
 		},
-		"every index is 0": {`{"index":0,"id":"a","function":{"name":"Read","arguments":"{\"n\":1}"}}`, `{"index":0,"id":"b","function":{"name":"Glob"}}`},
-		"no ids":           {`{"index":0,"function":{"name":"Read","arguments":"{\"n\":1}"}}`, `{"index":1,"function":{"name":"Glob"}}`},
+		"every index is 0":         {`{"index":0,"id":"a","function":{"name":"Read","arguments":"{\"n\":1}"}}`, `{"index":0,"id":"b","function":{"name":"Glob"}}`},
+		"no ids":                   {`{"index":0,"function":{"name":"Read","arguments":"{\"n\":1}"}}`, `{"index":1,"function":{"name":"Glob"}}`},
+		"no ids, every index is 0": {`{"function":{"name":"Read","arguments":"{\"n\":1}"}}`, `{"function":{"name":"Glob"}}`},
+		"one id for all":           {`{"id":"a","function":{"name":"Read","arguments":"{\"n\":1}"}}`, `{"id":"a","function":{"name":"Glob"}}`},
 		"id and name repeated": {
 			`{"index":0,"id":"a","function":{"name":"Read","arguments":"{\"n\""}}`, `{"index":0,"id":"a","function":{"name":"Read","arguments":":1}"}}`,
 			`{"index":1,"id":"b","function":{"name":"Glob","arguments":"{}"}}`,

@@ -9,8 +9,8 @@ import (
 
 // listPrice returns the makers' price for a model, or nil. A near name gets no guess, since a budget rests on it.
 func listPrice(full string) *model.Price {
-	if at := strings.Index(full, "-202"); at > 0 {
-		full = full[:at] // a dated snapshot
+	if at := strings.Index(full, "-202"); at > 0 && full != "openai/gpt-4o-2024-05-13" {
+		full = full[:at] // a dated snapshot costs the same, but for that one
 	}
 	name := strings.TrimPrefix(full, "anthropic/claude-")
 	for _, row := range []struct {
