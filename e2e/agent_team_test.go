@@ -44,6 +44,26 @@ func TestASubAgentHasNoMoreRightsThanItsParent(t *testing.T) {
 	contains(t, m.of("lead")[4].Last(), "no agent type", "narrow: Few tools")
 }
 
+func TestPatternsAndModeInAnAgentsFileBindIt(t *testing.T) {
+	w := newWorld(t)
+	w.write(".claude/agents/narrow.md", "---\nname: narrow\ndescription: x\ntools: Bash(touch ok*), Write(docs/**), Agent(Plan, general-purpose), REPL\n---\nx")
+	w.write(".claude/agents/planner.md", "---\nname: planner\ndescription: x\npermissionMode: plan\n---\nx")
+	write := func(name string) step { return uses("Write", object{"file_path": name, "content": "x"}) }
+	m := w.useModel("openai", byPrompt(map[string]modeltest.Script{
+		"lead": inOrder(delegates("task-narrow", object{"subagent_type": "narrow"}), delegates("task-plan", object{"subagent_type": "planner"}), says("done")),
+		"task-narrow": inOrder(runsCommand("touch ok1"), write("docs/ok"), runsCommand("touch ok2 && touch bad1"), runsCommand("touch ok3 > bad2"), write("bad3"),
+			uses("REPL", object{"code": `await tools.Bash({command: "touch bad4"})`}), delegates("task-child", nil), delegates("x", object{"subagent_type": "Explore"}), says("over")),
+		"task-child": inOrder(runsCommand("touch bad5"), says("over")),
+		"task-plan":  inOrder(write("bad6"), says("over")),
+	}))
+	w.agent("success", "lead", "--permission-mode", "auto", "--allowedTools", "Bash(touch *),Edit,REPL")
+	if bad, _ := filepath.Glob(w.path("bad*")); bad != nil || !w.exists("ok1") || !w.exists("docs/ok") {
+		t.Errorf("the agents wrote %v, or not what they may", bad)
+	}
+	contains(t, m.of("task-child")[1].Last(), "has only Bash(touch ok*)")
+	contains(t, m.of("task-narrow")[8].Last(), "has only Agent(Plan), Agent(general-purpose)")
+}
+
 func TestAgentCaps(t *testing.T) {
 	w := newWorld(t)
 	m := w.useModel("anthropic", func(r *heard) step {
@@ -147,8 +167,13 @@ func TestAgentOverMCP(t *testing.T) {
 		c.ok("Agent", task("parked"), "report of parked")
 
 		c.ok("Agent", object{"description": "d", "prompt": "behind", "run_in_background": true}, "agent-1")
+		eventually(t, "the client heard of the ask", func() bool { return strings.Contains(c.ok("ListAgents", object{}), "echo once >> behind") })
+		if w.exists("behind") {
+			t.Error("the call ran before it was approved")
+		}
+		w.confirm("approve", approvalID(t, c.fails("Bash", object{"command": "echo once >> behind"})))
 		c.ok("TaskOutput", object{"task_id": "agent-1"}, "report of behind")
-		if w.read("asked") != "once\n" || w.read("parked") != "once\n" || w.exists("behind") {
+		if w.read("asked") != "once\n" || w.read("parked") != "once\n" || w.read("behind") != "once\n" {
 			t.Errorf("the files hold %q, %q and %q", w.read("asked"), w.read("parked"), w.read("behind"))
 		}
 	})

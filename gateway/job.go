@@ -175,7 +175,7 @@ func (j *job) decide() {
 			decision.Reason += " These settings deny whatever would ask."
 		}
 	}
-	j.setDecision(decision)
+	j.setDecision(j.confined(decision))
 }
 
 func (j *job) setDecision(decision policy.Decision) {

@@ -22,8 +22,9 @@ const maxHeldNotes = 20
 type session struct {
 	conversation *tool.Conversation
 	begin        sync.Once
-	// allows is set by Restrict, before the first call.
-	allows func(*tool.Tool) bool
+	// allows and patterns are set by Restrict and Confine, before the first call.
+	allows   func(*tool.Tool) bool
+	patterns func(*tool.Tool) []string
 
 	mu sync.Mutex // guards the fields below, and appends to the transcript
 	// held is text for the next result, and told the notices already given.

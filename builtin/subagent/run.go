@@ -36,7 +36,7 @@ type textPart struct {
 // attend runs an agent while its caller waits.
 func (a *Agents) attend(ctx context.Context, call *tool.Call, m *member, prompt string) *tool.Result {
 	started := time.Now()
-	report, err := a.work(ctx, call, m, prompt, false)
+	report, err := a.work(ctx, m, Job{Caller: call, Prompt: prompt})
 	response := agentResponse{
 		Status: "completed", AgentID: m.id, Prompt: prompt, Content: []textPart{{"text", report.Text}},
 		Calls: report.Calls, DurationMS: time.Since(started).Milliseconds(), Tokens: report.Tokens,
@@ -62,7 +62,11 @@ func (a *Agents) launch(call *tool.Call, m *member, prompt string) (*tool.Result
 	}
 	go func() {
 		defer stop()
-		report, err := a.work(ctx, call, m, prompt, true)
+		announce := func(text string) {
+			_, _ = io.WriteString(task, text+"\n\n")
+			m.team.tell(m, text)
+		}
+		report, err := a.work(ctx, m, Job{Caller: call, Prompt: prompt, Background: true, Announce: announce})
 		status := "Completed"
 		if ctx.Err() != nil {
 			status = "Stopped"
@@ -83,7 +87,8 @@ func (a *Agents) launch(call *tool.Call, m *member, prompt string) (*tool.Result
 }
 
 // work runs one job. The report's text includes any failure.
-func (a *Agents) work(ctx context.Context, call *tool.Call, m *member, prompt string, background bool) (report Report, err error) {
+func (a *Agents) work(ctx context.Context, m *member, job Job) (report Report, err error) {
+	call := job.Caller
 	if m.kind.Isolated && m.tree == nil {
 		if m.tree, err = a.Worktrees.Create(ctx, call, ""); err != nil {
 			return Report{Text: "The agent did not start: " + err.Error()}, err
@@ -98,7 +103,7 @@ func (a *Agents) work(ctx context.Context, call *tool.Call, m *member, prompt st
 		conversation.SetRoot(m.parent.Root())
 		conversation.SetDir(m.parent.Dir())
 	}
-	job := Job{Caller: call, Background: background, Conversation: conversation, Name: m.name, Prompt: prompt, Type: m.kind, Mailbox: &Mailbox{m}}
+	job.Conversation, job.Name, job.Type, job.Mailbox = conversation, m.name, m.kind, &Mailbox{m}
 	report, err = a.Runner.Run(ctx, job)
 	conversation.End()
 	if err != nil {

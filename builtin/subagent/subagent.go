@@ -36,6 +36,8 @@ type Job struct {
 	Name, Prompt string
 	Type         Type
 	Mailbox      *Mailbox
+	// Announce tells a background job's caller something before the report.
+	Announce func(text string)
 }
 
 // Report is what a job achieved, also when it failed.

@@ -120,6 +120,14 @@ func (t *team) retire(m *member, report string) {
 	t.announce()
 }
 
+// tell leaves the lead a message.
+func (t *team) tell(from *member, text string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.lead.inbox = append(t.lead.inbox, envelope(from, text))
+	t.announce()
+}
+
 // announce wakes all who wait. The lock must be held.
 func (t *team) announce() {
 	close(t.changed)

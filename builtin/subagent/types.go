@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -18,6 +19,8 @@ import (
 const (
 	generalPurpose = "general-purpose"
 	maxTypeBytes   = 1 << 20
+	// listingBytes is shared among the descriptions of the types, which every request carries.
+	listingBytes = 16_000
 )
 
 // Type is a kind of agent. It can take rights away and never adds any, so a project's types need no trust.
@@ -39,22 +42,44 @@ type Type struct {
 
 // Allows reports whether an agent of this type has a tool. canonical turns any name of a built-in into its own.
 func (k Type) Allows(t *tool.Tool, canonical func(string) string) bool {
-	named := func(entry string) bool {
-		name, _, _ := strings.Cut(entry, "(")
-		if up := t.Upstream; up != nil {
-			if name = strings.TrimSuffix(strings.TrimPrefix(name, "mcp__"), "__*"); name == up.Server || name == up.Server+"__"+up.Name {
-				return true
-			}
-		}
-		return name == "*" || canonical(name) == t.Name
-	}
+	named := func(entry string) bool { return names(entry, t, canonical) }
 	return !isForLead(t) && (t.ReadOnly || !k.ReadOnly) && (k.Only == nil || slices.ContainsFunc(k.Only, named)) && !slices.ContainsFunc(k.Except, named)
+}
+
+// Patterns returns the entries, such as Bash(git *), that give an agent part of a tool, or nil if it has all of it.
+func (k Type) Patterns(t *tool.Tool, canonical func(string) string) (patterns []string) {
+	for _, entry := range k.Only {
+		switch _, inner, partial := strings.Cut(strings.TrimSuffix(entry, ")"), "("); {
+		case !names(entry, t, canonical):
+		case !partial:
+			return nil
+		case t.Name == "Agent":
+			for kind := range strings.SplitSeq(inner, ",") {
+				patterns = append(patterns, "Agent("+strings.TrimSpace(kind)+")")
+			}
+		default:
+			patterns = append(patterns, entry)
+		}
+	}
+	return patterns
+}
+
+// names reports whether an entry of a list of tools is about t.
+func names(entry string, t *tool.Tool, canonical func(string) string) bool {
+	name, _, _ := strings.Cut(entry, "(")
+	if up := t.Upstream; up != nil {
+		name = strings.TrimPrefix(name, "mcp__")
+		if matched, _ := path.Match(name, up.Server+"__"+up.Name); matched || name == up.Server {
+			return true
+		}
+	}
+	return name == "*" || canonical(name) == t.Name
 }
 
 // isForLead knows the tools that speak to the person, move the conversation, or start runs that have a lead's rights.
 func isForLead(t *tool.Tool) bool {
-	const names = " AskUserQuestion EnterPlanMode ExitPlanMode EnterWorktree ExitWorktree TeamCreate TeamDelete CronCreate CronDelete RemoteTrigger "
-	return t.Upstream == nil && strings.Contains(names, " "+t.Name+" ")
+	const forLead = " AskUserQuestion EnterPlanMode ExitPlanMode EnterWorktree ExitWorktree TeamCreate TeamDelete CronCreate CronDelete RemoteTrigger "
+	return t.Upstream == nil && strings.Contains(forLead, " "+t.Name+" ")
 }
 
 func (k Type) effects() []tool.Effect {
@@ -110,12 +135,12 @@ func readType(fence tool.Fence, dir, name string) (kind Type, ok bool) {
 	var head header
 	var body string
 	var data []byte
-	path, err := fence.Resolve(dir, "", name)
-	if err == nil && !fence.Shows(path.Real) {
+	file, err := fence.Resolve(dir, "", name)
+	if err == nil && !fence.Shows(file.Real) {
 		return kind, false
 	}
 	if err == nil {
-		data, err = atomicfile.ReadWhole(path, maxTypeBytes)
+		data, err = atomicfile.ReadWhole(file, maxTypeBytes)
 	}
 	if err == nil {
 		head, body, err = frontmatter.Parse[header](data)
@@ -153,7 +178,8 @@ func Describe(types []Type) string {
 		if kind.Problem != nil {
 			kind.Description = "cannot start: " + kind.Problem.Error()
 		}
-		lines[i] = "- " + termtext.Line(kind.Name+": "+kind.Description, 600)
+		room := len(kind.Name) + min(600, max(len(": cannot start…"), listingBytes/len(types)))
+		lines[i] = "- " + termtext.Line(kind.Name+": "+kind.Description, min(room, 700))
 	}
 	return strings.Join(lines, "\n")
 }

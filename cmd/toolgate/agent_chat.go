@@ -157,15 +157,15 @@ func (c *chat) compact(ctx context.Context, focus string) (string, error) {
 func (c *chat) cost(context.Context, string) (string, error) {
 	charges := c.lead.meter.Charges()
 	var text strings.Builder
-	const layout = "%-32s %8v %9v %9v %8v %9v\n"
+	const layout = "%8v %9v %9v %8v %9v  %s\n"
 	row := func(label string, sum agent.Charge) {
 		price := fmt.Sprintf("$%.4f", sum.USD)
 		if sum.Unpriced {
 			price = "no price"
 		}
-		fmt.Fprintf(&text, layout, termtext.Line(label, 32), sum.Requests, sum.Usage.Input+sum.Usage.CacheWrite, sum.Usage.CacheRead, sum.Usage.Output, price)
+		fmt.Fprintf(&text, layout, sum.Requests, sum.Usage.Input+sum.Usage.CacheWrite, sum.Usage.CacheRead, sum.Usage.Output, price, termtext.Line(label, 30))
 	}
-	fmt.Fprintf(&text, layout, "TURN", "REQUESTS", "INPUT", "CACHED", "OUTPUT", "COST")
+	fmt.Fprintf(&text, layout, "REQUESTS", "INPUT", "CACHED", "OUTPUT", "COST", "TURN")
 	for i, t := range c.turns {
 		end := len(charges)
 		if i+1 < len(c.turns) {

@@ -108,14 +108,18 @@ func (g *agents) Run(ctx context.Context, job subagent.Job) (report subagent.Rep
 	}
 	defer history.Close()
 	g.app.gateway.Restrict(c, func(t *tool.Tool) bool { return job.Type.Allows(t, policy.CanonicalName) })
+	g.app.gateway.Confine(c, func(t *tool.Tool) []string { return job.Type.Patterns(t, policy.CanonicalName) })
 	options, _, err := g.equip(ctx, c, job.Type.Model, paragraphs(job.Type.Role, job.Mailbox.Briefing()), history)
 	if err != nil {
 		return report, err
 	}
-	// An MCP request cannot carry a question once it has been answered. Those of a background agent wait in `toolgate approvals`.
+	// An MCP request cannot carry a question once it has been answered.
 	connected := !job.Background || job.Caller.Client == nil
 	if connected {
 		options.Tools = callerTools{job.Caller.Invoker, g.app.gateway.Invoker(tool.Call{Conversation: c}), c}
+	} else {
+		expiry := time.Duration(g.config(c.Principal).ApprovalExpirySeconds) * time.Second
+		options.Tools = g.app.gateway.Invoker(tool.Call{Conversation: c, Asker: distantAsker{job.Announce, expiry * 9 / 10}})
 	}
 	var calls atomic.Int64
 	observe := options.Observe
@@ -135,6 +139,25 @@ func (g *agents) Run(ctx context.Context, job subagent.Job) (report subagent.Rep
 	outcome, err := agent.New(options).Run(ctx, job.Prompt)
 	report.Text, report.Calls = outcome.Text, int(calls.Load())
 	return report, err
+}
+
+// distantAsker serves a background agent of an MCP client. It passes a question on through
+// that client, and holds the call while the person answers elsewhere.
+type distantAsker struct {
+	announce func(string)
+	// patience is short of the approval's expiry, at which the gateway would ask anew.
+	patience time.Duration
+}
+
+// Ask implements [tool.Asker]. The gateway ends ctx once the approval is settled.
+func (d distantAsker) Ask(ctx context.Context, question tool.Question) (tool.Answer, error) {
+	shown, _ := termtext.Clip(question.Message, 2000)
+	d.announce("A call of this agent waits for the user. Ask them to answer it with `toolgate approvals` in a terminal, or in the console.\n" + shown)
+	select {
+	case <-ctx.Done():
+	case <-time.After(d.patience):
+	}
+	return tool.Answer{}, tool.ErrNoAnswer
 }
 
 // callerTools makes a sub-agent's calls inside the call that started it, so that its asks reach the same person.

@@ -77,9 +77,6 @@ func (a *app) agentTools() []*tool.Tool {
 	return slices.Concat(g.family.Tools(), g.scheduler.Tools(), notify.Tools(notifications))
 }
 
-// agentEntries is empty: a sub-agent's file can only take rights away, which needs no trust.
-func agentEntries(*config.Config) []config.Entry { return nil }
-
 // mountTriggers adds the webhooks to an HTTP server's routes. Each has its own secret in place of the gate's token.
 func (a *app) mountTriggers(routes *http.ServeMux, gate *auth.Gate) {
 	if a.agents.scheduler.Unavailable != "" {

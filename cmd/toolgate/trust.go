@@ -75,7 +75,7 @@ func findPendingTrust(places config.Places) (pendingTrust, error) {
 		return pendingTrust{}, err
 	}
 	waiting := append([]config.Entry{}, cfg.Waiting...)
-	waiting = append(waiting, slices.DeleteFunc(slices.Concat(skillEntries(cfg), agentEntries(cfg)), cfg.Admits)...)
+	waiting = append(waiting, slices.DeleteFunc(skillEntries(cfg), cfg.Admits)...)
 	return pendingTrust{Waiting: waiting, Removed: append([]config.Entry{}, record.Vanished...)}, nil
 }
 
