@@ -265,6 +265,17 @@ func TestALanguageServerRunsInTheUsersSandbox(t *testing.T) {
 	ana.ok("LSP", object{"operation": "hover", "filePath": "lib.go", "symbol": "Twice"}, "func Twice(n int) int")
 }
 
+func TestAProgramOutOfAUsersSightSaysHowToShowIt(t *testing.T) {
+	w := newWorld(t)
+	w.needsCell()
+	program := w.script("~/bin/server", "exit 1")
+	w.env = append(w.env, "PATH="+filepath.Dir(program)+":"+os.Getenv("PATH"))
+	w.servers(object{"byPath": object{"command": program}, "byName": object{"command": "server"}})
+	ana := w.listen("--team", "--permission-mode", "bypassPermissions").join(dial{}, "ana")
+	ana.fails("byPath__echo", object{}, "sandbox.filesystem.allowRead")
+	ana.fails("byName__echo", object{}, "sandbox.filesystem.allowRead")
+}
+
 func TestWithNoSandboxNothingStartsAProcess(t *testing.T) {
 	w := newWorld(t)
 	w.needsCell()

@@ -2,12 +2,16 @@ package sandbox
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/toolgate/toolgate/internal/tool"
@@ -43,6 +47,14 @@ func forCell(notes []string) []string {
 		}
 	}
 	return slices.Compact(notes)
+}
+
+// adviseCell says how to show a cell a program that it could not find. A keeper's errors arrive as text.
+func adviseCell(profile *tool.Profile, err error) error {
+	if profile.Cell == nil || !errors.Is(err, exec.ErrNotFound) && !strings.HasSuffix(err.Error(), syscall.ENOENT.Error()) {
+		return err
+	}
+	return fmt.Errorf("%w; users see only the system's programs, and the server's admin can list another folder in sandbox.filesystem.allowRead", err)
 }
 
 // Run runs c to its end in a sandbox of its own, and returns its exit code. c's files must be nil.

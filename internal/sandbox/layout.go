@@ -73,6 +73,12 @@ func plan(root use, wanted []place) *layout {
 	slices.SortFunc(wanted, func(a, b place) int {
 		return cmp.Or(strings.Compare(strings.ReplaceAll(a.Path, "/", "\x00"), strings.ReplaceAll(b.Path, "/", "\x00")), cmp.Compare(a.Use, b.Use), cmp.Compare(b.rank, a.rank))
 	})
+	var shown []string
+	for _, p := range wanted {
+		if changes(hidden, p) {
+			shown = append(shown, p.Path)
+		}
+	}
 	wanted = slices.CompactFunc(wanted, func(a, b place) bool { return a.Path == b.Path })
 
 	type level struct {
@@ -89,7 +95,11 @@ func plan(root use, wanted []place) *layout {
 			above = append(above, level{place: p}) // needs no mount, but overrides writable places inside it
 			continue
 		}
-		if !changes(outer.Use, p) {
+		mounted := p
+		if p.Use == readOnly && outer.Use == hidden && slices.Contains(shown, p.Path) {
+			mounted.Use = revealed // forbidding writes must not take it out of sight
+		}
+		if !changes(outer.Use, mounted) {
 			continue
 		}
 		switch outer.Use {
@@ -103,7 +113,7 @@ func plan(root use, wanted []place) *layout {
 			}
 		}
 		above = append(above, level{p, len(l.Places)})
-		l.Places = append(l.Places, p)
+		l.Places = append(l.Places, mounted)
 	}
 	slices.Sort(l.Pins)
 	l.Pins = slices.Compact(l.Pins)

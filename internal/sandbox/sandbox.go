@@ -53,7 +53,7 @@ func (l *Launcher) Start(profile *tool.Profile, c Command) (*Process, error) {
 	if c.program == "" {
 		program, err := lookPath(c.Argv[0], c.Env)
 		if err != nil {
-			return nil, err
+			return nil, adviseCell(profile, err)
 		}
 		c.Argv = slices.Concat([]string{program}, c.Argv[1:])
 	}
@@ -68,7 +68,7 @@ func (l *Launcher) Start(profile *tool.Profile, c Command) (*Process, error) {
 	case profile.Cell != nil, profile.Enabled && l.level().Kind != None:
 		p, err := l.startConfined(profile, c)
 		if err != nil {
-			return nil, fmt.Errorf("sandbox: %w", err)
+			return nil, fmt.Errorf("sandbox: %w", adviseCell(profile, err))
 		}
 		return p, nil
 	case profile.Enabled && profile.Required:
