@@ -77,8 +77,10 @@ func (t *tally) add(pid, amount int) {
 	}
 }
 
-// usage counts a process and its descendants, and their resident memory that no file backs.
+// usage counts a process and its descendants, and their resident memory that no file on a disk backs.
 func usage(root int) (processes, memory int) {
+	var mapped int
+	held := memoryFiles{}
 	for todo := []string{strconv.Itoa(root)}; len(todo) > 0; todo = todo[1:] {
 		dir := "/proc/" + todo[0]
 		status, err := os.ReadFile(dir + "/status")
@@ -87,16 +89,46 @@ func usage(root int) (processes, memory int) {
 		}
 		processes++
 		for line := range strings.Lines(string(status)) {
-			if strings.HasPrefix(line, "RssAnon:") || strings.HasPrefix(line, "RssShmem:") {
-				kilobytes, _ := strconv.Atoi(strings.Fields(line)[1])
-				memory += kilobytes << 10
+			switch name, amount, _ := strings.Cut(line, ":"); name {
+			case "RssAnon":
+				memory += bytesOf(amount)
+			case "RssShmem":
+				mapped += bytesOf(amount)
 			}
 		}
+		held.addFrom(dir)
 		lists, _ := filepath.Glob(dir + "/task/*/children")
 		for _, list := range lists {
 			children, _ := os.ReadFile(list)
 			todo = append(todo, strings.Fields(string(children))...)
 		}
 	}
-	return processes, memory
+	return processes, memory + max(mapped, held.total()) // a memory file that is mapped is in both
+}
+
+// bytesOf reads an amount such as "12 kB".
+func bytesOf(amount string) int {
+	kilobytes, _ := strconv.Atoi(strings.Fields(amount)[0])
+	return kilobytes << 10
+}
+
+// memoryFiles are the sizes of open memfd files, by inode. What is written to one counts towards no process's memory.
+type memoryFiles map[uint64]int
+
+func (m memoryFiles) addFrom(process string) {
+	descriptors, _ := os.ReadDir(process + "/fd") // it may have ended
+	for _, descriptor := range descriptors {
+		link := process + "/fd/" + descriptor.Name()
+		if target, _ := os.Readlink(link); strings.HasPrefix(target, "/memfd:") {
+			inode, bytes := allocated(link)
+			m[inode] = bytes
+		}
+	}
+}
+
+func (m memoryFiles) total() (bytes int) {
+	for _, size := range m {
+		bytes += size
+	}
+	return bytes
 }
