@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/toolgate/toolgate/config"
@@ -23,7 +24,7 @@ type Repository struct {
 	Dir string
 }
 
-// Repositories checks the settings' list.
+// Repositories checks the settings' list, and puts each folder before those inside it: git clones only into an empty one.
 func Repositories(listed []config.Repository) (repositories []Repository, err error) {
 	for _, entry := range listed {
 		address, err := url.Parse(strings.TrimSuffix(entry.URL, "/"))
@@ -34,8 +35,12 @@ func Repositories(listed []config.Repository) (repositories []Repository, err er
 		if !filepath.IsLocal(dir) {
 			return nil, fmt.Errorf("team.repositories: the dir %q is not inside the workspace", dir)
 		}
+		if dir = filepath.Clean(dir); slices.ContainsFunc(repositories, func(r Repository) bool { return r.Dir == dir }) {
+			return nil, fmt.Errorf("team.repositories: two entries would be cloned into %q; give one another dir", dir)
+		}
 		repositories = append(repositories, Repository{address, dir})
 	}
+	slices.SortFunc(repositories, func(a, b Repository) int { return strings.Compare(path.Join("/", a.Dir), path.Join("/", b.Dir)) })
 	return repositories, nil
 }
 
