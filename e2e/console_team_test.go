@@ -155,3 +155,26 @@ func TestReplicasShareTheConsole(t *testing.T) {
 	contains(t, own.request(http.StatusOK, replicas[0].url+find(t, `src="(/frame/\w+)"`, own.get(page)), nil), ">The plan</h1>")
 	own.post(http.StatusOK, page+"/delete")
 }
+
+func TestModeAutoDoesNotStandForAnApprover(t *testing.T) {
+	w := newWorld(t)
+	w.needsCell()
+	w.settings(object{"approvers": []object{{"rules": []string{"Bash(tar cf release *)"}, "group": "leads"}}})
+	m := w.useModel("anthropic", func(*heard) step { return says(`{"decision":"allow"}`) })
+	ana := w.listen("--team", "--permission-mode", "auto").join(dial{}, "ana")
+	ana.sh("tar cf draft /dev/null")
+	ana.fails("Bash", object{"command": "tar cf release /dev/null"}, "another person in the group leads")
+	if asked := len(m.Requests()); asked != 1 {
+		t.Errorf("the model judged %d calls", asked)
+	}
+}
+
+func TestOnlyAdminsSeeASharedServersOutput(t *testing.T) {
+	w := newWorld(t)
+	w.servers(object{"docs": object{"command": "sh", "args": []string{"-c", "echo " + classified + " >&2; exit 3"}, "shared": true}})
+	w.listen("--team")
+	w.newToken("root", "--admin")
+	w.newToken("bob")
+	contains(t, w.enter(w.link("--user", "root")).post(http.StatusOK, "/upstreams", "server", "docs"), classified)
+	lacks(t, w.enter(w.link("--user", "bob")).get("/upstreams", "docs", "An admin can see why"), classified)
+}

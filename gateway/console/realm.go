@@ -3,6 +3,7 @@ package console
 import (
 	"context"
 	"net/url"
+	"slices"
 
 	"github.com/toolgate/toolgate/config"
 	"github.com/toolgate/toolgate/policy"
@@ -58,5 +59,19 @@ func (c *console) upstreams(v *visit, probe string) error {
 	if probe != "" {
 		return v.redirect("/upstreams")
 	}
+	if v.Team && !v.Person.Admin {
+		withholdShared(servers, realm.Config().Servers)
+	}
 	return v.show("upstreams", "Upstreams", servers)
+}
+
+// withholdShared takes out what shared servers have written, which could be about anyone.
+func withholdShared(servers []Upstream, entries []config.Server) {
+	for i, server := range servers {
+		if !slices.ContainsFunc(entries, func(entry config.Server) bool { return entry.Name == server.Name && !entry.Shared }) {
+			if servers[i].Stderr = nil; server.Error != "" {
+				servers[i].Error = "An admin can see why."
+			}
+		}
+	}
 }
