@@ -212,3 +212,20 @@ func TestTwoReplicasOutliveAKillAndADatabaseRestart(t *testing.T) {
 	}
 	t.Logf("%d calls ran, and %d more on %d approvals", ran, approved, granted.Load())
 }
+
+func TestAllOfAUsersTokensReachOneReplica(t *testing.T) {
+	w := newWorld(t)
+	w.shareDatabase()
+	addresses := []string{freeAddress(t), freeAddress(t)}
+	w.replicas(addresses...)
+	front := startNginx(t, addresses...)
+	// The mode lives in one replica's memory.
+	callOnce(front, w.newToken("ana"), "EnterPlanMode", object{}, nil)
+	for range 8 {
+		_, body := callOnce(front, w.newToken("ana"), "Brief", object{}, nil)
+		contains(t, body, "Mode: plan")
+	}
+	if status, _ := callOnce(front, "tg_unknown", "Brief", object{}, nil); status != 401 {
+		t.Errorf("a stranger got %d", status)
+	}
+}

@@ -120,13 +120,18 @@ func startNginx(t *testing.T, replicas ...string) string {
 		daemon off; pid nginx.pid; events {}
 		http {
 			access_log off; client_body_temp_path t; proxy_temp_path t; fastcgi_temp_path t; uwsgi_temp_path t; scgi_temp_path t;
-			upstream toolgate { hash $http_authorization consistent; server %s; keepalive 64; }
+			upstream toolgate { hash $user consistent; server %s; keepalive 64; }
+			upstream any { server %[1]s; keepalive 64; }
 			server {
-				listen %s;
+				listen %[2]s;
+				proxy_http_version 1.1; proxy_buffering off; proxy_read_timeout 1d; client_max_body_size 16m;
 				location / {
-					proxy_pass http://toolgate;
-					proxy_http_version 1.1; proxy_set_header Connection ""; proxy_set_header Host $http_host;
-					proxy_buffering off; proxy_read_timeout 1d; client_max_body_size 16m;
+					auth_request /affinity; auth_request_set $user $upstream_http_toolgate_affinity;
+					proxy_pass http://toolgate; proxy_set_header Connection ""; proxy_set_header Host $http_host;
+				}
+				location = /affinity {
+					internal; proxy_pass_request_body off; proxy_set_header Content-Length "";
+					proxy_pass http://any; proxy_set_header Connection ""; proxy_set_header Host $http_host;
 				}
 			}
 		}`, strings.Join(replicas, "; server "), address))

@@ -46,16 +46,21 @@ type Gate struct {
 	Loopback bool
 }
 
+// Bearer returns a request's bearer token, or "".
+func Bearer(req *http.Request) string {
+	if scheme, value, _ := strings.Cut(req.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+		return strings.TrimSpace(value)
+	}
+	return ""
+}
+
 // Require serves next to requests that pass every check.
 func (g *Gate) Require(next func(http.ResponseWriter, *http.Request, *tool.Principal)) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		if !g.Admit(w, req) {
 			return
 		}
-		var token string
-		if scheme, value, _ := strings.Cut(req.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
-			token = strings.TrimSpace(value)
-		}
+		token := Bearer(req)
 		if g.Enter == nil {
 			if principal, err := g.Verify(req.Context(), token); !g.turnAway(w, err) {
 				next(w, req, principal)

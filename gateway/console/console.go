@@ -65,6 +65,9 @@ func New(options Options) http.Handler {
 	mux.HandleFunc("GET /enter", c.open(c.showLink))
 	mux.HandleFunc("POST /enter", c.open(c.useLink))
 	mux.HandleFunc("GET /frame/{ticket}", c.serveFrame)
+	if c.Directory != nil {
+		mux.Handle("GET /affinity", &team.Affinity{Directory: c.Directory, Provider: c.Provider})
+	}
 	if c.Provider.HasClient() {
 		mux.HandleFunc("GET /login", c.open(c.beginLogin))
 		mux.HandleFunc("GET /login/callback", c.open(c.finishLogin))
