@@ -121,7 +121,7 @@ func (g *Gateway) Call(ctx context.Context, call tool.Call) *tool.Result {
 	}
 	answer, err := g.session.CallTool(ctx, params)
 	if err != nil {
-		return tool.Failure("The remote gateway gave no result: " + err.Error())
+		return tool.Failure("The remote gateway gave no result (" + err.Error() + "). The call may have run in whole or in part: check before you repeat it.")
 	}
 	result := &tool.Result{Raw: tool.JSON(answer), IsError: answer.IsError}
 	text := result.String()

@@ -178,9 +178,8 @@ func (g *agents) runStored(ctx context.Context, work schedule.Work) error {
 	c := tool.NewConversation(work.Principal)
 	c.Client = "schedule"
 	defer c.End()
-	lead := g.leads.Of(c)
-	lead.hear(work.Prompt)
-	lead.observe = func(event agent.Event) {
+	// Mode auto does not hear the prompt: a misled model may have written it, and would so approve its own calls.
+	g.leads.Of(c).observe = func(event agent.Event) {
 		switch {
 		case event.Kind == agent.Replied && event.Agent == "" && model.JoinText(event.Reply.Content) != "":
 			fmt.Fprintln(work.Log, model.JoinText(event.Reply.Content))
