@@ -136,8 +136,10 @@ func TestListedPrivateHostsCanBeReachedButNotTheServer(t *testing.T) {
 	mirror := httptest.NewServer(http.NotFoundHandler())
 	defer mirror.Close()
 	w.settings(object{"team": object{"privateHosts": []string{"127.0.0.1"}}})
-	e := w.listen("--team", "--permission-mode", "bypassPermissions")
+	e := w.listen("--team", "--permission-mode", "bypassPermissions", "--allow-private-host", "127.0.0.1")
 	ana := e.join(dial{}, "ana")
+	ana.fails("WebFetch", object{"url": mirror.URL}, "404")
+	ana.fails("WebFetch", object{"url": e.url + "/healthz"}, "own port")
 	ana.sh("curl -s --noproxy '' "+mirror.URL, "404 page")
 	ana.sh("curl -s --noproxy '' "+e.url+"/healthz", "the server itself")
 	ana.fails("Bash", object{"command": "curl -sSp --noproxy '' " + e.url + "/healthz"}, "502")
@@ -166,4 +168,11 @@ func TestALoginServesOnlyItsUserUntilItIsRemoved(t *testing.T) {
 			t.Fatal("bob's call carried ana's login")
 		}
 	}
+}
+
+func TestASharedServersLastWordsReachNoUser(t *testing.T) {
+	w := newWorld(t)
+	w.servers(object{"up": fixture("raw", object{"shared": true})})
+	ana := w.listen("--team", "--allowedTools", "mcp__up").join(dial{}, "ana")
+	lacks(t, ana.fails("up__crash", nil, "status 7"), "going down", "warming up")
 }

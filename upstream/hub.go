@@ -41,6 +41,8 @@ type Options struct {
 	// Patient makes lists wait until every server has started or failed.
 	Patient bool
 
+	// ForTeam keeps what a server writes on stderr out of errors: it may be about another user, or hold the admin's keys.
+	ForTeam bool
 	// Leader is set for a member of a team. Its servers marked shared are used as they are,
 	// and its tool lists stand for the others' until those have run.
 	Leader *Hub

@@ -123,7 +123,11 @@ func (s *server) health() (Health, string) {
 func (h *Hub) Outages() (notices []string) {
 	for _, s := range h.index.Load().servers {
 		if s.failures.Load() > 0 && s.offer.Load() == nil {
-			notices = append(notices, "The server \""+s.config.Name+"\" could not be started, so its tools are missing; `toolgate mcp get "+s.config.Name+"` says why.")
+			where := "`toolgate mcp get " + s.config.Name + "`"
+			if h.ForTeam {
+				where = "the console"
+			}
+			notices = append(notices, "The server \""+s.config.Name+"\" could not be started, so its tools are missing; "+where+" says why.")
 		}
 	}
 	return notices

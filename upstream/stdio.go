@@ -108,7 +108,12 @@ func (l *stdioLink) watch(c *conn, stderr *tail, stdoutPipe, stderrPipe *os.File
 	_ = stderrPipe.SetReadDeadline(time.Now().Add(exitGrace))
 	reading.Wait()
 	closeAll([]*os.File{stdoutPipe, stderrPipe})
-	c.fail(fmt.Errorf("it exited with status %d%s", code, stderr.lastWords()))
+	words := stderr.lastWords()
+	if hub := c.server.hub; hub.ForTeam && c.lifetime.Err() == nil {
+		hub.Log.Warn("a server exited"+words, "server", c.server.config.Name)
+		words = ""
+	}
+	c.fail(fmt.Errorf("it exited with status %d%s", code, words))
 }
 
 func readMessages(c *conn, stderr *tail, lines *wire.Reader) {

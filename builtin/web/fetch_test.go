@@ -191,7 +191,7 @@ func TestRealHostIsJudged(t *testing.T) {
 }
 
 func TestAddressCheck(t *testing.T) {
-	r := newRoutes(nil)
+	r := newRoutes(nil, nil)
 	for addresses, private := range map[string]bool{
 		"127.0.0.1 0.0.0.0 10.1.2.3 172.16.0.1 192.168.1.1 169.254.1.1 100.64.0.1 224.0.0.1": true,
 		"::1 :: fe80::1%eth0 fd00::1 ::ffff:10.0.0.1 64:ff9b::a00:1 2002:a00:1::":            true,

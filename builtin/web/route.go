@@ -3,6 +3,7 @@ package web
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -24,29 +25,37 @@ type routes struct {
 	config func() *config.Config
 	// public connects directly, and to public addresses only.
 	public *http.Transport
+	isOwn  func(netip.AddrPort) bool
 	// open connects wherever it is told, through the proxy if one applies.
 	open    *http.Transport
 	guard   *ssrf.Guardian
 	resolve func(ctx context.Context, network, host string) ([]netip.Addr, error)
 }
 
-func newRoutes(settings func() *config.Config) *routes {
-	r := &routes{config: settings, guard: ssrf.New(ssrf.WithAnyPort()), resolve: net.DefaultResolver.LookupNetIP}
-	r.open = newTransport(&net.Dialer{})
+func newRoutes(settings func() *config.Config, isOwn func(netip.AddrPort) bool) *routes {
+	r := &routes{config: settings, isOwn: isOwn, guard: ssrf.New(ssrf.WithAnyPort()), resolve: net.DefaultResolver.LookupNetIP}
+	r.open = newTransport(r.refuseOwn)
 	r.open.Proxy = r.proxy
-	// Control sees the very address about to be dialled, so a second answer from DNS changes nothing.
-	r.public = newTransport(&net.Dialer{Control: func(_, address string, _ syscall.RawConn) error {
+	r.public = newTransport(func(to netip.AddrPort) error { return cmp.Or(r.refuseOwn(to), r.checkAddress(to.Addr())) })
+	return r
+}
+
+func (r *routes) refuseOwn(to netip.AddrPort) error {
+	if r.isOwn != nil && r.isOwn(to) {
+		return errors.New("that is this server's own port, which no tool reaches")
+	}
+	return nil
+}
+
+// newTransport gives check the very address about to be dialled, so a second answer from DNS changes nothing.
+func newTransport(check func(netip.AddrPort) error) *http.Transport {
+	dialer := &net.Dialer{Timeout: 30 * time.Second, Control: func(_, address string, _ syscall.RawConn) error {
 		dialled, err := netip.ParseAddrPort(address)
 		if err != nil {
 			return err
 		}
-		return r.checkAddress(dialled.Addr())
-	}})
-	return r
-}
-
-func newTransport(dialer *net.Dialer) *http.Transport {
-	dialer.Timeout = 30 * time.Second
+		return check(dialled)
+	}}
 	return &http.Transport{
 		DialContext:            dialer.DialContext,
 		ForceAttemptHTTP2:      true,

@@ -3,6 +3,7 @@ package web
 
 import (
 	"context"
+	"net/netip"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -22,6 +23,8 @@ type Options struct {
 	// Config returns the settings now in force.
 	Config func() *config.Config
 	PDF    *media.PDFReader
+	// IsOwn, if set, knows the server's own address, which allowPrivateHosts does not open.
+	IsOwn func(netip.AddrPort) bool
 	// Answer, if set, has a model answer WebFetch's prompt over a page. It returns false when there is no model.
 	Answer func(ctx context.Context, call *tool.Call, prompt, page string) (answer string, ok bool, err error)
 }
@@ -42,7 +45,7 @@ type Web struct {
 func New(options Options) *Web {
 	return &Web{
 		options:    options,
-		routes:     sync.OnceValue(func() *routes { return newRoutes(options.Config) }),
+		routes:     sync.OnceValue(func() *routes { return newRoutes(options.Config, options.IsOwn) }),
 		cache:      cache{limit: cacheBytes},
 		converting: make(chan struct{}, 2),
 		searches:   tool.Slot[*atomic.Int64]{New: func(*tool.Conversation) *atomic.Int64 { return new(atomic.Int64) }},

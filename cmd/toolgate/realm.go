@@ -55,7 +55,7 @@ func (r *realm) hubOptions(principal *tool.Principal) upstream.Options {
 	a := r.app
 	return upstream.Options{
 		StateDir: a.places.StateDir, Version: version(), Instance: a.instance, Log: a.log,
-		Heal: a.purpose == lasting, Patient: a.purpose == listing,
+		Heal: a.purpose == lasting, Patient: a.purpose == listing, ForTeam: a.team != nil,
 		Notify:  func(method string, params []byte) { a.door.Broadcast(principal.Name, method, params) },
 		Roots:   func(ctx context.Context) ([]byte, error) { return a.door.Roots(ctx, principal) },
 		Profile: r.serverProfile,

@@ -166,6 +166,10 @@ func (t *roster) credentialsWanted() (names []string) {
 	return slices.Compact(names)
 }
 
+func (t *roster) network() team.Network {
+	return team.Network{PrivateHosts: t.app.config().Team.PrivateHosts, Port: int(t.port.Load()), PublicURL: t.app.options.publicURL}
+}
+
 func (t *roster) repositories() []team.Repository {
 	repositories, _ := team.Repositories(t.app.config().Team.Repositories) // checked when the settings were loaded
 	return repositories

@@ -197,15 +197,12 @@ func (m *member) save(key string, values []string) error {
 func (m *member) policyPlaces(cfg *config.Config) policy.Places {
 	a, limits := m.roster.app, cfg.Team.Limits
 	binary, _ := os.Executable()
-	network := func() team.Network {
-		return team.Network{PrivateHosts: a.config().Team.PrivateHosts, Port: int(m.roster.port.Load()), PublicURL: a.options.publicURL}
-	}
 	places := policy.Places{
 		Workspace: cfg.Places.Workspace, Home: m.path("home"), OutputDir: m.path("output"), Binary: binary, Fence: tool.Fence(m.path("")),
 		Withheld: append([]string{a.places.StateDir, a.places.ConfigDir, m.roster.root}, a.config().Sources...),
 		Parsed:   m.roster.parsed.Load(),
 		Cell: &tool.Cell{
-			MayDial:  func(host string, to netip.AddrPort) bool { return network().MayDial(host, to) },
+			MayDial:  func(host string, to netip.AddrPort) bool { return m.roster.network().MayDial(host, to) },
 			Services: http.HandlerFunc(m.relayGit), Started: m.quota.Watch,
 			MaxProcesses: uint64(limits.Processes), MaxMemory: uint64(limits.MemoryMB) << 20,
 		},

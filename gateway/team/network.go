@@ -25,8 +25,7 @@ type Network struct {
 func (n Network) MayDial(host string, to netip.AddrPort) bool {
 	address, port := to.Addr().Unmap().WithZone(""), strconv.Itoa(int(to.Port()))
 	host = strings.TrimSuffix(host, ".")
-	own := isThisMachine(address)
-	if own && int(to.Port()) == n.Port || n.isPublicURL(host, port) {
+	if n.IsOwn(to) || n.isPublicURL(host, port) {
 		return false
 	}
 	for _, name := range []string{host, address.String()} {
@@ -36,7 +35,12 @@ func (n Network) MayDial(host string, to netip.AddrPort) bool {
 			return true
 		}
 	}
-	return !own && ssrf.New(ssrf.WithAnyPort(), ssrf.WithAnyNetwork()).Safe("tcp", net.JoinHostPort(address.String(), port), nil) == nil
+	return !isThisMachine(address) && ssrf.New(ssrf.WithAnyPort(), ssrf.WithAnyNetwork()).Safe("tcp", net.JoinHostPort(address.String(), port), nil) == nil
+}
+
+// IsOwn reports whether an address is the server's own.
+func (n Network) IsOwn(to netip.AddrPort) bool {
+	return int(to.Port()) == n.Port && isThisMachine(to.Addr().Unmap().WithZone(""))
 }
 
 func (n Network) isPublicURL(host, port string) bool {
