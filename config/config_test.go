@@ -102,6 +102,8 @@ func TestBrokenFilesNameTheirLine(t *testing.T) {
 		"{\"permissions\": {\n\"defaultMode\": \"yolo\"}}":           "line 2: permissions.defaultMode is \"yolo\"",
 		"{\"hooks\": {\"PreToolUse\": [{\n\"hooks\": [\"echo\"]}]}}": "line 2: hooks.PreToolUse.hooks must be an object",
 		"[]":                         "one JSON object",
+		"// old\r{}":                 "unexpected EOF",
+		"/* {}":                      "unexpected EOF",
 		strings.Repeat("[", 500_000): "lists and objects",
 		"{\"env\": {\"a\": \"" + strings.Repeat("x", 2<<20) + "\"}}\n": "limit of 1 MiB",
 	} {

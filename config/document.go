@@ -100,6 +100,12 @@ func (d *document) parseYAML() error {
 }
 
 func (d *document) parseJSON() error {
+	if onlyComments(d.text) {
+		return decodeTree([]byte("{}"), &d.tree)
+	}
+	if bytes.Count(d.text, []byte("["))+bytes.Count(d.text, []byte("{")) > maxContainers {
+		return fmt.Errorf("more than %d lists and objects", maxContainers)
+	}
 	value, err := parseHuJSON(d.text)
 	if err != nil {
 		return err
@@ -110,8 +116,8 @@ func (d *document) parseJSON() error {
 
 // parseHuJSON refuses a repeated key, since dropping one of the two could drop a deny.
 func parseHuJSON(text []byte) (hujson.Value, error) {
-	if bytes.Count(text, []byte("["))+bytes.Count(text, []byte("{")) > maxContainers {
-		return hujson.Value{}, fmt.Errorf("more than %d lists and objects", maxContainers)
+	if depth, _ := nesting(text); depth > maxContainers {
+		return hujson.Value{}, fmt.Errorf("more than %d lists and objects, one inside another", maxContainers)
 	}
 	// The copy protects text from Standardize; the newline ends a last comment.
 	value, err := hujson.Parse(append(bytes.Clone(text), '\n'))
@@ -139,6 +145,46 @@ func parseHuJSON(text []byte) (hujson.Value, error) {
 }
 
 const maxContainers = 20_000
+
+// nesting returns how deep a text's lists and objects go, which hujson does not limit,
+// and whether it has nothing but space and closed comments.
+func nesting(text []byte) (deepest int, blank bool) {
+	depth, blank := 0, true
+	for len(text) > 0 {
+		if comment, ok := bytes.CutPrefix(text, []byte("//")); ok {
+			comment, text, _ = bytes.Cut(comment, []byte("\n"))
+			blank = blank && !bytes.ContainsRune(bytes.TrimSpace(comment), '\r') // where CR alone ends lines, rules may follow
+			continue
+		}
+		if comment, ok := bytes.CutPrefix(text, []byte("/*")); ok {
+			_, text, ok = bytes.Cut(comment, []byte("*/"))
+			blank = blank && ok
+			continue
+		}
+		end := 0
+		switch text[0] {
+		case '"':
+			for end++; end < len(text) && text[end] != '"'; end++ {
+				if text[end] == '\\' {
+					end++
+				}
+			}
+		case '[', '{':
+			depth++
+		case ']', '}':
+			depth--
+		}
+		deepest, blank = max(deepest, depth), blank && strings.IndexByte(" \t\r\n", text[0]) >= 0
+		text = text[min(end+1, len(text)):]
+	}
+	return deepest, blank
+}
+
+// onlyComments is true of a file in which everything has been commented out.
+func onlyComments(text []byte) bool {
+	_, blank := nesting(text)
+	return blank
+}
 
 func decodeTree(data []byte, into *tree) error {
 	decoder := json.NewDecoder(bytes.NewReader(data))
