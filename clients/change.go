@@ -103,10 +103,18 @@ func (c *change) String() string {
 	case c.New == nil:
 		return "- " + key
 	case c.Old == nil:
-		return "+ " + key + " = " + string(masked(c.New))
+		return "+ " + key + " = " + c.shown()
 	default:
-		return "~ " + key + " = " + string(masked(c.New))
+		return "~ " + key + " = " + c.shown()
 	}
+}
+
+func (c *change) shown() string {
+	var moved config.Server
+	if len(c.Key) == 2 && c.Key[0] == "mcpServers" && c.Key[1] != serverName && json.Unmarshal(c.New, &moved) == nil {
+		return string(masked(encode(withoutSecrets(moved))))
+	}
+	return string(masked(c.New))
 }
 
 func put(e editor, key []string, value json.RawMessage) error {
@@ -127,6 +135,11 @@ func decodeList(value json.RawMessage) (items []string) {
 
 func masked(value json.RawMessage) json.RawMessage {
 	return audit.NewMasker(nil).AppendJSON(nil, value)
+}
+
+func maskedText(text string) (shown string) {
+	_ = json.Unmarshal(masked(encode(text)), &shown) // a string is masked as a string
+	return shown
 }
 
 func sameJSON(a, b json.RawMessage) bool {

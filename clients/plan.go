@@ -53,6 +53,8 @@ type Plan struct {
 type draft struct {
 	fileRecord
 	found, text []byte
+	// parsed is text, kept for reading since a file can be large. It is nil until asked for.
+	parsed editor
 }
 
 // Plan works out what a request takes. It writes nothing.
@@ -105,7 +107,7 @@ func (p *Plan) keepShared() *fileRecord {
 	}
 	for _, file := range p.earlier.Files {
 		if d := p.draft(file.Path); file.Path == p.places.ServerFile(config.ScopeUser) && d.found != nil {
-			d.text = d.found
+			d.text, d.parsed = d.found, nil
 			return &file
 		}
 	}
@@ -193,16 +195,22 @@ func (p *Plan) edit(d *draft, edit func(editor) error) {
 		p.err = cmp.Or(p.err, fmt.Errorf("%s: %w; nothing was changed", d.Path, err))
 		return
 	}
-	d.text = text
+	d.text, d.parsed = text, nil
 }
 
-func (p *Plan) get(path string, key ...string) (value json.RawMessage) {
-	scratch := *p.draft(path)
-	p.edit(&scratch, func(e editor) error {
-		value = e.Get(key...)
+func (p *Plan) get(path string, key ...string) json.RawMessage {
+	d := p.draft(path)
+	if d.parsed == nil {
+		scratch := *d
+		p.edit(&scratch, func(e editor) error {
+			d.parsed = e
+			return nil
+		})
+	}
+	if d.parsed == nil {
 		return nil
-	})
-	return value
+	}
+	return d.parsed.Get(key...)
 }
 
 // change makes a change, and returns it as it turned out.

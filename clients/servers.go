@@ -122,12 +122,36 @@ func (p *Plan) adopt(name string, server config.Server, from origin) error {
 }
 
 func holdsSecret(server config.Server) bool {
-	values := slices.AppendSeq(slices.Collect(maps.Values(server.Env)), maps.Values(server.Headers))
-	if server.OAuth != nil && server.OAuth.ClientSecret != "" {
-		values = append(values, server.OAuth.ClientSecret)
+	return !sameJSON(encode(server), encode(withoutSecrets(server)))
+}
+
+// withoutSecrets hides what may be a secret. Any variable or header may, unless it refers to a variable.
+func withoutSecrets(server config.Server) config.Server {
+	const hidden = "[masked]"
+	reference := regexp.MustCompile(`(\$\{\w+(:-[^}]*)?|\{env:\w+)\}$`)
+	hide := func(value string) string {
+		if reference.MatchString(value) {
+			return value
+		}
+		return hidden
 	}
-	words := encode(strings.Join(append([]string{server.URL}, server.Args...), " "))
-	return !sameJSON(words, masked(words)) || slices.ContainsFunc(values, func(value string) bool { return !strings.HasSuffix(value, "}") })
+	server.Env, server.Headers = maps.Clone(server.Env), maps.Clone(server.Headers)
+	for _, values := range []map[string]string{server.Env, server.Headers} {
+		for name, value := range values {
+			values[name] = hide(value)
+		}
+	}
+	if server.OAuth != nil && server.OAuth.ClientSecret != "" {
+		server.OAuth = new(*server.OAuth)
+		server.OAuth.ClientSecret = hide(server.OAuth.ClientSecret)
+	}
+	// A flag and its value are known for a secret only when seen together.
+	line := strings.Join(server.Args, " ")
+	if shown := maskedText(line); shown != line {
+		server.Args = strings.Fields(shown)
+	}
+	server.URL = maskedText(server.URL)
+	return server
 }
 
 // readCommon reads the entry that Claude's programs, Cursor and VS Code share.

@@ -54,6 +54,8 @@ type statement struct {
 	key        []string
 	inTable    int
 	start, end int
+	// tail is where an assignment's value, or a header's key, ends.
+	tail int
 }
 
 func (e *tomlEditor) statements() (all []statement) {
@@ -73,19 +75,23 @@ func (e *tomlEditor) statements() (all []statement) {
 		}
 		s := statement{key: slices.Concat(table, key), inTable: len(table), end: len(e.text)}
 		s.start = bytes.LastIndexByte(e.text[:span.Offset], '\n') + 1
-		last := int(span.Offset + span.Length)
-		if rest := bytes.IndexByte(e.text[last:], '\n'); rest >= 0 {
-			s.end = last + rest + 1
+		s.tail = int(span.Offset + span.Length)
+		if rest := bytes.IndexByte(e.text[s.tail:], '\n'); rest >= 0 {
+			s.end = s.tail + rest + 1
 		}
 		all = append(all, s)
 	}
 	return all
 }
 
+// Remove leaves the comment that ended a line.
 func (e *tomlEditor) Remove(key ...string) error {
 	text := slices.Clone(e.text)
 	for _, s := range slices.Backward(e.statements()) {
 		if hasPrefix(s.key, key) {
+			if comment := bytes.IndexByte(text[s.tail:s.end], '#'); comment >= 0 {
+				s.end = s.tail + comment
+			}
 			text = slices.Delete(text, s.start, s.end)
 		}
 	}
@@ -96,6 +102,11 @@ func (e *tomlEditor) Remove(key ...string) error {
 }
 
 func (e *tomlEditor) Set(key []string, value json.RawMessage) error {
+	for _, s := range e.statements() {
+		if slices.Equal(s.key, key) && s.inTable < len(key) && value[0] != '{' {
+			return e.load(slices.Concat(e.text[:s.start], []byte(assignment(key[s.inTable:], value)), e.text[s.tail:]))
+		}
+	}
 	if err := e.Remove(key...); err != nil {
 		return err
 	}
