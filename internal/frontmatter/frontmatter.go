@@ -13,6 +13,9 @@ import (
 	"golang.org/x/text/transform"
 )
 
+// maxKeys bounds decoding, which compares every key with every other.
+const maxKeys = 1000
+
 // Parse returns a file's header, decoded by the yaml tags of T, and the text after it with LF endings.
 // A file with no header is all body. Unknown keys are ignored.
 func Parse[T any](data []byte) (header T, body string, err error) {
@@ -51,6 +54,9 @@ func decode[T any](lines []string, header *T) error {
 		err = nil
 	}
 	if err == nil && !document.IsZero() {
+		if len(document.Content[0].Content) > 2*maxKeys {
+			return fmt.Errorf("its header has more than %d keys", maxKeys)
+		}
 		err = document.Decode(header)
 	}
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/toolgate/toolgate/internal/frontmatter"
 )
@@ -41,4 +42,30 @@ func TestParse(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestTooManyKeys(t *testing.T) {
+	_, _, err := frontmatter.Parse[header]([]byte("---\n" + strings.Repeat("a: 1\n", 1001) + "---\n"))
+	if err == nil || !strings.Contains(err.Error(), "more than 1000 keys") {
+		t.Errorf("%.200v", err)
+	}
+}
+
+// A file reads the same with a BOM and CRLF as without.
+func FuzzParse(f *testing.F) {
+	f.Add("---\nabout: Use when: [a] fails\ntools: Read, Bash(a b)\nquiet: on\n---\nText\n")
+	f.Add("---\nx: &x {a: [1]}\nabout: [*x]\n<<: *x\ntools:\n  - Read\n---\n")
+	read := func(text string) string {
+		head, body, err := frontmatter.Parse[header]([]byte(text))
+		return fmt.Sprintf("%#v %q %v", head, body, err)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		clean := read(text)
+		if !utf8.ValidString(text) || strings.ContainsAny(text, "\r\ufeff") {
+			return
+		}
+		if saved := read("\ufeff" + strings.ReplaceAll(text, "\n", "\r\n")); saved != clean {
+			t.Errorf("got %s, and %s from the clean file", saved, clean)
+		}
+	})
 }
