@@ -127,3 +127,15 @@ func BenchmarkTwentyOf200Pages(b *testing.B) {
 		}
 	}
 }
+
+func FuzzParsePages(f *testing.F) {
+	for _, seed := range []string{"3", "1 - 5", "7-", "9223372036854775807-", "1--2"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		pages, err := ParsePages(text)
+		if err == nil && text != "" && (pages.First < 1 || pages.Last < pages.First || pages.Last-pages.First >= maxPages) {
+			t.Errorf("%q gives %v", text, pages)
+		}
+	})
+}

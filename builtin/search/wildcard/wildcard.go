@@ -77,22 +77,24 @@ func CompileExpanded(text string) (Pattern, error) {
 }
 
 func compileSegment(text string) (segment, error) {
-	s := segment{pieces: []string{""}}
+	var s segment
+	var spelled strings.Builder
+	piece := 0
 	for i := 0; i < len(text); i++ {
-		token := text[i : i+1]
+		start, token := i, text[i:i+1]
 		switch end := classEnd(text, i); {
 		case end > i:
 			token, i = goClass(text[i+1:end]), end
 		case token == `\` && i+1 < len(text):
 			i++
-			token += text[i : i+1]
+			token = text[start : i+1]
 		}
-		if s.text += token; strings.ContainsAny(token, special) {
-			s.pieces, s.intricate = append(s.pieces, ""), s.intricate || token != "*"
-		} else {
-			s.pieces[len(s.pieces)-1] += token
+		if spelled.WriteString(token); strings.ContainsAny(token, special) {
+			s.pieces, s.intricate = append(s.pieces, text[piece:start]), s.intricate || token != "*"
+			piece = i + 1
 		}
 	}
+	s.text, s.pieces = spelled.String(), append(s.pieces, text[piece:])
 	_, err := path.Match(s.text, "")
 	return s, err
 }

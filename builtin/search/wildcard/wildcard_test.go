@@ -1,9 +1,11 @@
 package wildcard
 
 import (
+	"io/fs"
 	"path"
 	"strings"
 	"testing"
+	"unicode/utf8"
 )
 
 func TestMatches(t *testing.T) {
@@ -43,4 +45,28 @@ func TestBadPatterns(t *testing.T) {
 			t.Errorf("%q was accepted", pattern)
 		}
 	}
+}
+
+// No shortcut turns down a path that matches, and a simple name matches as it does for path.Match.
+func FuzzMatches(f *testing.F) {
+	f.Add("src/**/{a,b*}.[!x-z]?", "src/x/y/b1.go")
+	f.Add(`a*\*b?`, "a-*bé")
+	f.Fuzz(func(t *testing.T, pattern, file string) {
+		set, err := Compile(pattern)
+		if err != nil || !fs.ValidPath(file) || file == "." {
+			return
+		}
+		folder, name := path.Split(file)
+		folder = strings.TrimSuffix(folder, "/")
+		matches := set.Matches(folder, name)
+		if matches && (!set.Reaches(folder) || !set.MayMatchIn(folder, name+"/")) {
+			t.Errorf("%q matches %q, but a shortcut says not", pattern, file)
+		}
+		if pattern == "" || pattern == "." || strings.ContainsAny(pattern, "/{[") || !utf8.ValidString(pattern) {
+			return
+		}
+		if want, _ := path.Match(pattern, name); matches != want {
+			t.Errorf("%q matches %q: %v", pattern, file, matches)
+		}
+	})
 }
