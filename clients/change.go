@@ -13,6 +13,7 @@ import (
 
 	"github.com/toolgate/toolgate/config"
 	"github.com/toolgate/toolgate/gateway/audit"
+	"github.com/toolgate/toolgate/internal/rawjson"
 )
 
 // editor changes a document and leaves the rest of it as it was written. Values are JSON in every format.
@@ -112,7 +113,7 @@ func (c *change) String() string {
 func (c *change) shown() string {
 	var moved config.Server
 	if len(c.Key) == 2 && c.Key[0] == "mcpServers" && c.Key[1] != serverName && json.Unmarshal(c.New, &moved) == nil {
-		return string(masked(encode(withoutSecrets(moved))))
+		return string(masked(rawjson.Encode(withoutSecrets(moved))))
 	}
 	return string(masked(c.New))
 }
@@ -138,19 +139,11 @@ func masked(value json.RawMessage) json.RawMessage {
 }
 
 func maskedText(text string) (shown string) {
-	_ = json.Unmarshal(masked(encode(text)), &shown) // a string is masked as a string
+	_ = json.Unmarshal(masked(rawjson.Encode(text)), &shown) // a string is masked as a string
 	return shown
 }
 
 func sameJSON(a, b json.RawMessage) bool {
 	var x, y any
 	return bytes.Equal(a, b) || json.Unmarshal(a, &x) == nil && json.Unmarshal(b, &y) == nil && reflect.DeepEqual(x, y)
-}
-
-func encode[T any](value T) json.RawMessage {
-	var text bytes.Buffer
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value) // it is given only plain data
-	return bytes.TrimSpace(text.Bytes())
 }

@@ -7,10 +7,11 @@ import (
 	"testing"
 
 	"github.com/toolgate/toolgate/config"
+	"github.com/toolgate/toolgate/internal/rawjson"
 )
 
 func TestChangesKeepWhatWasWritten(t *testing.T) {
-	remove, switchOff := change{Key: []string{"a", "b"}}, change{Key: []string{"a", "b"}, New: encode(false)}
+	remove, switchOff := change{Key: []string{"a", "b"}}, change{Key: []string{"a", "b"}, New: rawjson.Encode(false)}
 	many := strings.Repeat(`{"[":[]},`, 30_000)
 	for _, c := range []struct {
 		name, file, text string
@@ -20,7 +21,7 @@ func TestChangesKeepWhatWasWritten(t *testing.T) {
 		{"comments around a removed member", "c.json", "{\"a\": {\n// \"old\": 1,\n\"b\": [/* in */], // after\n\"c\": 2}}", remove,
 			"{\"a\": {\n// \"old\": 1,\n    /* in */\n    // after\n\"c\": 2}}"},
 		{"no comma is left behind", "c.json", `{"a": {"c": 2 , "b": 1}}`, remove, `{"a": {"c": 2}}`},
-		{"nothing but comments", "c.json", "// off\r\n", change{Key: []string{"a"}, New: encode(1)}, "// off\r\n{\r\n  \"a\": 1\r\n}\r\n"},
+		{"nothing but comments", "c.json", "// off\r\n", change{Key: []string{"a"}, New: rawjson.Encode(1)}, "// off\r\n{\r\n  \"a\": 1\r\n}\r\n"},
 		{"a long history", "c.json", `{"h": [` + many + `], "a": {"b": 1}}`, remove, `{"h": [` + many + `], "a": {}}`},
 		{"a value set in place", "c.toml", "[a]\nb = true # why\nc = 1\n", switchOff, "[a]\nb = false # why\nc = 1\n"},
 		{"a removed table's comments", "c.toml", "[a.b] # one\nc = '#' # two\nd = 1\n", remove, "# one\n# two\n"},
@@ -86,7 +87,7 @@ func checkChanges(t *testing.T, file, text string, changes ...change) {
 	if err != nil {
 		return
 	}
-	changes = append(changes, change{Key: []string{"a", "c"}, New: encode(false)}, change{Key: []string{"a", serverName}, New: encode(entry{Command: `C:\é "x"`})})
+	changes = append(changes, change{Key: []string{"a", "c"}, New: rawjson.Encode(false)}, change{Key: []string{"a", serverName}, New: rawjson.Encode(entry{Command: `C:\é "x"`})})
 	for _, c := range changes {
 		after, err := editText(file, before, c.apply)
 		if err != nil {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/toolgate/toolgate/config"
+	"github.com/toolgate/toolgate/internal/rawjson"
 )
 
 func claudeCode() *Client {
@@ -31,7 +32,7 @@ func claudeCode() *Client {
 		register: func(p *Plan, launch Launch) {
 			e := launch.entry(p.client.reference)
 			e.AlwaysLoad, e.Timeout = true, callTimeout.Milliseconds()
-			p.set(p.file(state), encode(e), "projects", claudeProject(p.places), "mcpServers", serverName)
+			p.set(p.file(state), rawjson.Encode(e), "projects", claudeProject(p.places), "mcpServers", serverName)
 			addForClient(p, []string{"mcp__" + serverName}, "permissions", "allow")
 		},
 		moveServers: func(p *Plan) {

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 
 	"github.com/toolgate/toolgate/config"
+	"github.com/toolgate/toolgate/internal/rawjson"
 )
 
 func claudeDesktop() *Client {
@@ -21,7 +22,7 @@ func claudeDesktop() *Client {
 			}
 			e := launch.entry(nil)
 			e.Type = ""
-			p.set(p.file(0), encode(e), "mcpServers", serverName)
+			p.set(p.file(0), rawjson.Encode(e), "mcpServers", serverName)
 			p.note("Choose \"Always allow\" for toolgate's tools in Claude Desktop, and answer toolgate's own questions with `toolgate approvals --watch`.")
 			p.note("Outside the rules stay Claude Desktop's extensions and connectors.")
 		},

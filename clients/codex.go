@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 
 	"github.com/toolgate/toolgate/config"
+	"github.com/toolgate/toolgate/internal/rawjson"
 )
 
 type codexEntry struct {
@@ -37,7 +38,7 @@ func codex() *Client {
 		},
 		reference: func(name string) string { return name },
 		register: func(p *Plan, launch Launch) {
-			p.set(p.file(project), encode(codexEntry{
+			p.set(p.file(project), rawjson.Encode(codexEntry{
 				Command: launch.Command, Args: launch.Args, Env: launch.Env, EnvVars: launch.Variables, URL: launch.URL, TokenVariable: launch.TokenVariable,
 				Required: true, TimeoutSeconds: callTimeout.Seconds(), ApprovalMode: "approve",
 			}), "mcp_servers", serverName)
@@ -46,7 +47,7 @@ func codex() *Client {
 			}
 		},
 		moveServers: func(p *Plan) {
-			disable := func(name string) { p.set(p.file(project), encode(false), "mcp_servers", name, "enabled") }
+			disable := func(name string) { p.set(p.file(project), rawjson.Encode(false), "mcp_servers", name, "enabled") }
 			p.move(
 				source{file: p.file(project), key: []string{"mcp_servers"}, origin: repository, read: readCodex, switchOff: disable},
 				source{file: p.file(user), key: []string{"mcp_servers"}, origin: everywhere, read: readCodex, switchOff: disable},
@@ -54,7 +55,7 @@ func codex() *Client {
 		},
 		switchOff: func(p *Plan) {
 			for _, feature := range []string{"shell_tool", "view_image"} {
-				p.set(p.file(project), encode(false), "features", feature)
+				p.set(p.file(project), rawjson.Encode(false), "features", feature)
 			}
 			p.note("Codex has no switch for apply_patch, so it can still change files outside the rules, within its own sandbox. Its web search, apps and plugins stay too.")
 		},

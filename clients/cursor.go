@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/toolgate/toolgate/config"
+	"github.com/toolgate/toolgate/internal/rawjson"
 )
 
 func cursor() *Client {
@@ -27,7 +28,7 @@ func cursor() *Client {
 			if e.URL != "" {
 				e.Type = ""
 			}
-			p.set(p.file(servers), encode(e), "mcpServers", serverName)
+			p.set(p.file(servers), rawjson.Encode(e), "mcpServers", serverName)
 			p.add(p.file(editorRules), []string{serverName + ":*"}, "mcpAllowlist")
 			p.add(p.file(cliRules), []string{"Mcp(" + serverName + ":*)"}, "permissions", "allow")
 			if p.get(p.file(cliRules), "permissions", "deny") == nil {

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/toolgate/toolgate/config"
+	"github.com/toolgate/toolgate/internal/rawjson"
 )
 
 func gemini() *Client {
@@ -24,7 +25,7 @@ func gemini() *Client {
 		register: func(p *Plan, launch Launch) {
 			e := launch.entry(p.client.reference)
 			e.Type, e.URL, e.HTTPURL, e.Trust, e.Timeout = "", "", e.URL, true, callTimeout.Milliseconds()
-			p.set(p.file(project), encode(e), "mcpServers", serverName)
+			p.set(p.file(project), rawjson.Encode(e), "mcpServers", serverName)
 			p.note("Gemini CLI reads this file only in a folder that you trust. It cannot show toolgate's questions: answer them with `toolgate approvals --watch`.")
 		},
 		moveServers: func(p *Plan) {

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 
 	"github.com/toolgate/toolgate/config"
+	"github.com/toolgate/toolgate/internal/rawjson"
 )
 
 type opencodeEntry struct {
@@ -39,12 +40,12 @@ func opencode() *Client {
 			if e.URL == "" {
 				e.Type, e.Command = "local", append([]string{launch.Command}, launch.Args...)
 			}
-			p.set(p.file(project), encode(e), "mcp", serverName)
+			p.set(p.file(project), rawjson.Encode(e), "mcp", serverName)
 			opencodePermit(p, serverName+"_*", "allow")
 			p.note("opencode cannot show toolgate's questions: answer them with `toolgate approvals --watch`.")
 		},
 		moveServers: func(p *Plan) {
-			disable := func(name string) { p.set(p.file(project), encode(false), "mcp", name, "enabled") }
+			disable := func(name string) { p.set(p.file(project), rawjson.Encode(false), "mcp", name, "enabled") }
 			const shadowed = 2
 			p.move(
 				source{file: p.file(project), key: []string{"mcp"}, origin: repository, read: readOpencode, switchOff: disable},
@@ -74,9 +75,9 @@ func opencodeFiles(dir string) (first, second string) {
 func opencodePermit(p *Plan, tool, action string) {
 	// One word stands for every tool.
 	if all := p.get(p.file(0), "permission"); all != nil && all[0] == '"' {
-		p.set(p.file(0), encode(map[string]json.RawMessage{"*": all}), "permission")
+		p.set(p.file(0), rawjson.Encode(map[string]json.RawMessage{"*": all}), "permission")
 	}
-	p.set(p.file(0), encode(action), "permission", tool)
+	p.set(p.file(0), rawjson.Encode(action), "permission", tool)
 }
 
 func readOpencode(written json.RawMessage) (config.Server, error) {

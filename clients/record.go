@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/toolgate/toolgate/config"
+	"github.com/toolgate/toolgate/internal/rawjson"
 )
 
 const recordVersion = 1
@@ -119,7 +120,7 @@ func (p *Plan) Apply() error {
 	}
 	record, undoing := p.client.recordPath(p.places), p.next.Files == nil
 	if !undoing {
-		if err := config.WriteFile(p.places, record, encode(p.next)); err != nil {
+		if err := config.WriteFile(p.places, record, rawjson.Encode(p.next)); err != nil {
 			return err
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/toolgate/toolgate/config"
+	"github.com/toolgate/toolgate/internal/rawjson"
 )
 
 // origin is whose server it is, which decides where its entry goes.
@@ -93,8 +94,8 @@ func (p *Plan) adopt(name string, server config.Server, from origin) error {
 	} else if server.Type != "sse" {
 		server.Type = "http"
 	}
-	written := string(encode(server))
-	workspace := strings.Trim(string(encode(p.places.Workspace)), `"`)
+	written := string(rawjson.Encode(server))
+	workspace := strings.Trim(string(rawjson.Encode(p.places.Workspace)), `"`)
 	written = strings.NewReplacer("${workspaceFolder}", workspace, "${userHome}", "${HOME}").Replace(written)
 	written = regexp.MustCompile(`\$?\{env:(\w+)\}`).ReplaceAllString(written, "$${$1}")
 	if own := regexp.MustCompile(`\{(input|file|config|command):[^}]*\}|\{workspaceFolder\w+\}`).FindString(written); own != "" {
@@ -122,7 +123,7 @@ func (p *Plan) adopt(name string, server config.Server, from origin) error {
 }
 
 func holdsSecret(server config.Server) bool {
-	return !sameJSON(encode(server), encode(withoutSecrets(server)))
+	return !sameJSON(rawjson.Encode(server), rawjson.Encode(withoutSecrets(server)))
 }
 
 // withoutSecrets hides what may be a secret. Any variable or header may, unless it refers to a variable.

@@ -11,6 +11,8 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
+
+	"github.com/toolgate/toolgate/internal/rawjson"
 )
 
 // tomlEditor adds and removes whole lines, since no TOML encoder keeps comments.
@@ -45,7 +47,7 @@ func (e *tomlEditor) Get(key ...string) json.RawMessage {
 			return nil
 		}
 	}
-	return encode(value)
+	return rawjson.Encode(value)
 }
 
 // statement is a table's header or an assignment, with the lines that it takes.
@@ -161,7 +163,7 @@ func tomlKey(parts ...string) string {
 	parts = slices.Clone(parts)
 	for i, part := range parts {
 		if !isPlainName(part) {
-			parts[i] = string(encode(part))
+			parts[i] = string(rawjson.Encode(part))
 		}
 	}
 	return strings.Join(parts, ".")

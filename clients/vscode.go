@@ -4,6 +4,7 @@ import (
 	"path/filepath"
 
 	"github.com/toolgate/toolgate/config"
+	"github.com/toolgate/toolgate/internal/rawjson"
 )
 
 func vsCode() *Client {
@@ -19,7 +20,7 @@ func vsCode() *Client {
 		},
 		reference: envReference,
 		register: func(p *Plan, launch Launch) {
-			p.set(p.file(servers), encode(launch.entry(envReference)), "servers", serverName)
+			p.set(p.file(servers), rawjson.Encode(launch.entry(envReference)), "servers", serverName)
 			p.note("When VS Code first asks about a toolgate tool, allow all of that server's tools for the workspace, so that only toolgate asks.")
 		},
 		moveServers: func(p *Plan) {

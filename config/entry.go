@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/toolgate/toolgate/internal/rawjson"
 )
 
 // Entry is the unit of trust: one rule, hook, server or value in a project's file.
@@ -22,11 +24,7 @@ type Entry struct {
 // NewEntry describes a value in the project file at path.
 func NewEntry[T any](places Places, path, key string, value T) Entry {
 	file, _ := filepath.Rel(places.Workspace, path)
-	var text strings.Builder
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value) // settings hold nothing that JSON cannot
-	return Entry{File: filepath.ToSlash(file), Key: key, Value: json.RawMessage(strings.TrimSpace(text.String()))}
+	return Entry{File: filepath.ToSlash(file), Key: key, Value: rawjson.Encode(value)}
 }
 
 // Digest binds trust to the entry's place and content.

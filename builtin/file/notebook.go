@@ -6,11 +6,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"iter"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/toolgate/toolgate/internal/rawjson"
 	"github.com/toolgate/toolgate/internal/tool"
 )
 
@@ -34,6 +36,23 @@ func (o object) child(key string) object {
 	return child
 }
 
+// objects decodes a list one item at a time, so that a long one need not be held. An item of another type is nil.
+func objects(list json.RawMessage) iter.Seq[object] {
+	return func(yield func(object) bool) {
+		for written := range rawjson.Elements(list) {
+			var item object
+			if _ = json.Unmarshal(written, &item); !yield(item) { // the list is known to be valid JSON
+				return
+			}
+		}
+	}
+}
+
+// maxCells bounds memory, since an empty cell takes thirty times its size in the file.
+const maxCells = 100_000
+
+var errNoCells = errors.New("it has no list of cells, as format 4 requires")
+
 // notebook is a Jupyter notebook of format 4.
 type notebook struct {
 	fields object
@@ -49,29 +68,28 @@ func parseNotebook(text []byte) (*notebook, error) {
 	if err := json.Unmarshal(text, &n.fields); err != nil {
 		return nil, fmt.Errorf("it is not a JSON object: %w", err)
 	}
-	if json.Unmarshal(n.fields["cells"], &n.cells) != nil || slices.ContainsFunc(n.cells, func(cell object) bool { return cell == nil }) {
-		return nil, errors.New("it has no list of cells, as format 4 requires")
+	cells := n.fields["cells"]
+	if !bytes.HasPrefix(cells, []byte("[")) {
+		return nil, errNoCells
+	}
+	n.cells = []object{}
+	for cell := range objects(cells) {
+		if cell == nil {
+			return nil, errNoCells
+		}
+		if n.cells = append(n.cells, cell); len(n.cells) > maxCells {
+			return nil, fmt.Errorf("it has more than %d cells", maxCells)
+		}
 	}
 	return n, nil
 }
 
 // encode lays the notebook out as Jupyter does: sorted keys, one space of indent.
 func (n *notebook) encode() []byte {
-	n.fields["cells"] = literalJSON(n.cells)
+	n.fields["cells"] = rawjson.Encode(n.cells)
 	var out bytes.Buffer
-	_ = json.Indent(&out, literalJSON(n.fields), "", " ") // it was just encoded
+	_ = json.Indent(&out, rawjson.Encode(n.fields), "", " ") // it was just encoded
 	return append(out.Bytes(), '\n')
-}
-
-// literalJSON encodes with <, > and & left as they are.
-func literalJSON[T any](value T) json.RawMessage {
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(value); err != nil {
-		panic(err) // only strings and parsed JSON come here
-	}
-	return bytes.TrimSpace(out.Bytes())
 }
 
 // id names a cell by its own id, or else by its position.

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/toolgate/toolgate/internal/rawjson"
 	"github.com/toolgate/toolgate/internal/tool"
 )
 
@@ -104,15 +105,15 @@ func (f *Files) editNotebook(call *tool.Call, old *original, in notebookInput) (
 func (n *notebook) insert(at int) {
 	cell := object{"metadata": json.RawMessage("{}")}
 	if n.hasIDs() {
-		cell["id"] = literalJSON(strings.ToLower(rand.Text()[:8]))
+		cell["id"] = rawjson.Encode(strings.ToLower(rand.Text()[:8]))
 	}
 	n.cells = slices.Insert(n.cells, at, cell)
 }
 
 // setSource leaves the cell with just the fields that its type may have.
 func setSource(cell object, kind, source string) {
-	cell["cell_type"] = literalJSON(kind)
-	cell["source"] = literalJSON(slices.AppendSeq([]string{}, strings.Lines(source)))
+	cell["cell_type"] = rawjson.Encode(kind)
+	cell["source"] = rawjson.Encode(slices.AppendSeq([]string{}, strings.Lines(source)))
 	if kind == "code" {
 		cell["execution_count"], cell["outputs"] = json.RawMessage("null"), json.RawMessage("[]")
 		delete(cell, "attachments")

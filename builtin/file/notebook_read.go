@@ -72,9 +72,7 @@ func listCells(book *notebook) *listing {
 	for i, cell := range book.cells {
 		list.add(fmt.Sprintf("--- %s cell, id %s ---", cell.text("cell_type"), book.id(i)))
 		list.add(cell.text("source"))
-		var outputs []object
-		_ = json.Unmarshal(cell["outputs"], &outputs) // only code cells have any
-		for _, output := range outputs {
+		for output := range objects(cell["outputs"]) {
 			list.add("--- output ---")
 			list.add(colours.ReplaceAllString(list.outputText(output), ""))
 		}

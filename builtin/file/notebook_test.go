@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/toolgate/toolgate/internal/media/mediatest"
+	"github.com/toolgate/toolgate/internal/rawjson"
 	"github.com/toolgate/toolgate/internal/tool"
 )
 
@@ -64,7 +65,7 @@ func TestNotebookInsertAndDelete(t *testing.T) {
 	s.must(err)
 	s.succeeds(result, "cell "+book.cells[1].text("id")+" at index 1")
 	if cell := book.cells[1]; cell.text("source") != "new" || cell["outputs"] != nil {
-		t.Errorf("inserted %s", literalJSON(cell))
+		t.Errorf("inserted %s", rawjson.Encode(cell))
 	}
 	s.succeeds(s.editCell(notebookInput{EditMode: "delete", CellID: "cell-1"}))
 	s.fails(s.editCell(notebookInput{CellID: "cell-2"}), "none of")
@@ -87,4 +88,34 @@ func TestNotebookOutputs(t *testing.T) {
 	s.WriteFile("n.ipynb", "{broken")
 	s.succeeds(s.read(readInput{FilePath: "n.ipynb"}), "{broken", "plain text")
 	s.fails(s.editCell(notebookInput{CellID: "x"}), "not a valid notebook")
+}
+
+func TestNotebookWithTooManyCells(t *testing.T) {
+	_, err := parseNotebook([]byte(`{"cells": [` + strings.Repeat("{},", maxCells) + "{}]}"))
+	if err == nil || !strings.Contains(err.Error(), "more than 100000 cells") {
+		t.Error(err)
+	}
+}
+
+// Inserting a cell, saving, and deleting it again leaves the notebook as it was.
+func FuzzNotebook(f *testing.F) {
+	f.Add(sampleNotebook)
+	f.Add(`{"cells": [{"source": 1, "outputs": [2, {"output_type": "error"}, {"data": {"image/png": "AA"}}]}]}`)
+	f.Fuzz(func(t *testing.T, text string) {
+		book, err := parseNotebook([]byte(text))
+		if err != nil {
+			return
+		}
+		want := listCells(book).text
+		book.insert(0)
+		setSource(book.cells[0], "code", "a\nb")
+		saved, err := parseNotebook(book.encode())
+		if err != nil || saved.cells[0].text("source") != "a\nb" {
+			t.Fatalf("saved as %s: %v", book.encode(), err)
+		}
+		saved.cells = saved.cells[1:]
+		if got := listCells(saved).text; string(got) != string(want) {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	})
 }
