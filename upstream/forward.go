@@ -12,6 +12,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/toolgate/toolgate/internal/pause"
 	"github.com/toolgate/toolgate/internal/rawjson"
 	"github.com/toolgate/toolgate/internal/tool"
 	"github.com/toolgate/toolgate/internal/trace"
@@ -118,7 +119,7 @@ func (c *conn) converse(ctx context.Context, e errand) ([]byte, error) {
 func gatherInput(ctx context.Context, client tool.Client, requests []byte) ([]byte, error) {
 	var questions map[string]tool.ClientRequest
 	if requests == nil || json.Unmarshal(requests, &questions) != nil || len(questions) == 0 {
-		return nil, sleep(ctx, 50*time.Millisecond) // it only wants to be asked again
+		return nil, pause.For(ctx, 50*time.Millisecond) // it only wants to be asked again
 	}
 	if client == nil {
 		return nil, errors.New("it asks for input, and there is no MCP client to give it")

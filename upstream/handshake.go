@@ -11,6 +11,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/toolgate/toolgate/internal/pause"
 	"github.com/toolgate/toolgate/internal/rawjson"
 	"github.com/toolgate/toolgate/internal/wire"
 )
@@ -44,7 +45,7 @@ func (s *server) dial(ctx context.Context, version string) (*conn, error) {
 	})
 	if err := c.handshake(ctx, version); err != nil {
 		if isUndelivered(err) && s.config.Type == "stdio" {
-			_ = sleep(c.lifetime, 4*exitGrace) // its exit will say more than a broken pipe
+			_ = pause.For(c.lifetime, 4*exitGrace) // its exit will say more than a broken pipe
 		}
 		crashed := context.Cause(c.lifetime)
 		c.fail(err)

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/toolgate/toolgate/config"
+	"github.com/toolgate/toolgate/internal/pause"
 )
 
 const (
@@ -137,7 +138,7 @@ func (s *server) open(wait time.Duration) (*conn, error) {
 	if s.config.Problem != "" {
 		return nil, errors.New(s.config.Problem)
 	}
-	if sleep(s.lifetime, wait) != nil || s.lifetime.Err() != nil {
+	if pause.For(s.lifetime, wait) != nil || s.lifetime.Err() != nil {
 		return nil, errRemoved
 	}
 	limit := cmp.Or(time.Duration(milliseconds(s.hub.environment().Get("MCP_TIMEOUT")))*time.Millisecond, defaultStartTimeout)
@@ -186,7 +187,7 @@ func (s *server) noteFailure(err error) {
 		s.retryAt = time.Time{} // the next call may come after a login
 	} else if s.hub.Heal && (failures <= maxUnattendedRestarts || len(s.subscriptions) > 0) {
 		go func() {
-			if sleep(s.lifetime, backoff) == nil {
+			if pause.For(s.lifetime, backoff) == nil {
 				s.start()
 			}
 		}()

@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/toolgate/toolgate/internal/pause"
 	"github.com/toolgate/toolgate/internal/rawjson"
 	"github.com/toolgate/toolgate/internal/wire"
 )
@@ -154,7 +155,7 @@ func (l *streamableLink) readEvents(response *http.Response, c *call, position *
 
 // reopen opens a GET stream, after the pause that the server asked for.
 func (l *streamableLink) reopen(ctx context.Context, position *wire.Event) (*http.Response, error) {
-	if err := sleep(ctx, position.Retry); err != nil {
+	if err := pause.For(ctx, position.Retry); err != nil {
 		return nil, err
 	}
 	header := l.header(nil)
@@ -201,13 +202,4 @@ func (l *streamableLink) close() {
 		}
 	}
 	l.client.CloseIdleConnections()
-}
-
-func sleep(ctx context.Context, duration time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(duration):
-		return nil
-	}
 }

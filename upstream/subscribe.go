@@ -10,6 +10,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/toolgate/toolgate/internal/pause"
 	"github.com/toolgate/toolgate/internal/rawjson"
 	"github.com/toolgate/toolgate/internal/wire"
 )
@@ -131,10 +132,10 @@ func (c *conn) listen(ctx context.Context, notifications rawjson.Object) {
 	params := rawjson.Object{}.Add("notifications", notifications.Bytes()).Add("_meta", c.meta(nil, nil, "")).Bytes()
 	go func() {
 		defer opened()
-		for pause := firstBackoff; ctx.Err() == nil; pause = min(2*pause, maxBackoff) {
+		for delay := firstBackoff; ctx.Err() == nil; delay = min(2*delay, maxBackoff) {
 			_, err := c.request(ctx, &call{acknowledged: opened}, "subscriptions/listen", members(params))
 			opened()
-			if _, refused := errors.AsType[wire.RawError](err); refused || sleep(c.lifetime, pause) != nil {
+			if _, refused := errors.AsType[wire.RawError](err); refused || pause.For(c.lifetime, delay) != nil {
 				return
 			}
 			if err != nil && ctx.Err() == nil {

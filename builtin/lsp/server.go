@@ -13,6 +13,7 @@ import (
 
 	"github.com/sourcegraph/jsonrpc2"
 
+	"github.com/toolgate/toolgate/internal/pause"
 	"github.com/toolgate/toolgate/internal/sandbox"
 	"github.com/toolgate/toolgate/internal/tool"
 )
@@ -171,9 +172,7 @@ func (s *server) call(ctx context.Context, method string, params, result any) er
 		case refusal.Code != codeContentModified && refusal.Code != codeServerCancelled:
 			return fmt.Errorf("%s: %.500s", s.definition.name, refusal.Message)
 		}
-		select {
-		case <-time.After(100 * time.Millisecond):
-		case <-ctx.Done():
+		if pause.For(ctx, 100*time.Millisecond) != nil {
 			return context.Cause(ctx)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/toolgate/toolgate/internal/pause"
 	"github.com/toolgate/toolgate/internal/tool"
 )
 
@@ -20,12 +21,10 @@ func sleep() *tool.Tool {
 	return tool.New(spec, func(_ context.Context, _ *tool.Call, in sleepInput) (*tool.Plan, error) {
 		return &tool.Plan{Run: func(ctx context.Context) (*tool.Result, error) {
 			start, duration := time.Now(), time.Duration(in.Duration)*time.Millisecond
-			select {
-			case <-time.After(duration):
-				return tool.Textf("Slept for %v.", duration), nil
-			case <-ctx.Done():
-				return nil, fmt.Errorf("woken after %v: %w", time.Since(start).Round(time.Millisecond), ctx.Err())
+			if err := pause.For(ctx, duration); err != nil {
+				return nil, fmt.Errorf("woken after %v: %w", time.Since(start).Round(time.Millisecond), err)
 			}
+			return tool.Textf("Slept for %v.", duration), nil
 		}}, nil
 	})
 }

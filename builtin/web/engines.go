@@ -13,6 +13,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/toolgate/toolgate/internal/pause"
 )
 
 const (
@@ -121,9 +123,7 @@ func (w *Web) ask(ctx context.Context, address string, header http.Header) (stat
 		if wait > maxWait || retries == maxRetries {
 			return 0, nil, fmt.Errorf("its rate limit is used up (HTTP 429); try again in %v or later", wait)
 		}
-		select {
-		case <-time.After(wait):
-		case <-ctx.Done():
+		if pause.For(ctx, wait) != nil {
 			return 0, nil, ctx.Err()
 		}
 	}

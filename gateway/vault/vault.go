@@ -15,6 +15,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/toolgate/toolgate/internal/pause"
 	"github.com/toolgate/toolgate/internal/store"
 )
 
@@ -145,9 +146,7 @@ func (l Locker) hold(ctx context.Context, key string) (sealed string, until int6
 		if held || err != nil {
 			return sealed, until, err
 		}
-		select {
-		case <-time.After(20 * time.Millisecond):
-		case <-ctx.Done():
+		if pause.For(ctx, 20*time.Millisecond) != nil {
 			return "", 0, ctx.Err()
 		}
 	}
