@@ -100,6 +100,6 @@ func (v *view) diagnostic(d *document, item diagnostic) string {
 	if item.Severity == severityWarning {
 		severity = "warning"
 	}
-	message := termtext.Line(strings.Join(strings.Fields(item.Message), " "), messageWidth)
+	message := termtext.Summary(item.Message, messageWidth)
 	return fmt.Sprintf("%s:%s: %s: %s", v.file(d.id().URI).name, d.source.label(item.Range.Start), severity, message)
 }

@@ -169,7 +169,7 @@ func (s source) load(path tool.Path) (*skill, error) {
 func (s *skill) summary() string {
 	paragraph, _, _ := strings.Cut(s.body, "\n\n")
 	text := cmp.Or(string(s.Description), strings.TrimLeft(paragraph, "# ")) + " " + string(s.WhenToUse)
-	return termtext.Line(strings.Join(strings.Fields(text), " "), maxSummary)
+	return termtext.Summary(text, maxSummary)
 }
 
 // The keys of a skill's trust entries.

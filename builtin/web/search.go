@@ -119,7 +119,7 @@ func (w *Web) search(ctx context.Context, call *tool.Call, query string, filter 
 }
 
 func oneLine(text string) string {
-	return termtext.Line(strings.Join(strings.Fields(text), " "), 500)
+	return termtext.Summary(text, 500)
 }
 
 // domainFilter keeps only the hits on its domains, or only the others.

@@ -34,6 +34,11 @@ func Line(text string, width int) string {
 	return string(runes)
 }
 
+// Summary is Line for prose: each run of white space becomes one space.
+func Summary(text string, width int) string {
+	return Line(strings.Join(strings.Fields(text), " "), width)
+}
+
 // Clip returns at most limit bytes of text, ending on a whole character, and whether it cut.
 func Clip(text string, limit int) (string, bool) {
 	if len(text) <= limit {
