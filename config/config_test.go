@@ -221,3 +221,14 @@ func FuzzSettings(f *testing.F) {
 		}
 	})
 }
+
+// Splitting a list of rules drops nothing but what separates them.
+func FuzzSplitRules(f *testing.F) {
+	f.Add("Read, Bash(git log, -n 1)\u00a0Edit) Write(")
+	bare := func(text string) string { return strings.Join(strings.Fields(strings.ReplaceAll(text, ",", " ")), " ") }
+	f.Fuzz(func(t *testing.T, list string) {
+		if rules := SplitRules(list); bare(strings.Join(rules, ",")) != bare(list) {
+			t.Errorf("%q gives %q", list, rules)
+		}
+	})
+}

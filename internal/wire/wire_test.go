@@ -3,9 +3,12 @@ package wire
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"testing"
+	"testing/iotest"
 	"time"
 
 	"github.com/toolgate/toolgate/internal/rawjson"
@@ -61,4 +64,23 @@ func TestHeadersCarryAnyText(t *testing.T) {
 			t.Errorf("%q became %q", value, encoded)
 		}
 	}
+}
+
+// Events do not depend on how the bytes arrive.
+func FuzzEvents(f *testing.F) {
+	f.Add(": hello\r\nid: 1\r\nevent: message\r\nretry: 5\r\ndata: {\r\ndata: }\r\n\r\ndata\n\n")
+	read := func(r io.Reader, buffer int) (all []string) {
+		for events := NewReader(r, buffer, 1<<20); ; {
+			event, err := events.Event()
+			if err != nil {
+				return all
+			}
+			all = append(all, fmt.Sprint(event))
+		}
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		if whole, dripped := read(strings.NewReader(text), 4096), read(iotest.OneByteReader(strings.NewReader(text)), 16); !slices.Equal(whole, dripped) {
+			t.Errorf("got %v at once, and %v byte by byte", whole, dripped)
+		}
+	})
 }
