@@ -64,7 +64,7 @@ func TestInitThenUndo(t *testing.T) {
 				"~/.codex/config.toml": "[mcp_servers.notes]\ncommand = 'true'\nenv = { KEY = '" + planted + "' }\nenv_vars = ['REGION']\n",
 				".codex/config.toml":   "# mine\nnotify = [\n  'a', # first\n]\n[features]\nshell_tool = true\nhooks = true",
 			},
-			".codex/config.toml", "notes", []string{"# mine", "# first", "hooks = true\nshell_tool = false", `env_vars = ["REGION"]`, "[mcp_servers.notes]\nenabled = false"},
+			".codex/config.toml", "notes", []string{"# mine", "# first", "[features]\nshell_tool = false\nhooks = true", `env_vars = ["REGION"]`, "[mcp_servers.notes]\nenabled = false"},
 		},
 		{
 			"gemini", map[string]string{"~/.gemini/settings.json": `{"mcpServers": {` + server + `}}`},
