@@ -112,3 +112,14 @@ func TestReadersNeverSeeAMix(t *testing.T) {
 	}
 	group.Wait()
 }
+
+func TestASmallLimitIsNamedInKilobytes(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "long")
+	if err := Write(path, make([]byte, 2049), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	resolved, _ := tool.Resolve("", "", path)
+	if _, err := ReadWhole(resolved, 2048); err == nil || !strings.Contains(err.Error(), "limit of 2 KB") {
+		t.Error(err)
+	}
+}

@@ -47,6 +47,9 @@ func ReadAll(file *os.File, info fs.FileInfo, limit int64) ([]byte, error) {
 			return buffer.Bytes(), err
 		}
 	}
+	if limit < 1<<20 {
+		return nil, fmt.Errorf("%s is over the limit of %d KB; shorten it", file.Name(), limit>>10)
+	}
 	return nil, fmt.Errorf("%s is over the limit of %d MB; use a shell command on it", file.Name(), limit>>20)
 }
 
