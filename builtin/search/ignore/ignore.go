@@ -20,6 +20,8 @@ const (
 	sources
 )
 
+const maxRules = 200_000
+
 var fileNames = [...]string{rgignore: ".rgignore", dotIgnore: ".ignore", gitignore: ".gitignore"}
 
 // Affects reports whether an entry of this name bears on its folder's rules.
@@ -124,8 +126,10 @@ func (l *Loader) Enter(rules Rules, dir string, typeOf func(name string) (fs.Fil
 	return rules
 }
 
+// parse adds a file's rules. Like one that is too large, a file that stands for too many ignores nothing.
 func parse(dir, text string, outer *list) *list {
 	var rules []rule
+	expanded := 0
 	for line := range strings.Lines(strings.TrimPrefix(text, "\uFEFF")) {
 		if line = strings.TrimRight(line, "\r\n"); !strings.HasSuffix(line, `\ `) {
 			line = strings.TrimRight(line, " \t")
@@ -140,6 +144,9 @@ func parse(dir, text string, outer *list) *list {
 			continue
 		}
 		patterns, _ := wildcard.Compile(line) // a line that is no pattern ignores nothing
+		if expanded += len(patterns) * len(line); expanded > maxFileSize || len(rules)+len(patterns) > maxRules {
+			return outer
+		}
 		for _, pattern := range patterns {
 			rules = append(rules, rule{pattern, negated, dirOnly})
 		}

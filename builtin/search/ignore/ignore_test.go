@@ -22,3 +22,15 @@ func FuzzRules(f *testing.F) {
 		}
 	})
 }
+
+func TestAFileThatStandsForTooManyRulesIgnoresNothing(t *testing.T) {
+	braces := strings.Repeat("{a,b}", 8) + "\n"
+	if parse("/r", strings.Repeat(braces, 100), nil) == nil {
+		t.Error("a hundred lines were dropped")
+	}
+	for _, text := range []string{strings.Repeat(braces, 90_000), strings.Repeat("a\n", maxRules+1)} {
+		if parse("/r", text, nil) != nil {
+			t.Errorf("%.50q was kept", text)
+		}
+	}
+}
