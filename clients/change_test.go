@@ -2,7 +2,11 @@ package clients
 
 import (
 	"encoding/json"
+	"errors"
+	"os"
+	"path/filepath"
 	"regexp"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -108,6 +112,24 @@ func checkChanges(t *testing.T, file, text string, changes ...change) {
 			if !strings.Contains(string(undone), note) {
 				t.Fatalf("%v loses %s: %q", &c, note, undone)
 			}
+		}
+	}
+}
+
+func TestASecretIsNotMovedToAFileThatMoreCanRead(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("files have no modes")
+	}
+	places := config.Places{ConfigDir: t.TempDir()}
+	from, to := filepath.Join(t.TempDir(), "client.json"), places.ServerFile(config.ScopeUser)
+	for mode, refused := range map[os.FileMode]bool{0o600: false, 0o644: true} {
+		if err := errors.Join(os.WriteFile(from, nil, 0o600), os.WriteFile(to, nil, mode), os.Chmod(to, mode)); err != nil {
+			t.Fatal(err)
+		}
+		p := &Plan{client: codex(), places: places}
+		err := p.adopt("s", config.Server{Command: "s", Env: map[string]string{"PAT": "hunter2"}}, source{file: from})
+		if (err != nil) != refused || strings.Contains(string(p.draft(to).text), "hunter2") == refused {
+			t.Errorf("mode %v: %v", mode, err)
 		}
 	}
 }

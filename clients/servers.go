@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -70,7 +71,7 @@ func (p *Plan) move(sources ...source) {
 				continue
 			}
 			if err == nil {
-				err = p.adopt(name, server, s.origin)
+				err = p.adopt(name, server, s)
 			}
 			switch {
 			case err != nil:
@@ -85,7 +86,8 @@ func (p *Plan) move(sources ...source) {
 }
 
 // adopt writes a server to one of toolgate's lists, or says why it cannot.
-func (p *Plan) adopt(name string, server config.Server, from origin) error {
+func (p *Plan) adopt(name string, server config.Server, s source) error {
+	from := s.origin
 	if server.Command == "" && server.URL == "" {
 		return errors.New("it has no command or URL of its own")
 	}
@@ -110,6 +112,8 @@ func (p *Plan) adopt(name string, server config.Server, from origin) error {
 		return fmt.Errorf("%s has another of that name", file)
 	case from == repository && holdsSecret(server):
 		return errors.New("it holds a value that may be a secret, which is not copied into a project; refer to a variable, and run init again")
+	case holdsSecret(server) && readableByMore(file, s.file):
+		return fmt.Errorf("it holds a value that may be a secret, and others can read %s; chmod 600 that, and run init again", file)
 	case from == repository:
 		p.note("The server %s came with the project, so it waits for `toolgate trust`.", name)
 	case server.URL != "" && server.Headers == nil && from == private:
@@ -120,6 +124,13 @@ func (p *Plan) adopt(name string, server config.Server, from origin) error {
 	p.set(file, []byte(written), "mcpServers", name)
 	p.moved = append(p.moved, written)
 	return nil
+}
+
+// readableByMore reports whether a file is there, and its mode lets in readers that the other's keeps out.
+func readableByMore(file, other string) bool {
+	info, err := os.Stat(file)
+	otherInfo, otherErr := os.Stat(other)
+	return err == nil && otherErr == nil && info.Mode()&^otherInfo.Mode()&0o044 != 0
 }
 
 func holdsSecret(server config.Server) bool {
