@@ -11,6 +11,7 @@ import (
 	"os/signal"
 	"runtime/debug"
 	"strings"
+	"sync"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -74,15 +75,15 @@ func rootCommand() *cobra.Command {
 	return root
 }
 
-func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && release == "" && strings.HasPrefix(info.Main.Version, "v") {
+var version = sync.OnceValue(func() string {
+	if release != "" {
+		return release
+	}
+	if info, ok := debug.ReadBuildInfo(); ok && strings.HasPrefix(info.Main.Version, "v") {
 		return info.Main.Version[1:]
 	}
-	if release == "" {
-		return "dev"
-	}
-	return release
-}
+	return "dev"
+})
 
 // untilSignalled returns a context that ends at the first request to stop. A second one ends the process.
 func untilSignalled(parent context.Context) (context.Context, context.CancelFunc) {
