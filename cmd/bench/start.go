@@ -36,12 +36,19 @@ func uncache(program string) {
 }
 
 func benchStart(l *lab) error {
-	const rounds = 21
 	s := l.newSite()
+	l.compareStarts(s, "Just built")
 	uncache(l.toolgate)
 	if peer, err := exec.LookPath("claude"); err == nil {
 		uncache(peer)
 	}
+	fmt.Println()
+	l.compareStarts(s, "Read from disk once")
+	return nil
+}
+
+func (l *lab) compareStarts(s site, state string) {
+	const rounds = 31
 	var ours, theirs startup
 	for range rounds {
 		ours.measure(s.command(l.toolgate, "serve"))
@@ -49,7 +56,7 @@ func benchStart(l *lab) error {
 			theirs.measure(s.command("claude", "mcp", "serve"))
 		}
 	}
-	printHeader(fmt.Sprintf("Median of %d", rounds), "Start to `tools/list` reply", "Resident", "Private part", "Tools", "Bytes in the list")
+	printHeader(fmt.Sprintf("%s, median of %d", state, rounds), "Start to `tools/list` reply", "Resident", "Private part", "Tools", "Bytes in the list")
 	row := func(name string, s startup) {
 		printRow(name, ms(median(s.times)), mb(median(s.memory)), mb(median(s.private)), fmt.Sprint(s.tools), fmt.Sprint(s.bytes))
 	}
@@ -58,5 +65,4 @@ func benchStart(l *lab) error {
 		printRow("Ratio", times(median(theirs.times), median(ours.times)), times(median(theirs.memory), median(ours.memory)),
 			times(median(theirs.private), median(ours.private)), "", times(theirs.bytes, ours.bytes))
 	}
-	return nil
 }
