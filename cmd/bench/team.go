@@ -40,15 +40,14 @@ func (c *httpClient) hold(ctx context.Context) {
 func steadyLoad(users []*httpClient, perSecond int) (p50, p99 time.Duration) {
 	const workers, duration = 10, 4 * time.Second
 	latencies := make([][]time.Duration, workers)
+	start, interval := time.Now(), time.Second/time.Duration(perSecond)
 	var running sync.WaitGroup
 	for worker := range workers {
 		running.Go(func() {
-			interval := workers * time.Second / time.Duration(perSecond)
-			time.Sleep(interval * time.Duration(worker) / workers)
-			ticks := time.Tick(interval)
-			for i := range int(duration / interval) {
-				<-ticks
-				user := users[(i*workers+worker)%len(users)]
+			for i := worker; i < int(duration/interval); i += workers {
+				// The schedule is fixed in advance, so that one delay does not bunch up all later calls.
+				time.Sleep(time.Until(start.Add(time.Duration(i) * interval)))
+				user := users[i%len(users)]
 				latencies[worker] = append(latencies[worker], timed(func() { call(user, "up__echo", object{"text": "hello"}) }))
 			}
 		})
