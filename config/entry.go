@@ -8,8 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/toolgate/toolgate/internal/rawjson"
 )
 
 // Entry is the unit of trust: one rule, hook, server or value in a project's file.
@@ -24,7 +22,11 @@ type Entry struct {
 // NewEntry describes a value in the project file at path.
 func NewEntry[T any](places Places, path, key string, value T) Entry {
 	file, _ := filepath.Rel(places.Workspace, path)
-	return Entry{File: filepath.ToSlash(file), Key: key, Value: rawjson.Encode(value)}
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(value) // settings hold nothing that JSON cannot
+	return Entry{File: filepath.ToSlash(file), Key: key, Value: json.RawMessage(strings.TrimSpace(text.String()))}
 }
 
 // Digest binds trust to the entry's place and content.
