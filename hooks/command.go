@@ -26,22 +26,22 @@ import (
 const pipeGrace = 200 * time.Millisecond
 
 func (h *Hook) execute(ctx context.Context, occasion *Occasion, input json.RawMessage) (reply, error) {
-	var stdout, stderr boundedBuffer
+	stdout, stderr := proc.Buffer{Limit: maxOutputBytes}, proc.Buffer{Limit: maxOutputBytes}
 	status, ending, err := run(ctx, h.argv(occasion.Env), occasion, append(slices.Clip(input), '\n'), &stdout, &stderr)
 	if err != nil {
 		return reply{}, err
 	}
-	switch complaint := strings.TrimSpace(string(stderr.data)); {
+	switch complaint := strings.TrimSpace(string(stderr.Data)); {
 	case status == 0:
-		return reply{stdout: stdout.data}, nil
+		return reply{stdout: stdout.Data}, nil
 	case status == 2:
-		return reply{stdout: stdout.data, objection: complaint, blocks: true}, nil
+		return reply{stdout: stdout.Data, objection: complaint, blocks: true}, nil
 	case status < 0 || status >= 126 || h.MissingScript(occasion.Dir, occasion.Env) != "":
 		return reply{}, fmt.Errorf("it could not run (%v): %s", ending, clip(complaint))
 	case h.OnFailure == "block":
 		return reply{}, fmt.Errorf("%v: %s", ending, clip(complaint))
 	default:
-		return reply{stdout: stdout.data, objection: fmt.Sprintf("The %s hook %q ended with %v: %s", h.Event, h.Name(), ending, complaint)}, nil
+		return reply{stdout: stdout.Data, objection: fmt.Sprintf("The %s hook %q ended with %v: %s", h.Event, h.Name(), ending, complaint)}, nil
 	}
 }
 
@@ -168,12 +168,4 @@ func (h *Hook) CannotStart(dir string, env tool.Env) error {
 	}
 	_, err := exec.LookPath(program)
 	return err
-}
-
-// boundedBuffer drops what passes the limit, so that a hook is never blocked on its pipe.
-type boundedBuffer struct{ data []byte }
-
-func (b *boundedBuffer) Write(p []byte) (int, error) {
-	b.data = append(b.data, p[:min(len(p), maxOutputBytes-len(b.data))]...)
-	return len(p), nil
 }

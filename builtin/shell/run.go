@@ -8,6 +8,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/toolgate/toolgate/internal/proc"
 	"github.com/toolgate/toolgate/internal/sandbox"
 	"github.com/toolgate/toolgate/internal/tool"
 )
@@ -30,7 +31,7 @@ type running struct {
 	process *sandbox.Process
 	output  *stream
 	reports *stream
-	report  limitedBuffer
+	report  proc.Buffer
 }
 
 // ending is how a run came to its end.
@@ -66,7 +67,7 @@ func start(launcher *sandbox.Launcher, profile *tool.Profile, c sandbox.Command,
 		closeAll(outR, reportR)
 		return nil, fmt.Errorf("the command did not run: %w", err)
 	}
-	r := &running{process: process, report: limitedBuffer{limit: maxReport}}
+	r := &running{process: process, report: proc.Buffer{Limit: maxReport}}
 	r.output, r.reports = follow(outR, out), follow(reportR, &r.report)
 	return r, nil
 }
@@ -91,7 +92,7 @@ func (r *running) wait(ctx context.Context, timeout time.Duration) ending {
 	end.code = r.process.Wait()
 	r.reports.finish(0)
 	r.output.finish(lateOutput)
-	end.report = string(r.report.data)
+	end.report = string(r.report.Data)
 	return end
 }
 
@@ -105,17 +106,6 @@ func (e ending) status() string {
 		return "Stopped"
 	}
 	return fmt.Sprintf("Exit code %d", e.code)
-}
-
-// limitedBuffer drops what does not fit.
-type limitedBuffer struct {
-	data  []byte
-	limit int
-}
-
-func (b *limitedBuffer) Write(p []byte) (int, error) {
-	b.data = append(b.data, p[:min(len(p), b.limit-len(b.data))]...)
-	return len(p), nil
 }
 
 func closeAll(files ...*os.File) {

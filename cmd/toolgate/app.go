@@ -137,6 +137,12 @@ func (a *app) Close() {
 // config is the local user's settings as they now are. While the catalog is being built, they are those being loaded.
 func (a *app) config() *config.Config { return a.local.config.Load() }
 
+// findings are what is ignored, waiting or mistaken in the local user's settings.
+func (a *app) findings() []string {
+	rules := a.local.current()
+	return slices.Concat(rules.Config.Ignored, rules.Notices)
+}
+
 // principal is the local user.
 func (a *app) principal() *tool.Principal { return a.local.principal.Load() }
 

@@ -56,8 +56,7 @@ func checkCommand(o *options) *cobra.Command {
 
 // printFindings tells a person at a terminal what a conversation would be told.
 func (a *app) printFindings() {
-	rules := a.local.current()
-	for _, finding := range append(rules.Config.Ignored, rules.Notices...) {
+	for _, finding := range a.findings() {
 		printText(os.Stderr, "toolgate: "+finding)
 	}
 }

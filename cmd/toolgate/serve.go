@@ -75,8 +75,7 @@ func serveCommand(o *options) *cobra.Command {
 
 // logFindings repeats on stderr what each conversation is told.
 func (a *app) logFindings() {
-	rules := a.local.current()
-	for _, finding := range append(rules.Config.Ignored, rules.Notices...) {
+	for _, finding := range a.findings() {
 		a.log.Warn(finding)
 	}
 }
