@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/toolgate/toolgate/internal/tool/tooltest"
+	"github.com/toolgate/toolgate/tool/tooltest"
 )
 
 const module = "github.com/toolgate/toolgate/"
@@ -15,13 +15,14 @@ var forbidden = []struct {
 	from, to []string
 	why      string
 }{
-	{[]string{"internal/tool$", "config"}, []string{module}, "everything else builds on them"},
-	{[]string{"internal"}, []string{module + "gateway", module + "builtin", module + "upstream", module + "policy", module + "hooks", module + "agent"}, "internal is the ground floor"},
+	{[]string{"config"}, []string{module}, "everything else builds on it"},
+	{[]string{"internal"}, []string{module + "gateway", module + "builtin", module + "upstream", module + "policy", module + "hooks", module + "agent", module + "tool", module + "sandbox"}, "internal knows nothing of the product"},
+	{[]string{"tool", "sandbox", "undo", "store"}, []string{module + "gateway", module + "builtin", module + "upstream", module + "policy", module + "hooks", module + "agent"}, "they serve the layers above"},
 	{[]string{"policy", "hooks"}, []string{module + "gateway", module + "builtin", module + "upstream", module + "agent"}, "they judge effects, whoever declares them"},
 	{[]string{"gateway$"}, []string{module + "gateway/server", "net/http", "github.com/modelcontextprotocol"}, "the pipeline knows no transport"},
 	{[]string{"gateway"}, []string{module + "builtin", module + "agent"}, "the gateway knows no tool"},
-	{[]string{"gateway$", "gateway/server", "gateway/catalog"}, []string{module + "upstream"}, "to the pipeline and the door, an upstream is only tools"},
-	{[]string{"builtin", "upstream", "agent"}, []string{module + "gateway", module + "policy", module + "hooks"}, "a caller or a tool knows the gateway only through internal/tool"},
+	{[]string{"gateway$", "gateway/server", "gateway/catalog"}, []string{module + "upstream"}, "to the pipeline and the MCP server, an upstream is only tools"},
+	{[]string{"builtin", "upstream", "agent"}, []string{module + "gateway", module + "policy$", module + "hooks"}, "a caller or a tool knows the gateway only through the package tool"},
 }
 
 // confined are the modules that one package alone may import.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/toolgate/toolgate/agent/model"
 	"github.com/toolgate/toolgate/internal/rawjson"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/tool"
 )
 
 // maxSentBack bounds how often Stop hooks can make one run go on.

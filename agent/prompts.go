@@ -9,7 +9,7 @@ import (
 
 	"github.com/toolgate/toolgate/agent/model"
 	"github.com/toolgate/toolgate/internal/rawjson"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/tool"
 )
 
 // Role is the system prompt of the agent that a person talks to.

@@ -92,7 +92,7 @@ func TestTheDocsSettingsLoadCleanly(t *testing.T) {
 
 func TestTheDocsGoExampleCompiles(t *testing.T) {
 	w := newWorld(t)
-	const header = "package main\n\nimport (\n\"context\"\n\"io\"\n\"os\"\n\n\"github.com/toolgate/toolgate/internal/tool\"\n)\n\nfunc main() {}\n\n"
+	const header = "package main\n\nimport (\n\"context\"\n\"io\"\n\"os\"\n\n\"github.com/toolgate/toolgate/tool\"\n\"github.com/toolgate/toolgate/tool/effect\"\n)\n\nfunc main() {}\n\n"
 	overlay := map[string]string{}
 	everyPage(t, func(_, text string) {
 		for _, block := range fencedBlock.FindAllStringSubmatch(text, -1) {

@@ -21,7 +21,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/toolgate/toolgate/internal/tool/tooltest"
+	"github.com/toolgate/toolgate/tool/tooltest"
 )
 
 const (

@@ -12,7 +12,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/toolgate/toolgate/internal/tool/tooltest"
+	"github.com/toolgate/toolgate/tool/tooltest"
 )
 
 // binary is toolgate, built once for all tests.

@@ -17,9 +17,9 @@ import (
 	"golang.org/x/oauth2"
 
 	"github.com/toolgate/toolgate/config"
-	"github.com/toolgate/toolgate/gateway/team"
-	"github.com/toolgate/toolgate/gateway/vault"
-	"github.com/toolgate/toolgate/internal/store"
+	"github.com/toolgate/toolgate/store"
+	"github.com/toolgate/toolgate/team"
+	"github.com/toolgate/toolgate/team/vault"
 	"github.com/toolgate/toolgate/upstream/login"
 )
 

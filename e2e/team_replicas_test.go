@@ -15,8 +15,8 @@ import (
 
 	"github.com/toolgate/toolgate/gateway/approval"
 	"github.com/toolgate/toolgate/gateway/audit"
-	"github.com/toolgate/toolgate/internal/store"
-	"github.com/toolgate/toolgate/internal/tool/tooltest"
+	"github.com/toolgate/toolgate/store"
+	"github.com/toolgate/toolgate/tool/tooltest"
 )
 
 // shareDatabase has every command of the world use a new PostgreSQL, and returns the folder of the workspaces.

@@ -12,7 +12,8 @@ import (
 	"github.com/toolgate/toolgate/gateway/approval"
 	"github.com/toolgate/toolgate/internal/rawjson"
 	"github.com/toolgate/toolgate/internal/termtext"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/tool"
+	"github.com/toolgate/toolgate/tool/effect"
 )
 
 const (
@@ -72,20 +73,20 @@ func (j *job) approve(ctx context.Context) error {
 func (j *job) openApproval(ctx context.Context) (*approval.Approval, error) {
 	request := approval.Request{
 		Tool:      j.tool.Name,
-		Workspace: j.call.Conversation.Principal.Workspace,
+		Workspace: j.call.Conversation.Account.Workspace,
 		Dir:       j.request.Dir,
 		Reason:    j.decision.Reason,
 		Preview:   j.preview(),
 		Excluded:  j.rules.Policy.SuggestExcluded(j.request),
 		Approvers: j.approverGroups(),
 	}
-	if !slices.ContainsFunc(j.request.Effects, func(e tool.Effect) bool { return e.Kind == tool.Unsandbox }) {
+	if !slices.ContainsFunc(j.request.Effects, func(e effect.Effect) bool { return e.Kind == effect.Unsandbox }) {
 		request.Excluded = nil
 	}
 	if !j.decision.Personal || request.Excluded != nil {
 		request.Rules = j.rules.Policy.Suggest(j.request)
 	}
-	if j.call.Conversation.Principal.Folder != "" {
+	if j.call.Conversation.Account.Folder != "" {
 		request.SavedIn = "your own rules"
 	}
 	lifetime := time.Duration(j.rules.Config.ApprovalExpirySeconds) * time.Second
@@ -178,7 +179,7 @@ func (j *job) accept(settled *approval.Approval) error {
 	case settled.Verdict == approval.Once:
 	case settled.Verdict == approval.Always && (settled.Rules != nil || settled.Excluded != nil):
 		if err := settled.Save(func(key string, values []string) error {
-			return j.gateway.Keeper.Save(conversation.Principal, key, values)
+			return j.gateway.Keeper.Save(conversation.Account, key, values)
 		}); err != nil {
 			conversation.Grant(settled.Rules...)
 			j.notes = append(j.notes, fmt.Sprintf("The user chose \"always\", but the rule could not be saved, and holds for this conversation only: %v", err))

@@ -62,7 +62,7 @@ func (j *job) heedApprovers() {
 // howToApprove tells the model who can let the waiting call through, and where.
 func (j *job) howToApprove() string {
 	const repeat = ", then repeat this exact call."
-	needsOther, inTeam := j.approverGroups() != nil, j.call.Conversation.Principal.Folder != ""
+	needsOther, inTeam := j.approverGroups() != nil, j.call.Conversation.Account.Folder != ""
 	place := cmp.Or(j.gateway.approvalURL(j.waiting), "toolgate's console (approval "+j.waiting+")")
 	switch {
 	case needsOther && !inTeam:

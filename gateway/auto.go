@@ -5,8 +5,8 @@ import (
 	"errors"
 	"time"
 
-	"github.com/toolgate/toolgate/internal/tool"
 	"github.com/toolgate/toolgate/policy"
+	"github.com/toolgate/toolgate/tool"
 )
 
 const settleTimeout = time.Minute

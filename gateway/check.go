@@ -4,8 +4,8 @@ import (
 	"context"
 
 	"github.com/toolgate/toolgate/hooks"
-	"github.com/toolgate/toolgate/internal/tool"
 	"github.com/toolgate/toolgate/policy"
+	"github.com/toolgate/toolgate/tool"
 )
 
 // Check gives the rules' decision on a call, running and starting nothing. t stands for the tool called.

@@ -8,8 +8,8 @@ import (
 
 	"github.com/toolgate/toolgate/hooks"
 	"github.com/toolgate/toolgate/internal/rawjson"
-	"github.com/toolgate/toolgate/internal/tool"
 	"github.com/toolgate/toolgate/policy"
+	"github.com/toolgate/toolgate/tool"
 )
 
 // Begin raises SessionStart, once for a conversation, and arranges for SessionEnd. A first call does so itself.
@@ -32,7 +32,7 @@ func (g *Gateway) Begin(conversation *tool.Conversation, source string) {
 
 // Raise runs the hooks of an event that is not about one tool call.
 func (g *Gateway) Raise(ctx context.Context, conversation *tool.Conversation, event tool.Event) tool.Reaction {
-	rules, err := g.Keeper.Rules(conversation.Principal)
+	rules, err := g.Keeper.Rules(conversation.Account)
 	if err != nil {
 		return tool.Reaction{Blocked: true, Reason: err.Error()}
 	}
@@ -66,7 +66,7 @@ func (g *Gateway) occasion(rules *Rules, conversation *tool.Conversation, event 
 	occasion := &hooks.Occasion{
 		Event:    event,
 		Subjects: subjects,
-		Dir:      conversation.Principal.Workspace,
+		Dir:      conversation.Account.Workspace,
 		Env:      rules.Config.ChildEnv,
 		Invoker:  g.Invoker(tool.Call{Conversation: conversation, FromHook: true}),
 		Input: func() json.RawMessage {
@@ -81,7 +81,7 @@ func (g *Gateway) occasion(rules *Rules, conversation *tool.Conversation, event 
 			g.background.Go(func() { s.hold(work(g.backgroundCtx)) })
 		},
 	}
-	if conversation.Principal.Folder != "" {
+	if conversation.Account.Folder != "" {
 		// What a hook runs in a member's workspace, such as git, may run their code.
 		occasion.Profile = rules.Policy.Guard(policy.Request{Tool: &tool.Tool{}}).Profile()
 	}

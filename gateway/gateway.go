@@ -11,16 +11,16 @@ import (
 	"github.com/toolgate/toolgate/gateway/audit"
 	"github.com/toolgate/toolgate/hooks"
 	"github.com/toolgate/toolgate/internal/park"
-	"github.com/toolgate/toolgate/internal/tool"
 	"github.com/toolgate/toolgate/internal/trace"
+	"github.com/toolgate/toolgate/tool"
 )
 
-// Keeper holds each principal's rules as the settings change.
+// Keeper holds each account's rules as the settings change.
 type Keeper interface {
-	// Rules returns what binds the principal now. If it fails, no call runs.
-	Rules(*tool.Principal) (*Rules, error)
+	// Rules returns what binds the account now. If it fails, no call runs.
+	Rules(*tool.Account) (*Rules, error)
 	// Save adds values to the list at a dotted settings key, for good. The next Rules has them.
-	Save(principal *tool.Principal, key string, values []string) error
+	Save(account *tool.Account, key string, values []string) error
 }
 
 // Options are the gateway's services.
@@ -68,9 +68,9 @@ func New(options Options) *Gateway {
 	return g
 }
 
-// Tools lists what a principal may call.
-func (g *Gateway) Tools(ctx context.Context, principal *tool.Principal) ([]*tool.Tool, error) {
-	rules, err := g.Keeper.Rules(principal)
+// Tools lists what an account may call.
+func (g *Gateway) Tools(ctx context.Context, account *tool.Account) ([]*tool.Tool, error) {
+	rules, err := g.Keeper.Rules(account)
 	if err != nil {
 		return nil, err
 	}
@@ -78,8 +78,8 @@ func (g *Gateway) Tools(ctx context.Context, principal *tool.Principal) ([]*tool
 }
 
 // Lookup returns the tool that a call by this name would reach, or nil.
-func (g *Gateway) Lookup(ctx context.Context, principal *tool.Principal, name string) *tool.Tool {
-	rules, err := g.Keeper.Rules(principal)
+func (g *Gateway) Lookup(ctx context.Context, account *tool.Account, name string) *tool.Tool {
+	rules, err := g.Keeper.Rules(account)
 	if err != nil {
 		return nil
 	}

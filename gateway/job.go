@@ -13,9 +13,10 @@ import (
 	"github.com/toolgate/toolgate/hooks"
 	"github.com/toolgate/toolgate/internal/rawjson"
 	"github.com/toolgate/toolgate/internal/termtext"
-	"github.com/toolgate/toolgate/internal/tool"
 	"github.com/toolgate/toolgate/internal/trace"
 	"github.com/toolgate/toolgate/policy"
+	"github.com/toolgate/toolgate/tool"
+	"github.com/toolgate/toolgate/tool/effect"
 )
 
 const (
@@ -69,7 +70,7 @@ func (g *Gateway) newJob(call tool.Call, parent *job) *job {
 	j := &job{gateway: g, parent: parent, call: call, record: audit.Record{
 		Time:         time.Now(),
 		ID:           call.ID,
-		Principal:    conversation.Principal.Name,
+		Principal:    conversation.Account.Name,
 		Conversation: conversation.ID,
 		Workspace:    conversation.Root(),
 		Dir:          conversation.Dir(),
@@ -81,7 +82,7 @@ func (g *Gateway) newJob(call tool.Call, parent *job) *job {
 }
 
 func (j *job) loadRules() (err error) {
-	if j.rules, err = j.gateway.Keeper.Rules(j.call.Conversation.Principal); err != nil {
+	if j.rules, err = j.gateway.Keeper.Rules(j.call.Conversation.Account); err != nil {
 		return err
 	}
 	j.call.Env = j.rules.Config.ChildEnv
@@ -163,7 +164,7 @@ func (j *job) prepare(ctx context.Context) (err error) {
 	return nil
 }
 
-func startsProcess(e tool.Effect) bool { return e.Kind == tool.Run || e.Kind == tool.Unknown }
+func startsProcess(e effect.Effect) bool { return e.Kind == effect.Run || e.Kind == effect.Unknown }
 
 // decide joins the rules' verdict with those of the hooks, the loaded skills and the sub-agent's type: the stricter wins.
 func (j *job) decide() {

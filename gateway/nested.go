@@ -7,7 +7,7 @@ import (
 
 	"github.com/toolgate/toolgate/internal/park"
 	"github.com/toolgate/toolgate/internal/rawjson"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/tool"
 )
 
 // invoker makes calls on behalf of a door, or of the running call parent.
@@ -18,7 +18,7 @@ type invoker struct {
 }
 
 func (in *invoker) Tools(ctx context.Context) []*tool.Tool {
-	tools, _ := in.gateway.Tools(ctx, in.template.Conversation.Principal) // with no rules there are no tools, and a call says why
+	tools, _ := in.gateway.Tools(ctx, in.template.Conversation.Account) // with no rules there are no tools, and a call says why
 	return slices.DeleteFunc(tools, func(t *tool.Tool) bool { return !in.gateway.offers(in.template.Conversation, t) })
 }
 
@@ -81,7 +81,7 @@ func (j *job) parkOuterCall(ctx context.Context) bool {
 
 // rejoin resumes the parked call that this one repeats. It returns nil if there is none.
 func (g *Gateway) rejoin(ctx context.Context, call *tool.Call) *tool.Result {
-	owner := call.Conversation.Principal.Name
+	owner := call.Conversation.Account.Name
 	if !g.parked.Holds(owner) || rawjson.Check(call.Input) != nil || !rawjson.IsObject(call.Input) {
 		return nil
 	}
@@ -96,7 +96,7 @@ func (g *Gateway) rejoin(ctx context.Context, call *tool.Call) *tool.Result {
 func (g *Gateway) follow(ctx context.Context, call *tool.Call, running *park.Job[*tool.Result, struct{}]) *tool.Result {
 	result, done := running.Next(ctx)
 	if !done {
-		g.parked.Put(call.Conversation.Principal.Name, parkingKey(call), running)
+		g.parked.Put(call.Conversation.Account.Name, parkingKey(call), running)
 	}
 	return result
 }

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/toolgate/toolgate/gateway/audit"
-	"github.com/toolgate/toolgate/internal/tool"
 	"github.com/toolgate/toolgate/policy"
+	"github.com/toolgate/toolgate/tool"
 )
 
 // Call takes a call through the pipeline. Refusals and failures come back as results.

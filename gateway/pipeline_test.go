@@ -12,9 +12,10 @@ import (
 	"github.com/toolgate/toolgate/config"
 	"github.com/toolgate/toolgate/gateway/approval"
 	"github.com/toolgate/toolgate/gateway/audit"
-	"github.com/toolgate/toolgate/internal/store"
-	"github.com/toolgate/toolgate/internal/tool"
 	"github.com/toolgate/toolgate/policy"
+	"github.com/toolgate/toolgate/store"
+	"github.com/toolgate/toolgate/tool"
+	"github.com/toolgate/toolgate/tool/effect"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -26,8 +27,8 @@ type bench struct {
 	conversation *tool.Conversation
 }
 
-func (b *bench) Rules(*tool.Principal) (*Rules, error)                 { return b.rules, nil }
-func (*bench) Save(*tool.Principal, string, []string) error            { return errors.ErrUnsupported }
+func (b *bench) Rules(*tool.Account) (*Rules, error)                   { return b.rules, nil }
+func (*bench) Save(*tool.Account, string, []string) error              { return errors.ErrUnsupported }
 func (noUpstreams) Tools(context.Context) []*tool.Tool                 { return nil }
 func (noUpstreams) Lookup(context.Context, string) (*tool.Tool, error) { return nil, nil }
 func (noUpstreams) Outages() []string                                  { return nil }
@@ -37,7 +38,7 @@ type noUpstreams struct{}
 func newBench(t *testing.T, tools ...*tool.Tool) *bench {
 	state := t.TempDir()
 	database, log := store.New(state), audit.New(state)
-	b := &bench{conversation: tool.NewConversation(&tool.Principal{Name: "me", Workspace: t.TempDir(), OutputDir: t.TempDir()})}
+	b := &bench{conversation: tool.NewConversation(&tool.Account{Name: "me", Workspace: t.TempDir(), OutputDir: t.TempDir()})}
 	var err error
 	if b.rules, err = Compile(&config.Config{Settings: config.Defaults()}, policy.Places{}, tools, noUpstreams{}); err != nil {
 		t.Fatal(err)
@@ -60,7 +61,7 @@ func fake(name string, prepare func(*tool.Call) *tool.Plan) *tool.Tool {
 	return tool.New(tool.Spec{Name: name}, func(_ context.Context, call *tool.Call, _ struct{}) (*tool.Plan, error) { return prepare(call), nil })
 }
 
-func running(run func() *tool.Result, effects ...tool.Effect) *tool.Plan {
+func running(run func() *tool.Result, effects ...effect.Effect) *tool.Plan {
 	return &tool.Plan{Effects: effects, Run: func(context.Context) (*tool.Result, error) { return run(), nil }}
 }
 
@@ -87,7 +88,7 @@ func TestAYesDoesNotCoverEffectsThatChangedMeanwhile(t *testing.T) {
 	host, asked, reached := "first.example", 0, ""
 	b := newBench(t, fake("fetch", func(*tool.Call) *tool.Plan {
 		target := host
-		return running(func() *tool.Result { reached = target; return tool.Text("") }, tool.Effect{Kind: tool.Reach, Name: target})
+		return running(func() *tool.Result { reached = target; return tool.Text("") }, effect.Effect{Kind: effect.Reach, Name: target})
 	}))
 	b.call(t, "fetch", askerFunc(func() { asked++; host = "second.example" }))
 	if asked != 2 || reached != "second.example" {
@@ -102,7 +103,7 @@ func TestAYesDoesNotCoverEffectsThatChangedMeanwhile(t *testing.T) {
 func TestALongResultIsSavedAndCut(t *testing.T) {
 	long := strings.Repeat("a line\n", 10_000)
 	b := newBench(t, fake("talk", func(*tool.Call) *tool.Plan { return running(func() *tool.Result { return tool.Text(long) }) }))
-	if text := b.call(t, "talk", nil).String(); len(text) > previewBytes+500 || !strings.Contains(text, b.conversation.Principal.OutputDir) {
+	if text := b.call(t, "talk", nil).String(); len(text) > previewBytes+500 || !strings.Contains(text, b.conversation.Account.OutputDir) {
 		t.Errorf("got %d bytes, ending %q", len(text), text[len(text)-200:])
 	}
 }

@@ -12,9 +12,10 @@ import (
 	"github.com/toolgate/toolgate/config"
 	"github.com/toolgate/toolgate/gateway/catalog"
 	"github.com/toolgate/toolgate/hooks"
+	"github.com/toolgate/toolgate/internal/fspath"
 	"github.com/toolgate/toolgate/internal/termtext"
-	"github.com/toolgate/toolgate/internal/tool"
 	"github.com/toolgate/toolgate/policy"
+	"github.com/toolgate/toolgate/tool"
 )
 
 // Rules is one configuration, compiled. A call keeps the one it began with until it is judged again.
@@ -93,7 +94,7 @@ func commandFiles(cfg *config.Config, set *hooks.Set) (files []string) {
 			if i == 0 && !strings.ContainsRune(word, filepath.Separator) {
 				word, _ = exec.LookPath(word)
 			}
-			path, err := tool.Resolve(dir, cfg.Places.Home, word)
+			path, err := fspath.Resolve(dir, cfg.Places.Home, word)
 			if err != nil {
 				continue
 			}

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/tool"
 )
 
 // maxHeldNotes bounds what async hooks can pile up between two calls.
@@ -37,7 +37,7 @@ func (g *Gateway) newSession(conversation *tool.Conversation) *session {
 
 // News returns what the conversation's next result would be told: what hooks have said meanwhile, and new notices.
 func (g *Gateway) News(conversation *tool.Conversation) []string {
-	rules, err := g.Keeper.Rules(conversation.Principal)
+	rules, err := g.Keeper.Rules(conversation.Account)
 	if err != nil {
 		return nil
 	}

@@ -5,16 +5,16 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/toolgate/toolgate/internal/tool"
 	"github.com/toolgate/toolgate/policy"
+	"github.com/toolgate/toolgate/tool"
 )
 
 func TestOnlyOverMCPDoASkillsRulesExpire(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g := New(Options{})
 		defer g.Close()
-		own := &tool.Call{Conversation: tool.NewConversation(&tool.Principal{})}
-		overMCP := &tool.Call{Conversation: tool.NewConversation(&tool.Principal{}), Client: struct{ tool.Client }{}}
+		own := &tool.Call{Conversation: tool.NewConversation(&tool.Account{})}
+		overMCP := &tool.Call{Conversation: tool.NewConversation(&tool.Account{}), Client: struct{ tool.Client }{}}
 		for _, call := range []*tool.Call{own, overMCP} {
 			g.Allow(call, "s", []string{"Bash"})
 			if _, err := g.Forbid(call, "s", []string{"Write"}, policy.Places{}); err != nil {
@@ -30,7 +30,7 @@ func TestOnlyOverMCPDoASkillsRulesExpire(t *testing.T) {
 			t.Error("the wrong rules expired")
 		}
 
-		child := tool.NewConversation(own.Conversation.Principal)
+		child := tool.NewConversation(own.Conversation.Account)
 		child.Parent = own.Conversation
 		g.Inherit(child)
 		if g.EndTurn(own.Conversation, ""); len(g.inForce(child)) != 1 || len(g.Forbidden(child)) != 1 {

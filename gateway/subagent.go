@@ -3,8 +3,8 @@ package gateway
 import (
 	"strings"
 
-	"github.com/toolgate/toolgate/internal/tool"
 	"github.com/toolgate/toolgate/policy"
+	"github.com/toolgate/toolgate/tool"
 )
 
 // Restrict leaves a new conversation, and all that descend from it, only the tools that allows accepts.

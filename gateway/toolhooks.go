@@ -11,8 +11,8 @@ import (
 
 	"github.com/toolgate/toolgate/hooks"
 	"github.com/toolgate/toolgate/internal/rawjson"
-	"github.com/toolgate/toolgate/internal/tool"
 	"github.com/toolgate/toolgate/policy"
+	"github.com/toolgate/toolgate/tool"
 )
 
 func (j *job) hasHooks(event string) bool {

@@ -17,9 +17,10 @@ import (
 	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
 
+	"github.com/toolgate/toolgate/internal/fspath"
 	"github.com/toolgate/toolgate/internal/proc"
-	"github.com/toolgate/toolgate/internal/sandbox"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/sandbox"
+	"github.com/toolgate/toolgate/tool"
 )
 
 // pipeGrace is how long output is still read after a hook exits, if a child of its holds the pipe.
@@ -148,7 +149,7 @@ func (h *Hook) MissingScript(dir string, env tool.Env) string {
 		if i > 3 || strings.ContainsAny(word, "*?[|\n") || !isScript && (i > 0 || !strings.Contains(word, "/")) {
 			continue
 		}
-		path, err := tool.Resolve(dir, env.Get("HOME"), word)
+		path, err := fspath.Resolve(dir, env.Get("HOME"), word)
 		if err != nil {
 			continue
 		}
@@ -168,7 +169,7 @@ func (h *Hook) CannotStart(dir string, env tool.Env) error {
 		return nil
 	}
 	program := words[0]
-	if path, err := tool.Resolve(dir, env.Get("HOME"), program); err == nil && strings.Contains(program, "/") {
+	if path, err := fspath.Resolve(dir, env.Get("HOME"), program); err == nil && strings.Contains(program, "/") {
 		program = path.Given
 	}
 	_, err := exec.LookPath(program)

@@ -13,8 +13,8 @@ import (
 	"strings"
 
 	"github.com/toolgate/toolgate/internal/rawjson"
-	"github.com/toolgate/toolgate/internal/tool"
 	"github.com/toolgate/toolgate/policy"
+	"github.com/toolgate/toolgate/tool"
 )
 
 var errNoModel = errors.New("it needs a model, and none is set")

@@ -14,8 +14,9 @@ import (
 
 	"github.com/toolgate/toolgate/config"
 	"github.com/toolgate/toolgate/internal/rawjson"
-	"github.com/toolgate/toolgate/internal/tool"
 	"github.com/toolgate/toolgate/policy"
+	"github.com/toolgate/toolgate/sandbox/confine"
+	"github.com/toolgate/toolgate/tool"
 )
 
 // The events that the gateway raises. Tools and the agent raise others by name.
@@ -143,7 +144,7 @@ type Occasion struct {
 	// Dir and Env are for command hooks.
 	Dir string
 	// Profile, if set, is the sandbox that commands run in.
-	Profile *tool.Profile
+	Profile *confine.Profile
 	Env     tool.Env
 	// Invoker serves mcp_tool hooks.
 	Invoker tool.Invoker

@@ -12,7 +12,8 @@ import (
 
 	"github.com/segmentio/encoding/json"
 
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/internal/fspath"
+	"github.com/toolgate/toolgate/tool/effect"
 )
 
 // paramPattern matches one top-level parameter of a call's input.
@@ -104,31 +105,31 @@ func (j *judge) arguments() (result Decision) {
 	return result
 }
 
-func (j *judge) argumentPath(argument []byte) (tool.Path, bool) {
+func (j *judge) argumentPath(argument []byte) (fspath.Path, bool) {
 	if len(argument) > 3*4096 {
-		return tool.Path{}, false
+		return fspath.Path{}, false
 	}
 	text := string(argument)
 	if rest, ok := strings.CutPrefix(text, "file://"); ok {
 		text = unescaped(strings.TrimPrefix(rest, "localhost"))
 	}
 	if text == "" || len(text) > 4096 || strings.ContainsRune(text, '\n') || strings.Contains(text, "://") {
-		return tool.Path{}, false
+		return fspath.Path{}, false
 	}
 	if !strings.ContainsAny(text, `/\.`) {
 		// A plain word is rarely a link, and is not worth system calls.
 		name := j.Root + string(filepath.Separator) + text
-		return tool.Path{Given: name, Real: name}, true
+		return fspath.Path{Given: name, Real: name}, true
 	}
-	name, err := j.places.Fence.Resolve(j.Root, j.places.Home, text)
+	name, err := j.places.Boundary.Resolve(j.Root, j.places.Home, text)
 	return name, err == nil
 }
 
-func (j *judge) argument(name tool.Path, rules []*rule) Decision {
+func (j *judge) argument(name fspath.Path, rules []*rule) Decision {
 	if j.secret(name.Real) {
 		return decided(Deny, "No tool may touch toolgate's state or a process's environment, and an argument names %s.", name.Given)
 	}
-	r, _ := j.pathRestriction(rules, &tool.Effect{Kind: tool.Read, Path: name})
+	r, _ := j.pathRestriction(rules, &effect.Effect{Kind: effect.Read, Path: name})
 	if r != nil && strings.Contains(filepath.Base(name.Given), " ") {
 		// A sentence that ends like a denied name is not a path.
 		if _, err := os.Lstat(name.Real); err != nil {

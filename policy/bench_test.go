@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/toolgate/toolgate/internal/cmdline"
 	"github.com/toolgate/toolgate/policy"
+	"github.com/toolgate/toolgate/policy/cmdline"
 )
 
 // mixedRules returns n rules, with those that allow the benchmarks' calls last.

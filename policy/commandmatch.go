@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/toolgate/toolgate/internal/cmdline"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/policy/cmdline"
+	"github.com/toolgate/toolgate/tool/effect"
 )
 
 // certainty is how surely a deny or ask rule matches.
@@ -43,7 +43,7 @@ const maxChained = 100_000
 
 type chainLink struct {
 	steps   int
-	command *tool.Command
+	command *effect.Command
 }
 
 func catchChain(steps []*step, c *subject, seen map[chainLink]certainty, work *int) certainty {
@@ -79,7 +79,7 @@ func (s *step) catches(c *subject) certainty {
 	switch {
 	case !c.vague && !s.wildProgram && s.program != c.program:
 		return no
-	case strings.Contains(c.argv[0], tool.Gaps):
+	case strings.Contains(c.argv[0], effect.Gaps):
 		return maybe
 	}
 	program := matchWord(s.program, c.program)
@@ -95,7 +95,7 @@ func (s *step) catches(c *subject) certainty {
 		return no
 	case strings.HasPrefix(s.words[0], star):
 		// The rule is about text anywhere in a command, and a gap may hold any text.
-		if c.Role < tool.Harmless && strings.Contains(line, tool.Gap) {
+		if c.Role < effect.Harmless && strings.Contains(line, effect.Gap) {
 			return maybe
 		}
 		return no
@@ -140,7 +140,7 @@ func (s *step) catchesSpelling(got *cmdline.Spelling) certainty {
 // matchOperands matches word by word. A word that may be an option's value can
 // be passed over, and if open, so can those that follow the pattern's end.
 func matchOperands(want, got []cmdline.Operand, open bool) certainty {
-	if len(want) > 0 && len(got) > 0 && passable(got[0]) == no && !strings.ContainsAny(want[0].Text+got[0].Text, star+tool.Gap+"/") && want[0].Text != got[0].Text {
+	if len(want) > 0 && len(got) > 0 && passable(got[0]) == no && !strings.ContainsAny(want[0].Text+got[0].Text, star+effect.Gap+"/") && want[0].Text != got[0].Text {
 		return no // another subcommand, which is the usual case
 	}
 	// rest[j] says whether what remains of want matches got[j:].
@@ -157,7 +157,7 @@ func matchOperands(want, got []cmdline.Operand, open bool) certainty {
 			switch {
 			case w.Text == star:
 				rest[j] = max(next[j], rest[j+1])
-			case strings.Contains(word.Text, tool.Gaps):
+			case strings.Contains(word.Text, effect.Gaps):
 				rest[j] = max(maybe, min(matchWord(w.Text, word.Text), next[j+1]))
 			default:
 				same := max(matchWord(w.Text, word.Text), surely(word.Text != "" && matchWild(path.Clean(w.Text), star, path.Clean(word.Text))))
@@ -171,7 +171,7 @@ func matchOperands(want, got []cmdline.Operand, open bool) certainty {
 }
 
 func passable(word cmdline.Operand) certainty {
-	if !word.AfterOption && strings.HasPrefix(word.Text, tool.Gap) {
+	if !word.AfterOption && strings.HasPrefix(word.Text, effect.Gap) {
 		return maybe
 	}
 	return surely(word.AfterOption)

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/toolgate/toolgate/internal/cmdline"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/policy/cmdline"
+	"github.com/toolgate/toolgate/tool/effect"
 )
 
 const (
@@ -32,7 +32,7 @@ type step struct {
 	op        string
 	env       []string
 	words     []string
-	redirects []tool.Redirect
+	redirects []effect.Redirect
 	// line is the words joined, and loose the same with inner spaces as plain ones.
 	line, loose string
 	// wild is set if there is a wildcard at all, and wildProgram if the first word has one.
@@ -69,7 +69,7 @@ func parseCommand(spec, home string, fold bool) (*commandPattern, error) {
 			}
 		case strings.ContainsAny(op, "<>"):
 			word, rest = cutWord(strings.TrimLeft(rest[len(op):], " \t"), home, fold)
-			current.redirects = append(current.redirects, tool.Redirect{Op: strings.TrimLeft(op, "012"), Target: word})
+			current.redirects = append(current.redirects, effect.Redirect{Op: strings.TrimLeft(op, "012"), Target: word})
 		default:
 			current = &step{op: strings.NewReplacer("\n", ";", "|&", "|").Replace(op)}
 			p.steps = append(p.steps, current)
@@ -171,8 +171,8 @@ func matchLine(pattern, line string) bool {
 // subject is a command being matched, with the spellings of it that have been needed so far.
 type subject struct {
 	// Command is source with its accents composed, as a rule's are.
-	*tool.Command
-	source *tool.Command
+	*effect.Command
+	source *effect.Command
 	// root is set where the project's own folders may be named as search paths.
 	root          string
 	argv          []string
@@ -182,7 +182,7 @@ type subject struct {
 	spelling *cmdline.Spelling
 }
 
-func newSubject(c *tool.Command) *subject {
+func newSubject(c *effect.Command) *subject {
 	s := &subject{Command: composedCommand(c), source: c}
 	s.argv = s.Argv
 	if len(s.argv) == 0 {
@@ -195,13 +195,13 @@ func newSubject(c *tool.Command) *subject {
 		}
 	}
 	s.line, s.program = joinWords(s.argv), cmdline.ProgramName(s.argv[0])
-	s.vague = strings.Contains(s.argv[0], tool.Gap)
+	s.vague = strings.Contains(s.argv[0], effect.Gap)
 	return s
 }
 
 // admits reports whether the step, in an allow rule, surely matches the command.
 func (s *step) admits(c *subject) bool {
-	if !strings.HasPrefix(c.line, s.head) || !matchLine(s.line, c.line) || c.Role == tool.Launcher && s.wild {
+	if !strings.HasPrefix(c.line, s.head) || !matchLine(s.line, c.line) || c.Role == effect.Launcher && s.wild {
 		return false
 	}
 	// A wildcard in a program's path must not be left by way of "..".
@@ -224,7 +224,7 @@ func (s *step) hasSurroundings(c *subject) bool {
 		}
 	}
 	for _, want := range s.redirects {
-		if !slices.ContainsFunc(c.Redirects, func(got tool.Redirect) bool {
+		if !slices.ContainsFunc(c.Redirects, func(got effect.Redirect) bool {
 			sameOp := got.Op == want.Op || want.Op == ">" && strings.Contains(got.Op, ">") && got.Op != ">&"
 			return sameOp && (want.Target == "" || matchWild(want.Target, star, got.Target))
 		}) {
@@ -235,7 +235,7 @@ func (s *step) hasSurroundings(c *subject) bool {
 }
 
 // admits reports whether the pattern, in an allow rule, covers c, which is one of the commands of effects.
-func (p *commandPattern) admits(c *subject, effects []tool.Effect) bool {
+func (p *commandPattern) admits(c *subject, effects []effect.Effect) bool {
 	if p.written == c.Text {
 		return true
 	}
@@ -246,7 +246,7 @@ func (p *commandPattern) admits(c *subject, effects []tool.Effect) bool {
 		return false
 	}
 	for _, e := range effects {
-		if e.Kind == tool.Run && e.Command != nil && slices.Contains(admittedChain(p.steps, e.Command), c.source) {
+		if e.Kind == effect.Run && e.Command != nil && slices.Contains(admittedChain(p.steps, e.Command), c.source) {
 			return true
 		}
 	}
@@ -254,13 +254,13 @@ func (p *commandPattern) admits(c *subject, effects []tool.Effect) bool {
 }
 
 // admittedChain returns the neighbouring commands, ending with last, that the steps match one for one.
-func admittedChain(steps []*step, last *tool.Command) []*tool.Command {
+func admittedChain(steps []*step, last *effect.Command) []*effect.Command {
 	s := steps[len(steps)-1]
 	if !s.admits(newSubject(last)) {
 		return nil
 	}
 	if len(steps) == 1 {
-		return []*tool.Command{last}
+		return []*effect.Command{last}
 	}
 	if join := last.After; join != nil && join.Op == s.op && len(join.Left) > 0 {
 		if chain := admittedChain(steps[:len(steps)-1], join.Left[len(join.Left)-1]); chain != nil {

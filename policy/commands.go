@@ -4,11 +4,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/toolgate/toolgate/internal/cmdline"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/internal/fspath"
+	"github.com/toolgate/toolgate/policy/cmdline"
+	"github.com/toolgate/toolgate/tool"
+	"github.com/toolgate/toolgate/tool/effect"
 )
 
-func (j *judge) subject(c *tool.Command) *subject {
+func (j *judge) subject(c *effect.Command) *subject {
 	if j.last == nil || j.last.source != c {
 		j.last = newSubject(c)
 		j.last.root = j.Root
@@ -16,7 +18,7 @@ func (j *judge) subject(c *tool.Command) *subject {
 	return j.last
 }
 
-func (j *judge) commandRestriction(rules []*rule, c *tool.Command) (found *rule, match certainty) {
+func (j *judge) commandRestriction(rules []*rule, c *effect.Command) (found *rule, match certainty) {
 	if c == nil {
 		return nil, no
 	}
@@ -40,7 +42,7 @@ func inlineRestriction(rules []*rule, code string) (*rule, certainty) {
 		named[word], named[cmdline.ProgramName(word)] = true, true
 	}
 	for _, r := range rules {
-		if code == tool.Gap || r.command.namedIn(named) {
+		if code == effect.Gap || r.command.namedIn(named) {
 			return r, maybe
 		}
 	}
@@ -64,39 +66,39 @@ func (p *commandPattern) namedIn(named map[string]bool) bool {
 	return some
 }
 
-func (j *judge) commandPermission(e *tool.Effect) Decision {
+func (j *judge) commandPermission(e *effect.Effect) Decision {
 	c := e.Command
 	switch {
 	case c == nil:
 		return j.byRule(nil, e)
-	case c.Role >= tool.Harmless:
+	case c.Role >= effect.Harmless:
 		return allowed("The command changes nothing by itself.")
 	case j.Mode == tool.ModePlan:
 		return decided(Deny, "Mode plan refuses %s, which is not known to be read-only, until the plan is approved.", quoteCommand(c))
-	case c.Role == tool.Editing && j.editsFreely(c):
+	case c.Role == effect.Editing && j.editsFreely(c):
 		return allowed("The command only changes files that may be edited.")
 	}
 	return j.byRule(j.commandRule(c), e)
 }
 
 // editsFreely reports whether the mode accepts a command's edits. Each file is judged as an effect of its own.
-func (j *judge) editsFreely(c *tool.Command) bool {
+func (j *judge) editsFreely(c *effect.Command) bool {
 	if j.Mode == tool.ModeAcceptEdits && j.editing == nil {
-		j.editing = map[*tool.Command]bool{}
+		j.editing = map[*effect.Command]bool{}
 		for _, e := range j.Effects {
-			j.editing[e.Command] = j.editing[e.Command] || e.Kind == tool.Write
+			j.editing[e.Command] = j.editing[e.Command] || e.Kind == effect.Write
 		}
 	}
 	return j.editing[c]
 }
 
 // commandRule returns the allow rule that covers a command, or the wrapper that starts it.
-func (j *judge) commandRule(c *tool.Command) *rule {
+func (j *judge) commandRule(c *effect.Command) *rule {
 	for outer := c; outer != nil; outer = outer.Via {
 		s := j.subject(outer)
 		for _, r := range j.granted.commands {
 			// "timeout *" is about timeout, and allows whatever it starts only if it names that too.
-			if r.command.admits(s, j.Effects) && !j.suspends(r) && (outer == c || outer.Role != tool.Harmless || r.command.mentions(c.Argv[0])) {
+			if r.command.admits(s, j.Effects) && !j.suspends(r) && (outer == c || outer.Role != effect.Harmless || r.command.mentions(c.Argv[0])) {
 				return r
 			}
 		}
@@ -125,7 +127,7 @@ func (j *judge) suspends(r *rule) bool {
 // Excluded reports whether the call runs outside the sandbox without asking:
 // one of its commands is in sandbox.excludedCommands, and the others are too or are harmless.
 func (p *Policy) Excluded(req Request) bool {
-	if len(p.excluded) == 0 || slices.ContainsFunc(req.Effects, func(e tool.Effect) bool { return e.Kind == tool.Unknown && !cmdline.IsInline(&e) }) {
+	if len(p.excluded) == 0 || slices.ContainsFunc(req.Effects, func(e effect.Effect) bool { return e.Kind == effect.Unknown && !cmdline.IsInline(&e) }) {
 		return false
 	}
 	confined, some := p.notExcluded(req)
@@ -133,32 +135,32 @@ func (p *Policy) Excluded(req Request) bool {
 }
 
 // notExcluded returns the commands that keep a call in the sandbox, and whether any is excluded.
-func (p *Policy) notExcluded(req Request) (confined []*tool.Command, some bool) {
+func (p *Policy) notExcluded(req Request) (confined []*effect.Command, some bool) {
 	effects := req.Effects
 	for _, e := range effects {
 		switch {
-		case (e.Kind == tool.Read || e.Kind == tool.Write) && !tool.Within(req.Root, e.Path.Real) && e.Command != nil:
+		case (e.Kind == effect.Read || e.Kind == effect.Write) && !fspath.Within(req.Root, e.Path.Real) && e.Command != nil:
 			// A harmless command must not ride along to read what the sandbox hides.
-			if !p.excludes(e.Command, effects) || e.How == tool.Directly && e.Path.Real == "" {
+			if !p.excludes(e.Command, effects) || e.How == effect.Directly && e.Path.Real == "" {
 				confined = append(confined, e.Command)
 			}
-		case e.Kind != tool.Run || e.Command == nil:
+		case e.Kind != effect.Run || e.Command == nil:
 		case p.excludes(e.Command, effects):
 			some = true
-		case e.Command.Role < tool.Harmless:
+		case e.Command.Role < effect.Harmless:
 			confined = append(confined, e.Command)
 		}
 	}
 	return confined, some
 }
 
-func (p *Policy) excludes(c *tool.Command, effects []tool.Effect) bool {
+func (p *Policy) excludes(c *effect.Command, effects []effect.Effect) bool {
 	s := newSubject(c)
 	return slices.ContainsFunc(p.excluded, func(pattern *commandPattern) bool { return pattern.admits(s, effects) }) ||
-		c.Via != nil && c.Via.Role < tool.Harmless && p.excludes(c.Via, effects)
+		c.Via != nil && c.Via.Role < effect.Harmless && p.excludes(c.Via, effects)
 }
 
 // confines reports whether the call's commands are to run in the sandbox.
 func (p *Policy) confines(req Request) bool {
-	return p.sandbox.Enabled && !has(req.Effects, tool.Unsandbox) && !p.Excluded(req)
+	return p.sandbox.Enabled && !has(req.Effects, effect.Unsandbox) && !p.Excluded(req)
 }

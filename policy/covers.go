@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/toolgate/toolgate/config"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/tool"
 )
 
 // Covers reports whether a call keeps to the patterns in an agent's list of tools. A command line

@@ -6,8 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/toolgate/toolgate/internal/cmdline"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/policy/cmdline"
+	"github.com/toolgate/toolgate/tool"
+	"github.com/toolgate/toolgate/tool/effect"
 )
 
 // judge holds what is worked out once for a request.
@@ -25,7 +26,7 @@ type judge struct {
 	// walked counts the entries that the call's recursive commands have had looked at, and chains the steps of rules with operators.
 	walked, chained int
 	// editing holds the commands that change a file, once that has been needed.
-	editing map[*tool.Command]bool
+	editing map[*effect.Command]bool
 }
 
 func (p *Policy) judge(req Request) judge {
@@ -54,9 +55,9 @@ func (p *Policy) Explain(req Request) Decision {
 	var parts []Part
 	listed := map[Part]bool{}
 	j := p.judge(req)
-	decision := j.withoutPrompt(j.decide(func(e *tool.Effect, d Decision) {
+	decision := j.withoutPrompt(j.decide(func(e *effect.Effect, d Decision) {
 		// A command's own files are worth a line only when they stand in its way.
-		if d.Verdict == Allow && e.How != tool.Directly {
+		if d.Verdict == Allow && e.How != effect.Directly {
 			return
 		}
 		d = j.withoutPrompt(d)
@@ -70,7 +71,7 @@ func (p *Policy) Explain(req Request) Decision {
 }
 
 // decide returns the weightiest decision, and shows the one on each effect to visit.
-func (j *judge) decide(visit func(*tool.Effect, Decision)) Decision {
+func (j *judge) decide(visit func(*effect.Effect, Decision)) Decision {
 	if r := j.callRule(&j.deny); r != nil {
 		return r.decision()
 	}
@@ -163,19 +164,19 @@ func (j *judge) blanketAllow() Decision {
 		return allowed("Mode bypassPermissions allows it.")
 	case j.HookAllowed:
 		return Decision{Verdict: Allow, Reason: "A hook allowed it.", Source: SourceHook}
-	case j.sandbox.AutoAllowBashIfSandboxed && j.Sandboxed && takesCommand(j.Tool.Name) && j.Tool.Upstream == nil && j.confines(j.Request) && !has(j.Effects, tool.Reach):
+	case j.sandbox.AutoAllowBashIfSandboxed && j.Sandboxed && takesCommand(j.Tool.Name) && j.Tool.Upstream == nil && j.confines(j.Request) && !has(j.Effects, effect.Reach):
 		return allowed("It runs in the sandbox, and autoAllowBashIfSandboxed is set.")
 	}
 	return Decision{}
 }
 
-func has(effects []tool.Effect, kind tool.Kind) bool {
-	return slices.ContainsFunc(effects, func(e tool.Effect) bool { return e.Kind == kind })
+func has(effects []effect.Effect, kind effect.Kind) bool {
+	return slices.ContainsFunc(effects, func(e effect.Effect) bool { return e.Kind == kind })
 }
 
 // effect judges one effect: what restricts it first, then what permits it.
-func (j *judge) effect(e *tool.Effect) Decision {
-	if j.places.Cell != nil {
+func (j *judge) effect(e *effect.Effect) Decision {
+	if j.places.Isolation != nil {
 		var settled Decision
 		if e, settled = j.inCell(e); settled.Verdict != "" {
 			return settled
@@ -194,7 +195,7 @@ func (j *judge) effect(e *tool.Effect) Decision {
 		case maybe:
 			found := personal("The %s rule %s may apply to %s.", r.verdict, r.Text, j.describe(e))
 			found.Rule, found.Source = r.Text, r.Source
-			if e.Tree && e.Kind == tool.Read && e.Path.Real != "" {
+			if e.Tree && e.Kind == effect.Read && e.Path.Real != "" {
 				found.Reason += " Name a narrower folder, or search with the Grep tool, which leaves such files out."
 			}
 			d = weightier(d, found)
@@ -210,29 +211,29 @@ func (j *judge) effect(e *tool.Effect) Decision {
 }
 
 // restriction returns the deny or ask rule that most surely matches the effect.
-func (j *judge) restriction(s *scope, e *tool.Effect) (*rule, certainty) {
+func (j *judge) restriction(s *scope, e *effect.Effect) (*rule, certainty) {
 	switch e.Kind {
-	case tool.Read:
+	case effect.Read:
 		return j.pathRestriction(s.reads, e)
-	case tool.Write:
+	case effect.Write:
 		return j.pathRestriction(s.writes, e)
-	case tool.Run:
+	case effect.Run:
 		return j.commandRestriction(s.commands, e.Command)
-	case tool.Unknown:
+	case effect.Unknown:
 		if cmdline.IsInline(e) {
 			return inlineRestriction(s.commands, e.Name)
 		}
 		// A Run stands beside a command that is only partly known, and is matched for it.
 		for _, rules := range [...][]*rule{s.commands, s.writes, s.reads} {
-			if len(rules) > 0 && e.How != tool.AsOperand {
+			if len(rules) > 0 && e.How != effect.AsOperand {
 				return rules[0], maybe
 			}
 		}
-	case tool.Reach:
+	case effect.Reach:
 		if r := j.hostRule(s, e.Name); r != nil {
 			return r, yes
 		}
-	case tool.StartAgent, tool.Use:
+	case effect.StartAgent, effect.Use:
 		if r := j.nameRule(s, e.Name); r != nil {
 			return r, yes
 		}
@@ -258,29 +259,29 @@ func (j *judge) nameRule(s *scope, name string) *rule {
 }
 
 // permission says what the mode and the allow rules make of an effect.
-func (j *judge) permission(e *tool.Effect) Decision {
+func (j *judge) permission(e *effect.Effect) Decision {
 	switch e.Kind {
-	case tool.Read, tool.Write:
+	case effect.Read, effect.Write:
 		return j.pathPermission(e)
-	case tool.Run:
+	case effect.Run:
 		return j.commandPermission(e)
-	case tool.Reach:
+	case effect.Reach:
 		return j.byRule(j.hostRule(&j.granted, e.Name), e)
-	case tool.StartAgent:
+	case effect.StartAgent:
 		return allowed("Starting an agent needs no permission: each of its calls is judged.")
-	case tool.Use:
+	case effect.Use:
 		if j.Mode == tool.ModePlan && j.Tool.Upstream != nil && !j.Tool.ReadOnly {
 			return decided(Deny, "Mode plan refuses %s, which is not marked read-only.", j.Tool.Name)
 		}
 		return j.byRule(j.nameRule(&j.granted, e.Name), e)
-	case tool.Change:
+	case effect.Change:
 		if j.Mode == tool.ModePlan {
 			return decided(Deny, "Mode plan refuses changes until the plan is approved.")
 		}
 		return allowed("The change needs no permission.")
-	case tool.Consent:
+	case effect.Consent:
 		return personal("A person must agree: %s.", strings.TrimSuffix(e.Why, "."))
-	case tool.Unsandbox:
+	case effect.Unsandbox:
 		return j.unsandboxPermission()
 	}
 	if cmdline.IsInline(e) {
@@ -296,7 +297,7 @@ func (j *judge) permission(e *tool.Effect) Decision {
 }
 
 // byRule allows an effect by r, which may be nil, or by what allows the whole call.
-func (j *judge) byRule(r *rule, e *tool.Effect) Decision {
+func (j *judge) byRule(r *rule, e *effect.Effect) Decision {
 	switch {
 	case r != nil:
 		return r.decision()
@@ -319,19 +320,19 @@ func (j *judge) unsandboxPermission() Decision {
 }
 
 // describe names an effect so that it fits into a sentence.
-func (j *judge) describe(e *tool.Effect) string {
+func (j *judge) describe(e *effect.Effect) string {
 	switch e.Kind {
-	case tool.Read, tool.Write:
+	case effect.Read, effect.Write:
 		return j.describePath(e)
-	case tool.Run:
+	case effect.Run:
 		return quoteCommand(e.Command)
-	case tool.Reach:
+	case effect.Reach:
 		return "connecting to " + e.Name
-	case tool.StartAgent:
+	case effect.StartAgent:
 		return "the agent " + e.Name
-	case tool.Unsandbox:
+	case effect.Unsandbox:
 		return "running outside the sandbox"
-	case tool.Unknown:
+	case effect.Unknown:
 		if e.Command != nil {
 			return quoteCommand(e.Command) + " (" + e.Why + ")"
 		}
@@ -340,7 +341,7 @@ func (j *judge) describe(e *tool.Effect) string {
 	return strings.TrimSpace(j.Tool.Name + " " + e.Name)
 }
 
-func quoteCommand(c *tool.Command) string {
+func quoteCommand(c *effect.Command) string {
 	const longest = 200
 	if c == nil {
 		return "a command"
@@ -356,8 +357,8 @@ func quoteCommand(c *tool.Command) string {
 }
 
 func showGaps(text string) string {
-	if !strings.Contains(text, tool.Gap) {
+	if !strings.Contains(text, effect.Gap) {
 		return text
 	}
-	return strings.NewReplacer(tool.Gaps, "…", tool.Gap, "…", "\x01", "", "\x02", "").Replace(text)
+	return strings.NewReplacer(effect.Gaps, "…", effect.Gap, "…", "\x01", "", "\x02", "").Replace(text)
 }

@@ -10,9 +10,11 @@ import (
 	"testing"
 
 	"github.com/toolgate/toolgate/config"
-	"github.com/toolgate/toolgate/internal/cmdline"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/internal/fspath"
 	"github.com/toolgate/toolgate/policy"
+	"github.com/toolgate/toolgate/policy/cmdline"
+	"github.com/toolgate/toolgate/tool"
+	"github.com/toolgate/toolgate/tool/effect"
 )
 
 // fixture is a workspace, a folder outside it, a home and a state folder.
@@ -97,26 +99,26 @@ func (f *fixture) request(name, argument string) policy.Request {
 	case "Bash", "Monitor":
 		req.Effects = cmdline.Analyze(argument, ws, tool.Env{"HOME=" + f.places.Home, "PATH=/usr/bin", "EDITOR=vi"})
 	case "PowerShell":
-		req.Effects = []tool.Effect{{Kind: tool.Run, Command: &tool.Command{Argv: strings.Fields(argument), FoldCase: true}}}
+		req.Effects = []effect.Effect{{Kind: effect.Run, Command: &effect.Command{Argv: strings.Fields(argument), FoldCase: true}}}
 	case "Read", "Grep", "Glob", "Edit", "Write", "NotebookEdit":
-		path, err := tool.Resolve(ws, f.places.Home, argument)
+		path, err := fspath.Resolve(ws, f.places.Home, argument)
 		must(f, err)
-		if req.Effects = []tool.Effect{tool.Reads(path)}; name == "Write" || strings.HasSuffix(name, "Edit") {
-			req.Effects[0].Kind = tool.Write
+		if req.Effects = []effect.Effect{effect.Reads(path)}; name == "Write" || strings.HasSuffix(name, "Edit") {
+			req.Effects[0].Kind = effect.Write
 		}
 	case "WebFetch":
 		address, err := url.Parse(argument)
 		must(f, err)
-		req.Effects = []tool.Effect{{Kind: tool.Reach, Name: strings.TrimSuffix(strings.ToLower(address.Hostname()), ".")}}
+		req.Effects = []effect.Effect{{Kind: effect.Reach, Name: strings.TrimSuffix(strings.ToLower(address.Hostname()), ".")}}
 	case "Agent":
-		req.Effects = []tool.Effect{{Kind: tool.StartAgent, Name: argument}}
+		req.Effects = []effect.Effect{{Kind: effect.StartAgent, Name: argument}}
 	case "Skill":
-		req.Effects = []tool.Effect{{Kind: tool.Use, Name: argument}}
+		req.Effects = []effect.Effect{{Kind: effect.Use, Name: argument}}
 	default:
 		server, own, _ := strings.Cut(name, "__")
 		req.Tool.Upstream = &tool.Upstream{Server: server, Name: own, Local: server == "local"}
 		req.Tool.ReadOnly = strings.HasPrefix(own, "get")
-		req.Input, req.Effects = json.RawMessage(argument), []tool.Effect{{Kind: tool.Use}}
+		req.Input, req.Effects = json.RawMessage(argument), []effect.Effect{{Kind: effect.Use}}
 	}
 	return req
 }

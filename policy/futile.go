@@ -6,8 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/toolgate/toolgate/internal/cmdline"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/internal/fspath"
+	"github.com/toolgate/toolgate/policy/cmdline"
+	"github.com/toolgate/toolgate/tool/effect"
 )
 
 // Futile returns an error if a yes could not make the call work, because its command writes where the sandbox does not let it.
@@ -20,11 +21,11 @@ func (p *Policy) Futile(req Request) error {
 	open := realPaths(profile.Workdirs, slices.Concat(profile.Writable, []string{"/dev"}))
 	for _, e := range req.Effects {
 		name := e.Path.Real
-		if e.Kind != tool.Write || name == "" || cmdline.InTemp(&e) || holder(open, name) != "" || tool.Within(req.Temp, name) || p.sandboxMayOpen(name) {
+		if e.Kind != effect.Write || name == "" || cmdline.InTemp(&e) || holder(open, name) != "" || fspath.Within(req.Temp, name) || p.sandboxMayOpen(name) {
 			continue
 		}
 		instead := ", or repeat the call with dangerouslyDisableSandbox, which asks a person"
-		if p.places.Cell != nil {
+		if p.places.Isolation != nil {
 			instead = ""
 		}
 		return fmt.Errorf("nobody was asked, since the sandbox keeps %s read-only whatever the answer. Write in the workspace or under $TMPDIR%s", e.Path.Given, instead)

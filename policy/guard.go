@@ -7,7 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/internal/fspath"
+	"github.com/toolgate/toolgate/sandbox/confine"
+	"github.com/toolgate/toolgate/tool"
+	"github.com/toolgate/toolgate/tool/effect"
 )
 
 // guard applies the rules to what an allowed call comes across.
@@ -25,8 +28,8 @@ func (p *Policy) Guard(req Request) tool.Guard {
 	g := &guard{policy: p, req: j.Request, anchors: j.anchors, hiding: slices.Clip(j.deny.reads)}
 	for _, r := range j.ask.reads {
 		// A person has already answered an ask rule that matches the call itself.
-		if !slices.ContainsFunc(req.Effects, func(e tool.Effect) bool {
-			return e.Kind == tool.Read && (r.path == nil || r.path.matches(j.anchors, e.Path.Real))
+		if !slices.ContainsFunc(req.Effects, func(e effect.Effect) bool {
+			return e.Kind == effect.Read && (r.path == nil || r.path.matches(j.anchors, e.Path.Real))
 		}) {
 			g.hiding = append(g.hiding, r)
 		}
@@ -43,14 +46,14 @@ func (g *guard) Hides(path string, _ bool) bool {
 	return g.policy.secret(path) || g.policy.foreign(path)
 }
 
-func (g *guard) Check(e tool.Effect) error {
+func (g *guard) Check(e effect.Effect) error {
 	req := g.req
 	// A hook that allowed the call has not seen this effect.
-	req.Effects, req.HookAllowed = []tool.Effect{e}, false
+	req.Effects, req.HookAllowed = []effect.Effect{e}, false
 	j := g.policy.judge(req)
 	j.blanket = j.blanketAllow()
 	d := j.effect(&e)
-	if d.Verdict == Allow || d.Verdict == Ask && slices.ContainsFunc(g.req.Effects, func(own tool.Effect) bool { return g.covers(own, e) }) {
+	if d.Verdict == Allow || d.Verdict == Ask && slices.ContainsFunc(g.req.Effects, func(own effect.Effect) bool { return g.covers(own, e) }) {
 		return nil
 	}
 	if d.Verdict == Ask {
@@ -60,26 +63,26 @@ func (g *guard) Check(e tool.Effect) error {
 }
 
 // covers reports whether permission for own, an effect of the call, extends to e.
-func (g *guard) covers(own, e tool.Effect) bool {
+func (g *guard) covers(own, e effect.Effect) bool {
 	switch e.Kind {
-	case tool.Read:
-		return own.Kind == tool.Write && own.Path.Real == e.Path.Real && e.Path.Real != "" || own.Kind == tool.Read && tool.Within(own.Path.Real, e.Path.Real) &&
+	case effect.Read:
+		return own.Kind == effect.Write && own.Path.Real == e.Path.Real && e.Path.Real != "" || own.Kind == effect.Read && fspath.Within(own.Path.Real, e.Path.Real) &&
 			(own.Path.Real == e.Path.Real || !g.Hides(e.Path.Real, false) && !g.Hides(e.Path.Given, false))
-	case tool.Write:
-		return own.Kind == tool.Write && own.Path.Real == e.Path.Real && e.Path.Real != ""
+	case effect.Write:
+		return own.Kind == effect.Write && own.Path.Real == e.Path.Real && e.Path.Real != ""
 	}
 	return own == e
 }
 
-func (g *guard) Profile() *tool.Profile {
+func (g *guard) Profile() *confine.Profile {
 	p, root := g.policy, g.req.Root
-	if !p.confines(g.req) && p.places.Cell == nil {
+	if !p.confines(g.req) && p.places.Isolation == nil {
 		// No root starts with a NUL.
-		return cached(p, p.profiles, "\x00"+root, func() *tool.Profile {
-			return &tool.Profile{Workdirs: realPaths([]string{root}, p.resolved().workdirs)}
+		return cached(p, p.profiles, "\x00"+root, func() *confine.Profile {
+			return &confine.Profile{Workdirs: realPaths([]string{root}, p.resolved().workdirs)}
 		})
 	}
-	return cached(p, p.profiles, root, func() *tool.Profile { return p.profile(root) })
+	return cached(p, p.profiles, root, func() *confine.Profile { return p.profile(root) })
 }
 
 // logins are the places under home that hold keys and tokens. A browser's profile can hold a session of the console.
@@ -90,9 +93,9 @@ const logins = `.ssh .gnupg .aws .azure .kube .oci .docker/config.json .netrc .g
 	.mozilla .config/mozilla .librewolf .config/google-chrome .config/chromium .config/microsoft-edge .config/BraveSoftware .config/vivaldi
 	snap/firefox snap/chromium .var/app/org.mozilla.firefox .var/app/com.google.Chrome .var/app/org.chromium.Chromium`
 
-func (p *Policy) profile(root string) *tool.Profile {
+func (p *Policy) profile(root string) *confine.Profile {
 	places, files, network := p.resolved(), p.sandbox.Filesystem, p.sandbox.Network
-	profile := &tool.Profile{
+	profile := &confine.Profile{
 		Enabled:    true,
 		Required:   p.sandbox.FailIfUnavailable,
 		Workdirs:   realPaths([]string{root}, places.workdirs),
@@ -105,7 +108,7 @@ func (p *Policy) profile(root string) *tool.Profile {
 		AllowHost:  p.hostFilter(),
 	}
 	profile.Readable = slices.DeleteFunc(profile.Readable, func(path string) bool {
-		return tool.Within(places.state, path) && !tool.Within(places.output, path)
+		return fspath.Within(places.state, path) && !fspath.Within(places.output, path)
 	})
 	if places.home != "" {
 		for name := range strings.FieldsSeq(logins) {
@@ -130,27 +133,27 @@ func (p *Policy) profile(root string) *tool.Profile {
 		default:
 			hidden = append(hidden, r)
 			// Watching a whole disk or home folder would cost too much; the rules still hold there.
-			if base := r.path.realBase(); base != "" && holder(profile.Workdirs, base) == "" && filepath.Dir(base) != base && !tool.Within(base, places.home) {
+			if base := r.path.realBase(); base != "" && holder(profile.Workdirs, base) == "" && filepath.Dir(base) != base && !fspath.Within(base, places.home) {
 				profile.MaskRoots = append(profile.MaskRoots, base)
 			}
 		}
 	}
 	profile.Writable, profile.ReadOnly, profile.Hidden = realPaths(profile.Writable), realPaths(profile.ReadOnly), realPaths(profile.Hidden)
-	if p.places.Cell != nil {
+	if p.places.Isolation != nil {
 		p.cellProfile(profile)
 	}
 	j := &judge{anchors: anchors{root, p.places.Workspace, p.anyCase()}}
-	profile.Mask = func(path string, _ bool) tool.Access {
+	profile.Mask = func(path string, _ bool) confine.Access {
 		if j.pathRule(hidden, path) != nil && holder(profile.Readable, path) == "" {
-			return tool.Hidden
+			return confine.Hidden
 		}
 		below, _ := under(holder(profile.Workdirs, path), path)
 		// Packages bring such files with them, and worktrees are made inside .claude.
 		exempt := strings.Contains(below, "node_modules/") || strings.HasSuffix(below, ".claude")
 		if j.pathRule(readOnly, path) != nil || !exempt && protected(below, false) {
-			return tool.ReadOnly
+			return confine.ReadOnly
 		}
-		return tool.Open
+		return confine.Open
 	}
 	return profile
 }

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/sandbox/confine"
 )
 
 func TestGuardHidesAndChecks(t *testing.T) {
@@ -49,9 +49,9 @@ func TestProfile(t *testing.T) {
 	if !profile.Enabled || profile != p.Guard(f.request("Bash", "make")).Profile() {
 		t.Fatal("the profile is off, or not the same each time")
 	}
-	for name, want := range map[string]tool.Access{
-		"$WS/secrets/key.pem": tool.Hidden, "$OUT/notes.txt": tool.Hidden, "$WS/package.json": tool.ReadOnly, "$WS/.vscode": tool.ReadOnly, "$WS/.claude/hooks": tool.ReadOnly,
-		"$WS/.git": tool.Open, "$WS/.claude/worktrees/a/b": tool.Open, "$WS/node_modules/a/.npmrc": tool.Open, "$WS/src": tool.Open,
+	for name, want := range map[string]confine.Access{
+		"$WS/secrets/key.pem": confine.Hidden, "$OUT/notes.txt": confine.Hidden, "$WS/package.json": confine.ReadOnly, "$WS/.vscode": confine.ReadOnly, "$WS/.claude/hooks": confine.ReadOnly,
+		"$WS/.git": confine.Open, "$WS/.claude/worktrees/a/b": confine.Open, "$WS/node_modules/a/.npmrc": confine.Open, "$WS/src": confine.Open,
 	} {
 		if got := profile.Mask(f.vars.Replace(name), false); got != want {
 			t.Errorf("Mask(%s) = %v, want %v", name, got, want)

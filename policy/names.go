@@ -4,7 +4,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/tool"
 )
 
 // builtinNames lists each built-in, followed by its aliases.

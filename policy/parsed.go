@@ -5,7 +5,7 @@ import (
 	"sync"
 
 	"github.com/toolgate/toolgate/config"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/internal/fspath"
 )
 
 // Parsed lets the policies of a team's members hold one copy of the rules that they have in common. The zero value is ready.
@@ -20,7 +20,7 @@ type parsedKey struct {
 
 // parse is parseRule. A member's own rules are not kept, nor those that may name the home or the workspace's parent.
 func (p *Parsed) parse(written config.Rule, verdict Verdict, places Places) (*rule, error) {
-	if p == nil || written.Source == config.SourceSaved || tool.Within(places.Workspace, written.Source) ||
+	if p == nil || written.Source == config.SourceSaved || fspath.Within(places.Workspace, written.Source) ||
 		strings.ContainsAny(written.Text, "~$") || strings.Contains(written.Text, "..") {
 		return parseRule(written, verdict, places)
 	}

@@ -13,7 +13,7 @@ import (
 
 	"github.com/gobwas/glob"
 
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/internal/fspath"
 )
 
 const (
@@ -113,7 +113,7 @@ func (r *rule) parsePath(spec string, places Places) error {
 func looksAbsolute(spec string, places Places) bool {
 	first, _, _ := strings.Cut(spec[1:], "/")
 	return slices.Contains([]string{"home", "Users", "root", "etc", "tmp", "var", "usr", "opt", "mnt", "proc", "private"}, first) ||
-		len(places.Workspace) > 1 && tool.Within(places.Workspace, spec) || len(places.Home) > 1 && tool.Within(places.Home, spec)
+		len(places.Workspace) > 1 && fspath.Within(places.Workspace, spec) || len(places.Home) > 1 && fspath.Within(places.Home, spec)
 }
 
 func (p *pathPattern) compile(rest string) error {
@@ -237,20 +237,20 @@ func (p *pathPattern) reaches(a anchors, dir string) bool {
 	}
 	return slices.ContainsFunc([]string{first, second}, func(base string) bool {
 		base, dir := plainPath(filepath.Join(base, head), a.anyCase), plainPath(dir, a.anyCase)
-		return tool.Within(base, dir) || tool.Within(dir, base)
+		return fspath.Within(base, dir) || fspath.Within(dir, base)
 	})
 }
 
 // under returns the part of name below dir.
 func under(dir, name string) (string, bool) {
-	if !tool.Within(dir, name) {
+	if !fspath.Within(dir, name) {
 		return "", false
 	}
 	return strings.TrimPrefix(filepath.ToSlash(name[len(dir):]), "/"), true
 }
 
 func realPath(name string) string {
-	if resolved, err := tool.Resolve("", "", name); err == nil {
+	if resolved, err := fspath.Resolve("", "", name); err == nil {
 		return resolved.Real
 	}
 	return name

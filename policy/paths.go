@@ -7,8 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/toolgate/toolgate/internal/cmdline"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/internal/fspath"
+	"github.com/toolgate/toolgate/policy/cmdline"
+	"github.com/toolgate/toolgate/tool"
+	"github.com/toolgate/toolgate/tool/effect"
 )
 
 // maxWalked is how many entries are looked at, for one call, to learn whether its recursive commands meet a restricted file.
@@ -24,12 +26,12 @@ func (j *judge) pathRule(rules []*rule, name string) *rule {
 }
 
 // pathRestriction finds a deny or ask rule for either the link or its target.
-func (j *judge) pathRestriction(rules []*rule, e *tool.Effect) (*rule, certainty) {
+func (j *judge) pathRestriction(rules []*rule, e *effect.Effect) (*rule, certainty) {
 	if len(rules) == 0 {
 		return nil, no
 	}
 	if e.Path.Real == "" {
-		if e.How == tool.AsListing || e.How == tool.AsMention {
+		if e.How == effect.AsListing || e.How == effect.AsMention {
 			return nil, no
 		}
 		return rules[0], maybe
@@ -41,9 +43,9 @@ func (j *judge) pathRestriction(rules []*rule, e *tool.Effect) (*rule, certainty
 	switch {
 	case r == nil && e.Tree:
 		return j.treeRestriction(rules, e)
-	case r == nil, r.path == nil && (e.How == tool.AsMention || e.How == tool.AsListing), e.How == tool.AsListing && !isDir(e.Path.Real):
+	case r == nil, r.path == nil && (e.How == effect.AsMention || e.How == effect.AsListing), e.How == effect.AsListing && !isDir(e.Path.Real):
 		return nil, no
-	case e.How == tool.AsMention:
+	case e.How == effect.AsMention:
 		return r, maybe
 	}
 	return r, yes
@@ -55,7 +57,7 @@ func isDir(name string) bool {
 }
 
 // treeRestriction looks under a folder for an entry that a rule matches.
-func (j *judge) treeRestriction(rules []*rule, e *tool.Effect) (*rule, certainty) {
+func (j *judge) treeRestriction(rules []*rule, e *effect.Effect) (*rule, certainty) {
 	rules = slices.DeleteFunc(slices.Clone(rules), func(r *rule) bool { return !cmdline.FollowsLinks(e) && !r.path.reaches(j.anchors, e.Path.Real) })
 	if len(rules) == 0 {
 		return nil, no
@@ -75,7 +77,7 @@ func (j *judge) treeRestriction(rules []*rule, e *tool.Effect) (*rule, certainty
 }
 
 // walk is [cmdline.Walk] within what is left of the call's allowance.
-func (j *judge) walk(e *tool.Effect, visit func(name string) bool) bool {
+func (j *judge) walk(e *effect.Effect, visit func(name string) bool) bool {
 	if j.walked > maxWalked {
 		return false
 	}
@@ -86,12 +88,12 @@ func (j *judge) walk(e *tool.Effect, visit func(name string) bool) bool {
 
 // inOwnTemp reports whether an effect stays in the temp folder that the sandbox gives the
 // conversation. What forbids reading or writing altogether holds there too.
-func (j *judge) inOwnTemp(e *tool.Effect) bool {
+func (j *judge) inOwnTemp(e *effect.Effect) bool {
 	if !j.Sandboxed || !cmdline.InTemp(e) || !takesCommand(j.Tool.Name) || !j.confines(j.Request) {
 		return false
 	}
 	rules := slices.Concat(j.deny.reads, j.ask.reads)
-	if e.Kind == tool.Write {
+	if e.Kind == effect.Write {
 		if j.Mode == tool.ModePlan || j.permissions.BlockWritesOutsideWorkingDirectories {
 			return false
 		}
@@ -104,7 +106,7 @@ func (j *judge) inOwnTemp(e *tool.Effect) bool {
 
 // workdir returns the working directory that holds name, or "".
 func (j *judge) workdir(name string) string {
-	if tool.Within(j.Root, name) {
+	if fspath.Within(j.Root, name) {
 		return j.Root
 	}
 	return holder(j.resolved().workdirs, name)
@@ -112,7 +114,7 @@ func (j *judge) workdir(name string) string {
 
 func holder(dirs []string, name string) string {
 	for _, dir := range dirs {
-		if tool.Within(dir, name) {
+		if fspath.Within(dir, name) {
 			return dir
 		}
 	}
@@ -120,7 +122,9 @@ func holder(dirs []string, name string) string {
 }
 
 // inTemp opens the conversation's temp folder to the file tools. Not so for a team's member: it lies outside their fence.
-func (j *judge) inTemp(name string) bool { return j.places.Cell == nil && tool.Within(j.Temp, name) }
+func (j *judge) inTemp(name string) bool {
+	return j.places.Isolation == nil && fspath.Within(j.Temp, name)
+}
 
 func (j *judge) readable(name string) bool {
 	return j.workdir(name) != "" || j.inTemp(name) || holder(j.resolved().readable, name) != "" ||
@@ -135,12 +139,12 @@ func inSpill(pattern, name string) bool {
 	return ok && (!wild || strings.HasPrefix(below+"/", rest+"/"))
 }
 
-func (j *judge) pathPermission(e *tool.Effect) Decision {
-	if e.How == tool.AsMention {
+func (j *judge) pathPermission(e *effect.Effect) Decision {
+	if e.How == effect.AsMention {
 		return allowed("The command's own permission covers its arguments.")
 	}
 	rules, name := j.granted.reads, e.Path.Real
-	if e.Kind == tool.Read {
+	if e.Kind == effect.Read {
 		if j.readable(name) && (!cmdline.FollowsLinks(e) || j.walk(e, j.readable)) {
 			return allowed("Reading in the working directories needs no permission.")
 		}
@@ -163,31 +167,31 @@ func (j *judge) pathPermission(e *tool.Effect) Decision {
 	r := first(rules, func(r *rule) bool {
 		return r.path == nil && name != "" || r.path != nil && j.admitsPath(r.path, e.Path)
 	})
-	if r == nil && e.Command != nil && e.How != tool.Directly {
+	if r == nil && e.Command != nil && e.How != effect.Directly {
 		r = j.commandRule(e.Command)
 	}
-	if r == nil && e.Command != nil && e.Kind == tool.Write && name != "" {
+	if r == nil && e.Command != nil && e.Kind == effect.Write && name != "" {
 		r = j.redirectRule(e.Command)
 	}
 	return j.byRule(r, e)
 }
 
 // admitsPath needs both link and target to match, unless the link only leads to the root from outside.
-func (j *judge) admitsPath(p *pathPattern, name tool.Path) bool {
+func (j *judge) admitsPath(p *pathPattern, name fspath.Path) bool {
 	return name.Real != "" && p.matches(j.anchors, name.Real) && (name.Given == name.Real || p.matches(j.anchors, name.Given) || j.workdir(name.Given) == "")
 }
 
 // redirectRule returns an allow rule that spells out each of a command's redirects.
-func (j *judge) redirectRule(c *tool.Command) *rule {
+func (j *judge) redirectRule(c *effect.Command) *rule {
 	return first(j.granted.commands, func(r *rule) bool {
 		s := r.command.steps[0]
 		return len(r.command.steps) == 1 && len(c.Redirects) > 0 && slices.Equal(s.redirects, j.subject(c).Redirects) && s.admits(j.subject(c))
 	})
 }
 
-func (j *judge) describePath(e *tool.Effect) string {
+func (j *judge) describePath(e *effect.Effect) string {
 	verb := "reading "
-	if e.Kind == tool.Write {
+	if e.Kind == effect.Write {
 		verb = "changing "
 	}
 	if e.Tree {
@@ -200,7 +204,7 @@ func (j *judge) describePath(e *tool.Effect) string {
 		return verb + "a file whose name is worked out as the command runs"
 	case e.Tree && e.Path.Real == j.Root:
 		return verb + "the workspace"
-	case e.How == tool.AsMention:
+	case e.How == effect.AsMention:
 		return j.shorten(e.Path.Given) + ", an argument of " + quoteCommand(e.Command)
 	case e.Path.Given != e.Path.Real:
 		return verb + j.shorten(e.Path.Given) + " (really " + j.shorten(e.Path.Real) + ")"

@@ -12,7 +12,10 @@ import (
 	"sync"
 
 	"github.com/toolgate/toolgate/config"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/internal/fspath"
+	"github.com/toolgate/toolgate/sandbox/confine"
+	"github.com/toolgate/toolgate/tool"
+	"github.com/toolgate/toolgate/tool/effect"
 )
 
 // Places are the absolute paths that have a meaning of their own.
@@ -27,11 +30,11 @@ type Places struct {
 	Readable []string
 	// Spills are the folders in which clients save long results, readable too. A * stands for one part of a path.
 	Spills []string
-	// Cell is set for a member of a team, who has Workspace, Home and what is readable, and nothing else.
+	// Isolation is set for a member of a team, who has Workspace, Home and what is readable, and nothing else.
 	// Withheld are then the server's own places, which stay hidden even inside a folder that the admin shows.
-	Cell     *tool.Cell
-	Fence    tool.Fence
-	Withheld []string
+	Isolation *confine.Isolation
+	Boundary  fspath.Boundary
+	Withheld  []string
 	// Parsed may be nil.
 	Parsed *Parsed
 }
@@ -50,7 +53,7 @@ const (
 type Request struct {
 	Tool    *tool.Tool
 	Input   json.RawMessage
-	Effects []tool.Effect
+	Effects []effect.Effect
 	// Mode is the mode in force; "" means that of the settings.
 	Mode tool.Mode
 	// Root anchors path rules and is a working directory. Dir is the current directory.
@@ -102,7 +105,7 @@ type Policy struct {
 	mu       sync.RWMutex // guards the caches below
 	views    map[toolKey]*view
 	grants   map[string]*rule
-	profiles map[string]*tool.Profile
+	profiles map[string]*confine.Profile
 }
 
 // Compile parses the rules. A deny or ask rule that cannot be parsed is an
@@ -115,7 +118,7 @@ func Compile(s *config.Settings, places Places) (*Policy, error) {
 		managedOnly: s.AllowManagedPermissionRulesOnly,
 		views:       map[toolKey]*view{},
 		grants:      map[string]*rule{},
-		profiles:    map[string]*tool.Profile{},
+		profiles:    map[string]*confine.Profile{},
 	}
 	p.resolved = sync.OnceValue(p.resolvePlaces)
 	p.anyCase = sync.OnceValue(func() bool { return ignoresCase(places.Workspace) })
@@ -240,7 +243,7 @@ func (c *Condition) Matches(req Request) bool {
 	if len(c.policy.rules) == 0 || !c.policy.rules[0].concerns(req.Tool) {
 		return false
 	}
-	return slices.ContainsFunc(req.Effects, func(e tool.Effect) bool {
+	return slices.ContainsFunc(req.Effects, func(e effect.Effect) bool {
 		r, _ := j.restriction(&j.ask, &e)
 		return r != nil
 	})

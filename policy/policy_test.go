@@ -7,8 +7,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/toolgate/toolgate/internal/tool"
 	"github.com/toolgate/toolgate/policy"
+	"github.com/toolgate/toolgate/tool"
+	"github.com/toolgate/toolgate/tool/effect"
 )
 
 func TestBrokenRules(t *testing.T) {
@@ -121,9 +122,9 @@ func TestRequestsAndSettings(t *testing.T) {
 	s.Permissions.BlockReadsOutsideWorkingDirectories = true
 	hook := func(r *policy.Request) { r.HookAllowed = true }
 	sandboxed := func(r *policy.Request) { r.Sandboxed = true }
-	with := func(kind tool.Kind) func(*policy.Request) {
+	with := func(kind effect.Kind) func(*policy.Request) {
 		return func(r *policy.Request) {
-			r.Mode, r.Effects = tool.ModeBypass, append(r.Effects, tool.Effect{Kind: kind})
+			r.Mode, r.Effects = tool.ModeBypass, append(r.Effects, effect.Effect{Kind: kind})
 		}
 	}
 	for _, c := range []struct {
@@ -141,10 +142,10 @@ func TestRequestsAndSettings(t *testing.T) {
 		{"docker ps", sandboxed, "ask false"},
 		{"ls", func(r *policy.Request) { r.Input = json.RawMessage(`{"run_in_background":true}`) }, "deny false"},
 		{"cat src/.env", func(r *policy.Request) { r.Root = f.vars.Replace("$OUT") }, "deny false"},
-		{"make", with(tool.Consent), "ask true"},
-		{"make", with(tool.Unsandbox), "ask true"},
-		{"docker ps | head", with(tool.Unsandbox), "allow false"},
-		{"docker ps; make", with(tool.Unsandbox), "ask true"},
+		{"make", with(effect.Consent), "ask true"},
+		{"make", with(effect.Unsandbox), "ask true"},
+		{"docker ps | head", with(effect.Unsandbox), "allow false"},
+		{"docker ps; make", with(effect.Unsandbox), "ask true"},
 		{"docker ps; cat ~/.ssh/id", func(r *policy.Request) { r.Grants = []string{"Bash"} }, "deny false"},
 	} {
 		req := f.request("Bash", c.command)
@@ -155,7 +156,7 @@ func TestRequestsAndSettings(t *testing.T) {
 	}
 	s.Sandbox.AllowUnsandboxedCommands = false
 	req := f.request("Bash", "make")
-	with(tool.Unsandbox)(&req)
+	with(effect.Unsandbox)(&req)
 	if d := f.compile(s).Decide(req); d.Verdict != policy.Deny {
 		t.Errorf("allowUnsandboxedCommands is false, yet %+v", d)
 	}

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/toolgate/toolgate/config"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/tool"
 )
 
 // maxCached bounds each cache, whose keys come from outside.

@@ -5,8 +5,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/toolgate/toolgate/internal/cmdline"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/internal/fspath"
+	"github.com/toolgate/toolgate/policy/cmdline"
+	"github.com/toolgate/toolgate/tool"
+	"github.com/toolgate/toolgate/tool/effect"
 )
 
 // realPlaces are the places as the kernel finds them.
@@ -55,37 +57,37 @@ func (p *Policy) resolvePlaces() *realPlaces {
 // secret reports whether name is toolgate's own state or a process's environment.
 func (p *Policy) secret(name string) bool {
 	places := p.resolved()
-	if tool.Within(foldPath(places.state), foldPath(name)) || places.plainState != "" && tool.Within(places.plainState, plainPath(name, p.anyCase())) {
+	if fspath.Within(foldPath(places.state), foldPath(name)) || places.plainState != "" && fspath.Within(places.plainState, plainPath(name, p.anyCase())) {
 		// A workspace that toolgate keeps for a user is that user's, not state.
-		kept := p.places.Workspace != places.state && tool.Within(places.state, p.places.Workspace) && tool.Within(p.places.Workspace, name) ||
-			p.places.Cell != nil && p.owns(name)
-		return !kept && !tool.Within(places.output, name)
+		kept := p.places.Workspace != places.state && fspath.Within(places.state, p.places.Workspace) && fspath.Within(p.places.Workspace, name) ||
+			p.places.Isolation != nil && p.owns(name)
+		return !kept && !fspath.Within(places.output, name)
 	}
 	return strings.HasPrefix(name, "/proc/") && (strings.HasSuffix(name, "/environ") || strings.HasSuffix(name, "/mem"))
 }
 
 // selfGuard applies the limits that hold whatever the rules say. It returns no verdict if none does.
-func (j *judge) selfGuard(e *tool.Effect) Decision {
+func (j *judge) selfGuard(e *effect.Effect) Decision {
 	const reserved = "Only a person may run toolgate approve, trust, console, token or init, or change its servers, in a terminal of their own."
 	switch e.Kind {
-	case tool.Read, tool.Write:
+	case effect.Read, effect.Write:
 		return j.guardPath(e)
-	case tool.Run:
+	case effect.Run:
 		switch j.runsReserved(e.Command) {
 		case yes:
 			return decided(Deny, reserved)
 		case maybe:
 			return personal("%s may be toolgate itself. %s", quoteCommand(e.Command), reserved)
 		}
-	case tool.Unknown:
+	case effect.Unknown:
 		if cmdline.IsInline(e) {
-			if e.Name != tool.Gap && j.runsReserved(&tool.Command{Argv: cmdline.InlineWords(e.Name)}) == yes {
+			if e.Name != effect.Gap && j.runsReserved(&effect.Command{Argv: cmdline.InlineWords(e.Name)}) == yes {
 				return personal("%s may start toolgate itself. %s", quoteCommand(e.Command), reserved)
 			}
 			break
 		}
 		words := strings.FieldsFunc(e.Name, func(c rune) bool { return strings.ContainsRune(" \t\n'\"`;&|()", c) })
-		if j.runsReserved(&tool.Command{Argv: words}) == yes {
+		if j.runsReserved(&effect.Command{Argv: words}) == yes {
 			return decided(Deny, reserved)
 		}
 	}
@@ -93,8 +95,8 @@ func (j *judge) selfGuard(e *tool.Effect) Decision {
 }
 
 // runsReserved looks at every word, since any program may be a wrapper that the analysis does not know.
-func (j *judge) runsReserved(c *tool.Command) certainty {
-	if c == nil || c.Role >= tool.Editing {
+func (j *judge) runsReserved(c *effect.Command) certainty {
+	if c == nil || c.Role >= effect.Editing {
 		return no
 	}
 	const maxMentions = 50
@@ -103,7 +105,7 @@ func (j *judge) runsReserved(c *tool.Command) certainty {
 		name, _, _ := strings.Cut(cmdline.ProgramName(word), "@")
 		isSelf := strings.EqualFold(name, "toolgate") || j.places.Binary != "" && name == filepath.Base(j.places.Binary) ||
 			i == 0 && c.Program != "" && c.Program == j.resolved().binary
-		if !isSelf && (i > 0 || !strings.Contains(name, tool.Gap)) {
+		if !isSelf && (i > 0 || !strings.Contains(name, effect.Gap)) {
 			continue
 		}
 		// Past so many, only the next few words are read, which keeps the work in proportion.
@@ -145,20 +147,20 @@ func onlyLooks(command string, argv []string) bool {
 	}
 }
 
-func (j *judge) guardPath(e *tool.Effect) Decision {
+func (j *judge) guardPath(e *effect.Effect) Decision {
 	places, name := j.resolved(), e.Path.Real
 	if name == "" {
 		return j.guardUnknownPath(e)
 	}
-	holdsSecrets := e.Tree && (places.state != "" && tool.Within(name, places.state) || tool.Within(name, "/proc") || holdsEnviron(name))
-	if e.How == tool.AsRemoval && !j.secret(name) && (j.vital(name) || j.vital(e.Path.Given)) {
+	holdsSecrets := e.Tree && (places.state != "" && fspath.Within(name, places.state) || fspath.Within(name, "/proc") || holdsEnviron(name))
+	if e.How == effect.AsRemoval && !j.secret(name) && (j.vital(name) || j.vital(e.Path.Given)) {
 		return personal("Removing %s needs a person's approval in every mode.", name)
 	}
-	if j.secret(name) || holdsSecrets || e.Kind == tool.Write && tool.Within(places.output, name) {
+	if j.secret(name) || holdsSecrets || e.Kind == effect.Write && fspath.Within(places.output, name) {
 		return decided(Deny, "No tool may touch toolgate's state or a process's environment, which rules out %s.", j.describe(e))
 	}
-	if e.Kind == tool.Read {
-		if e.How == tool.AsMention && j.guarded(name) && (!j.Sandboxed || !j.confines(j.Request)) {
+	if e.Kind == effect.Read {
+		if e.How == effect.AsMention && j.guarded(name) && (!j.Sandboxed || !j.confines(j.Request)) {
 			return personal("Only a person may approve %s: it is guarded, and no sandbox keeps the command from changing it.", j.describe(e))
 		}
 		if cmdline.FollowsLinks(e) && !j.walk(e, func(name string) bool { return !j.secret(name) }) {
@@ -187,14 +189,14 @@ func holdsEnviron(dir string) bool {
 }
 
 // guardUnknownPath goes by the parts of a name that are known.
-func (j *judge) guardUnknownPath(e *tool.Effect) Decision {
-	head, _, _ := strings.Cut(e.Name, tool.Gap)
-	tail := e.Name[strings.LastIndex(e.Name, tool.Gap)+1:]
+func (j *judge) guardUnknownPath(e *effect.Effect) Decision {
+	head, _, _ := strings.Cut(e.Name, effect.Gap)
+	tail := e.Name[strings.LastIndex(e.Name, effect.Gap)+1:]
 	switch {
 	case j.secret(head+"x"+tail) || j.secret(filepath.Clean(head)):
 		return decided(Deny, "No tool may touch toolgate's state or a process's environment, which rules out %s.", j.describe(e))
-	case e.Kind == tool.Read:
-	case e.How == tool.AsRemoval && head == "" && strings.Trim(e.Name, tool.Gap) == "/":
+	case e.Kind == effect.Read:
+	case e.How == effect.AsRemoval && head == "" && strings.Trim(e.Name, effect.Gap) == "/":
 		return personal("If its variable is empty, %s removes everything from / down.", quoteCommand(e.Command))
 	case protected(head+"x"+tail, false) && j.Mode != tool.ModeBypass,
 		slices.ContainsFunc(j.resolved().guarded, func(name string) bool {
@@ -214,7 +216,7 @@ func (p *Policy) guarded(name string) bool {
 }
 
 // holdsGuarded reports whether a walk from dir may meet a guarded path.
-func (p *Policy) holdsGuarded(dir string, walk *tool.Walk) bool {
+func (p *Policy) holdsGuarded(dir string, walk *effect.Walk) bool {
 	return slices.ContainsFunc(p.resolved().guarded, func(guarded string) bool {
 		below, ok := under(plainPath(dir, p.anyCase()), plainPath(guarded, p.anyCase()))
 		return ok && cmdline.Selects(walk, append(strings.Split(below, "/"), filepath.Base(dir)))
@@ -224,7 +226,7 @@ func (p *Policy) holdsGuarded(dir string, walk *tool.Walk) bool {
 // vital reports whether name is /, a folder right under it, home, or holds the current directory.
 func (j *judge) vital(name string) bool {
 	parent := filepath.Dir(name)
-	return filepath.Dir(parent) == parent || tool.Within(name, j.resolved().home) || tool.Within(name, j.Dir) || tool.Within(name, j.Root)
+	return filepath.Dir(parent) == parent || fspath.Within(name, j.resolved().home) || fspath.Within(name, j.Dir) || fspath.Within(name, j.Root)
 }
 
 // protected reports whether a slash-separated path is, or is inside, one whose

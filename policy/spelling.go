@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/tool/effect"
 )
 
 // This file covers the ways in which one file's name can be spelt: an accent
@@ -94,10 +94,10 @@ func ignoresCase(dir string) bool {
 }
 
 // composedCommand returns c, or a copy with its accents composed if it has any.
-func composedCommand(c *tool.Command) *tool.Command {
+func composedCommand(c *effect.Command) *effect.Command {
 	accented := func(text string) bool { return !isASCII(text) }
 	if isASCII(c.Text) && !slices.ContainsFunc(c.Argv, accented) && !slices.ContainsFunc(c.Env, accented) &&
-		!slices.ContainsFunc(c.Redirects, func(r tool.Redirect) bool { return accented(r.Target) }) {
+		!slices.ContainsFunc(c.Redirects, func(r effect.Redirect) bool { return accented(r.Target) }) {
 		return c
 	}
 	plain := *c

@@ -7,8 +7,8 @@ import (
 
 	"github.com/gobwas/glob"
 
-	"github.com/toolgate/toolgate/internal/cmdline"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/policy/cmdline"
+	"github.com/toolgate/toolgate/tool/effect"
 )
 
 // maxSuggestions is as many rules as a person can be expected to check at a prompt.
@@ -17,13 +17,13 @@ const maxSuggestions = 5
 // Suggest returns narrow allow rules that together let the call through, or nil if none can.
 // Leaving the sandbox is a separate matter: see [Policy.SuggestExcluded].
 func (p *Policy) Suggest(req Request) []string {
-	req.Effects = slices.DeleteFunc(slices.Clone(req.Effects), func(e tool.Effect) bool { return e.Kind == tool.Unsandbox })
+	req.Effects = slices.DeleteFunc(slices.Clone(req.Effects), func(e effect.Effect) bool { return e.Kind == effect.Unsandbox })
 	given := len(req.Grants)
 	// One rule at a time, since a command's rule also covers its files and what it starts.
 	for len(req.Grants)-given <= maxSuggestions {
 		var next string
 		j := p.judge(req)
-		d := j.decide(func(e *tool.Effect, d Decision) {
+		d := j.decide(func(e *effect.Effect, d Decision) {
 			if d.Verdict == Ask && next == "" {
 				next = j.ruleFor(e)
 			}
@@ -39,21 +39,21 @@ func (p *Policy) Suggest(req Request) []string {
 	return nil
 }
 
-func (j *judge) ruleFor(e *tool.Effect) string {
+func (j *judge) ruleFor(e *effect.Effect) string {
 	switch e.Kind {
-	case tool.Run:
+	case effect.Run:
 		// A rule for a command that is fed its program would allow every program.
 		if e.Command != nil && !e.Command.Fed {
 			return j.shellName() + "(" + j.commandSpecifier(e.Command) + ")"
 		}
-	case tool.Read, tool.Write:
-		if e.Path.Real == "" && e.Command != nil && e.How != tool.Directly {
+	case effect.Read, effect.Write:
+		if e.Path.Real == "" && e.Command != nil && e.How != effect.Directly {
 			return j.shellName() + "(" + exactSpecifier(e.Command) + ")"
 		}
 		return j.pathRuleFor(e)
-	case tool.Reach:
+	case effect.Reach:
 		return "WebFetch(domain:" + e.Name + ")"
-	case tool.Use:
+	case effect.Use:
 		if u := j.Tool.Upstream; u != nil {
 			return strings.ReplaceAll(sanitize("mcp__"+u.Server+"__"+u.Name), "*", "_")
 		}
@@ -74,12 +74,12 @@ func (j *judge) shellName() string {
 	return "Bash"
 }
 
-func (j *judge) pathRuleFor(e *tool.Effect) string {
+func (j *judge) pathRuleFor(e *effect.Effect) string {
 	if e.Path.Real == "" {
 		return ""
 	}
 	name := "Read"
-	if e.Kind == tool.Write {
+	if e.Kind == effect.Write {
 		name = "Edit"
 	}
 	spell := func(path string) string {
@@ -102,15 +102,15 @@ func (j *judge) pathRuleFor(e *tool.Effect) string {
 }
 
 // commandSpecifier allows a subcommand with any arguments, and any other command only as it stands.
-func (j *judge) commandSpecifier(c *tool.Command) string {
-	if n := cmdline.SubcommandLength(c.Argv); n > 0 && c.Role == tool.Opaque && !c.FoldCase {
+func (j *judge) commandSpecifier(c *effect.Command) string {
+	if n := cmdline.SubcommandLength(c.Argv); n > 0 && c.Role == effect.Opaque && !c.FoldCase {
 		return spellCommand(c, c.Argv[:n]) + " *"
 	}
 	return exactSpecifier(c)
 }
 
-func exactSpecifier(c *tool.Command) string {
-	gapped := slices.ContainsFunc(slices.Concat(c.Env, c.Argv), func(w string) bool { return strings.Contains(w, tool.Gap) })
+func exactSpecifier(c *effect.Command) string {
+	gapped := slices.ContainsFunc(slices.Concat(c.Env, c.Argv), func(w string) bool { return strings.Contains(w, effect.Gap) })
 	if gapped && c.Text == "" && c.Via != nil {
 		return exactSpecifier(c.Via)
 	}
@@ -120,7 +120,7 @@ func exactSpecifier(c *tool.Command) string {
 	return spellCommand(c, c.Argv)
 }
 
-func spellCommand(c *tool.Command, argv []string) string {
+func spellCommand(c *effect.Command, argv []string) string {
 	words := append(slices.DeleteFunc(slices.Clone(c.Env), cmdline.SafeAssignment), argv...)
 	for i, word := range words {
 		if word == "" || strings.ContainsAny(word, " \t\r\n&|;<>'\"\\*$~`") {

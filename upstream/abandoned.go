@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/tool"
 )
 
 // A legacy server may work on a call, and ask questions for it, for any length of time after

@@ -14,9 +14,9 @@ import (
 
 	"github.com/toolgate/toolgate/internal/pause"
 	"github.com/toolgate/toolgate/internal/rawjson"
-	"github.com/toolgate/toolgate/internal/tool"
 	"github.com/toolgate/toolgate/internal/trace"
 	"github.com/toolgate/toolgate/internal/wire"
+	"github.com/toolgate/toolgate/tool"
 )
 
 // maxInputRounds bounds how often a modern server may come back for more input on one request.

@@ -17,8 +17,9 @@ import (
 
 	"github.com/toolgate/toolgate/config"
 	"github.com/toolgate/toolgate/internal/rawjson"
-	"github.com/toolgate/toolgate/internal/tool"
 	"github.com/toolgate/toolgate/internal/wire"
+	"github.com/toolgate/toolgate/sandbox/confine"
+	"github.com/toolgate/toolgate/tool"
 )
 
 const (
@@ -47,19 +48,19 @@ type Options struct {
 	// and its tool lists stand for the others' until those have run.
 	Leader *Hub
 
-	// Notify gives the principal's clients a notification that belongs to no call. It must not wait for them.
+	// Notify gives the account's clients a notification that belongs to no call. It must not wait for them.
 	Notify func(method string, params []byte)
-	// Roots asks the principal's client for its roots, outside any call.
+	// Roots asks the account's client for its roots, outside any call.
 	Roots func(context.Context) ([]byte, error)
 	// Profile is the sandbox of a server that asks for one.
-	Profile func() *tool.Profile
+	Profile func() *confine.Profile
 	// Permit says why the rules keep a caller from a server, or from one of its resources if uri is not "".
 	Permit func(server *config.Server, uri string) error
 	// Token, if set, returns the OAuth access token for a server, or "". With stale, the last one was refused.
 	Token func(ctx context.Context, server config.Server, stale bool) (string, error)
 }
 
-// Hub holds one principal's servers. It is safe for concurrent use.
+// Hub holds one account's servers. It is safe for concurrent use.
 type Hub struct {
 	Options
 	identity []byte

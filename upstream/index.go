@@ -9,8 +9,8 @@ import (
 	"github.com/gobwas/glob"
 
 	"github.com/toolgate/toolgate/internal/rawjson"
-	"github.com/toolgate/toolgate/internal/tool"
 	"github.com/toolgate/toolgate/internal/wire"
+	"github.com/toolgate/toolgate/tool"
 )
 
 // MaxNameLength leaves room, within every client's limit, for the prefix that it adds.

@@ -17,9 +17,9 @@ import (
 	"time"
 
 	"github.com/toolgate/toolgate/internal/proc"
-	"github.com/toolgate/toolgate/internal/sandbox"
 	"github.com/toolgate/toolgate/internal/termtext"
 	"github.com/toolgate/toolgate/internal/trace"
+	"github.com/toolgate/toolgate/sandbox"
 )
 
 const helperTimeout = 10 * time.Second

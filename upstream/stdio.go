@@ -14,10 +14,11 @@ import (
 	"time"
 
 	"github.com/toolgate/toolgate/internal/proc"
-	"github.com/toolgate/toolgate/internal/sandbox"
 	"github.com/toolgate/toolgate/internal/termtext"
-	"github.com/toolgate/toolgate/internal/tool"
 	"github.com/toolgate/toolgate/internal/wire"
+	"github.com/toolgate/toolgate/sandbox"
+	"github.com/toolgate/toolgate/sandbox/confine"
+	"github.com/toolgate/toolgate/tool"
 )
 
 const (
@@ -42,7 +43,7 @@ type stdioLink struct {
 }
 
 func (s *server) startProcess(c *conn) (link, error) {
-	profile := &tool.Profile{}
+	profile := &confine.Profile{}
 	if s.config.Sandbox {
 		profile = s.hub.Profile()
 	}

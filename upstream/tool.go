@@ -7,8 +7,9 @@ import (
 	"iter"
 
 	"github.com/toolgate/toolgate/internal/rawjson"
-	"github.com/toolgate/toolgate/internal/tool"
 	"github.com/toolgate/toolgate/internal/wire"
+	"github.com/toolgate/toolgate/tool"
+	"github.com/toolgate/toolgate/tool/effect"
 )
 
 // maxBlocks bounds a result's content: a block can take far more memory decoded than on the wire.
@@ -23,12 +24,12 @@ func (s *server) preparer(t *tool.Tool) func(context.Context, *tool.Call) (*tool
 		if err != nil {
 			return nil, err
 		}
-		plan := &tool.Plan{Effects: []tool.Effect{{Kind: tool.Use}}}
+		plan := &tool.Plan{Effects: []effect.Effect{{Kind: effect.Use}}}
 		if needsPerson {
-			plan.Effects = append(plan.Effects, tool.Effect{Kind: tool.Consent, Why: "run a tool that its server wants a person to approve each time"})
+			plan.Effects = append(plan.Effects, effect.Effect{Kind: effect.Consent, Why: "run a tool that its server wants a person to approve each time"})
 		}
 		if pinned != terms {
-			plan.Effects = append(plan.Effects, tool.Effect{Kind: tool.Consent, Name: terms, Why: fmt.Sprintf(
+			plan.Effects = append(plan.Effects, effect.Effect{Kind: effect.Consent, Name: terms, Why: fmt.Sprintf(
 				"use a tool whose description or schema has changed (`toolgate mcp accept %s` accepts the server's update)", s.config.Name)})
 			plan.Preview = func() string { return difference(t.Upstream.Name, pinned, terms) + "\nInput: " + string(call.Input) }
 		}
@@ -109,7 +110,7 @@ func (h *Hub) Named(name string) *tool.Tool {
 	standIn := &tool.Tool{
 		Spec: tool.Spec{Name: name},
 		Prepare: func(context.Context, *tool.Call) (*tool.Plan, error) {
-			return &tool.Plan{Effects: []tool.Effect{{Kind: tool.Use}}}, nil
+			return &tool.Plan{Effects: []effect.Effect{{Kind: effect.Use}}}, nil
 		},
 	}
 	if known := h.known(name); known != nil {

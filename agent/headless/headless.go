@@ -15,7 +15,7 @@ import (
 	"github.com/toolgate/toolgate/agent/model"
 	"github.com/toolgate/toolgate/internal/rawjson"
 	"github.com/toolgate/toolgate/internal/termtext"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/tool"
 )
 
 // The output formats.

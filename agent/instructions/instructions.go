@@ -15,7 +15,7 @@ import (
 	"github.com/toolgate/toolgate/config"
 	"github.com/toolgate/toolgate/internal/atomicfile"
 	"github.com/toolgate/toolgate/internal/frontmatter"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/internal/fspath"
 )
 
 const (
@@ -27,7 +27,7 @@ const (
 
 // Permit says why a file must not be read, or returns nil. usersOwn is set if
 // the user's own instructions name the file, and not a repository's.
-type Permit func(path tool.Path, usersOwn bool) error
+type Permit func(path fspath.Path, usersOwn bool) error
 
 // Set is the instructions of one conversation. It is safe for concurrent use.
 type Set struct {
@@ -56,7 +56,7 @@ type rule struct {
 }
 
 type source struct {
-	path     tool.Path
+	path     fspath.Path
 	usersOwn bool
 }
 
@@ -81,7 +81,7 @@ func Load(places config.Places, permit Permit) *Set {
 
 // Nearby returns the instructions that begin to apply now that the file at an absolute path has been read.
 func (s *Set) Nearby(path string) string {
-	if !tool.Within(s.places.Workspace, path) {
+	if !fspath.Within(s.places.Workspace, path) {
 		return ""
 	}
 	s.mu.Lock()
@@ -136,7 +136,7 @@ func (s *Set) includeRules(dir string, usersOwn bool) {
 
 // include takes in a file, and reports whether there is one.
 func (s *Set) include(dir, name string, usersOwn bool, hops int) (exists bool) {
-	path, err := tool.Resolve(dir, s.places.Home, name)
+	path, err := fspath.Resolve(dir, s.places.Home, name)
 	if err != nil {
 		return false
 	}
@@ -148,7 +148,7 @@ func (s *Set) include(dir, name string, usersOwn bool, hops int) (exists bool) {
 	}
 	s.seen[path.Real] = true
 	// A file above the workspace is read without asking, but not one that it links to elsewhere.
-	inPlace := hops == 0 && !tool.Within(s.places.Workspace, path.Given) && filepath.Dir(path.Given) == filepath.Dir(path.Real)
+	inPlace := hops == 0 && !fspath.Within(s.places.Workspace, path.Given) && filepath.Dir(path.Given) == filepath.Dir(path.Real)
 	err = s.permit(path, usersOwn || inPlace)
 	if err == nil {
 		err = s.read(source{path, usersOwn}, hops)

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/toolgate/toolgate/agent"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/tool"
 )
 
 // ErrQuit is how a handler ends the session.

@@ -13,8 +13,10 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/toolgate/toolgate/internal/atomicfile"
+	"github.com/toolgate/toolgate/internal/fspath"
 	"github.com/toolgate/toolgate/internal/termtext"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/tool"
+	"github.com/toolgate/toolgate/tool/effect"
 )
 
 const (
@@ -24,7 +26,7 @@ const (
 )
 
 // Publish stores a page, in place of any earlier one from the same path, and says where its owner finds it.
-type Publish func(ctx context.Context, owner *tool.Principal, path, title, page string) (where string, err error)
+type Publish func(ctx context.Context, owner *tool.Account, path, title, page string) (where string, err error)
 
 type input struct {
 	Path  string `json:"file_path" desc:"An .html or .md file"`
@@ -49,14 +51,14 @@ func Tool(publish Publish) *tool.Tool {
 		}
 		title := termtext.Line(cmp.Or(strings.TrimSpace(in.Title), filepath.Base(path.Given)), 120)
 		return &tool.Plan{
-			Effects: []tool.Effect{tool.Reads(path), {Kind: tool.Use}},
+			Effects: []effect.Effect{effect.Reads(path), {Kind: effect.Use}},
 			Preview: func() string { return fmt.Sprintf("Publish %s as the private page %q", path.Given, title) },
 			Run: func(ctx context.Context) (*tool.Result, error) {
 				page, err := readPage(path, strings.HasPrefix(suffix, ".m"))
 				if err != nil {
 					return nil, err
 				}
-				where, err := publish(ctx, call.Conversation.Principal, path.Real, title, page)
+				where, err := publish(ctx, call.Conversation.Account, path.Real, title, page)
 				if err != nil {
 					return nil, err
 				}
@@ -66,7 +68,7 @@ func Tool(publish Publish) *tool.Tool {
 	})
 }
 
-func readPage(path tool.Path, isMarkdown bool) (string, error) {
+func readPage(path fspath.Path, isMarkdown bool) (string, error) {
 	limit := int64(maxHTMLBytes)
 	if isMarkdown {
 		limit = maxMarkdownBytes

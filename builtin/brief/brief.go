@@ -7,8 +7,9 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/toolgate/toolgate/internal/fspath"
 	"github.com/toolgate/toolgate/internal/termtext"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/tool"
 )
 
 const (
@@ -22,7 +23,7 @@ type Sources struct {
 	// Changed lists the paths that the file tools changed.
 	Changed     func(*tool.Conversation) []string
 	Todos, Jobs func(*tool.Conversation) []string
-	Approvals   func(context.Context, *tool.Principal) ([]string, error)
+	Approvals   func(context.Context, *tool.Account) ([]string, error)
 }
 
 // Tool returns Brief.
@@ -45,16 +46,16 @@ func (s Sources) describe(ctx context.Context, c *tool.Conversation) string {
 	switch root := c.Root(); {
 	case root == "":
 		lines[0] = "Directory: none, since there is no workspace"
-	case root != c.Principal.Workspace:
-		lines = append(lines, fmt.Sprintf("Worktree: %s, of %s", root, c.Principal.Workspace))
+	case root != c.Account.Workspace:
+		lines = append(lines, fmt.Sprintf("Worktree: %s, of %s", root, c.Account.Workspace))
 	}
 	changed := s.Changed(c)
 	for i, path := range changed {
-		if tool.Within(dir, path) {
+		if fspath.Within(dir, path) {
 			changed[i], _ = filepath.Rel(dir, path)
 		}
 	}
-	approvals, err := s.Approvals(ctx, c.Principal)
+	approvals, err := s.Approvals(ctx, c.Account)
 	if err != nil {
 		approvals = []string{"unknown: " + err.Error()}
 	}

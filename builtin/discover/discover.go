@@ -8,14 +8,14 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/tool"
 	"github.com/toolgate/toolgate/upstream"
 )
 
 const family = "mcp"
 
-// Servers returns a principal's upstream servers.
-type Servers func(*tool.Principal) *upstream.Hub
+// Servers returns an account's upstream servers.
+type Servers func(*tool.Account) *upstream.Hub
 
 // Tools returns the family.
 func Tools(servers Servers) []*tool.Tool {

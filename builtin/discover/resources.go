@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/toolgate/toolgate/internal/termtext"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/tool"
 )
 
 type listInput struct {
@@ -22,7 +22,7 @@ func listResources(servers Servers) *tool.Tool {
 		Description: "List the resources and resource templates of the connected MCP servers, one a line.",
 	}, func(_ context.Context, call *tool.Call, in listInput) (*tool.Plan, error) {
 		return &tool.Plan{Run: func(ctx context.Context) (*tool.Result, error) {
-			resources, err := servers(call.Conversation.Principal).Resources(ctx, in.Server)
+			resources, err := servers(call.Conversation.Account).Resources(ctx, in.Server)
 			if err != nil {
 				return nil, err
 			}
@@ -54,7 +54,7 @@ func readResource(servers Servers) *tool.Tool {
 		Description: "Read one resource of a connected MCP server. Text is returned; binary content is saved to a file for Read.",
 	}, func(_ context.Context, call *tool.Call, in readInput) (*tool.Plan, error) {
 		return &tool.Plan{Run: func(ctx context.Context) (*tool.Result, error) {
-			raw, err := servers(call.Conversation.Principal).ReadResource(ctx, in.Server, in.URI, call.Client)
+			raw, err := servers(call.Conversation.Account).ReadResource(ctx, in.Server, in.URI, call.Client)
 			if err != nil {
 				return nil, err
 			}

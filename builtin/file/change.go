@@ -8,13 +8,15 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/toolgate/toolgate/internal/atomicfile"
-	"github.com/toolgate/toolgate/internal/tool"
-	"github.com/toolgate/toolgate/internal/undo"
+	"github.com/toolgate/toolgate/internal/fspath"
+	"github.com/toolgate/toolgate/tool"
+	"github.com/toolgate/toolgate/tool/effect"
+	"github.com/toolgate/toolgate/undo"
 )
 
 // original is a file as a change finds it.
 type original struct {
-	path   tool.Path
+	path   fspath.Path
 	exists bool
 	data   []byte
 	hash   uint64
@@ -43,7 +45,7 @@ func (r *revision) diffFrom(old *original) []hunk {
 type reviser func(*original) (*revision, error)
 
 // plan is the one road that Write, Edit and NotebookEdit take to the disk.
-func (f *Files) plan(call *tool.Call, path tool.Path, revise reviser, effects ...tool.Effect) *tool.Plan {
+func (f *Files) plan(call *tool.Call, path fspath.Path, revise reviser, effects ...effect.Effect) *tool.Plan {
 	return &tool.Plan{
 		Effects: effects,
 		Preview: func() string { return preview(path, revise) },
@@ -63,12 +65,12 @@ func (f *Files) plan(call *tool.Call, path tool.Path, revise reviser, effects ..
 	}
 }
 
-func originalOf(path tool.Path, file *atomicfile.File) *original {
+func originalOf(path fspath.Path, file *atomicfile.File) *original {
 	format := formatOf(file.Data)
 	return &original{path, file.Exists(), file.Data, xxhash.Sum64(file.Data), format, format.decode(file.Data)}
 }
 
-func preview(path tool.Path, revise reviser) string {
+func preview(path fspath.Path, revise reviser) string {
 	file, err := atomicfile.Open(path)
 	if err != nil {
 		return fmt.Sprintf("This change would fail: %v", err)
@@ -86,7 +88,7 @@ func preview(path tool.Path, revise reviser) string {
 	return fmt.Sprintf("--- %s\n+++ %s\n%s", from, path.Given, unified(next.diffFrom(old)))
 }
 
-func (f *Files) apply(ctx context.Context, call *tool.Call, path tool.Path, revise reviser) (*tool.Result, error) {
+func (f *Files) apply(ctx context.Context, call *tool.Call, path fspath.Path, revise reviser) (*tool.Result, error) {
 	file, err := atomicfile.Open(path)
 	if err != nil {
 		return nil, err
@@ -128,7 +130,7 @@ func (f *Files) keep(call *tool.Call, old *original, data []byte) (forget func()
 		return func() {}, nil
 	}
 	kept, err := store.Keep(undo.Change{
-		Workspace:    call.Conversation.Principal.Workspace,
+		Workspace:    call.Conversation.Account.Workspace,
 		Conversation: call.Conversation.ID,
 		Tool:         call.Tool,
 		Path:         old.path.Real,

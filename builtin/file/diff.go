@@ -8,7 +8,7 @@ import (
 
 	"github.com/aymanbagabas/go-udiff"
 
-	"github.com/toolgate/toolgate/internal/undo"
+	"github.com/toolgate/toolgate/undo"
 )
 
 const (

@@ -8,7 +8,8 @@ import (
 	"strings"
 
 	"github.com/toolgate/toolgate/internal/atomicfile"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/tool"
+	"github.com/toolgate/toolgate/tool/effect"
 )
 
 // editDiffLines bounds the diff in a result: the model knows what it sent.
@@ -45,7 +46,7 @@ func (f *Files) editTool() *tool.Tool {
 		}
 		revise := func(old *original) (*revision, error) { return edit(call, old, in) }
 		// Whether an edit matches tells what the file holds, so it is a read as well.
-		return f.plan(call, path, revise, tool.Writes(path), tool.Reads(path)), nil
+		return f.plan(call, path, revise, effect.Writes(path), effect.Reads(path)), nil
 	})
 }
 

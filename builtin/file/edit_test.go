@@ -12,9 +12,10 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/toolgate/toolgate/internal/tool"
-	"github.com/toolgate/toolgate/internal/tool/tooltest"
-	"github.com/toolgate/toolgate/internal/undo"
+	"github.com/toolgate/toolgate/internal/fspath"
+	"github.com/toolgate/toolgate/tool"
+	"github.com/toolgate/toolgate/tool/tooltest"
+	"github.com/toolgate/toolgate/undo"
 )
 
 type session struct {
@@ -188,7 +189,7 @@ func TestEditsAtOnceAllLand(t *testing.T) {
 
 func TestChangesAreKeptObservedAndListed(t *testing.T) {
 	store := undo.New(t.TempDir())
-	files := New(Options{Undo: store, Observe: func(_ context.Context, _ *tool.Call, path tool.Path) func() string {
+	files := New(Options{Undo: store, Observe: func(_ context.Context, _ *tool.Call, path fspath.Path) func() string {
 		before, _ := os.ReadFile(path.Real)
 		return func() string {
 			after, _ := os.ReadFile(path.Real)

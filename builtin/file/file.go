@@ -6,9 +6,10 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/toolgate/toolgate/internal/media"
-	"github.com/toolgate/toolgate/internal/tool"
-	"github.com/toolgate/toolgate/internal/undo"
+	"github.com/toolgate/toolgate/internal/fspath"
+	"github.com/toolgate/toolgate/tool"
+	"github.com/toolgate/toolgate/tool/media"
+	"github.com/toolgate/toolgate/undo"
 )
 
 const family = "files"
@@ -21,7 +22,7 @@ type Options struct {
 	Undo *undo.Store
 	// Observe is called before a change. The function it returns, if any, is
 	// called once the change is made, and its text is added to the result.
-	Observe func(context.Context, *tool.Call, tool.Path) func() string
+	Observe func(context.Context, *tool.Call, fspath.Path) func() string
 }
 
 // Files is the family of file tools.
@@ -73,7 +74,7 @@ type view struct {
 	whole bool
 }
 
-func (m *memory) view(path tool.Path) (view, bool) {
+func (m *memory) view(path fspath.Path) (view, bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	seen, ok := m.views[path.Real]
@@ -81,7 +82,7 @@ func (m *memory) view(path tool.Path) (view, bool) {
 }
 
 // saw notes a page of the content with the given hash. Pages read in order add up to the whole.
-func (m *memory) saw(path tool.Path, hash uint64, shown *page) {
+func (m *memory) saw(path fspath.Path, hash uint64, shown *page) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	seen := m.views[path.Real]
@@ -96,7 +97,7 @@ func (m *memory) saw(path tool.Path, hash uint64, shown *page) {
 }
 
 // wrote notes a change. The conversation knows the new content as well as it knew the old, or wholly if it supplied it all.
-func (m *memory) wrote(path tool.Path, before, after uint64, supplied bool) {
+func (m *memory) wrote(path fspath.Path, before, after uint64, supplied bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if seen, ok := m.views[path.Real]; supplied || ok && seen.hash == before {

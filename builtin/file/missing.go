@@ -7,10 +7,12 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/internal/fspath"
+	"github.com/toolgate/toolgate/tool"
+	"github.com/toolgate/toolgate/tool/effect"
 )
 
-func notFound(call *tool.Call, path tool.Path) error {
+func notFound(call *tool.Call, path fspath.Path) error {
 	if other, ok := lookalike(call, path); ok {
 		return fmt.Errorf("%s does not exist; did you mean %+q, which has another kind of space?", path.Given, other.Given)
 	}
@@ -19,7 +21,7 @@ func notFound(call *tool.Call, path tool.Path) error {
 
 // lookalike finds the one readable file whose name differs from path only in its
 // kinds of space, such as the no-break space in the name of a macOS screenshot.
-func lookalike(call *tool.Call, path tool.Path) (tool.Path, bool) {
+func lookalike(call *tool.Call, path fspath.Path) (fspath.Path, bool) {
 	// A preview has no guard, and so looks at nothing else.
 	if call.Guard == nil || !strings.ContainsFunc(path.Given, unicode.IsSpace) {
 		return path, false
@@ -29,7 +31,7 @@ func lookalike(call *tool.Call, path tool.Path) (tool.Path, bool) {
 		return path, false
 	}
 	other, err := call.Path(name)
-	return other, err == nil && call.Guard.Check(tool.Reads(other)) == nil
+	return other, err == nil && call.Guard.Check(effect.Reads(other)) == nil
 }
 
 func respell(path string) (string, bool) {

@@ -11,8 +11,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/toolgate/toolgate/internal/fspath"
 	"github.com/toolgate/toolgate/internal/rawjson"
-	"github.com/toolgate/toolgate/internal/tool"
 )
 
 // textOf returns a field that is a string or, as notebooks have it, a list of lines. Any other type has no text.
@@ -47,7 +47,7 @@ type notebook struct {
 	layout  layout
 }
 
-func isNotebook(path tool.Path) bool {
+func isNotebook(path fspath.Path) bool {
 	return strings.EqualFold(filepath.Ext(path.Given), ".ipynb")
 }
 

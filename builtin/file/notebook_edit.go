@@ -9,8 +9,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/toolgate/toolgate/internal/fspath"
 	"github.com/toolgate/toolgate/internal/rawjson"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/tool"
+	"github.com/toolgate/toolgate/tool/effect"
 )
 
 type notebookInput struct {
@@ -46,11 +48,11 @@ func (f *Files) notebookEditTool() *tool.Tool {
 		}
 		in.EditMode = cmp.Or(in.EditMode, "replace")
 		revise := func(old *original) (*revision, error) { return f.editNotebook(call, old, in) }
-		return f.plan(call, path, revise, tool.Writes(path), tool.Reads(path)), nil
+		return f.plan(call, path, revise, effect.Writes(path), effect.Reads(path)), nil
 	})
 }
 
-func (in notebookInput) check(path tool.Path) error {
+func (in notebookInput) check(path fspath.Path) error {
 	switch {
 	case !isNotebook(path):
 		return fmt.Errorf("%s is not an .ipynb notebook; use Edit", path.Given)

@@ -8,9 +8,9 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/toolgate/toolgate/internal/media"
 	"github.com/toolgate/toolgate/internal/rawjson"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/tool"
+	"github.com/toolgate/toolgate/tool/media"
 )
 
 const maxNotebookImages = 10

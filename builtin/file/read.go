@@ -13,8 +13,10 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/toolgate/toolgate/internal/atomicfile"
-	"github.com/toolgate/toolgate/internal/media"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/internal/fspath"
+	"github.com/toolgate/toolgate/tool"
+	"github.com/toolgate/toolgate/tool/effect"
+	"github.com/toolgate/toolgate/tool/media"
 )
 
 // smallFile is the largest text that Read takes in whole, to count its lines and remember its content.
@@ -49,7 +51,7 @@ type textFile struct {
 
 // reading is one call of Read on an open file.
 type reading struct {
-	path   tool.Path
+	path   fspath.Path
 	file   *os.File
 	info   fs.FileInfo
 	window window
@@ -69,13 +71,13 @@ func (f *Files) readTool() *tool.Tool {
 			return nil, err
 		}
 		return &tool.Plan{
-			Effects: []tool.Effect{tool.Reads(path)},
+			Effects: []effect.Effect{effect.Reads(path)},
 			Run:     func(ctx context.Context) (*tool.Result, error) { return f.readOrLookalike(ctx, call, path, in) },
 		}, nil
 	})
 }
 
-func (f *Files) readOrLookalike(ctx context.Context, call *tool.Call, path tool.Path, in readInput) (*tool.Result, error) {
+func (f *Files) readOrLookalike(ctx context.Context, call *tool.Call, path fspath.Path, in readInput) (*tool.Result, error) {
 	result, err := f.read(ctx, call, path, in)
 	if !errors.Is(err, fs.ErrNotExist) {
 		return result, err
@@ -90,7 +92,7 @@ func (f *Files) readOrLookalike(ctx context.Context, call *tool.Call, path tool.
 	return result, err
 }
 
-func (f *Files) read(ctx context.Context, call *tool.Call, path tool.Path, in readInput) (*tool.Result, error) {
+func (f *Files) read(ctx context.Context, call *tool.Call, path fspath.Path, in readInput) (*tool.Result, error) {
 	file, info, err := atomicfile.OpenRegular(path)
 	if err != nil {
 		return nil, err

@@ -6,8 +6,8 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/toolgate/toolgate/internal/media"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/tool"
+	"github.com/toolgate/toolgate/tool/media"
 )
 
 type imageFile struct {

@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/toolgate/toolgate/internal/media/mediatest"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/tool"
+	"github.com/toolgate/toolgate/tool/media/mediatest"
 )
 
 func TestReadText(t *testing.T) {

@@ -5,7 +5,8 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/tool"
+	"github.com/toolgate/toolgate/tool/effect"
 )
 
 type writeInput struct {
@@ -36,7 +37,7 @@ func (f *Files) writeTool() *tool.Tool {
 		if os.IsPathSeparator(in.FilePath[len(in.FilePath)-1]) {
 			return nil, fmt.Errorf("%s names a directory; add a file name", in.FilePath)
 		}
-		return f.plan(call, path, func(old *original) (*revision, error) { return f.write(call, old, in.Content) }, tool.Writes(path)), nil
+		return f.plan(call, path, func(old *original) (*revision, error) { return f.write(call, old, in.Content) }, effect.Writes(path)), nil
 	})
 }
 

@@ -11,9 +11,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/toolgate/toolgate/internal/fspath"
 	"github.com/toolgate/toolgate/internal/rawjson"
 	"github.com/toolgate/toolgate/internal/termtext"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/tool"
 )
 
 const (
@@ -102,7 +103,7 @@ type problem struct {
 }
 
 // problems lists the errors in a file and in the other open documents.
-func (l *LSP) problems(ctx context.Context, call *tool.Call, path tool.Path) (found []problem, err error) {
+func (l *LSP) problems(ctx context.Context, call *tool.Call, path fspath.Path) (found []problem, err error) {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
 	err = l.with(ctx, call, path, false, func(ctx context.Context, s *server) error {
@@ -137,7 +138,7 @@ func (l *LSP) problems(ctx context.Context, call *tool.Call, path tool.Path) (fo
 
 // Observe is the file tools' observer. If the file's server is running, it returns
 // a function to call after the change, which describes the errors that are new.
-func (l *LSP) Observe(ctx context.Context, call *tool.Call, path tool.Path) func() string {
+func (l *LSP) Observe(ctx context.Context, call *tool.Call, path fspath.Path) func() string {
 	const unchecked = "[Not checked for new errors, as the language server was busy. LSP's diagnostics waits longer.]"
 	before, err := l.problems(ctx, call, path)
 	if errors.Is(err, context.DeadlineExceeded) {

@@ -12,7 +12,8 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/toolgate/toolgate/internal/atomicfile"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/internal/fspath"
+	"github.com/toolgate/toolgate/tool"
 )
 
 const (
@@ -26,7 +27,7 @@ const (
 type source []string
 
 // read splits a file into lines as the server does.
-func (d definition) read(path tool.Path) (source, error) {
+func (d definition) read(path fspath.Path) (source, error) {
 	data, err := atomicfile.ReadWhole(path, maxFileSize)
 	if err != nil {
 		return nil, err
@@ -74,7 +75,7 @@ func (s source) label(p position) string {
 
 // document is a file that the server has been given.
 type document struct {
-	path   tool.Path
+	path   fspath.Path
 	source source
 	// version is the server's when the document was last sent.
 	version int
@@ -120,7 +121,7 @@ func (s *server) refresh(guard tool.Guard) bool {
 }
 
 // open makes sure that the server has a file.
-func (s *server) open(path tool.Path) (*document, error) {
+func (s *server) open(path fspath.Path) (*document, error) {
 	if i := slices.IndexFunc(s.documents, func(d *document) bool { return d.path.Real == path.Real }); i >= 0 {
 		d := s.documents[i]
 		s.documents = append(slices.Delete(s.documents, i, i+1), d)

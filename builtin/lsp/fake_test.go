@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/toolgate/toolgate/config"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/internal/fspath"
 )
 
 const fakeVariable = "FAKE_LANGUAGE_SERVER"
@@ -111,8 +111,8 @@ func TestAServerThatDoesNotReadHoldsNoCall(t *testing.T) {
 	path := p.WriteFile("a.x", strings.Repeat("more than a pipe holds\n", 50_000))
 	call := p.Template
 	call.Guard = p.Guard
-	err := p.lsp.with(t.Context(), &call, tool.Path{Given: path, Real: path}, true, func(_ context.Context, s *server) error {
-		_, err := s.open(tool.Path{Given: path, Real: path})
+	err := p.lsp.with(t.Context(), &call, fspath.Path{Given: path, Real: path}, true, func(_ context.Context, s *server) error {
+		_, err := s.open(fspath.Path{Given: path, Real: path})
 		return err
 	})
 	if err != nil || !p.seat().server.alive() {

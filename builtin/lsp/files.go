@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/toolgate/toolgate/internal/atomicfile"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/internal/fspath"
 	"github.com/toolgate/toolgate/internal/watch"
 )
 
@@ -59,7 +59,7 @@ func (f *files) changes() (found []change) {
 		}
 		if e.Gone && e.Type.IsDir() {
 			for path := range f.known {
-				if tool.Within(e.Path, path) {
+				if fspath.Within(e.Path, path) {
 					suspects[path] = true
 				}
 			}

@@ -1,6 +1,6 @@
 // Package lsp provides the LSP tool, and tells Edit and Write what errors they caused.
 //
-// A language server starts in the sandbox on first use, one for each principal and root. It does one
+// A language server starts in the sandbox on first use, one for each account and root. It does one
 // job at a time, and before each it is told of every change on disk, so that no answer is stale.
 package lsp
 
@@ -13,7 +13,8 @@ import (
 	"time"
 
 	"github.com/toolgate/toolgate/config"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/internal/fspath"
+	"github.com/toolgate/toolgate/tool"
 )
 
 const (
@@ -35,7 +36,7 @@ type LSP struct {
 	seats map[seatKey]*seat
 }
 
-type seatKey struct{ principal, root, server string }
+type seatKey struct{ account, root, server string }
 
 // seat is the place of one server, which may or may not be running.
 type seat struct {
@@ -77,14 +78,14 @@ func (s *seat) stop() {
 }
 
 // rootOf is the working directory that holds a file. A file in none, such as a library's, goes to the project's server.
-func rootOf(call *tool.Call, path tool.Path) string {
+func rootOf(call *tool.Call, path fspath.Path) string {
 	roots := append([]string{call.Conversation.Root()}, call.Guard.Profile().Workdirs...)
-	return roots[max(0, slices.IndexFunc(roots, func(dir string) bool { return tool.Within(dir, path.Real) }))]
+	return roots[max(0, slices.IndexFunc(roots, func(dir string) bool { return fspath.Within(dir, path.Real) }))]
 }
 
 // seatFor returns nil if no server has been used there, unless create is set.
 func (l *LSP) seatFor(call *tool.Call, root string, d definition, create bool) *seat {
-	key := seatKey{call.Conversation.Principal.Name, root, d.name}
+	key := seatKey{call.Conversation.Account.Name, root, d.name}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.seats[key] == nil && create {
@@ -97,7 +98,7 @@ var errNotRunning = errors.New("no language server is running")
 
 // with runs job on the up-to-date server for a file, starting one only if start is set.
 // A server that has died, or whose sandbox no longer matches the rules, is replaced.
-func (l *LSP) with(ctx context.Context, call *tool.Call, path tool.Path, start bool, job func(context.Context, *server) error) error {
+func (l *LSP) with(ctx context.Context, call *tool.Call, path fspath.Path, start bool, job func(context.Context, *server) error) error {
 	d, err := definitionFor(l.config(), path.Real, start)
 	if err != nil {
 		return err

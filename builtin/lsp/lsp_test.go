@@ -15,9 +15,10 @@ import (
 	"github.com/toolgate/toolgate/builtin/file"
 	"github.com/toolgate/toolgate/config"
 	"github.com/toolgate/toolgate/internal/proc"
-	"github.com/toolgate/toolgate/internal/sandbox"
-	"github.com/toolgate/toolgate/internal/tool"
-	"github.com/toolgate/toolgate/internal/tool/tooltest"
+	"github.com/toolgate/toolgate/sandbox"
+	"github.com/toolgate/toolgate/sandbox/confine"
+	"github.com/toolgate/toolgate/tool"
+	"github.com/toolgate/toolgate/tool/tooltest"
 )
 
 func TestMain(m *testing.M) {
@@ -159,7 +160,7 @@ func TestRestartAndIdle(t *testing.T) {
 	first.launcher.Close()
 	p.named("hover", "shape.go", "Größe", "doubles")
 	second := p.seat().server
-	p.Guard.Sandbox = &tool.Profile{}
+	p.Guard.Sandbox = &confine.Profile{}
 	p.named("hover", "shape.go", "Größe", "doubles")
 	third := p.seat().server
 	if second == first || third == second {

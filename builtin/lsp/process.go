@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/toolgate/toolgate/internal/proc"
-	"github.com/toolgate/toolgate/internal/sandbox"
 	"github.com/toolgate/toolgate/internal/termtext"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/sandbox"
+	"github.com/toolgate/toolgate/sandbox/confine"
 )
 
 const stderrKept = 1000
@@ -24,7 +24,7 @@ type process struct {
 	drained chan struct{}
 }
 
-func startProcess(profile *tool.Profile, command sandbox.Command) (*process, error) {
+func startProcess(profile *confine.Profile, command sandbox.Command) (*process, error) {
 	p := &process{launcher: sandbox.New(), drained: make(chan struct{})}
 	var stderr *os.File
 	p.stdin, command.Stdin = p.pipes.ToChild()

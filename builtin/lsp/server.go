@@ -14,8 +14,9 @@ import (
 	"github.com/sourcegraph/jsonrpc2"
 
 	"github.com/toolgate/toolgate/internal/pause"
-	"github.com/toolgate/toolgate/internal/sandbox"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/sandbox"
+	"github.com/toolgate/toolgate/sandbox/confine"
+	"github.com/toolgate/toolgate/tool"
 )
 
 const (
@@ -38,7 +39,7 @@ type server struct {
 	*process
 	definition definition
 	root       string
-	profile    *tool.Profile
+	profile    *confine.Profile
 	options    json.RawMessage
 	stream     *stream
 	conn       *jsonrpc2.Conn

@@ -6,7 +6,9 @@ import (
 	"strings"
 
 	"github.com/toolgate/toolgate/internal/atomicfile"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/internal/fspath"
+	"github.com/toolgate/toolgate/tool"
+	"github.com/toolgate/toolgate/tool/effect"
 )
 
 type input struct {
@@ -51,12 +53,12 @@ func (l *LSP) prepare(_ context.Context, call *tool.Call, in input) (*tool.Plan,
 		}
 	}
 	return &tool.Plan{
-		Effects: []tool.Effect{tool.Reads(path)},
+		Effects: []effect.Effect{effect.Reads(path)},
 		Run:     func(ctx context.Context) (*tool.Result, error) { return l.run(ctx, call, path, in) },
 	}, nil
 }
 
-func (l *LSP) run(ctx context.Context, call *tool.Call, path tool.Path, in input) (*tool.Result, error) {
+func (l *LSP) run(ctx context.Context, call *tool.Call, path fspath.Path, in input) (*tool.Result, error) {
 	// A wrong path should not cost the start of a server.
 	if _, err := atomicfile.ReadWhole(path, maxFileSize); err != nil {
 		return nil, err

@@ -8,8 +8,10 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/toolgate/toolgate/internal/fspath"
 	"github.com/toolgate/toolgate/internal/termtext"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/tool"
+	"github.com/toolgate/toolgate/tool/effect"
 )
 
 const (
@@ -29,7 +31,7 @@ type view struct {
 }
 
 type viewedFile struct {
-	path tool.Path
+	path fspath.Path
 	name string
 	// A hidden file is never mentioned. One that is merely not readable without asking, such as a library's, is named but not quoted.
 	hidden, readable bool
@@ -60,8 +62,8 @@ func (v *view) file(uri string) *viewedFile {
 		var err error
 		f.path, err = v.call.Path(name)
 		f.hidden = err != nil || v.call.Guard.Hides(f.path.Real, false) || v.call.Guard.Hides(f.path.Given, false)
-		f.readable = !f.hidden && v.call.Guard.Check(tool.Reads(f.path)) == nil
-		if dir := v.call.Conversation.Dir(); tool.Within(dir, name) {
+		f.readable = !f.hidden && v.call.Guard.Check(effect.Reads(f.path)) == nil
+		if dir := v.call.Conversation.Dir(); fspath.Within(dir, name) {
 			name, _ = filepath.Rel(dir, name)
 		}
 		f.name = termtext.Line(name, messageWidth)

@@ -10,7 +10,9 @@ import (
 	"unicode/utf8"
 
 	"github.com/toolgate/toolgate/internal/atomicfile"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/internal/fspath"
+	"github.com/toolgate/toolgate/tool"
+	"github.com/toolgate/toolgate/tool/effect"
 )
 
 const maxFileBytes = 10 << 20
@@ -30,7 +32,7 @@ func fileTool() *tool.Tool {
 		if err != nil {
 			return nil, err
 		}
-		return &tool.Plan{Effects: []tool.Effect{tool.Reads(path)}, Run: func(context.Context) (*tool.Result, error) {
+		return &tool.Plan{Effects: []effect.Effect{effect.Reads(path)}, Run: func(context.Context) (*tool.Result, error) {
 			file, info, err := atomicfile.OpenRegular(path)
 			if err != nil {
 				return nil, err
@@ -50,7 +52,7 @@ func fileTool() *tool.Tool {
 	})
 }
 
-func resource(path tool.Path, data []byte) tool.Block {
+func resource(path fspath.Path, data []byte) tool.Block {
 	uri := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path.Given), "/")}
 	block := tool.Block{URI: uri.String(), MIMEType: http.DetectContentType(data)}
 	if strings.HasPrefix(block.MIMEType, "text/") && utf8.Valid(data) {

@@ -15,7 +15,7 @@ import (
 	"github.com/toolgate/toolgate/config"
 	"github.com/toolgate/toolgate/internal/rawjson"
 	"github.com/toolgate/toolgate/internal/termtext"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/tool"
 )
 
 const (
@@ -25,8 +25,8 @@ const (
 	sendTimeout = 15 * time.Second
 )
 
-// Tools returns the family. settings gives a principal's as they now are.
-func Tools(settings func(*tool.Principal) config.Notifications) []*tool.Tool {
+// Tools returns the family. settings gives an account's as they now are.
+func Tools(settings func(*tool.Account) config.Notifications) []*tool.Tool {
 	return []*tool.Tool{pushTool(settings), fileTool()}
 }
 
@@ -41,7 +41,7 @@ type pushResponse struct {
 	Local   bool   `json:"localSent"`
 }
 
-func pushTool(settings func(*tool.Principal) config.Notifications) *tool.Tool {
+func pushTool(settings func(*tool.Account) config.Notifications) *tool.Tool {
 	spec := tool.Spec{
 		Name: "PushNotification", Family: family, Deferred: true, OpenWorld: true,
 		Description: "Get the attention of a user who is away, on their desktop or through their webhook: when long work has ended or needs them.",
@@ -54,13 +54,13 @@ func pushTool(settings func(*tool.Principal) config.Notifications) *tool.Tool {
 		return &tool.Plan{Run: func(ctx context.Context) (*tool.Result, error) {
 			ctx, cancel := context.WithTimeout(ctx, sendTimeout)
 			defer cancel()
-			to, message := settings(call.Conversation.Principal), termtext.Safe(in.Message)
+			to, message := settings(call.Conversation.Account), termtext.Safe(in.Message)
 			result := tool.Text("The notification was sent.")
 			result.Response = tool.Respond(func() pushResponse { return pushResponse{in.Message, to.Webhook != "", to.Webhook == ""} })
 			if to.Webhook != "" {
 				return result, post(ctx, to, message)
 			}
-			if call.Conversation.Principal.Folder != "" {
+			if call.Conversation.Account.Folder != "" {
 				return nil, errors.New("the notification was not sent: this server is remote, and its admin has set no notifications.webhook")
 			}
 			return result, show(ctx, call.Env, message)

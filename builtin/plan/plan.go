@@ -10,7 +10,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/tool"
+	"github.com/toolgate/toolgate/tool/effect"
 )
 
 const (
@@ -103,7 +104,7 @@ func (p *planner) exit(_ context.Context, call *tool.Call, in exitInput) (*tool.
 	defer s.mu.Unlock()
 	return &tool.Plan{
 		// The number keeps a yes "for this conversation" from covering a later plan.
-		Effects: []tool.Effect{{Kind: tool.Consent, Name: strconv.Itoa(s.approved + 1), Why: "plan mode ends, and work on the plan begins"}},
+		Effects: []effect.Effect{{Kind: effect.Consent, Name: strconv.Itoa(s.approved + 1), Why: "plan mode ends, and work on the plan begins"}},
 		Preview: func() string {
 			return cmp.Or(strings.TrimSpace(in.Plan), "The model sent no plan here; see its reply.")
 		},

@@ -11,8 +11,9 @@ import (
 	"time"
 
 	"github.com/toolgate/toolgate/internal/proc"
-	"github.com/toolgate/toolgate/internal/sandbox"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/sandbox"
+	"github.com/toolgate/toolgate/sandbox/confine"
+	"github.com/toolgate/toolgate/tool"
 )
 
 // killGrace is how long the engine gets to stop by itself, which it cannot do inside a built-in function.
@@ -77,7 +78,7 @@ func newSession(c *tool.Conversation) *session {
 }
 
 // engine returns a live engine, and a number for a new run on it.
-func (s *session) engine(profile *tool.Profile) (_ *child, run int, err error) {
+func (s *session) engine(profile *confine.Profile) (_ *child, run int, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.ended {
@@ -105,9 +106,9 @@ type child struct {
 }
 
 // startChild confines the engine only on a team's server: it has no way to reach files or the network.
-func startChild(profile *tool.Profile) (*child, error) {
-	if profile.Cell == nil {
-		profile = &tool.Profile{}
+func startChild(profile *confine.Profile) (*child, error) {
+	if profile.Isolation == nil {
+		profile = &confine.Profile{}
 	}
 	c, command := &child{launcher: sandbox.New(), turn: make(chan struct{}, 1)}, sandbox.Helper(role)
 	var pipes proc.Pipes

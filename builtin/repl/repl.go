@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/toolgate/toolgate/internal/termtext"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/tool"
 )
 
 const (

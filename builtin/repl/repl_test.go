@@ -13,8 +13,8 @@ import (
 
 	"github.com/toolgate/toolgate/builtin/repl"
 	"github.com/toolgate/toolgate/internal/proc"
-	"github.com/toolgate/toolgate/internal/tool"
-	"github.com/toolgate/toolgate/internal/tool/tooltest"
+	"github.com/toolgate/toolgate/tool"
+	"github.com/toolgate/toolgate/tool/tooltest"
 )
 
 func TestMain(m *testing.M) {

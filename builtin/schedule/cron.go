@@ -10,7 +10,8 @@ import (
 	"github.com/netresearch/go-cron"
 
 	"github.com/toolgate/toolgate/internal/termtext"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/tool"
+	"github.com/toolgate/toolgate/tool/effect"
 )
 
 // nextTime returns the first time after now that an expression names.
@@ -28,7 +29,7 @@ func nextTime(expression string, now time.Time) (time.Time, error) {
 
 // changing is the plan of a call that needs no permission, but has no place in plan mode.
 func changing(run func(context.Context) (*tool.Result, error)) *tool.Plan {
-	return &tool.Plan{Effects: []tool.Effect{{Kind: tool.Change}}, Run: run}
+	return &tool.Plan{Effects: []effect.Effect{{Kind: effect.Change}}, Run: run}
 }
 
 type createInput struct {
@@ -61,7 +62,7 @@ func (s *Scheduler) cronCreateTool() *tool.Tool {
 			return nil, errors.New("the job would end with this call; set durable")
 		}
 		return changing(func(ctx context.Context) (*tool.Result, error) {
-			principal := call.Conversation.Principal
+			account := call.Conversation.Account
 			j := job{id: newID(), order: order{Prompt: in.Prompt}, cron: in.Cron, recurring: in.Recurring == nil || *in.Recurring, nextAt: next.UnixMilli()}
 			if !in.Durable {
 				j.holder = s.holder
@@ -71,7 +72,7 @@ func (s *Scheduler) cronCreateTool() *tool.Tool {
 			}
 			if !in.Durable {
 				// If this fails, the job still ends with the process.
-				call.Conversation.OnEnd(func() { _, _ = s.remove(context.Background(), principal, j.id, true) })
+				call.Conversation.OnEnd(func() { _, _ = s.remove(context.Background(), account, j.id, true) })
 			}
 			result := tool.Text("Scheduled " + j.describe())
 			result.Response = tool.Respond(func() cronResponse { return cronResponse{j.id, j.cron, j.recurring, in.Durable, j.nextAt} })
@@ -101,11 +102,11 @@ func (s *Scheduler) cronListTool() *tool.Tool {
 	spec := tool.Spec{Name: "CronList", ReadOnly: true, Description: "List your scheduled jobs in this workspace and the latest runs, or read one run."}
 	return tool.New(spec, func(_ context.Context, call *tool.Call, in listInput) (*tool.Plan, error) {
 		return &tool.Plan{Run: func(ctx context.Context) (*tool.Result, error) {
-			runs, err := s.describeRuns(ctx, call.Conversation.Principal, "", in.Run)
+			runs, err := s.describeRuns(ctx, call.Conversation.Account, "", in.Run)
 			if err != nil || in.Run != "" {
 				return tool.Text(runs), err
 			}
-			jobs, err := s.jobsOf(ctx, call.Conversation.Principal, true)
+			jobs, err := s.jobsOf(ctx, call.Conversation.Account, true)
 			return tool.Text(list(jobs, job.describe, "No jobs are scheduled.") + "\n\nRuns:\n" + runs), err
 		}}, nil
 	})
@@ -130,7 +131,7 @@ func (s *Scheduler) cronDeleteTool() *tool.Tool {
 	spec := tool.Spec{Name: "CronDelete", Destructive: true, Description: "Delete a scheduled job. A run that has begun goes on."}
 	return tool.New(spec, func(_ context.Context, call *tool.Call, in deleteInput) (*tool.Plan, error) {
 		return changing(func(ctx context.Context) (*tool.Result, error) {
-			removed, err := s.remove(ctx, call.Conversation.Principal, in.ID, true)
+			removed, err := s.remove(ctx, call.Conversation.Account, in.ID, true)
 			if err == nil && !removed {
 				err = fmt.Errorf("you have no job %.80q here; CronList names them", in.ID)
 			}

@@ -13,8 +13,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/toolgate/toolgate/internal/store"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/store"
+	"github.com/toolgate/toolgate/tool"
 )
 
 const (
@@ -35,8 +35,8 @@ var (
 
 // Work is one run of a job.
 type Work struct {
-	Principal *tool.Principal
-	Prompt    string
+	Account *tool.Account
+	Prompt  string
 	// Rights bound the run: those of the prompt's author, and of whoever started it by a call.
 	Rights []json.RawMessage
 	// Data is the body of a webhook's request.
@@ -52,8 +52,8 @@ type Options struct {
 	Run   func(context.Context, Work) error
 	// Rights describes the most that a caller can do now. It is stored unread, and handed back in [Work].
 	Rights func(context.Context, *tool.Call) (json.RawMessage, error)
-	// Principal returns a job's creator as they now are, or nil if this process does not serve them in that workspace.
-	Principal func(name, workspace string) *tool.Principal
+	// Account returns a job's creator as they now are, or nil if this process does not serve them in that workspace.
+	Account func(name, workspace string) *tool.Account
 	// Unavailable says why there is no model, if there is none.
 	Unavailable string
 }
@@ -122,8 +122,8 @@ func (s *Scheduler) Fire(ctx context.Context, now time.Time) error {
 		return err
 	}
 	for _, job := range due {
-		principal := s.Principal(job.principal, job.workspace)
-		if principal == nil || !s.reserve(job, 1) {
+		account := s.Account(job.account, job.workspace)
+		if account == nil || !s.reserve(job, 1) {
 			continue
 		}
 		if won, claimErr := s.claim(ctx, job, now); !won {
@@ -131,7 +131,7 @@ func (s *Scheduler) Fire(ctx context.Context, now time.Time) error {
 			err = errors.Join(err, claimErr)
 			continue
 		}
-		_, startErr := s.start(ctx, job, Work{Principal: principal})
+		_, startErr := s.start(ctx, job, Work{Account: account})
 		err = errors.Join(err, startErr)
 	}
 	return err

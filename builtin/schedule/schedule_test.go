@@ -13,9 +13,9 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/toolgate/toolgate/internal/store"
-	"github.com/toolgate/toolgate/internal/tool"
-	"github.com/toolgate/toolgate/internal/tool/tooltest"
+	"github.com/toolgate/toolgate/store"
+	"github.com/toolgate/toolgate/tool"
+	"github.com/toolgate/toolgate/tool/tooltest"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -39,8 +39,8 @@ func newMachine(t *testing.T) *machine {
 func (m *machine) process() *Scheduler {
 	s := New(Options{
 		Store: store.New(m.dir), Log: slog.Default(),
-		Principal: func(string, string) *tool.Principal { return m.session.Template.Conversation.Principal },
-		Rights:    func(context.Context, *tool.Call) (json.RawMessage, error) { return []byte("{}"), nil },
+		Account: func(string, string) *tool.Account { return m.session.Template.Conversation.Account },
+		Rights:  func(context.Context, *tool.Call) (json.RawMessage, error) { return []byte("{}"), nil },
 		Run: func(_ context.Context, work Work) error {
 			m.runs.Add(1)
 			_, err := io.WriteString(work.Log, "ran: "+work.Prompt)
@@ -114,10 +114,10 @@ func TestJobsBelongToTheirCreator(t *testing.T) {
 	m := newMachine(t)
 	id := strings.Fields(m.call("CronCreate", `{"cron":"* * * * *","prompt":"mine","durable":true}`, "Scheduled"))[1]
 	elsewhere := m.process()
-	elsewhere.Principal = func(string, string) *tool.Principal { return nil }
+	elsewhere.Account = func(string, string) *tool.Account { return nil }
 	m.fire(time.Minute, 0, elsewhere)
 	m.fire(time.Minute, 1, m.first)
-	m.session.Template.Conversation.Principal.Name = "another"
+	m.session.Template.Conversation.Account.Name = "another"
 	m.call("CronList", `{}`, "No jobs are scheduled.\n\nRuns:\nNo runs yet.")
 	m.call("CronDelete", `{"id":"`+id+`"}`, "no job")
 }

@@ -10,7 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/tool"
 )
 
 const (
@@ -25,9 +25,9 @@ const (
 
 // job is a row of the table jobs.
 type job struct {
-	id, principal, workspace, name, cron, secretHash, holder string
-	recurring                                                bool
-	nextAt                                                   int64
+	id, account, workspace, name, cron, secretHash, holder string
+	recurring                                              bool
+	nextAt                                                 int64
 	order
 }
 
@@ -48,7 +48,7 @@ func (s *Scheduler) findJobs(ctx context.Context, where string, args ...any) (jo
 	err = s.Store.Each(ctx, func(rows *sql.Rows) error {
 		var j job
 		var stored []byte
-		err := rows.Scan(&j.id, &j.principal, &j.workspace, &j.name, &stored, &j.cron, &j.secretHash, &j.holder, &j.recurring, &j.nextAt)
+		err := rows.Scan(&j.id, &j.account, &j.workspace, &j.name, &stored, &j.cron, &j.secretHash, &j.holder, &j.recurring, &j.nextAt)
 		if json.Unmarshal(stored, &j.order) != nil {
 			j.order = order{} // it can still be listed and deleted, and a run says what is wrong
 		}
@@ -58,8 +58,8 @@ func (s *Scheduler) findJobs(ctx context.Context, where string, args ...any) (jo
 	return jobs, err
 }
 
-// jobsOf lists a principal's timed jobs, or their triggers.
-func (s *Scheduler) jobsOf(ctx context.Context, p *tool.Principal, timed bool) ([]job, error) {
+// jobsOf lists an account's timed jobs, or their triggers.
+func (s *Scheduler) jobsOf(ctx context.Context, p *tool.Account, timed bool) ([]job, error) {
 	return s.findJobs(ctx, "principal = $1 AND workspace = $2 AND holder IN ('', $3) AND (cron <> '') = $4", p.Name, p.Workspace, s.holder, timed)
 }
 
@@ -68,7 +68,7 @@ func (s *Scheduler) add(ctx context.Context, call *tool.Call, j job) error {
 	if err != nil {
 		return err
 	}
-	p, now := call.Conversation.Principal, time.Now()
+	p, now := call.Conversation.Account, time.Now()
 	// A process that was killed could not remove the jobs that it held.
 	if _, err := s.change(ctx, "DELETE FROM jobs WHERE holder NOT IN ('', $1) AND next_at < $2", s.holder, now.Add(-keptFor).UnixMilli()); err != nil {
 		return err
@@ -92,7 +92,7 @@ func (s *Scheduler) encodeOrder(ctx context.Context, call *tool.Call, prompt str
 	return string(tool.JSON(order{orderVersion, prompt, rights})), err
 }
 
-func (s *Scheduler) remove(ctx context.Context, p *tool.Principal, id string, timed bool) (bool, error) {
+func (s *Scheduler) remove(ctx context.Context, p *tool.Account, id string, timed bool) (bool, error) {
 	return s.change(ctx, "DELETE FROM jobs WHERE id = $1 AND principal = $2 AND workspace = $3 AND (cron <> '') = $4", id, p.Name, p.Workspace, timed)
 }
 
@@ -106,11 +106,11 @@ func (s *Scheduler) claim(ctx context.Context, j job, now time.Time) (won bool, 
 
 func (s *Scheduler) beginRun(ctx context.Context, id string, j job) error {
 	now := time.Now()
-	if _, err := s.change(ctx, "DELETE FROM job_runs WHERE principal = $1 AND workspace = $2 AND started_at < $3", j.principal, j.workspace, now.Add(-keptFor).UnixMilli()); err != nil {
+	if _, err := s.change(ctx, "DELETE FROM job_runs WHERE principal = $1 AND workspace = $2 AND started_at < $3", j.account, j.workspace, now.Add(-keptFor).UnixMilli()); err != nil {
 		return err
 	}
 	_, err := s.change(ctx, "INSERT INTO job_runs (id, job, principal, workspace, status, log, started_at) VALUES ($1, $2, $3, $4, $5, '', $6)",
-		id, j.id, j.principal, j.workspace, running, now.UnixMilli())
+		id, j.id, j.account, j.workspace, running, now.UnixMilli())
 	return err
 }
 
@@ -119,8 +119,8 @@ func (s *Scheduler) endRun(ctx context.Context, id, status, log string) error {
 	return err
 }
 
-// describeRuns lists a principal's latest runs, of one job or with "" of all. With a run's id it gives that one and its log.
-func (s *Scheduler) describeRuns(ctx context.Context, p *tool.Principal, jobID, runID string) (string, error) {
+// describeRuns lists an account's latest runs, of one job or with "" of all. With a run's id it gives that one and its log.
+func (s *Scheduler) describeRuns(ctx context.Context, p *tool.Account, jobID, runID string) (string, error) {
 	var text strings.Builder
 	err := s.Store.Each(ctx, func(rows *sql.Rows) error {
 		var id, job, status, log string

@@ -15,7 +15,7 @@ import (
 
 	"github.com/toolgate/toolgate/internal/rawjson"
 	"github.com/toolgate/toolgate/internal/termtext"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/tool"
 )
 
 // WebhookRoute is where [Scheduler.ServeHTTP] belongs.
@@ -55,7 +55,7 @@ func (s *Scheduler) triggerTool() *tool.Tool {
 }
 
 func (s *Scheduler) manage(ctx context.Context, call *tool.Call, in triggerInput) (string, error) {
-	p := call.Conversation.Principal
+	p := call.Conversation.Account
 	switch in.Action {
 	case "create":
 		secret := rand.Text()
@@ -94,7 +94,7 @@ func (s *Scheduler) manage(ctx context.Context, call *tool.Call, in triggerInput
 		if err != nil {
 			return "", err
 		}
-		id, err := s.trigger(ctx, j, Work{Principal: p, Rights: []json.RawMessage{rights}})
+		id, err := s.trigger(ctx, j, Work{Account: p, Rights: []json.RawMessage{rights}})
 		return "Started " + id + "; get_run_log reads it.", err
 	default:
 		return fmt.Sprintf("%s %s, at POST /triggers/%[1]s:\n%[3]s", j.id, j.name, j.Prompt), nil
@@ -116,11 +116,11 @@ func (s *Scheduler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	secret := strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
-	var principal *tool.Principal
+	var account *tool.Account
 	if len(found) == 1 && subtle.ConstantTimeCompare([]byte(rawjson.Digest(secret)), []byte(found[0].secretHash)) == 1 {
-		principal = s.Principal(found[0].principal, found[0].workspace)
+		account = s.Account(found[0].account, found[0].workspace)
 	}
-	if principal == nil {
+	if account == nil {
 		http.Error(w, "this server has no such trigger, or the secret is wrong", http.StatusUnauthorized)
 		return
 	}
@@ -129,7 +129,7 @@ func (s *Scheduler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, fmt.Sprintf("the body must be at most %d bytes", maxBodyBytes), http.StatusRequestEntityTooLarge)
 		return
 	}
-	switch run, err := s.trigger(r.Context(), found[0], Work{Principal: principal, Data: string(body)}); {
+	switch run, err := s.trigger(r.Context(), found[0], Work{Account: account, Data: string(body)}); {
 	case errors.Is(err, errBusy):
 		w.Header().Set("Retry-After", "60")
 		http.Error(w, err.Error(), http.StatusTooManyRequests)

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/tool"
 )
 
 // The benchmarks search the tree named by SEARCH_BENCH_TREE. Their queries suit the Linux kernel's.

@@ -14,7 +14,9 @@ import (
 
 	"github.com/toolgate/toolgate/builtin/search/tree"
 	"github.com/toolgate/toolgate/builtin/search/wildcard"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/internal/fspath"
+	"github.com/toolgate/toolgate/tool"
+	"github.com/toolgate/toolgate/tool/effect"
 )
 
 const (
@@ -36,7 +38,7 @@ type globResponse struct {
 
 // globRoot is a folder that a pattern spells out, and what is wanted under it.
 type globRoot struct {
-	path     tool.Path
+	path     fspath.Path
 	patterns wildcard.Set
 }
 
@@ -57,13 +59,13 @@ func (s *Search) globTool() *tool.Tool {
 		}
 		plan := &tool.Plan{Run: func(ctx context.Context) (*tool.Result, error) { return s.glob(ctx, call, base, roots) }}
 		for _, root := range roots {
-			plan.Effects = append(plan.Effects, tool.Reads(root.path))
+			plan.Effects = append(plan.Effects, effect.Reads(root.path))
 		}
 		return plan, nil
 	})
 }
 
-func globRoots(call *tool.Call, base tool.Path, pattern string) ([]globRoot, error) {
+func globRoots(call *tool.Call, base fspath.Path, pattern string) ([]globRoot, error) {
 	if pattern == "" {
 		return nil, errors.New("the pattern is empty; * matches every file")
 	}
@@ -80,7 +82,7 @@ func globRoots(call *tool.Call, base tool.Path, pattern string) ([]globRoot, err
 		}
 		at := base
 		if folder != "" {
-			if at, err = tool.Fence(call.Conversation.Principal.Folder).Resolve(base.Given, call.Env.Get("HOME"), folder); err != nil {
+			if at, err = fspath.Boundary(call.Conversation.Account.Folder).Resolve(base.Given, call.Env.Get("HOME"), folder); err != nil {
 				return nil, err
 			}
 		}
@@ -93,10 +95,10 @@ func globRoots(call *tool.Call, base tool.Path, pattern string) ([]globRoot, err
 	return roots, nil
 }
 
-func (s *Search) glob(ctx context.Context, call *tool.Call, base tool.Path, roots []globRoot) (*tool.Result, error) {
+func (s *Search) glob(ctx context.Context, call *tool.Call, base fspath.Path, roots []globRoot) (*tool.Result, error) {
 	started := time.Now()
 	// Only a folder that the rules have judged may be spoken of.
-	if slices.ContainsFunc(roots, func(root globRoot) bool { return tool.Within(base.Real, root.path.Real) }) {
+	if slices.ContainsFunc(roots, func(root globRoot) bool { return fspath.Within(base.Real, root.path.Real) }) {
 		if info, err := statRoot(call, base); err != nil {
 			return nil, err
 		} else if !info.IsDir() {
@@ -223,7 +225,7 @@ func (g *globbing) follow(root globRoot, within *scope, folder *tree.Folder, dir
 		return
 	}
 	target, err := g.call.Path(link)
-	if err != nil || g.call.Guard.Check(tool.Reads(target)) != nil {
+	if err != nil || g.call.Guard.Check(effect.Reads(target)) != nil {
 		return
 	}
 	switch info, err := os.Lstat(target.Real); {

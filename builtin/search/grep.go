@@ -15,7 +15,9 @@ import (
 	"github.com/toolgate/toolgate/builtin/search/index"
 	"github.com/toolgate/toolgate/builtin/search/pattern"
 	"github.com/toolgate/toolgate/builtin/search/tree"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/internal/fspath"
+	"github.com/toolgate/toolgate/tool"
+	"github.com/toolgate/toolgate/tool/effect"
 )
 
 const (
@@ -79,13 +81,13 @@ func (s *Search) grepTool() *tool.Tool {
 			return nil, err
 		}
 		return &tool.Plan{
-			Effects: []tool.Effect{tool.Reads(path)},
+			Effects: []effect.Effect{effect.Reads(path)},
 			Run:     func(ctx context.Context) (*tool.Result, error) { return s.grep(ctx, call, path, q) },
 		}, nil
 	})
 }
 
-func newQuery(in grepInput, root tool.Path) (q *query, err error) {
+func newQuery(in grepInput, root fspath.Path) (q *query, err error) {
 	// Larger numbers mean no more than this one, and could overflow.
 	count := func(choices ...*int) int { return min(*cmp.Or(choices...), math.MaxInt32/4) }
 	q = &query{mode: cmp.Or(in.OutputMode, modeFiles), offset: count(&in.Offset), limit: count(in.HeadLimit, new(defaultHeadLimit))}
@@ -136,7 +138,7 @@ type skipped struct {
 	ignored, binary, unreadable atomic.Bool
 }
 
-func (s *Search) grep(ctx context.Context, call *tool.Call, path tool.Path, q *query) (*tool.Result, error) {
+func (s *Search) grep(ctx context.Context, call *tool.Call, path fspath.Path, q *query) (*tool.Result, error) {
 	info, err := statRoot(call, path)
 	if err != nil {
 		return nil, err

@@ -12,9 +12,9 @@ import (
 	"github.com/toolgate/toolgate/builtin/search/index"
 	"github.com/toolgate/toolgate/builtin/search/pattern"
 	"github.com/toolgate/toolgate/builtin/search/tree"
-	"github.com/toolgate/toolgate/internal/tool"
-	"github.com/toolgate/toolgate/internal/tool/tooltest"
 	"github.com/toolgate/toolgate/internal/watch"
+	"github.com/toolgate/toolgate/tool"
+	"github.com/toolgate/toolgate/tool/tooltest"
 )
 
 func startIndexed(t *testing.T, files map[string]string) session {

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/toolgate/toolgate/internal/tool"
-	"github.com/toolgate/toolgate/internal/tool/tooltest"
+	"github.com/toolgate/toolgate/tool"
+	"github.com/toolgate/toolgate/tool/tooltest"
 )
 
 // ripgrep runs the real one with the options that mean the same as in.

@@ -16,7 +16,8 @@ import (
 	"github.com/toolgate/toolgate/builtin/search/ignore"
 	"github.com/toolgate/toolgate/builtin/search/index"
 	"github.com/toolgate/toolgate/builtin/search/tree"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/internal/fspath"
+	"github.com/toolgate/toolgate/tool"
 )
 
 const family = "search"
@@ -49,20 +50,20 @@ func (s *Search) Tools() []*tool.Tool { return []*tool.Tool{s.globTool(), s.grep
 func (s *Search) Close() { s.indexes.Close() }
 
 // indexFor returns the index that covers a path, or nil.
-func (s *Search) indexFor(call *tool.Call, path tool.Path) *index.Index {
+func (s *Search) indexFor(call *tool.Call, path fspath.Path) *index.Index {
 	root := call.Conversation.Root()
-	if call.Conversation.OneShot || !tool.Within(root, path.Real) {
+	if call.Conversation.OneShot || !fspath.Within(root, path.Real) {
 		return nil
 	}
 	return s.indexes.Get(root, userOf(call))
 }
 
 func userOf(call *tool.Call) ignore.User {
-	return ignore.User{Home: call.Env.Get("HOME"), ConfigHome: call.Env.Get("XDG_CONFIG_HOME"), Fence: tool.Fence(call.Conversation.Principal.Folder)}
+	return ignore.User{Home: call.Env.Get("HOME"), ConfigHome: call.Env.Get("XDG_CONFIG_HOME"), Boundary: fspath.Boundary(call.Conversation.Account.Folder)}
 }
 
 // statRoot looks at the place to be searched.
-func statRoot(call *tool.Call, path tool.Path) (fs.FileInfo, error) {
+func statRoot(call *tool.Call, path fspath.Path) (fs.FileInfo, error) {
 	info, err := os.Lstat(path.Real)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%s does not exist (the current directory is %s)", path.Given, call.Conversation.Dir())
@@ -81,7 +82,7 @@ type scope struct {
 	admitted map[*tree.Folder]bool
 }
 
-func newScope(call *tool.Call, path tool.Path, root *tree.Folder) *scope {
+func newScope(call *tool.Call, path fspath.Path, root *tree.Folder) *scope {
 	shown := display(call, path.Given)
 	if shown != "" && !os.IsPathSeparator(shown[len(shown)-1]) {
 		shown += string(filepath.Separator)
@@ -91,7 +92,7 @@ func newScope(call *tool.Call, path tool.Path, root *tree.Folder) *scope {
 
 // display is a path from the current directory if it lies there, and otherwise in full.
 func display(call *tool.Call, path string) string {
-	if dir := call.Conversation.Dir(); tool.Within(dir, path) {
+	if dir := call.Conversation.Dir(); fspath.Within(dir, path) {
 		return filepath.FromSlash(ignore.Relative(dir, path))
 	}
 	return path

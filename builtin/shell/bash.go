@@ -3,8 +3,9 @@ package shell
 import (
 	"context"
 
-	"github.com/toolgate/toolgate/internal/cmdline"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/policy/cmdline"
+	"github.com/toolgate/toolgate/tool"
+	"github.com/toolgate/toolgate/tool/effect"
 )
 
 const bashDescription = `Run a bash command. There is no terminal and stdin is empty. cd carries over to the next call; variables do not. ` +
@@ -29,7 +30,7 @@ func bashInterpreter() interpreter {
 		name:        "bash",
 		argv:        []string{path, "--norc", "-c", bashWrapper, "bash"},
 		unavailable: unavailable,
-		analyze: func(_ context.Context, script, dir string, env tool.Env) []tool.Effect {
+		analyze: func(_ context.Context, script, dir string, env tool.Env) []effect.Effect {
 			return cmdline.Analyze(script, dir, env)
 		},
 	}

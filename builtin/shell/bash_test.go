@@ -10,7 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/tool"
+	"github.com/toolgate/toolgate/tool/effect"
 )
 
 func TestBashResults(t *testing.T) {
@@ -192,7 +193,7 @@ func TestEnvFilesCannotSteerACommandPastTheRules(t *testing.T) {
 func TestUnsandboxIsAnEffect(t *testing.T) {
 	f := newFixture(t, Options{})
 	plan, err := f.Prepare(t.Context(), "Bash", tool.JSON(commandInput{Command: "docker ps", Unsandboxed: true}))
-	if err != nil || !slices.ContainsFunc(plan.Effects, func(e tool.Effect) bool { return e.Kind == tool.Unsandbox }) {
+	if err != nil || !slices.ContainsFunc(plan.Effects, func(e effect.Effect) bool { return e.Kind == effect.Unsandbox }) {
 		t.Fatalf("got %+v, %v", plan, err)
 	}
 	f.expect(plan.Preview(), "OUTSIDE THE SANDBOX", "docker ps")

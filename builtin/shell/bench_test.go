@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/sandbox/confine"
 )
 
 // BenchmarkTrue compares a warm call with bare bash, in a repository of 80,000 files with ** rules.
@@ -20,11 +20,11 @@ func BenchmarkTrue(b *testing.B) {
 	for _, name := range []string{".env", "1/1/a.pem", "2/2/b.pem", "3/c.pem", ".git/config", ".git/hooks/sample"} {
 		f.WriteFile(name, "x")
 	}
-	f.Guard.Sandbox.Mask = func(path string, _ bool) tool.Access {
+	f.Guard.Sandbox.Mask = func(path string, _ bool) confine.Access {
 		if extension := filepath.Ext(path); extension == ".env" || extension == ".pem" {
-			return tool.Hidden
+			return confine.Hidden
 		}
-		return tool.Open
+		return confine.Open
 	}
 	b.Run("bare", func(b *testing.B) {
 		for b.Loop() {

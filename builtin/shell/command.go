@@ -11,8 +11,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/toolgate/toolgate/internal/sandbox"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/sandbox"
+	"github.com/toolgate/toolgate/tool"
+	"github.com/toolgate/toolgate/tool/effect"
 )
 
 const (
@@ -43,7 +44,7 @@ type interpreter struct {
 	argv        []string
 	env         []string
 	unavailable string
-	analyze     func(ctx context.Context, script, dir string, env tool.Env) []tool.Effect
+	analyze     func(ctx context.Context, script, dir string, env tool.Env) []effect.Effect
 }
 
 // command is a script with all that was fixed when it was analysed.
@@ -58,7 +59,7 @@ type command struct {
 	lostDir string // the conversation's directory, if it has been deleted
 	exports exports
 	env     tool.Env
-	effects []tool.Effect
+	effects []effect.Effect
 }
 
 func commandSpec(name, description string, language interpreter) tool.Spec {
@@ -101,7 +102,7 @@ func (s *Shell) plan(ctx context.Context, call *tool.Call, language interpreter,
 
 	effects := c.effects
 	if in.Unsandboxed {
-		effects = append(slices.Clip(effects), tool.Effect{Kind: tool.Unsandbox})
+		effects = append(slices.Clip(effects), effect.Effect{Kind: effect.Unsandbox})
 	}
 	return &tool.Plan{Effects: effects, Preview: c.preview, Run: func(ctx context.Context) (*tool.Result, error) {
 		if err := c.loadEnvFiles(ctx); err != nil {

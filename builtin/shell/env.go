@@ -10,8 +10,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/toolgate/toolgate/internal/sandbox"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/internal/fspath"
+	"github.com/toolgate/toolgate/sandbox"
+	"github.com/toolgate/toolgate/tool"
+	"github.com/toolgate/toolgate/tool/effect"
 )
 
 const envFileTimeout = 30 * time.Second
@@ -74,12 +76,12 @@ func (c *command) loadEnvFiles(ctx context.Context) error {
 	judged := c.effects
 	c.exports = current
 	c.analyze(ctx)
-	for _, effect := range c.effects {
-		if slices.ContainsFunc(judged, func(old tool.Effect) bool { return reflect.DeepEqual(old, effect) }) {
+	for _, e := range c.effects {
+		if slices.ContainsFunc(judged, func(old effect.Effect) bool { return reflect.DeepEqual(old, e) }) {
 			continue
 		}
 		// To leave the sandbox, a person has agreed to exact effects.
-		if c.Unsandboxed || c.call.Guard.Check(effect) != nil {
+		if c.Unsandboxed || c.call.Guard.Check(e) != nil {
 			return errEnvChanged
 		}
 	}
@@ -93,7 +95,7 @@ func (c *command) runEnvFiles(ctx context.Context) (exports, error) {
 		hooks, _ = os.ReadFile(c.shell.options.EnvFile(c.call.Conversation))
 	}
 	var named string
-	if path, err := tool.Resolve(c.call.Conversation.Root(), c.call.Env.Get("HOME"), c.call.Env.Get("CLAUDE_ENV_FILE")); err == nil {
+	if path, err := fspath.Resolve(c.call.Conversation.Root(), c.call.Env.Get("HOME"), c.call.Env.Get("CLAUDE_ENV_FILE")); err == nil {
 		if _, err := os.Stat(path.Real); err == nil {
 			named = path.Given
 		}

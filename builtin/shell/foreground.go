@@ -10,8 +10,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/toolgate/toolgate/internal/sandbox"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/internal/fspath"
+	"github.com/toolgate/toolgate/sandbox"
+	"github.com/toolgate/toolgate/tool"
+	"github.com/toolgate/toolgate/tool/effect"
 )
 
 const (
@@ -96,8 +98,8 @@ func (c *command) carryDir(report string) (note string) {
 	}
 	conversation := c.call.Conversation
 	// The command wrote the report, so it is resolved like any other input.
-	path, err := tool.Fence(conversation.Principal.Folder).Resolve(c.dir, "", dir)
-	inside := func(workdir string) bool { return tool.Within(workdir, path.Real) }
+	path, err := fspath.Boundary(conversation.Account.Folder).Resolve(c.dir, "", dir)
+	inside := func(workdir string) bool { return fspath.Within(workdir, path.Real) }
 	switch {
 	case err != nil:
 		return ""
@@ -113,18 +115,18 @@ func (c *command) carryDir(report string) (note string) {
 
 // meaningOfOne explains an exit code of 1 that is an answer, not a failure. It
 // speaks only where the code must be the last command's: alone, or ending a pipeline.
-func meaningOfOne(effects []tool.Effect, output string) string {
-	var commands []*tool.Command
-	for _, effect := range effects {
+func meaningOfOne(effects []effect.Effect, output string) string {
+	var commands []*effect.Command
+	for _, e := range effects {
 		switch {
-		case effect.Kind == tool.Unknown:
+		case e.Kind == effect.Unknown:
 			return ""
-		case effect.Kind != tool.Run || len(effect.Command.Argv) == 0:
-		case effect.Command.Argv[0] == "cd" && output == "": // a cd that fails is not silent
-		case commands != nil && (effect.Command.After == nil || effect.Command.After.Op != "|"):
+		case e.Kind != effect.Run || len(e.Command.Argv) == 0:
+		case e.Command.Argv[0] == "cd" && output == "": // a cd that fails is not silent
+		case commands != nil && (e.Command.After == nil || e.Command.After.Op != "|"):
 			return ""
 		default:
-			commands = append(commands, effect.Command)
+			commands = append(commands, e.Command)
 		}
 	}
 	// A failed redirect also gives 1.

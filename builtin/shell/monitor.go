@@ -5,7 +5,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/tool"
 )
 
 const (

@@ -13,8 +13,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/toolgate/toolgate/internal/fspath"
 	"github.com/toolgate/toolgate/internal/proc"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/tool"
+	"github.com/toolgate/toolgate/tool/effect"
 )
 
 const powerShellDescription = `Run a PowerShell 7 command, with no profile. Use it for .ps1 scripts and cmdlets; otherwise prefer Bash, which starts faster. ` +
@@ -56,7 +58,7 @@ func (s *Shell) powerShell() *tool.Tool {
 		argv:        argv(powerShellWrapper),
 		env:         powerShellEnv(),
 		unavailable: unavailable,
-		analyze: func(ctx context.Context, script, dir string, env tool.Env) []tool.Effect {
+		analyze: func(ctx context.Context, script, dir string, env tool.Env) []effect.Effect {
 			parsed, err := parsePowerShell(ctx, argv(powerShellParser), script, env)
 			if err != nil {
 				parsed.Unknown = []string{fmt.Sprintf("PowerShell's parser failed: %v", err)}
@@ -92,33 +94,33 @@ func parsePowerShell(ctx context.Context, argv []string, script string, env tool
 	return parsed, json.Unmarshal(out.Bytes(), &parsed)
 }
 
-func (p parsedScript) effects(script, dir, home string) (effects []tool.Effect) {
+func (p parsedScript) effects(script, dir, home string) (effects []effect.Effect) {
 	moves := false
 	for _, c := range p.Commands {
-		command := &tool.Command{Argv: c.Argv, Text: c.Text, FoldCase: true}
-		effects = append(effects, tool.Effect{Kind: tool.Run, Command: command})
+		command := &effect.Command{Argv: c.Argv, Text: c.Text, FoldCase: true}
+		effects = append(effects, effect.Effect{Kind: effect.Run, Command: command})
 		if c.Alias != "" {
 			// This spelling needs no allow rule of its own, but a deny rule can name it.
-			spelt := &tool.Command{Argv: append([]string{c.Alias}, c.Argv[1:]...), Text: c.Text, FoldCase: true, Role: tool.Harmless}
-			effects = append(effects, tool.Effect{Kind: tool.Run, Command: spelt})
+			spelt := &effect.Command{Argv: append([]string{c.Alias}, c.Argv[1:]...), Text: c.Text, FoldCase: true, Role: effect.Harmless}
+			effects = append(effects, effect.Effect{Kind: effect.Run, Command: spelt})
 		}
 		moves = moves || strings.HasSuffix(strings.ToLower(c.Argv[0]), "-location")
 		for _, word := range c.Argv[1:] {
-			if path, err := tool.Resolve(dir, home, strings.ReplaceAll(word, `\`, "/")); err == nil && !strings.HasPrefix(word, "-") {
-				effects = append(effects, tool.Effect{Kind: tool.Read, Path: path, How: tool.AsMention, Command: command})
+			if path, err := fspath.Resolve(dir, home, strings.ReplaceAll(word, `\`, "/")); err == nil && !strings.HasPrefix(word, "-") {
+				effects = append(effects, effect.Effect{Kind: effect.Read, Path: path, How: effect.AsMention, Command: command})
 			}
 		}
 	}
 	unknown := p.Unknown
 	for _, target := range p.Writes {
-		if path, err := tool.Resolve(dir, home, strings.ReplaceAll(target, `\`, "/")); err == nil && !moves {
-			effects = append(effects, tool.Writes(path))
+		if path, err := fspath.Resolve(dir, home, strings.ReplaceAll(target, `\`, "/")); err == nil && !moves {
+			effects = append(effects, effect.Writes(path))
 		} else {
 			unknown = append(unknown, "the file that it redirects to is only known when it runs")
 		}
 	}
 	if len(unknown) > 0 {
-		effects = append(effects, tool.Effect{Kind: tool.Unknown, Name: script, Why: unknown[0]})
+		effects = append(effects, effect.Effect{Kind: effect.Unknown, Name: script, Why: unknown[0]})
 	}
 	return effects
 }

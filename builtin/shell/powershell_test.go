@@ -6,7 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/tool"
+	"github.com/toolgate/toolgate/tool/effect"
 )
 
 func needsPowerShell(t *testing.T) {
@@ -43,11 +44,11 @@ func TestPowerShellEffects(t *testing.T) {
 		var got []string
 		for _, e := range plan.Effects {
 			switch name := strings.TrimPrefix(e.Path.Real, f.Dir+"/"); e.Kind {
-			case tool.Run:
-				got = append(got, "run "+strings.ReplaceAll(strings.Join(e.Command.Argv, " "), tool.Gap, "?"))
-			case tool.Read:
+			case effect.Run:
+				got = append(got, "run "+strings.ReplaceAll(strings.Join(e.Command.Argv, " "), effect.Gap, "?"))
+			case effect.Read:
 				got = append(got, "read "+name)
-			case tool.Write:
+			case effect.Write:
 				got = append(got, "write "+name)
 			default:
 				got = append(got, "unknown")

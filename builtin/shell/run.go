@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/toolgate/toolgate/internal/proc"
-	"github.com/toolgate/toolgate/internal/sandbox"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/sandbox"
+	"github.com/toolgate/toolgate/sandbox/confine"
 )
 
 const (
@@ -45,7 +45,7 @@ type ending struct {
 }
 
 // start runs an interpreter on script. stdout and stderr share one pipe, which keeps their order.
-func start(launcher *sandbox.Launcher, profile *tool.Profile, c sandbox.Command, script string, out io.Writer) (*running, error) {
+func start(launcher *sandbox.Launcher, profile *confine.Profile, c sandbox.Command, script string, out io.Writer) (*running, error) {
 	var pipes proc.Pipes
 	output, theirOutput := pipes.FromChild()
 	reports, theirReports := pipes.FromChild()

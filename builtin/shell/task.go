@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/tool"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/tool"
 )
 
 func TestBackgroundCommand(t *testing.T) {

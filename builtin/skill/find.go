@@ -14,8 +14,8 @@ import (
 	"github.com/toolgate/toolgate/config"
 	"github.com/toolgate/toolgate/internal/atomicfile"
 	"github.com/toolgate/toolgate/internal/frontmatter"
+	"github.com/toolgate/toolgate/internal/fspath"
 	"github.com/toolgate/toolgate/internal/termtext"
-	"github.com/toolgate/toolgate/internal/tool"
 )
 
 const (
@@ -66,7 +66,9 @@ func findAll(places config.Places) (found []source) {
 	for _, f := range folders(places) {
 		found = append(found, f.scan(f)...)
 	}
-	return slices.DeleteFunc(found, func(s source) bool { return !isName(s.name) || s.project && !tool.Fence(places.Folder).Reaches(s.file) })
+	return slices.DeleteFunc(found, func(s source) bool {
+		return !isName(s.name) || s.project && !fspath.Boundary(places.Folder).Reaches(s.file)
+	})
 }
 
 // find lists the skills that can be called, by name.
@@ -112,7 +114,7 @@ func isName(name string) bool {
 	})
 }
 
-func (s source) path() (tool.Path, error) { return tool.Resolve("", "", s.file) }
+func (s source) path() (fspath.Path, error) { return fspath.Resolve("", "", s.file) }
 
 type header struct {
 	Description     frontmatter.Text    `yaml:"description"`
@@ -137,7 +139,7 @@ type skill struct {
 	body, summary string
 }
 
-func (s source) load(path tool.Path) (*skill, error) {
+func (s source) load(path fspath.Path) (*skill, error) {
 	loaded := &skill{source: s}
 	data, err := atomicfile.ReadWhole(path, maxFile)
 	if err == nil {

@@ -12,21 +12,21 @@ import (
 	"github.com/toolgate/toolgate/config"
 	"github.com/toolgate/toolgate/internal/rawjson"
 	"github.com/toolgate/toolgate/internal/termtext"
-	"github.com/toolgate/toolgate/internal/tool"
 	"github.com/toolgate/toolgate/internal/wire"
+	"github.com/toolgate/toolgate/tool"
 )
 
 // argumentName is that of the one argument of a skill that names none.
 const argumentName = "args"
 
-// Prompts is one principal's skills as MCP prompts, which clients show as slash commands.
+// Prompts is one account's skills as MCP prompts, which clients show as slash commands.
 type Prompts struct {
-	skills    *Skills
-	principal *tool.Principal
+	skills  *Skills
+	account *tool.Account
 }
 
-// Prompts returns a principal's prompts.
-func (s *Skills) Prompts(principal *tool.Principal) Prompts { return Prompts{s, principal} }
+// Prompts returns an account's prompts.
+func (s *Skills) Prompts(account *tool.Account) Prompts { return Prompts{s, account} }
 
 type prompt struct {
 	Name        string           `json:"name"`
@@ -41,15 +41,15 @@ type promptArgument struct {
 
 // load reads those of the sources that a person may pick.
 func (p Prompts) load(sources []source) []*skill {
-	guard := p.skills.options.Guard(p.principal, toolName)
+	guard := p.skills.options.Guard(p.account, toolName)
 	if guard == nil {
 		return nil
 	}
-	skills, _ := p.skills.loadAll(p.principal, guard, sources) // the tool's list names the broken ones
+	skills, _ := p.skills.loadAll(p.account, guard, sources) // the tool's list names the broken ones
 	return slices.DeleteFunc(skills, func(s *skill) bool { return s.UserInvocable != nil && !bool(*s.UserInvocable) })
 }
 
-func (p Prompts) places() config.Places { return p.skills.options.Config(p.principal).Places }
+func (p Prompts) places() config.Places { return p.skills.options.Config(p.account).Places }
 
 func (p Prompts) find(name string) *skill {
 	if found, ok := lookUp(p.places(), name); ok {
@@ -126,7 +126,7 @@ func quoteWord(value string) string {
 
 // Instructions tells a model that there are skills, which it would otherwise not look for. It is part of start-up, so it reads nothing.
 func (p Prompts) Instructions() string {
-	if !slices.ContainsFunc(folders(p.places()), folder.exists) || p.skills.options.Guard(p.principal, toolName) == nil {
+	if !slices.ContainsFunc(folders(p.places()), folder.exists) || p.skills.options.Guard(p.account, toolName) == nil {
 		return ""
 	}
 	return "The user or this project has skills: instructions for particular kinds of work. Before you start a task, call Skill with no input to list them."

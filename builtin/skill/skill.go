@@ -8,8 +8,10 @@ import (
 	"strings"
 
 	"github.com/toolgate/toolgate/config"
+	"github.com/toolgate/toolgate/internal/fspath"
 	"github.com/toolgate/toolgate/internal/termtext"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/tool"
+	"github.com/toolgate/toolgate/tool/effect"
 )
 
 const (
@@ -23,12 +25,12 @@ const (
 
 // Options connect skills to the rest of toolgate.
 type Options struct {
-	// Config returns a principal's settings as they now are.
-	Config func(*tool.Principal) *config.Config
-	// Guard returns what the principal's call of the named tool would be given, or nil if it is not served to them.
-	Guard func(principal *tool.Principal, name string) tool.Guard
-	// Denies reports whether a rule denies the principal an effect of the named tool.
-	Denies func(principal *tool.Principal, name string, effect tool.Effect) bool
+	// Config returns an account's settings as they now are.
+	Config func(*tool.Account) *config.Config
+	// Guard returns what the account's call of the named tool would be given, or nil if it is not served to them.
+	Guard func(account *tool.Account, name string) tool.Guard
+	// Denies reports whether a rule denies the account an effect of the named tool.
+	Denies func(account *tool.Account, name string, effect effect.Effect) bool
 	// Pick allows a skill that the person chose. Allow and Forbid add a skill's rules to the caller's turn.
 	Pick   func(call *tool.Call, skill string) (withdraw func())
 	Allow  func(call *tool.Call, skill string, rules []string) (withdraw func())
@@ -63,7 +65,7 @@ func (s *Skills) Tool() *tool.Tool {
 }
 
 func (s *Skills) prepare(_ context.Context, call *tool.Call, in input) (*tool.Plan, error) {
-	cfg, name := s.options.Config(call.Conversation.Principal), strings.TrimPrefix(strings.TrimSpace(in.Skill), "/")
+	cfg, name := s.options.Config(call.Conversation.Account), strings.TrimPrefix(strings.TrimSpace(in.Skill), "/")
 	if len(in.Args) > maxArgs || strings.ContainsRune(in.Args, 0) {
 		return nil, fmt.Errorf("args must be text of at most %d bytes; put the rest in a file and name it", maxArgs)
 	}
@@ -78,10 +80,10 @@ func (s *Skills) prepare(_ context.Context, call *tool.Call, in input) (*tool.Pl
 	if err != nil {
 		return nil, err
 	}
-	effects := []tool.Effect{found.effect()}
+	effects := []effect.Effect{found.effect()}
 	// The user's own skills can be anywhere, but a project's link must not reach what Read could not.
 	if found.project {
-		effects = append(effects, tool.Reads(path))
+		effects = append(effects, effect.Reads(path))
 	}
 	return &tool.Plan{
 		Effects: effects, Nests: true,
@@ -105,21 +107,21 @@ func (s *Skills) prepare(_ context.Context, call *tool.Call, in input) (*tool.Pl
 	}, nil
 }
 
-func (s source) effect() tool.Effect { return tool.Effect{Kind: tool.Use, Name: s.name} }
+func (s source) effect() effect.Effect { return effect.Effect{Kind: effect.Use, Name: s.name} }
 
 var errHidden = errors.New("the rules do not let this skill's file be read")
 
-func (s source) loadUnder(guard tool.Guard, path tool.Path) (*skill, error) {
-	if guard.Hides(path.Given, false) || guard.Hides(path.Real, false) || s.project && guard.Check(tool.Reads(path)) != nil {
+func (s source) loadUnder(guard tool.Guard, path fspath.Path) (*skill, error) {
+	if guard.Hides(path.Given, false) || guard.Hides(path.Real, false) || s.project && guard.Check(effect.Reads(path)) != nil {
 		return nil, errHidden
 	}
 	return s.load(path)
 }
 
 // loadAll reads the skills that the rules let it, without their bodies, and says which of them are broken.
-func (s *Skills) loadAll(principal *tool.Principal, guard tool.Guard, sources []source) (skills []*skill, broken []string) {
+func (s *Skills) loadAll(account *tool.Account, guard tool.Guard, sources []source) (skills []*skill, broken []string) {
 	for _, found := range sources {
-		if s.options.Denies(principal, toolName, found.effect()) {
+		if s.options.Denies(account, toolName, found.effect()) {
 			continue
 		}
 		var loaded *skill
@@ -139,7 +141,7 @@ func (s *Skills) loadAll(principal *tool.Principal, guard tool.Guard, sources []
 
 // describe lists the skills that a model may call.
 func (s *Skills) describe(call *tool.Call, sources []source) string {
-	skills, broken := s.loadAll(call.Conversation.Principal, call.Guard, sources)
+	skills, broken := s.loadAll(call.Conversation.Account, call.Guard, sources)
 	var lines []string
 	for _, s := range skills {
 		if !s.NotForModel {
@@ -152,7 +154,7 @@ func (s *Skills) describe(call *tool.Call, sources []source) string {
 	return strings.Join(append(lines, broken...), "\n")
 }
 
-func preview(cfg *config.Config, found source, path tool.Path, args string) string {
+func preview(cfg *config.Config, found source, path fspath.Path, args string) string {
 	text := strings.TrimSpace("/"+found.name+" "+args) + "\nfrom " + path.Real
 	if loaded, err := found.load(path); err == nil {
 		if rules, _ := loaded.grants(cfg); rules != nil {

@@ -11,8 +11,9 @@ import (
 
 	"github.com/toolgate/toolgate/builtin/skill"
 	"github.com/toolgate/toolgate/config"
-	"github.com/toolgate/toolgate/internal/tool"
-	"github.com/toolgate/toolgate/internal/tool/tooltest"
+	"github.com/toolgate/toolgate/tool"
+	"github.com/toolgate/toolgate/tool/effect"
+	"github.com/toolgate/toolgate/tool/tooltest"
 )
 
 type bench struct {
@@ -26,12 +27,12 @@ type bench struct {
 func newBench(t *testing.T) *bench {
 	b := &bench{t: t, config: new(config.Config)}
 	skills := skill.New(skill.Options{
-		Config: func(*tool.Principal) *config.Config { return b.config },
+		Config: func(*tool.Account) *config.Config { return b.config },
 		Allow: func(_ *tool.Call, _ string, rules []string) func() {
 			b.allowed = rules
 			return func() { b.allowed = nil }
 		},
-		Denies: func(*tool.Principal, string, tool.Effect) bool { return false },
+		Denies: func(*tool.Account, string, effect.Effect) bool { return false },
 	})
 	b.Session = tooltest.New(t, skills.Tool(), tool.New(tool.Spec{Name: "Bash"}, b.bash))
 	b.config.Places = config.Places{Workspace: b.Dir, ClaudeDir: filepath.Join(b.Dir, "home"), StateDir: t.TempDir()}

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/toolgate/toolgate/internal/termtext"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/tool"
 )
 
 type sendInput struct {
@@ -115,7 +115,7 @@ func (a *Agents) listTool() *tool.Tool {
 			}
 			fmt.Fprintf(&text, "- %s (%s, %s): %s\n", m.name, m.kind.Name, state, termtext.Line(m.description, 200))
 		}
-		return text.String() + "\nTypes:\n" + Describe(a.Types(call.Conversation.Principal)), nil
+		return text.String() + "\nTypes:\n" + Describe(a.Types(call.Conversation.Account)), nil
 	})
 }
 

@@ -10,7 +10,7 @@ import (
 
 	"github.com/toolgate/toolgate/builtin/worktree"
 	"github.com/toolgate/toolgate/internal/termtext"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/tool"
 )
 
 // maxReportBytes bounds the report in a message. TaskOutput has all of it.
@@ -94,7 +94,7 @@ func (a *Agents) work(ctx context.Context, m *member, job Job) (report Report, e
 			return Report{Text: "The agent did not start: " + err.Error()}, err
 		}
 	}
-	conversation := tool.NewConversation(m.parent.Principal)
+	conversation := tool.NewConversation(m.parent.Account)
 	conversation.ID, conversation.Parent, conversation.Client = m.id, m.parent, m.kind.Name
 	conversation.SetMode(m.kind.Mode)
 	if m.tree != nil {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/toolgate/toolgate/builtin/shell"
 	"github.com/toolgate/toolgate/builtin/worktree"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/tool"
 )
 
 const (
@@ -50,8 +50,8 @@ type Report struct {
 // Options connect the tools to the rest of toolgate.
 type Options struct {
 	Runner Runner
-	// Types lists the types of agent that a principal has.
-	Types     func(*tool.Principal) []Type
+	// Types lists the types of agent that an account has.
+	Types     func(*tool.Account) []Type
 	Shell     *shell.Shell
 	Worktrees *worktree.Worktrees
 	// Unavailable says why there is no model, if there is none.
@@ -97,7 +97,7 @@ func (a *Agents) agentTool() *tool.Tool {
 			"Start several with run_in_background to have them work at once. isolation gives it a git worktree.",
 	}
 	return tool.New(spec, func(_ context.Context, call *tool.Call, in agentInput) (*tool.Plan, error) {
-		kind, err := findType(a.Types(call.Conversation.Principal), cmp.Or(in.Type, generalPurpose))
+		kind, err := findType(a.Types(call.Conversation.Account), cmp.Or(in.Type, generalPurpose))
 		if err != nil {
 			return nil, err
 		}

@@ -10,7 +10,7 @@ import (
 	"sync"
 
 	"github.com/toolgate/toolgate/builtin/worktree"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/tool"
 )
 
 const (

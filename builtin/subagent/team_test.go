@@ -6,13 +6,13 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/tool"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 func TestAgentsCannotBeSetToWorkWithoutEnd(t *testing.T) {
-	call := &tool.Call{Conversation: tool.NewConversation(&tool.Principal{})}
+	call := &tool.Call{Conversation: tool.NewConversation(&tool.Account{})}
 	team := newTeam(call.Conversation)
 	for range maxJobs {
 		m, err := team.enlist(call, Type{}, "", "")

@@ -10,8 +10,10 @@ import (
 
 	"github.com/toolgate/toolgate/internal/atomicfile"
 	"github.com/toolgate/toolgate/internal/frontmatter"
+	"github.com/toolgate/toolgate/internal/fspath"
 	"github.com/toolgate/toolgate/internal/termtext"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/tool"
+	"github.com/toolgate/toolgate/tool/effect"
 )
 
 const (
@@ -81,10 +83,10 @@ func isForLead(t *tool.Tool) bool {
 	return t.Upstream == nil && strings.Contains(forLead, " "+t.Name+" ")
 }
 
-func (k Type) effects() []tool.Effect {
-	effects := []tool.Effect{{Kind: tool.StartAgent, Name: k.Name}}
+func (k Type) effects() []effect.Effect {
+	effects := []effect.Effect{{Kind: effect.StartAgent, Name: k.Name}}
 	if k.Isolated {
-		effects = append(effects, tool.Effect{Kind: tool.Change})
+		effects = append(effects, effect.Effect{Kind: effect.Change})
 	}
 	return effects
 }
@@ -101,7 +103,7 @@ func BuiltinTypes() []Type {
 }
 
 // LoadTypes returns the built-in types and those in the Markdown files under dirs. A later one replaces its namesake.
-func LoadTypes(fence tool.Fence, dirs ...string) []Type {
+func LoadTypes(fence fspath.Boundary, dirs ...string) []Type {
 	types := BuiltinTypes()
 	places := map[string]int{}
 	for i, kind := range types {
@@ -140,7 +142,7 @@ type header struct {
 	Hooks       frontmatter.Present `yaml:"hooks"`
 }
 
-func readType(fence tool.Fence, dir, name string) (kind Type, ok bool) {
+func readType(fence fspath.Boundary, dir, name string) (kind Type, ok bool) {
 	var head header
 	var body string
 	var data []byte

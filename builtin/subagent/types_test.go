@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/tool"
 )
 
 func TestListsNameAServersTools(t *testing.T) {

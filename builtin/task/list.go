@@ -50,10 +50,10 @@ type Task struct {
 	Blocks      []ID            `json:"blocks"`
 }
 
-// list is one principal's list within a transaction. In each query they are $1 and $2.
+// list is one account's list within a transaction. In each query they are $1 and $2.
 type list struct {
-	tx              *sql.Tx
-	principal, name string
+	tx            *sql.Tx
+	account, name string
 }
 
 // lock makes other writers of the list wait for this transaction, and takes count new ids, of which it returns the last.
@@ -61,7 +61,7 @@ func (l list) lock(ctx context.Context, count int64) (id ID, err error) {
 	err = l.tx.QueryRowContext(ctx, `
 		INSERT INTO task_lists (principal, list, last_id) VALUES ($1, $2, $3)
 		ON CONFLICT (principal, list) DO UPDATE SET last_id = task_lists.last_id + excluded.last_id
-		RETURNING last_id`, l.principal, l.name, count).Scan(&id)
+		RETURNING last_id`, l.account, l.name, count).Scan(&id)
 	return id, err
 }
 
@@ -72,7 +72,7 @@ func (l list) reserve(ctx context.Context) (ID, error) {
 		return id, err
 	}
 	var count int
-	err = l.tx.QueryRowContext(ctx, `SELECT COUNT(*) FROM tasks WHERE principal = $1 AND list = $2`, l.principal, l.name).Scan(&count)
+	err = l.tx.QueryRowContext(ctx, `SELECT COUNT(*) FROM tasks WHERE principal = $1 AND list = $2`, l.account, l.name).Scan(&count)
 	if err == nil && count >= maxTasks {
 		err = fmt.Errorf("the list is full, with %d tasks; first delete some that are completed, with TaskUpdate", maxTasks)
 	}
@@ -82,7 +82,7 @@ func (l list) reserve(ctx context.Context) (ID, error) {
 func (l list) insert(ctx context.Context, t *Task) error {
 	_, err := l.tx.ExecContext(ctx, `
 		INSERT INTO tasks (principal, list, id, subject, description, active_form, metadata) VALUES ($1, $2, $3, $4, $5, $6, $7)`,
-		l.principal, l.name, t.ID, t.Subject, t.Description, t.ActiveForm, string(t.Metadata))
+		l.account, l.name, t.ID, t.Subject, t.Description, t.ActiveForm, string(t.Metadata))
 	return err
 }
 
@@ -90,12 +90,12 @@ func (l list) save(ctx context.Context, t *Task) error {
 	_, err := l.tx.ExecContext(ctx, `
 		UPDATE tasks SET subject = $4, description = $5, active_form = $6, metadata = $7, status = $8, owner = $9
 		WHERE principal = $1 AND list = $2 AND id = $3`,
-		l.principal, l.name, t.ID, t.Subject, t.Description, t.ActiveForm, string(t.Metadata), t.Status, t.Owner)
+		l.account, l.name, t.ID, t.Subject, t.Description, t.ActiveForm, string(t.Metadata), t.Status, t.Owner)
 	return err
 }
 
 func (l list) remove(ctx context.Context, id ID) error {
-	_, err := l.tx.ExecContext(ctx, `DELETE FROM tasks WHERE principal = $1 AND list = $2 AND id = $3`, l.principal, l.name, id)
+	_, err := l.tx.ExecContext(ctx, `DELETE FROM tasks WHERE principal = $1 AND list = $2 AND id = $3`, l.account, l.name, id)
 	return err
 }
 
@@ -105,7 +105,7 @@ func (l list) find(ctx context.Context, name string) (*Task, error) {
 	t := &Task{summary: summary{ID: ID(id)}}
 	err := l.tx.QueryRowContext(ctx, `
 		SELECT subject, description, active_form, metadata, status, owner FROM tasks WHERE principal = $1 AND list = $2 AND id = $3`,
-		l.principal, l.name, id).Scan(&t.Subject, &t.Description, &t.ActiveForm, (*[]byte)(&t.Metadata), &t.Status, &t.Owner)
+		l.account, l.name, id).Scan(&t.Subject, &t.Description, &t.ActiveForm, (*[]byte)(&t.Metadata), &t.Status, &t.Owner)
 	if errors.Is(err, sql.ErrNoRows) {
 		return nil, fmt.Errorf("no task has the id %.40q; TaskList shows them all", name)
 	}
@@ -163,7 +163,7 @@ func (l list) ids(ctx context.Context, query string, about ID) ([]ID, error) {
 }
 
 func (l list) each(ctx context.Context, visit func(*sql.Rows) error, query string, args ...any) error {
-	rows, err := l.tx.QueryContext(ctx, query, append([]any{l.principal, l.name}, args...)...)
+	rows, err := l.tx.QueryContext(ctx, query, append([]any{l.account, l.name}, args...)...)
 	if err != nil {
 		return err
 	}
@@ -180,12 +180,12 @@ func (l list) each(ctx context.Context, visit func(*sql.Rows) error, query strin
 func (l list) block(ctx context.Context, blocker, blocked ID) error {
 	_, err := l.tx.ExecContext(ctx, `
 		INSERT INTO task_blocks (principal, list, blocker, blocked) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING`,
-		l.principal, l.name, blocker, blocked)
+		l.account, l.name, blocker, blocked)
 	if err != nil {
 		return err
 	}
 	var count int
-	err = l.tx.QueryRowContext(ctx, `SELECT COUNT(*) FROM (`+blockersOfOne+`) AS blockers`, l.principal, l.name, blocked).Scan(&count)
+	err = l.tx.QueryRowContext(ctx, `SELECT COUNT(*) FROM (`+blockersOfOne+`) AS blockers`, l.account, l.name, blocked).Scan(&count)
 	if count > maxBlockers {
 		return fmt.Errorf("#%d cannot wait for more than %d tasks, so nothing was changed; put a task for each group of them in between", blocked, maxBlockers)
 	}
@@ -221,7 +221,7 @@ func (l list) claim(ctx context.Context, id ID, owner, status, conversation stri
 		AND ($4 = '' OR owner = '' OR owner = $4)
 		AND (status = 'pending' OR claimed_in = $6 OR (owner <> '' AND owner = $4))
 		AND NOT EXISTS (`+openBlockersOfOne+`)`,
-		l.principal, l.name, id, owner, status, conversation)
+		l.account, l.name, id, owner, status, conversation)
 	if err != nil {
 		return false, err
 	}

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/toolgate/toolgate/internal/store"
+	"github.com/toolgate/toolgate/store"
 )
 
 func TestOneTasksBlockersAreFoundWithoutReadingTheList(t *testing.T) {

@@ -11,9 +11,9 @@ import (
 	"strings"
 
 	"github.com/toolgate/toolgate/internal/rawjson"
-	"github.com/toolgate/toolgate/internal/store"
 	"github.com/toolgate/toolgate/internal/termtext"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/store"
+	"github.com/toolgate/toolgate/tool"
 )
 
 const (
@@ -149,12 +149,12 @@ func (t *Tasks) listTool() *tool.Tool {
 
 // use runs work in one transaction on the caller's list.
 func (t *Tasks) use(ctx context.Context, call *tool.Call, work func(list) error) error {
-	principal := call.Conversation.Principal
-	name := "workspace " + principal.Workspace
+	account := call.Conversation.Account
+	name := "workspace " + account.Workspace
 	if named := call.Env.Get("CLAUDE_CODE_TASK_LIST_ID"); named != "" {
 		name = "named " + named
 	}
-	return t.store.Tx(ctx, func(tx *sql.Tx) error { return work(list{tx, principal.Name, name}) })
+	return t.store.Tx(ctx, func(tx *sql.Tx) error { return work(list{tx, account.Name, name}) })
 }
 
 func (t *Tasks) get(ctx context.Context, call *tool.Call, id string) (task *Task, err error) {

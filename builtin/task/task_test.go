@@ -12,21 +12,21 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/toolgate/toolgate/builtin/task"
-	"github.com/toolgate/toolgate/internal/store"
-	"github.com/toolgate/toolgate/internal/tool"
-	"github.com/toolgate/toolgate/internal/tool/tooltest"
+	"github.com/toolgate/toolgate/store"
+	"github.com/toolgate/toolgate/tool"
+	"github.com/toolgate/toolgate/tool/tooltest"
 )
 
 // join starts a conversation with a connection of its own to the database in state.
-func join(t *testing.T, state string, principal tool.Principal) *tooltest.Session {
+func join(t *testing.T, state string, account tool.Account) *tooltest.Session {
 	db := store.New(state)
 	t.Cleanup(func() { db.Close() })
 	s := tooltest.New(t, task.New(db).Tools()...)
-	s.Template.Conversation = tool.NewConversation(&principal)
+	s.Template.Conversation = tool.NewConversation(&account)
 	return s
 }
 
-func ada() tool.Principal { return tool.Principal{Name: "ada", Workspace: "/project"} }
+func ada() tool.Account { return tool.Account{Name: "ada", Workspace: "/project"} }
 
 // play runs lines of the form: Tool input => text of the result, led by ! if it fails.
 func play(t *testing.T, s *tooltest.Session, script string) {
@@ -143,12 +143,12 @@ func TestRacesHaveOneWinner(t *testing.T) {
 
 func TestListsAreScoped(t *testing.T) {
 	state := t.TempDir()
-	named := func(principal tool.Principal) *tooltest.Session {
-		s := join(t, state, principal)
+	named := func(account tool.Account) *tooltest.Session {
+		s := join(t, state, account)
 		s.Template.Env = tool.Env{"CLAUDE_CODE_TASK_LIST_ID=release"}
 		return s
 	}
-	elsewhere, other := tool.Principal{Name: "ada", Workspace: "/other"}, tool.Principal{Name: "bob", Workspace: "/project"}
+	elsewhere, other := tool.Account{Name: "ada", Workspace: "/other"}, tool.Account{Name: "bob", Workspace: "/project"}
 	play(t, join(t, state, ada()), `TaskCreate {"subject":"own","description":""} => #1`)
 	play(t, named(ada()), `TaskCreate {"subject":"named","description":""} => #1`)
 	play(t, join(t, state, ada()), `TaskList {} => own`)

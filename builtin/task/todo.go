@@ -7,7 +7,7 @@ import (
 	"sync"
 
 	"github.com/toolgate/toolgate/internal/termtext"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/tool"
 )
 
 // Todo is a step in a conversation's own list.

@@ -13,8 +13,8 @@ const (
 )
 
 type cacheKey struct {
-	principal, url string
-	private        bool
+	account, url string
+	private      bool
 }
 
 type cacheEntry struct {

@@ -8,7 +8,8 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/tool"
+	"github.com/toolgate/toolgate/tool/effect"
 )
 
 const (
@@ -43,7 +44,7 @@ func (w *Web) fetchTool() *tool.Tool {
 			return nil, err
 		}
 		return &tool.Plan{
-			Effects: []tool.Effect{first.effect()},
+			Effects: []effect.Effect{first.effect()},
 			Preview: func() string { return "GET " + first.String() },
 			Run:     func(ctx context.Context) (*tool.Result, error) { return w.fetch(ctx, call, first, in) },
 		}, nil
@@ -75,7 +76,7 @@ func (w *Web) follow(ctx context.Context, call *tool.Call, to target) (*page, er
 	defer cancel()
 	var hops []cacheKey
 	for range maxRedirects + 1 {
-		key := cacheKey{call.Conversation.Principal.Name, to.String(), to.private}
+		key := cacheKey{call.Conversation.Account.Name, to.String(), to.private}
 		hops = append(hops, key)
 		p, err := w.load(ctx, key, to)
 		if err != nil {

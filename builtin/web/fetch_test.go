@@ -23,10 +23,10 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/toolgate/toolgate/config"
-	"github.com/toolgate/toolgate/internal/media"
-	"github.com/toolgate/toolgate/internal/media/mediatest"
-	"github.com/toolgate/toolgate/internal/tool"
-	"github.com/toolgate/toolgate/internal/tool/tooltest"
+	"github.com/toolgate/toolgate/tool"
+	"github.com/toolgate/toolgate/tool/media"
+	"github.com/toolgate/toolgate/tool/media/mediatest"
+	"github.com/toolgate/toolgate/tool/tooltest"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -376,11 +376,11 @@ func TestProxy(t *testing.T) {
 	expect(t, s.fetch("https://other.example/"), true, "certificate")
 }
 
-func TestCacheIsForEachPrincipal(t *testing.T) {
+func TestCacheIsForEachAccount(t *testing.T) {
 	s := newSite(t, serve("text/plain", "text"))
 	s.fetch(s.url)
 	s.fetch(s.url + "#part")
-	s.Template.Conversation = tool.NewConversation(&tool.Principal{Name: "other"})
+	s.Template.Conversation = tool.NewConversation(&tool.Account{Name: "other"})
 	if s.fetch(s.url); s.requests.Load() != 2 {
 		t.Errorf("%d requests", s.requests.Load())
 	}

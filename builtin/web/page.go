@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/toolgate/toolgate/internal/media"
+	"github.com/toolgate/toolgate/tool/media"
 )
 
 const (

@@ -12,7 +12,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/toolgate/toolgate/internal/termtext"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/tool"
+	"github.com/toolgate/toolgate/tool/effect"
 )
 
 const (
@@ -68,7 +69,7 @@ func (w *Web) searchTool() *tool.Tool {
 			return nil, err
 		}
 		return &tool.Plan{
-			Effects: []tool.Effect{{Kind: tool.Use}},
+			Effects: []effect.Effect{{Kind: effect.Use}},
 			Run:     func(ctx context.Context) (*tool.Result, error) { return w.search(ctx, call, query, filter) },
 		}, nil
 	})

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/tool"
 )
 
 func newEngine(t *testing.T, variable string, handler http.HandlerFunc) *site {
@@ -98,9 +98,9 @@ func TestBudgetIncludesSubAgents(t *testing.T) {
 	s.config.OwnEnv[budgetVariable] = "1"
 	expect(t, s.Run("WebSearch", `{"query":"go"}`), false, "No results")
 	parent := s.Template.Conversation
-	s.Template.Conversation = tool.NewConversation(parent.Principal)
+	s.Template.Conversation = tool.NewConversation(parent.Account)
 	s.Template.Conversation.Parent = parent
 	expect(t, s.Run("WebSearch", `{"query":"go"}`), false, "has used its 1")
-	s.Template.Conversation = tool.NewConversation(parent.Principal)
+	s.Template.Conversation = tool.NewConversation(parent.Account)
 	expect(t, s.Run("WebSearch", `{"query":"go"}`), false, "No results")
 }

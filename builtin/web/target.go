@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/net/idna"
 
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/tool/effect"
 )
 
 const maxURL = 8192
@@ -65,7 +65,7 @@ func escapeQuery(query string) string {
 	return string(escaped)
 }
 
-func (t target) effect() tool.Effect { return tool.Effect{Kind: tool.Reach, Name: t.Hostname()} }
+func (t target) effect() effect.Effect { return effect.Effect{Kind: effect.Reach, Name: t.Hostname()} }
 
 func portOf(u *url.URL) string {
 	switch {

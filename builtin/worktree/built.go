@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/internal/fspath"
 )
 
 const (
@@ -44,7 +44,7 @@ func isEmptyOrMarked(dir string) bool {
 			return true
 		}
 	}
-	folder, err := tool.Path{Real: dir}.Open(os.O_RDONLY, 0)
+	folder, err := fspath.Path{Real: dir}.Open(os.O_RDONLY, 0)
 	if err != nil {
 		return false
 	}
@@ -55,7 +55,7 @@ func isEmptyOrMarked(dir string) bool {
 
 // isCompiled knows ELF and Mach-O, whose programs have no extension to go by.
 func isCompiled(path string) bool {
-	file, err := tool.Path{Real: path}.Open(os.O_RDONLY, 0)
+	file, err := fspath.Path{Real: path}.Open(os.O_RDONLY, 0)
 	if err != nil {
 		return false
 	}

@@ -11,8 +11,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/toolgate/toolgate/internal/fspath"
 	"github.com/toolgate/toolgate/internal/rawjson"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/tool"
 )
 
 const (
@@ -47,14 +48,14 @@ func (w *Worktrees) Create(ctx context.Context, call *tool.Call, name string) (*
 	if made, err := createByHook(ctx, call, name); made != nil || err != nil {
 		return made, err
 	}
-	git, workspace := w.git(call, call.Conversation.Root()), call.Conversation.Principal.Workspace
+	git, workspace := w.git(call, call.Conversation.Root()), call.Conversation.Account.Workspace
 	prefix, err := git.run(ctx, "rev-parse", "--show-prefix")
 	if err != nil {
 		return nil, fmt.Errorf("a worktree needs a git repository, or a WorktreeCreate hook: %w", err)
 	}
 	path := filepath.Join(workspace, folder, name)
 	tree := &Worktree{Path: path, Branch: branchPrefix + name}
-	if tree.base, tree.start, err = chooseBase(ctx, git, w.options.BaseRef(call.Conversation.Principal)); err != nil {
+	if tree.base, tree.start, err = chooseBase(ctx, git, w.options.BaseRef(call.Conversation.Account)); err != nil {
 		return nil, err
 	}
 	if err := makeRoom(workspace, path); err != nil {
@@ -165,14 +166,14 @@ func (w *Worktrees) find(ctx context.Context, call *tool.Call, path string) (*Wo
 
 // counterpart keeps path rules meaning the same where the workspace is the subfolder prefix of its repository.
 func counterpart(top, prefix string) string {
-	if root := filepath.Join(top, prefix); tool.Within(top, root) && isReal(root) && isDir(root) {
+	if root := filepath.Join(top, prefix); fspath.Within(top, root) && isReal(root) && isDir(root) {
 		return root
 	}
 	return top
 }
 
 func isReal(path string) bool {
-	resolved, err := tool.Resolve("", "", path)
+	resolved, err := fspath.Resolve("", "", path)
 	return err == nil && resolved.Real == path
 }
 

@@ -9,9 +9,10 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/toolgate/toolgate/internal/fspath"
 	"github.com/toolgate/toolgate/internal/rawjson"
 	"github.com/toolgate/toolgate/internal/termtext"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/tool"
 )
 
 // ErrHoldsWork means that a worktree was kept because removing it could lose something.
@@ -42,7 +43,7 @@ func nameSome(names []string) string { return termtext.Line(strings.Join(names, 
 // Remove deletes a worktree and the branch made for it, and returns the work that went with them.
 // Unless discard is set, it refuses with [ErrHoldsWork] if there is any, or if it cannot tell.
 func (w *Worktrees) Remove(ctx context.Context, call *tool.Call, tree *Worktree, discard bool) (Work, error) {
-	workspace := call.Conversation.Principal.Workspace
+	workspace := call.Conversation.Account.Workspace
 	name, isOurs := nameOf(workspace, tree.Path)
 	if !isOurs && !tree.byHook {
 		return Work{}, fmt.Errorf("only worktrees in %s are removed; leave this one with action keep", folder)
@@ -173,7 +174,7 @@ func findRecord(records *os.Root, path string) (string, error) {
 			continue
 		}
 		pointer, _ := records.ReadFile(file) // one that cannot be read points nowhere
-		target, _ := tool.Resolve(filepath.Join(records.Name(), entry.Name()), "", strings.TrimSpace(string(pointer)))
+		target, _ := fspath.Resolve(filepath.Join(records.Name(), entry.Name()), "", strings.TrimSpace(string(pointer)))
 		if target.Given != filepath.Join(path, ".git") {
 			continue
 		}

@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/toolgate/toolgate/internal/sandbox"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/internal/fspath"
+	"github.com/toolgate/toolgate/sandbox"
+	"github.com/toolgate/toolgate/tool"
+	"github.com/toolgate/toolgate/tool/effect"
 )
 
 const family = "worktree"
@@ -18,7 +20,7 @@ type Options struct {
 	// Launcher returns the one that runs a conversation's commands.
 	Launcher func(*tool.Conversation) *sandbox.Launcher
 	// BaseRef returns the setting worktree.baseRef.
-	BaseRef func(*tool.Principal) string
+	BaseRef func(*tool.Account) string
 }
 
 // Worktrees is the family of tools.
@@ -63,7 +65,7 @@ func (w *Worktrees) enterTool() *tool.Tool {
 			".claude/worktrees from the default branch, without uncommitted changes. Relative paths and commands then apply there until ExitWorktree.",
 	}
 	return tool.New(spec, func(_ context.Context, call *tool.Call, in enterInput) (*tool.Plan, error) {
-		plan := &tool.Plan{Effects: []tool.Effect{{Kind: tool.Change}}}
+		plan := &tool.Plan{Effects: []effect.Effect{{Kind: effect.Change}}}
 		open := func(ctx context.Context) (*Worktree, error) { return w.Create(ctx, call, in.Name) }
 		if in.Path != "" {
 			if in.Name != "" {
@@ -76,8 +78,8 @@ func (w *Worktrees) enterTool() *tool.Tool {
 			if err := checkFence(call, path.Real); err != nil {
 				return nil, err
 			}
-			if _, ours := nameOf(call.Conversation.Principal.Workspace, path.Real); !ours {
-				plan.Effects = append(plan.Effects, tool.Effect{Kind: tool.Consent, Why: path.Real + " becomes a working directory"})
+			if _, ours := nameOf(call.Conversation.Account.Workspace, path.Real); !ours {
+				plan.Effects = append(plan.Effects, effect.Effect{Kind: effect.Consent, Why: path.Real + " becomes a working directory"})
 			}
 			open = func(ctx context.Context) (*Worktree, error) { return w.find(ctx, call, path.Real) }
 		}
@@ -88,7 +90,7 @@ func (w *Worktrees) enterTool() *tool.Tool {
 
 // checkFence keeps a team's member in their workspace. They write the records by which git says what is a worktree.
 func checkFence(call *tool.Call, path string) error {
-	if p := call.Conversation.Principal; p.Folder != "" && !tool.Within(p.Workspace, path) {
+	if p := call.Conversation.Account; p.Folder != "" && !fspath.Within(p.Workspace, path) {
 		return fmt.Errorf("on this shared server a worktree must be inside %s", p.Workspace)
 	}
 	return nil
@@ -143,7 +145,7 @@ func (w *Worktrees) exitTool() *tool.Tool {
 	return tool.New(spec, func(_ context.Context, call *tool.Call, in exitInput) (*tool.Plan, error) {
 		plan := &tool.Plan{Run: func(ctx context.Context) (*tool.Result, error) { return w.exit(ctx, call, in) }}
 		if in.Action == "remove" {
-			plan.Effects = []tool.Effect{{Kind: tool.Change}}
+			plan.Effects = []effect.Effect{{Kind: effect.Change}}
 		}
 		return plan, nil
 	})

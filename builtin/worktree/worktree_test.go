@@ -12,9 +12,10 @@ import (
 
 	"github.com/toolgate/toolgate/builtin/worktree"
 	"github.com/toolgate/toolgate/internal/proc"
-	"github.com/toolgate/toolgate/internal/sandbox"
-	"github.com/toolgate/toolgate/internal/tool"
-	"github.com/toolgate/toolgate/internal/tool/tooltest"
+	"github.com/toolgate/toolgate/sandbox"
+	"github.com/toolgate/toolgate/tool"
+	"github.com/toolgate/toolgate/tool/effect"
+	"github.com/toolgate/toolgate/tool/tooltest"
 )
 
 func TestMain(m *testing.M) {
@@ -37,7 +38,7 @@ func newRepository(t *testing.T) *repository {
 	r := &repository{t: t}
 	r.Session = tooltest.New(t, worktree.New(worktree.Options{
 		Launcher: func(*tool.Conversation) *sandbox.Launcher { return launcher },
-		BaseRef:  func(*tool.Principal) string { return r.baseRef },
+		BaseRef:  func(*tool.Account) string { return r.baseRef },
 	}).Tools()...)
 	r.sh(`git init -qb main; git config user.name t; git config user.email t@example.com
 		mkdir sub; echo 1 >sub/a; printf '%s\n' build .env data '*.o' app >.gitignore; git add .; git commit -qm first`)
@@ -136,7 +137,7 @@ func TestForeignWorktreeNeedsAPersonAndStays(t *testing.T) {
 	outside := filepath.Join(tooltest.TempDir(t), "other")
 	r.sh("git worktree add -q " + tooltest.Quote(outside))
 	input := `{"path":"` + outside + `"}`
-	if plan, err := r.Prepare(t.Context(), "EnterWorktree", []byte(input)); err != nil || plan.Effects[1].Kind != tool.Consent {
+	if plan, err := r.Prepare(t.Context(), "EnterWorktree", []byte(input)); err != nil || plan.Effects[1].Kind != effect.Consent {
 		t.Fatalf("plan %+v, %v", plan, err)
 	}
 	r.want("EnterWorktree", input, outside)
@@ -148,7 +149,7 @@ func TestBaseAndSubfolder(t *testing.T) {
 	r.sh("git checkout -qb topic; echo 2 >sub/a; git commit -qam second; printf '#!/bin/sh\\nexit 1' >.git/hooks/post-checkout; chmod +x .git/hooks/post-checkout")
 	for baseRef, want := range map[string]string{"": "1", "head": "2"} {
 		r.baseRef = baseRef
-		r.Template.Conversation = tool.NewConversation(&tool.Principal{Workspace: filepath.Join(r.Dir, "sub")})
+		r.Template.Conversation = tool.NewConversation(&tool.Account{Workspace: filepath.Join(r.Dir, "sub")})
 		r.want("EnterWorktree", `{}`, "Now working")
 		if got := r.sh("cat a"); got != want {
 			t.Errorf("baseRef %q: a holds %s", baseRef, got)

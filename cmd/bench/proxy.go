@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/tool"
 )
 
 // hundredRules is a realistic mix, in which the rule that allows the echo server comes last.

@@ -9,8 +9,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/toolgate/toolgate/internal/tool"
 	"github.com/toolgate/toolgate/internal/wire"
+	"github.com/toolgate/toolgate/tool"
 )
 
 const teamUsers = 1000

@@ -16,8 +16,8 @@ import (
 	"github.com/toolgate/toolgate/agent/tui"
 	"github.com/toolgate/toolgate/config"
 	"github.com/toolgate/toolgate/internal/termtext"
-	"github.com/toolgate/toolgate/internal/tool"
-	"github.com/toolgate/toolgate/internal/undo"
+	"github.com/toolgate/toolgate/tool"
+	"github.com/toolgate/toolgate/undo"
 )
 
 // chat is the agent in a terminal: its session, and the commands around it.
@@ -225,7 +225,7 @@ func (c *chat) tasks(ctx context.Context, _ string) (string, error) {
 }
 
 func (c *chat) undo(context.Context, string) (string, error) {
-	store, workspace := undo.New(c.app.statePath("undo")), c.conversation.Principal.Workspace
+	store, workspace := undo.New(c.app.statePath("undo")), c.conversation.Account.Workspace
 	changes, err := store.List(workspace)
 	if err != nil {
 		return "", err

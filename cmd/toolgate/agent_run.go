@@ -16,11 +16,13 @@ import (
 	"github.com/toolgate/toolgate/agent/instructions"
 	"github.com/toolgate/toolgate/builtin/subagent"
 	"github.com/toolgate/toolgate/hooks"
+	"github.com/toolgate/toolgate/internal/fspath"
 	"github.com/toolgate/toolgate/internal/pause"
 	"github.com/toolgate/toolgate/internal/rawjson"
 	"github.com/toolgate/toolgate/internal/termtext"
-	"github.com/toolgate/toolgate/internal/tool"
 	"github.com/toolgate/toolgate/policy"
+	"github.com/toolgate/toolgate/tool"
+	"github.com/toolgate/toolgate/tool/effect"
 )
 
 // unattendedTurns bounds a run that nobody watches.
@@ -31,12 +33,12 @@ func (g *agents) equip(ctx context.Context, c *tool.Conversation, wish, role str
 	if options.Model, err = g.model(c, wish); err != nil {
 		return options, nil, err
 	}
-	places := g.config(c.Principal).Places
-	loaded := instructions.Load(places, func(path tool.Path, usersOwn bool) error { return g.mayLoad(c, path, usersOwn) })
+	places := g.config(c.Account).Places
+	loaded := instructions.Load(places, func(path fspath.Path, usersOwn bool) error { return g.mayLoad(c, path, usersOwn) })
 	surroundings := fmt.Sprintf("Working directory: %s\nPlatform: %s\nDate: %s", c.Root(), runtime.GOOS, time.Now().Format(time.DateOnly))
-	options.System = paragraphs(role, agent.Conduct, surroundings, g.app.relay(c.Principal).Instructions(ctx), loaded.Text)
+	options.System = paragraphs(role, agent.Conduct, surroundings, g.app.relay(c.Account).Instructions(ctx), loaded.Text)
 	options.Nearby = func(name string) string {
-		path, err := tool.Resolve(c.Dir(), places.Home, name)
+		path, err := fspath.Resolve(c.Dir(), places.Home, name)
 		if err != nil || c.Root() != places.Workspace {
 			return "" // a worktree holds a second copy of what is loaded
 		}
@@ -51,12 +53,12 @@ func (g *agents) equip(ctx context.Context, c *tool.Conversation, wish, role str
 }
 
 // mayLoad applies the Read rules to instructions. The user's own may lie outside the workspace; no mode widens a repository's reach.
-func (g *agents) mayLoad(c *tool.Conversation, path tool.Path, usersOwn bool) error {
-	rules, err := g.app.keeper.Rules(c.Principal)
+func (g *agents) mayLoad(c *tool.Conversation, path fspath.Path, usersOwn bool) error {
+	rules, err := g.app.keeper.Rules(c.Account)
 	if err != nil {
 		return err
 	}
-	request := g.app.realm(c.Principal).request(&tool.Tool{Spec: tool.Spec{Name: "Read", ReadOnly: true}}, tool.Reads(path))
+	request := g.app.realm(c.Account).request(&tool.Tool{Spec: tool.Spec{Name: "Read", ReadOnly: true}}, effect.Reads(path))
 	request.Mode, request.HookAllowed = tool.ModeDefault, usersOwn
 	if decision := rules.Policy.Decide(request); decision.Verdict != policy.Allow {
 		return errors.New(decision.Reason)
@@ -86,8 +88,8 @@ func paragraphs(texts ...string) string {
 	return strings.Join(slices.DeleteFunc(texts, func(text string) bool { return text == "" }), "\n\n")
 }
 
-// sessionsDir holds the transcripts of a principal's sessions in a place, which is a workspace or a remote gateway.
-func (g *agents) sessionsDir(p *tool.Principal, place string) (string, error) {
+// sessionsDir holds the transcripts of an account's sessions in a place, which is a workspace or a remote gateway.
+func (g *agents) sessionsDir(p *tool.Account, place string) (string, error) {
 	if g.app.places.StateDir == "" {
 		return "", errors.New("transcripts need a state folder; set HOME or pass --state-dir")
 	}
@@ -97,7 +99,7 @@ func (g *agents) sessionsDir(p *tool.Principal, place string) (string, error) {
 // Run implements [subagent.Runner].
 func (g *agents) Run(ctx context.Context, job subagent.Job) (report subagent.Report, err error) {
 	c := job.Conversation
-	dir, err := g.sessionsDir(c.Principal, c.Principal.Workspace)
+	dir, err := g.sessionsDir(c.Account, c.Account.Workspace)
 	if err != nil {
 		return report, err
 	}
@@ -121,7 +123,7 @@ func (g *agents) Run(ctx context.Context, job subagent.Job) (report subagent.Rep
 	if connected {
 		options.Tools = callerTools{job.Caller.Invoker, g.app.gateway.Invoker(tool.Call{Conversation: c}), c}
 	} else {
-		expiry := time.Duration(g.config(c.Principal).ApprovalExpirySeconds) * time.Second
+		expiry := time.Duration(g.config(c.Account).ApprovalExpirySeconds) * time.Second
 		options.Tools = g.app.gateway.Invoker(tool.Call{Conversation: c, Asker: distantAsker{job.Announce, expiry * 9 / 10}})
 	}
 	var calls atomic.Int64

@@ -17,13 +17,13 @@ import (
 	"github.com/toolgate/toolgate/gateway/rights"
 	"github.com/toolgate/toolgate/internal/rawjson"
 	"github.com/toolgate/toolgate/internal/termtext"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/tool"
 )
 
 // runKeeper is the app's keeper of rules, which narrows them for each run of a stored prompt.
 type runKeeper struct {
 	*app
-	// bounds holds a *runBound under the *tool.Principal that a run and its sub-agents have to themselves.
+	// bounds holds a *runBound under the *tool.Account that a run and its sub-agents have to themselves.
 	bounds sync.Map
 }
 
@@ -37,9 +37,9 @@ type runBound struct {
 }
 
 // Rules implements [gateway.Keeper].
-func (k *runKeeper) Rules(principal *tool.Principal) (*gateway.Rules, error) {
-	rules, err := k.app.Rules(principal)
-	found, isRun := k.bounds.Load(principal)
+func (k *runKeeper) Rules(account *tool.Account) (*gateway.Rules, error) {
+	rules, err := k.app.Rules(account)
+	found, isRun := k.bounds.Load(account)
 	if err != nil || !isRun {
 		return rules, err
 	}
@@ -49,7 +49,7 @@ func (k *runKeeper) Rules(principal *tool.Principal) (*gateway.Rules, error) {
 	if bound.base != nil && bound.base.Config == rules.Config {
 		return bound.narrow, nil
 	}
-	cfg, r := rules.Config, k.realm(principal)
+	cfg, r := rules.Config, k.realm(account)
 	for _, b := range bound.within {
 		if cfg, err = b.Narrow(cfg); err != nil {
 			return nil, err
@@ -65,7 +65,7 @@ func (k *runKeeper) Rules(principal *tool.Principal) (*gateway.Rules, error) {
 // rights returns the most that a caller can do now, approvals aside.
 func (g *agents) rights(ctx context.Context, call *tool.Call) (json.RawMessage, error) {
 	c := call.Conversation
-	rules, err := g.app.keeper.Rules(c.Principal)
+	rules, err := g.app.keeper.Rules(c.Account)
 	if err != nil {
 		return nil, err
 	}
@@ -82,13 +82,13 @@ func (g *agents) runStored(ctx context.Context, work schedule.Work) error {
 			return fmt.Errorf("the rights stored with the job are damaged: %w", err)
 		}
 	}
-	principal := new(*work.Principal)
-	g.app.keeper.bounds.Store(principal, &runBound{within: within})
-	defer g.app.keeper.bounds.Delete(principal)
-	if _, err := g.app.keeper.Rules(principal); err != nil {
+	account := new(*work.Account)
+	g.app.keeper.bounds.Store(account, &runBound{within: within})
+	defer g.app.keeper.bounds.Delete(account)
+	if _, err := g.app.keeper.Rules(account); err != nil {
 		return err
 	}
-	c := tool.NewConversation(principal)
+	c := tool.NewConversation(account)
 	c.Client = "schedule"
 	defer c.End()
 	// Mode auto does not hear the prompt: a misled model may have written it, and would so approve its own calls.
@@ -133,16 +133,16 @@ func (a *app) mountTriggers(routes *http.ServeMux, gate *auth.Gate) {
 	})
 }
 
-// creator returns the principal that stored a prompt, if this process serves them in that workspace.
-func (a *app) creator(name, workspace string) *tool.Principal {
+// creator returns the account that stored a prompt, if this process serves them in that workspace.
+func (a *app) creator(name, workspace string) *tool.Account {
 	if a.team != nil {
-		if principal, err := a.team.principal(context.Background(), name); err == nil && principal.Workspace == workspace {
-			return principal
+		if account, err := a.team.account(context.Background(), name); err == nil && account.Workspace == workspace {
+			return account
 		}
 		return nil
 	}
-	if principal := a.principal(); principal.Name == name && principal.Workspace == workspace {
-		return principal
+	if account := a.account(); account.Name == name && account.Workspace == workspace {
+		return account
 	}
 	return nil
 }

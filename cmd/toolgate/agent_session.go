@@ -13,7 +13,7 @@ import (
 	"github.com/toolgate/toolgate/agent/remote"
 	"github.com/toolgate/toolgate/builtin/subagent"
 	"github.com/toolgate/toolgate/internal/rawjson"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/tool"
 )
 
 // door is how a session reaches its person or program.
@@ -38,7 +38,7 @@ type agentSession struct {
 
 func (g *agents) openSession(ctx context.Context, f agentOptions, d door) (*agentSession, error) {
 	a := g.app
-	s := &agentSession{app: a, conversation: tool.NewConversation(a.principal()), isRemote: f.remote != ""}
+	s := &agentSession{app: a, conversation: tool.NewConversation(a.account()), isRemote: f.remote != ""}
 	s.conversation.Client = "toolgate-agent"
 	history, err := s.openHistory(f)
 	if err != nil {
@@ -67,7 +67,7 @@ func (g *agents) openSession(ctx context.Context, f agentOptions, d door) (*agen
 
 func (s *agentSession) openHistory(f agentOptions) (history *agent.History, err error) {
 	c := s.conversation
-	if s.dir, err = s.app.agents.sessionsDir(c.Principal, cmp.Or(f.remote, c.Principal.Workspace)); err != nil {
+	if s.dir, err = s.app.agents.sessionsDir(c.Account, cmp.Or(f.remote, c.Account.Workspace)); err != nil {
 		return nil, err
 	}
 	if f.latest {
@@ -86,7 +86,7 @@ func (s *agentSession) equipLocal(ctx context.Context, _ agentOptions, d door, h
 	g, rules := s.app.agents, s.app.local.current()
 	options, skipped, err := g.equip(ctx, s.conversation, "", agent.Role, history)
 	options.Tools = s.app.gateway.Invoker(tool.Call{Conversation: s.conversation, Asker: d.asker})
-	if types := g.types(s.conversation.Principal); len(types) > len(subagent.BuiltinTypes()) {
+	if types := g.types(s.conversation.Account); len(types) > len(subagent.BuiltinTypes()) {
 		options.System += "\n\nTypes of sub-agent:\n" + subagent.Describe(types)
 	}
 	if findings := slices.Concat(rules.Config.Ignored, rules.Notices, skipped); findings != nil {
@@ -138,7 +138,7 @@ func (s *agentSession) run(ctx context.Context, words, attached string) (agent.O
 // expandSkill turns "/name arguments" into that skill's text, and leaves anything else as it is.
 func (s *agentSession) expandSkill(ctx context.Context, words string) (string, error) {
 	name, arguments := splitCommand(words)
-	prompts := s.app.skills().Prompts(s.conversation.Principal)
+	prompts := s.app.skills().Prompts(s.conversation.Account)
 	if name == "" || s.isRemote || !prompts.Has(name) {
 		return words, nil
 	}
@@ -164,7 +164,7 @@ func (s *agentSession) skills() (names, descriptions []string) {
 	if s.isRemote {
 		return names, nil
 	}
-	for _, prompt := range s.app.skills().Prompts(s.conversation.Principal).List() {
+	for _, prompt := range s.app.skills().Prompts(s.conversation.Account).List() {
 		names, descriptions = append(names, rawjson.Text(prompt, "name")), append(descriptions, rawjson.Text(prompt, "description"))
 	}
 	return names, descriptions
@@ -183,7 +183,7 @@ func (s *agentSession) describe(ctx context.Context) headless.Init {
 	for _, status := range statuses {
 		described.Servers = append(described.Servers, headless.Server{Name: status.Name, Status: string(status.Health)})
 	}
-	for _, kind := range s.app.agents.types(s.conversation.Principal) {
+	for _, kind := range s.app.agents.types(s.conversation.Account) {
 		described.Agents = append(described.Agents, kind.Name)
 	}
 	return described

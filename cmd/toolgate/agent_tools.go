@@ -17,8 +17,9 @@ import (
 	"github.com/toolgate/toolgate/config"
 	"github.com/toolgate/toolgate/gateway"
 	"github.com/toolgate/toolgate/hooks"
+	"github.com/toolgate/toolgate/internal/fspath"
 	"github.com/toolgate/toolgate/internal/termtext"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/tool"
 )
 
 // agents is all of the app that rests on a model.
@@ -64,19 +65,19 @@ func (a *app) agentTools() []*tool.Tool {
 	}
 	g := &agents{app: a, leads: tool.Slot[*lead]{New: func(*tool.Conversation) *lead { return &lead{observe: func(agent.Event) {}} }}}
 	g.family = subagent.New(subagent.Options{Runner: g, Types: g.types, Shell: a.shell, Worktrees: a.worktrees(), Unavailable: unavailable})
-	g.scheduler = schedule.New(schedule.Options{Store: a.store, Log: a.log, Run: g.runStored, Rights: g.rights, Principal: a.creator, Unavailable: unavailable})
+	g.scheduler = schedule.New(schedule.Options{Store: a.store, Log: a.log, Run: g.runStored, Rights: g.rights, Account: a.creator, Unavailable: unavailable})
 	a.agents, a.gateway.Judge, a.gateway.Settle = g, g.judge, g.settle
 	a.onClose(g.scheduler.Close)
 	if a.purpose == lasting && unavailable == "" {
 		g.scheduler.Watch(a.hasDatabase)
 	}
-	notifications := func(p *tool.Principal) config.Notifications { return g.config(p).Notifications }
+	notifications := func(p *tool.Account) config.Notifications { return g.config(p).Notifications }
 	return slices.Concat(g.family.Tools(), g.scheduler.Tools(), notify.Tools(notifications))
 }
 
-func (g *agents) config(p *tool.Principal) *config.Config { return g.app.realm(p).config.Load() }
+func (g *agents) config(p *tool.Account) *config.Config { return g.app.realm(p).config.Load() }
 
-func (g *agents) types(p *tool.Principal) []subagent.Type {
+func (g *agents) types(p *tool.Account) []subagent.Type {
 	places := g.config(p).Places
 	var dirs []string
 	if places.ClaudeDir != "" {
@@ -85,12 +86,12 @@ func (g *agents) types(p *tool.Principal) []subagent.Type {
 	if places.Workspace != "" {
 		dirs = append(dirs, filepath.Join(places.Workspace, ".claude", "agents"))
 	}
-	return subagent.LoadTypes(tool.Fence(places.Folder), dirs...)
+	return subagent.LoadTypes(fspath.Boundary(places.Folder), dirs...)
 }
 
 // model opens the model for a conversation, on its lead's meter.
 func (g *agents) model(c *tool.Conversation, wish string) (model.Model, error) {
-	opened, err := provider.Open(g.config(c.Principal), wish)
+	opened, err := provider.Open(g.config(c.Account), wish)
 	if err != nil {
 		return nil, err
 	}
@@ -99,7 +100,7 @@ func (g *agents) model(c *tool.Conversation, wish string) (model.Model, error) {
 
 // judge serves prompt and agent hooks.
 func (g *agents) judge(c *tool.Conversation) hooks.Judge {
-	if g.config(c.Principal).Model == "" {
+	if g.config(c.Account).Model == "" {
 		return nil
 	}
 	return func(ctx context.Context, hook config.Hook, prompt string) (bool, string, error) {
@@ -111,7 +112,7 @@ func (g *agents) judge(c *tool.Conversation) hooks.Judge {
 			return agent.Judge(ctx, m, nil, prompt)
 		}
 		// What the judge reads must not count as read by the conversation.
-		own := tool.NewConversation(c.Principal)
+		own := tool.NewConversation(c.Account)
 		own.Parent, own.Client = c, "hook"
 		own.SetRoot(c.Root())
 		defer own.End()

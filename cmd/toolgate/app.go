@@ -17,10 +17,10 @@ import (
 	"github.com/toolgate/toolgate/gateway/approval"
 	"github.com/toolgate/toolgate/gateway/audit"
 	"github.com/toolgate/toolgate/gateway/server"
-	"github.com/toolgate/toolgate/internal/sandbox"
-	"github.com/toolgate/toolgate/internal/store"
-	"github.com/toolgate/toolgate/internal/tool"
 	"github.com/toolgate/toolgate/internal/trace"
+	"github.com/toolgate/toolgate/sandbox"
+	"github.com/toolgate/toolgate/store"
+	"github.com/toolgate/toolgate/tool"
 )
 
 // purpose says how a command uses the app.
@@ -85,7 +85,7 @@ func (o *options) open(use purpose) (*app, error) {
 		Sandboxed: func() bool { return sandbox.Level().Why == "" },
 	})
 	a.door = server.New(server.Options{Gateway: a.gateway, Version: version(), Log: a.log, Relay: a.relay, AdoptRoot: a.adoptRoot})
-	a.local = a.newRealm(&tool.Principal{Name: userName(), Workspace: places.Workspace, OutputDir: a.statePath("output")})
+	a.local = a.newRealm(&tool.Account{Name: userName(), Workspace: places.Workspace, OutputDir: a.statePath("output")})
 	if err = a.local.load(places, o.settingsFlags()); err == nil && o.team {
 		a.gateway.Admit, err = a.team.admit, a.team.start()
 	}
@@ -141,8 +141,8 @@ func (a *app) findings() []string {
 	return slices.Concat(rules.Config.Ignored, rules.Notices)
 }
 
-// principal is the local user.
-func (a *app) principal() *tool.Principal { return a.local.principal.Load() }
+// account is the local user.
+func (a *app) account() *tool.Account { return a.local.account.Load() }
 
 // statePath is a place in the state folder, or "" if there is none.
 func (a *app) statePath(name string) string {
@@ -152,17 +152,17 @@ func (a *app) statePath(name string) string {
 	return filepath.Join(a.places.StateDir, name)
 }
 
-// realm returns the settings and servers of a principal.
-func (a *app) realm(principal *tool.Principal) *realm {
+// realm returns the settings and servers of an account.
+func (a *app) realm(account *tool.Account) *realm {
 	if a.team == nil {
 		return a.local
 	}
-	return a.team.realm(principal.Name)
+	return a.team.realm(account.Name)
 }
 
 // Rules implements [gateway.Keeper].
-func (a *app) Rules(principal *tool.Principal) (*gateway.Rules, error) {
-	r := a.realm(principal)
+func (a *app) Rules(account *tool.Account) (*gateway.Rules, error) {
+	r := a.realm(account)
 	if r.member != nil {
 		return r.member.current()
 	}
@@ -170,8 +170,8 @@ func (a *app) Rules(principal *tool.Principal) (*gateway.Rules, error) {
 }
 
 // Save implements [gateway.Keeper].
-func (a *app) Save(principal *tool.Principal, key string, values []string) error {
-	r := a.realm(principal)
+func (a *app) Save(account *tool.Account, key string, values []string) error {
+	r := a.realm(account)
 	if r.member != nil {
 		return r.member.save(key, values)
 	}
@@ -182,15 +182,15 @@ func (a *app) Save(principal *tool.Principal, key string, values []string) error
 }
 
 // adoptRoot makes a client's root the workspace, where there was none.
-func (a *app) adoptRoot(dir string) (*tool.Principal, error) {
+func (a *app) adoptRoot(dir string) (*tool.Account, error) {
 	if isNoProject(dir, a.places.Home) {
-		return a.principal(), nil
+		return a.account(), nil
 	}
 	workspace, err := realDir("", a.places.Home, dir)
 	if err == nil {
 		err = a.local.reloader.SetWorkspace(workspace)
 	}
-	return a.principal(), err
+	return a.account(), err
 }
 
 // ready says why calls cannot be served.

@@ -57,7 +57,7 @@ func approvalsCommand(o *options) *cobra.Command {
 			}
 			rows := newTable("ID", "AGE", "WHO", "WHERE", "TOOL", "CALL")
 			for _, p := range pending {
-				rows.add(p.ID, time.Since(p.Created).Round(time.Second).String(), p.Principal, p.Dir, p.Tool, clipCell(p.Preview))
+				rows.add(p.ID, time.Since(p.Created).Round(time.Second).String(), p.Account, p.Dir, p.Tool, clipCell(p.Preview))
 			}
 			printTables(rows)
 			return nil

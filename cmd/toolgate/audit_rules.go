@@ -14,8 +14,9 @@ import (
 
 	"github.com/toolgate/toolgate/gateway/approval"
 	"github.com/toolgate/toolgate/gateway/audit"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/internal/fspath"
 	"github.com/toolgate/toolgate/policy"
+	"github.com/toolgate/toolgate/tool"
 )
 
 // rejudged is a past call with the decision that it would get now.
@@ -36,10 +37,10 @@ func (o *options) rejudge(ctx context.Context, q *auditQuery) (calls []rejudged,
 	defer a.Close()
 	a.printFindings()
 	err = a.audit.Read(ctx, func(r *audit.Record) {
-		if r.Decision == "" || !q.filter.Matches(r) || r.Workspace != a.places.Workspace && !tool.Within(a.places.Workspace, r.Workspace) {
+		if r.Decision == "" || !q.filter.Matches(r) || r.Workspace != a.places.Workspace && !fspath.Within(a.places.Workspace, r.Workspace) {
 			return
 		}
-		conversation := tool.NewConversation(a.principal())
+		conversation := tool.NewConversation(a.account())
 		conversation.SetRoot(r.Workspace)
 		conversation.SetDir(r.Dir)
 		// Rules that choose no mode are tried in the one that the call was made in.

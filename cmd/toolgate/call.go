@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/toolgate/toolgate/gateway/server"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/tool"
 )
 
 func callCommand(o *options) *cobra.Command {
@@ -66,7 +66,7 @@ func (o *options) openCall(args []string) (a *app, call tool.Call, err error) {
 	if a, err = o.open(oneShot); err != nil {
 		return nil, call, err
 	}
-	call.Conversation = tool.NewConversation(a.principal())
+	call.Conversation = tool.NewConversation(a.account())
 	call.Conversation.OneShot = true
 	return a, call, nil
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/toolgate/toolgate/builtin/search"
 	"github.com/toolgate/toolgate/builtin/shell"
 	"github.com/toolgate/toolgate/builtin/web"
-	"github.com/toolgate/toolgate/internal/tool"
-	"github.com/toolgate/toolgate/internal/undo"
+	"github.com/toolgate/toolgate/tool"
+	"github.com/toolgate/toolgate/undo"
 	"github.com/toolgate/toolgate/upstream"
 )
 
@@ -33,7 +33,7 @@ func (a *app) catalog() []*tool.Tool {
 		a.skillTools(),
 		a.agentTools(),
 		a.artifactTools(),
-		discover.Tools(func(principal *tool.Principal) *upstream.Hub { return a.realm(principal).hub }),
+		discover.Tools(func(account *tool.Account) *upstream.Hub { return a.realm(account).hub }),
 	)
 }
 

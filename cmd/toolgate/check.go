@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/toolgate/toolgate/internal/tool"
 	"github.com/toolgate/toolgate/policy"
+	"github.com/toolgate/toolgate/tool"
 )
 
 // verdict is a decision as check prints it.
@@ -62,7 +62,7 @@ func (a *app) printFindings() {
 }
 
 func (a *app) check(ctx context.Context, call tool.Call) (verdict, error) {
-	r := a.realm(call.Conversation.Principal)
+	r := a.realm(call.Conversation.Account)
 	checked := r.current().Catalog.Builtin(call.Tool)
 	if checked == nil {
 		checked = r.hub.Named(call.Tool)

@@ -14,11 +14,11 @@ import (
 
 	"github.com/toolgate/toolgate/builtin/artifact"
 	"github.com/toolgate/toolgate/config"
+	"github.com/toolgate/toolgate/console"
 	"github.com/toolgate/toolgate/gateway/auth"
-	"github.com/toolgate/toolgate/gateway/console"
-	"github.com/toolgate/toolgate/gateway/team"
-	"github.com/toolgate/toolgate/internal/store"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/store"
+	"github.com/toolgate/toolgate/team"
+	"github.com/toolgate/toolgate/tool"
 )
 
 func consoleCommand(o *options) *cobra.Command {
@@ -151,7 +151,7 @@ func (a *app) console(site console.Site, gate *auth.Gate) http.Handler {
 }
 
 func (a *app) artifactTools() []*tool.Tool {
-	return []*tool.Tool{artifact.Tool(func(ctx context.Context, owner *tool.Principal, path, title, page string) (string, error) {
+	return []*tool.Tool{artifact.Tool(func(ctx context.Context, owner *tool.Account, path, title, page string) (string, error) {
 		address, err := console.Artifacts{Store: a.store}.Publish(ctx, owner.Name, path, title, page)
 		running, _ := findSite(a.places, false)
 		if url := cmp.Or(a.gateway.ConsoleURL, running.URL); url != "" {

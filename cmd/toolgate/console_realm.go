@@ -11,16 +11,16 @@ import (
 	sdkauth "github.com/modelcontextprotocol/go-sdk/auth"
 
 	"github.com/toolgate/toolgate/config"
-	"github.com/toolgate/toolgate/gateway/console"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/console"
 	"github.com/toolgate/toolgate/policy"
+	"github.com/toolgate/toolgate/tool"
 	"github.com/toolgate/toolgate/upstream/login"
 )
 
 // shownRealm is a realm as the console uses it.
 type shownRealm struct{ *realm }
 
-func (a *app) consoleRealm(_ context.Context, person *tool.Principal) (console.Realm, error) {
+func (a *app) consoleRealm(_ context.Context, person *tool.Account) (console.Realm, error) {
 	_, err := a.Rules(person) // brings it up to date
 	return shownRealm{a.realm(person)}, err
 }
@@ -28,7 +28,7 @@ func (a *app) consoleRealm(_ context.Context, person *tool.Principal) (console.R
 func (r shownRealm) Config() *config.Config { return r.config.Load() }
 
 func (r shownRealm) Check(ctx context.Context, name string, input []byte) (policy.Decision, []string, error) {
-	conversation := tool.NewConversation(r.principal.Load())
+	conversation := tool.NewConversation(r.account.Load())
 	defer conversation.End()
 	decided, err := r.app.check(ctx, tool.Call{Tool: name, Input: input, Conversation: conversation})
 	decision := policy.Decision{Verdict: decided.Decision, Reason: decided.Reason, Rule: decided.Rule, Source: decided.Source}

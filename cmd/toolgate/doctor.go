@@ -13,7 +13,7 @@ import (
 
 	"github.com/toolgate/toolgate/clients"
 	"github.com/toolgate/toolgate/hooks"
-	"github.com/toolgate/toolgate/internal/sandbox"
+	"github.com/toolgate/toolgate/sandbox"
 	"github.com/toolgate/toolgate/upstream"
 )
 

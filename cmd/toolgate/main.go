@@ -18,8 +18,8 @@ import (
 
 	"github.com/toolgate/toolgate/builtin/repl"
 	"github.com/toolgate/toolgate/internal/proc"
-	"github.com/toolgate/toolgate/internal/sandbox"
 	"github.com/toolgate/toolgate/internal/termtext"
+	"github.com/toolgate/toolgate/sandbox"
 )
 
 // release is set by the linker in a packaged build.

@@ -15,8 +15,9 @@ import (
 
 	"github.com/toolgate/toolgate/config"
 	"github.com/toolgate/toolgate/gateway/audit"
-	"github.com/toolgate/toolgate/internal/store"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/internal/fspath"
+	"github.com/toolgate/toolgate/store"
+	"github.com/toolgate/toolgate/tool"
 )
 
 // options are the flags that commands share.
@@ -104,7 +105,7 @@ func (o *options) places() (config.Places, error) {
 		cwd = string(filepath.Separator) // it has been deleted
 	}
 	if places.StateDir != "" {
-		state, err := tool.Resolve(cwd, places.Home, places.StateDir)
+		state, err := fspath.Resolve(cwd, places.Home, places.StateDir)
 		if err != nil {
 			return places, fmt.Errorf("--state-dir: %w", err)
 		}
@@ -128,7 +129,7 @@ func isNoProject(dir, home string) bool {
 }
 
 func realDir(cwd, home, name string) (string, error) {
-	path, err := tool.Resolve(cwd, home, name)
+	path, err := fspath.Resolve(cwd, home, name)
 	if err != nil {
 		return "", fmt.Errorf("the workspace: %w", err)
 	}

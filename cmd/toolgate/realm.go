@@ -17,20 +17,23 @@ import (
 	"github.com/toolgate/toolgate/config"
 	"github.com/toolgate/toolgate/gateway"
 	"github.com/toolgate/toolgate/gateway/audit"
-	"github.com/toolgate/toolgate/gateway/team"
 	"github.com/toolgate/toolgate/hooks"
+	"github.com/toolgate/toolgate/internal/fspath"
 	"github.com/toolgate/toolgate/internal/rawjson"
-	"github.com/toolgate/toolgate/internal/tool"
 	"github.com/toolgate/toolgate/internal/wire"
 	"github.com/toolgate/toolgate/policy"
+	"github.com/toolgate/toolgate/sandbox/confine"
+	"github.com/toolgate/toolgate/team"
+	"github.com/toolgate/toolgate/tool"
+	"github.com/toolgate/toolgate/tool/effect"
 	"github.com/toolgate/toolgate/upstream"
 	"github.com/toolgate/toolgate/upstream/login"
 )
 
-// realm is one principal's settings, compiled and kept current, and the servers that they name.
+// realm is one account's settings, compiled and kept current, and the servers that they name.
 type realm struct {
-	app       *app
-	principal atomic.Pointer[tool.Principal]
+	app     *app
+	account atomic.Pointer[tool.Account]
 	// The local realm has a reloader, and that of a team's user a member.
 	reloader *config.Reloader
 	member   *member
@@ -40,10 +43,10 @@ type realm struct {
 	rules    atomic.Pointer[gateway.Rules]
 }
 
-func (a *app) newRealm(principal *tool.Principal) *realm {
+func (a *app) newRealm(account *tool.Account) *realm {
 	r := &realm{app: a, logins: &login.Keyring{Vault: login.Folder(a.statePath("logins"))}}
-	r.principal.Store(principal)
-	options := r.hubOptions(principal)
+	r.account.Store(account)
+	options := r.hubOptions(account)
 	if a.team != nil {
 		options.Notify = a.team.relayShared
 		options.Roots = func(context.Context) ([]byte, error) { return nil, errors.New("a shared server has no one client") }
@@ -52,13 +55,13 @@ func (a *app) newRealm(principal *tool.Principal) *realm {
 	return r
 }
 
-func (r *realm) hubOptions(principal *tool.Principal) upstream.Options {
+func (r *realm) hubOptions(account *tool.Account) upstream.Options {
 	a := r.app
 	return upstream.Options{
 		StateDir: a.places.StateDir, Version: version(), Instance: a.instance, Log: a.log,
 		Heal: a.purpose == lasting, Patient: a.purpose == listing, ForTeam: a.team != nil,
-		Notify:  func(method string, params []byte) { a.door.Broadcast(principal.Name, method, params) },
-		Roots:   func(ctx context.Context) ([]byte, error) { return a.door.Roots(ctx, principal) },
+		Notify:  func(method string, params []byte) { a.door.Broadcast(account.Name, method, params) },
+		Roots:   func(ctx context.Context) ([]byte, error) { return a.door.Roots(ctx, account) },
 		Profile: r.serverProfile,
 		Permit:  r.permit,
 		Token:   r.logins.Token,
@@ -124,9 +127,9 @@ func (r *realm) apply(cfg *config.Config, changed []string) error {
 			return err
 		}
 	}
-	if principal := *r.principal.Load(); principal.Workspace != cfg.Places.Workspace {
-		principal.Workspace = cfg.Places.Workspace
-		r.principal.Store(&principal)
+	if account := *r.account.Load(); account.Workspace != cfg.Places.Workspace {
+		account.Workspace = cfg.Places.Workspace
+		r.account.Store(&account)
 	}
 	r.rules.Store(rules)
 	if r == a.local {
@@ -159,7 +162,7 @@ func (r *realm) policyPlaces(cfg *config.Config) policy.Places {
 	binary, _ := os.Executable()
 	places := policy.Places{
 		Workspace: cfg.Places.Workspace, Home: cfg.Places.Home, StateDir: cfg.Places.StateDir, ConfigDir: cfg.Places.ConfigDir,
-		OutputDir: r.principal.Load().OutputDir, Binary: binary,
+		OutputDir: r.account.Load().OutputDir, Binary: binary,
 		Guarded: clients.Files(cfg.Places), Spills: clients.Spills(cfg.Places),
 	}
 	// Every command sources it, those outside the sandbox too.
@@ -177,7 +180,7 @@ func (r *realm) announceChange(old *gateway.Rules, changed []string) error {
 	if !old.Hooks.Has(hooks.ConfigChange) {
 		return nil
 	}
-	conversation := tool.NewConversation(r.principal.Load())
+	conversation := tool.NewConversation(r.account.Load())
 	defer conversation.End()
 	for _, path := range changed {
 		source := changeSource(old.Config.Places, path)
@@ -192,9 +195,9 @@ func (r *realm) announceChange(old *gateway.Rules, changed []string) error {
 
 func changeSource(places config.Places, path string) string {
 	switch {
-	case tool.Within(places.ManagedDir, path), tool.Within(places.ClaudeManagedDir, path):
+	case fspath.Within(places.ManagedDir, path), fspath.Within(places.ClaudeManagedDir, path):
 		return "policy_settings"
-	case !tool.Within(places.Workspace, path):
+	case !fspath.Within(places.Workspace, path):
 		return "user_settings"
 	case strings.Contains(filepath.Base(path), ".local."), path == places.ServerFile(config.ScopeLocal):
 		return "local_settings"
@@ -204,17 +207,17 @@ func changeSource(places config.Places, path string) string {
 }
 
 // request is a call of t at the top of the workspace, for judging what no conversation does.
-func (r *realm) request(t *tool.Tool, effects ...tool.Effect) policy.Request {
-	workspace := r.principal.Load().Workspace
+func (r *realm) request(t *tool.Tool, effects ...effect.Effect) policy.Request {
+	workspace := r.account.Load().Workspace
 	return policy.Request{Tool: t, Input: []byte("{}"), Effects: effects, Root: workspace, Dir: workspace}
 }
 
-func (r *realm) shellProfile() *tool.Profile {
+func (r *realm) shellProfile() *confine.Profile {
 	return r.rules.Load().Policy.Guard(r.request(&tool.Tool{Spec: tool.Spec{Name: "Bash"}})).Profile()
 }
 
 // serverProfile is the shell's sandbox, for a server that asks for it. Such a server does not run without one.
-func (r *realm) serverProfile() *tool.Profile {
+func (r *realm) serverProfile() *confine.Profile {
 	profile := *r.shellProfile()
 	if profile.Required = profile.Enabled; r.member != nil {
 		profile.Writable = append(slices.Clip(profile.Writable), r.member.serverPath("home"))
@@ -236,11 +239,11 @@ func (r *realm) permit(server *config.Server, uri string) error {
 		return nil
 	}
 	for _, name := range []string{parsed.Path, parsed.Host + parsed.Path, parsed.Opaque} {
-		path, err := tool.Resolve(server.Cwd, r.app.places.Home, name)
+		path, err := fspath.Resolve(server.Cwd, r.app.places.Home, name)
 		if err != nil {
 			continue
 		}
-		request := r.request(&tool.Tool{Spec: tool.Spec{Name: "ReadMcpResourceTool", ReadOnly: true}}, tool.Reads(path))
+		request := r.request(&tool.Tool{Spec: tool.Spec{Name: "ReadMcpResourceTool", ReadOnly: true}}, effect.Reads(path))
 		if request.Mode = tool.ModeBypass; rules.Decide(request).Verdict != policy.Allow {
 			return wire.Errorf(jsonrpc.CodeInvalidParams, "the rules do not let %s be read as a resource", path.Given)
 		}

@@ -14,8 +14,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/internal/schema"
 	"github.com/toolgate/toolgate/policy"
+	"github.com/toolgate/toolgate/tool"
 )
 
 var update = flag.Bool("update", false, "rewrite the schema snapshots and the generated docs")
@@ -102,7 +103,7 @@ func TestToolsPage(t *testing.T) {
 	golden(t, "../../docs/tools.md", page)
 }
 
-func parameterRows(prefix string, object *tool.Schema) (rows string) {
+func parameterRows(prefix string, object *schema.Schema) (rows string) {
 	for _, p := range object.Properties {
 		kind := p.Type
 		if p.Items != nil {

@@ -75,7 +75,7 @@ func (a *app) serveStdio(ctx context.Context, drain time.Duration) error {
 	in, out, restore := pollable(os.Stdin, os.Stdout)
 	defer restore()
 	os.Stdout = os.Stderr
-	err := a.door.ServeStdio(ctx, a.principal(), in, out)
+	err := a.door.ServeStdio(ctx, a.account(), in, out)
 	draining, cancel := context.WithTimeout(context.Background(), drain)
 	defer cancel()
 	a.door.Shutdown(draining)

@@ -80,16 +80,16 @@ func (a *app) localVerifier(noAuth, loopback bool) (auth.Verifier, error) {
 	case noAuth && !loopback:
 		return nil, errors.New("--no-auth is accepted on a loopback address only")
 	case noAuth:
-		return auth.Anyone(a.principal()), nil
+		return auth.Anyone(a.account()), nil
 	case token != "":
-		return auth.SingleUser(token, a.principal()), nil
+		return auth.SingleUser(token, a.account()), nil
 	}
 	token, path, err := auth.StoredSecret(a.places.StateDir, "token")
 	if err != nil {
 		return nil, err
 	}
 	fmt.Fprintf(os.Stderr, "toolgate: the bearer token is in %s\n", path)
-	return auth.SingleUser(token, a.principal()), nil
+	return auth.SingleUser(token, a.account()), nil
 }
 
 // refuseLoops stops this server from becoming its own upstream through an entry meant for its clients.

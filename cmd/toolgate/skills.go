@@ -9,8 +9,9 @@ import (
 	"github.com/toolgate/toolgate/gateway"
 	"github.com/toolgate/toolgate/gateway/server"
 	"github.com/toolgate/toolgate/internal/rawjson"
-	"github.com/toolgate/toolgate/internal/tool"
 	"github.com/toolgate/toolgate/policy"
+	"github.com/toolgate/toolgate/tool"
+	"github.com/toolgate/toolgate/tool/effect"
 	"github.com/toolgate/toolgate/upstream"
 )
 
@@ -18,9 +19,9 @@ func (a *app) skillTools() []*tool.Tool { return []*tool.Tool{a.skills().Tool()}
 
 func (a *app) skills() *skill.Skills {
 	return skill.New(skill.Options{
-		Config: func(principal *tool.Principal) *config.Config { return a.realm(principal).config.Load() },
-		Guard: func(principal *tool.Principal, name string) tool.Guard {
-			r := a.realm(principal)
+		Config: func(account *tool.Account) *config.Config { return a.realm(account).config.Load() },
+		Guard: func(account *tool.Account, name string) tool.Guard {
+			r := a.realm(account)
 			rules := r.current()
 			t := rules.Catalog.Builtin(name)
 			if t.Unavailable != "" || rules.Policy.Hides(t) {
@@ -30,11 +31,11 @@ func (a *app) skills() *skill.Skills {
 		},
 		Pick: a.gateway.Pick, Allow: a.gateway.Allow,
 		Forbid: func(call *tool.Call, skill string, rules []string) (func(), error) {
-			r := a.realm(call.Conversation.Principal)
+			r := a.realm(call.Conversation.Account)
 			return a.gateway.Forbid(call, skill, rules, r.policyPlaces(r.config.Load()))
 		},
-		Denies: func(principal *tool.Principal, name string, effect tool.Effect) bool {
-			r := a.realm(principal)
+		Denies: func(account *tool.Account, name string, effect effect.Effect) bool {
+			r := a.realm(account)
 			rules := r.rules.Load()
 			decision := rules.Policy.Decide(r.request(rules.Catalog.Builtin(name), effect))
 			return decision.Verdict == policy.Deny && decision.Rule != ""
@@ -45,10 +46,10 @@ func (a *app) skills() *skill.Skills {
 // skillEntries lists what the project's skills need trust for.
 func skillEntries(cfg *config.Config) []config.Entry { return skill.Entries(cfg.Places) }
 
-// relay serves a principal's resources and prompts.
-func (a *app) relay(principal *tool.Principal) server.Relay {
-	r := a.realm(principal)
-	return skillRelay{r.hub, a.skills().Prompts(principal), a.gateway, r.member}
+// relay serves an account's resources and prompts.
+func (a *app) relay(account *tool.Account) server.Relay {
+	r := a.realm(account)
+	return skillRelay{r.hub, a.skills().Prompts(account), a.gateway, r.member}
 }
 
 // skillRelay adds skills to the servers' prompts. A skill hides a server's prompt of the same name.

@@ -18,11 +18,12 @@ import (
 	"github.com/toolgate/toolgate/config"
 	"github.com/toolgate/toolgate/gateway/auth"
 	"github.com/toolgate/toolgate/gateway/conversation"
-	"github.com/toolgate/toolgate/gateway/team"
-	"github.com/toolgate/toolgate/gateway/vault"
-	"github.com/toolgate/toolgate/internal/sandbox"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/internal/fspath"
 	"github.com/toolgate/toolgate/policy"
+	"github.com/toolgate/toolgate/sandbox"
+	"github.com/toolgate/toolgate/team"
+	"github.com/toolgate/toolgate/team/vault"
+	"github.com/toolgate/toolgate/tool"
 )
 
 // roster is what serve --team adds to the app: the users, and a realm for each who is around.
@@ -108,11 +109,13 @@ func (t *roster) makeRoot(name string) (string, error) {
 	if name == "" {
 		return "", config.ErrNoStateDir
 	}
-	root, err := tool.Resolve(t.app.places.StateDir, t.app.places.Home, name)
+	root, err := fspath.Resolve(t.app.places.StateDir, t.app.places.Home, name)
 	if err == nil {
 		err = os.MkdirAll(root.Real, 0o700)
 	}
-	if err == nil && slices.ContainsFunc(tool.SystemFolders(), func(dir string) bool { return tool.Within(dir, root.Real) || tool.Within(dir, t.app.places.StateDir) }) {
+	if err == nil && slices.ContainsFunc(fspath.SystemFolders(), func(dir string) bool {
+		return fspath.Within(dir, root.Real) || fspath.Within(dir, t.app.places.StateDir)
+	}) {
 		err = errors.New("neither it nor the state folder may be among the system's programs, which every user sees")
 	}
 	if err != nil {
@@ -141,14 +144,14 @@ func (t *roster) realm(name string) *realm {
 	return r
 }
 
-// principal returns a user as they now stand. It fails for one who is unknown or revoked.
-func (t *roster) principal(ctx context.Context, name string) (*tool.Principal, error) {
+// account returns a user as they now stand. It fails for one who is unknown or revoked.
+func (t *roster) account(ctx context.Context, name string) (*tool.Account, error) {
 	if _, err := t.directory.User(ctx, name); err != nil {
 		return nil, err
 	}
 	r := t.realm(name)
 	_, err := r.member.current()
-	return r.principal.Load(), err
+	return r.account.Load(), err
 }
 
 func (t *roster) all() []*realm {
@@ -198,12 +201,12 @@ func (t *roster) enter(ctx context.Context, token string) (*auth.Visit, error) {
 		return nil, fmt.Errorf("%w: %w", auth.ErrBusy, err)
 	}
 	m.requests.Add(1)
-	return &auth.Visit{Principal: m.realm.principal.Load(), Valid: pass.Valid, Leave: m.leave}, nil
+	return &auth.Visit{Account: m.realm.account.Load(), Valid: pass.Valid, Leave: m.leave}, nil
 }
 
 // admit holds a call to its user's limits, and has their workspace ready for it.
 func (t *roster) admit(ctx context.Context, call *tool.Call) (done func(), err error) {
-	m := t.realm(call.Conversation.Principal.Name).member
+	m := t.realm(call.Conversation.Account.Name).member
 	if call.FromHook {
 		return func() {}, nil // the call that it serves holds a place
 	}
@@ -264,7 +267,7 @@ func (t *roster) tidy(ctx context.Context) {
 		for _, r := range t.all() {
 			if r.member.requests.Load() == 0 && time.Since(time.Unix(r.member.lastUsed.Load(), 0)) > conversation.IdleLimit {
 				t.dismiss(r)
-				pruneOutput(r.principal.Load().OutputDir)
+				pruneOutput(r.account.Load().OutputDir)
 			}
 		}
 		if days := t.app.config().Team.AuditDays; days > 0 {

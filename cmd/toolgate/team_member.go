@@ -17,10 +17,12 @@ import (
 	"github.com/toolgate/toolgate/config"
 	"github.com/toolgate/toolgate/gateway"
 	"github.com/toolgate/toolgate/gateway/auth"
-	"github.com/toolgate/toolgate/gateway/limit"
-	"github.com/toolgate/toolgate/gateway/team"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/internal/fspath"
 	"github.com/toolgate/toolgate/policy"
+	"github.com/toolgate/toolgate/sandbox/confine"
+	"github.com/toolgate/toolgate/team"
+	"github.com/toolgate/toolgate/team/limit"
+	"github.com/toolgate/toolgate/tool"
 	"github.com/toolgate/toolgate/upstream"
 	"github.com/toolgate/toolgate/upstream/login"
 )
@@ -57,22 +59,22 @@ func (t *roster) newMember(name string) *realm {
 	r.member = m
 	m.stale.Store(true)
 	m.quota.Set(a.config().Team.Limits)
-	r.principal.Store(m.principalFor(&team.User{}))
-	options := r.hubOptions(r.principal.Load())
+	r.account.Store(m.accountFor(&team.User{}))
+	options := r.hubOptions(r.account.Load())
 	options.StateDir, options.Leader, options.Heal = m.serverPath("state"), a.local.hub, false
 	r.hub = upstream.New(options)
 	return r
 }
 
-func (m *member) principalFor(user *team.User) *tool.Principal {
-	principal := &tool.Principal{
+func (m *member) accountFor(user *team.User) *tool.Account {
+	account := &tool.Account{
 		Name: m.name, Groups: user.Groups, Admin: user.Admin, Folder: m.path(""), OutputDir: m.path("output"),
 		MaxOutputBytes: int64(m.roster.app.config().Team.Limits.OutputMB) << 20,
 	}
 	if !m.roster.upstreamsOnly {
-		principal.Workspace = m.path("work")
+		account.Workspace = m.path("work")
 	}
-	return principal
+	return account
 }
 
 func (m *member) leave() {
@@ -91,7 +93,7 @@ func (m *member) isOutdated() bool {
 func (m *member) current() (*gateway.Rules, error) {
 	a, r := m.roster.app, m.realm
 	a.local.reloader.Settle()
-	base, stamp := a.config(), config.RestrictionStamp(r.principal.Load().Workspace)
+	base, stamp := a.config(), config.RestrictionStamp(r.account.Load().Workspace)
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if stale := m.stale.Swap(false); stale || base != m.base || stamp != m.stamp {
@@ -150,9 +152,9 @@ func (m *member) loadRecord(base *config.Config) error {
 	if user.Disabled {
 		return fmt.Errorf("%s's access is revoked: %w", m.name, auth.ErrInvalidToken)
 	}
-	principal := m.principalFor(user)
+	account := m.accountFor(user)
 	seat := config.Seat{
-		Name: m.name, Groups: user.Groups, Workspace: principal.Workspace, Folder: principal.Folder,
+		Name: m.name, Groups: user.Groups, Workspace: account.Workspace, Folder: account.Folder,
 		ServerHome: m.serverPath("home"), Env: m.environment(base), Restrictions: m.seat.Restrictions,
 	}
 	if seat.Saved, err = m.roster.directory.Rules(ctx, m.name); err != nil {
@@ -168,7 +170,7 @@ func (m *member) loadRecord(base *config.Config) error {
 		m.clonedFor.Store(nil)
 	}
 	m.seat = seat
-	m.realm.principal.Store(principal)
+	m.realm.account.Store(account)
 	m.realm.logins.Refresh()
 	return nil
 }
@@ -198,10 +200,10 @@ func (m *member) policyPlaces(cfg *config.Config) policy.Places {
 	a, limits := m.roster.app, cfg.Team.Limits
 	binary, _ := os.Executable()
 	places := policy.Places{
-		Workspace: cfg.Places.Workspace, Home: m.path("home"), OutputDir: m.path("output"), Binary: binary, Fence: tool.Fence(m.path("")),
+		Workspace: cfg.Places.Workspace, Home: m.path("home"), OutputDir: m.path("output"), Binary: binary, Boundary: fspath.Boundary(m.path("")),
 		Withheld: append([]string{a.places.StateDir, a.places.ConfigDir, m.roster.root}, a.config().Sources...),
 		Parsed:   m.roster.parsed.Load(),
-		Cell: &tool.Cell{
+		Isolation: &confine.Isolation{
 			MayDial:  func(host string, to netip.AddrPort) bool { return m.roster.network().MayDial(host, to) },
 			Services: http.HandlerFunc(m.relayGit), Started: m.quota.Watch,
 			MaxProcesses: uint64(limits.Processes), MaxMemory: uint64(limits.MemoryMB) << 20,

@@ -15,11 +15,11 @@ import (
 	"time"
 
 	"github.com/toolgate/toolgate/config"
-	"github.com/toolgate/toolgate/gateway/team"
+	"github.com/toolgate/toolgate/internal/fspath"
 	"github.com/toolgate/toolgate/internal/rawjson"
-	"github.com/toolgate/toolgate/internal/sandbox"
 	"github.com/toolgate/toolgate/internal/termtext"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/sandbox"
+	"github.com/toolgate/toolgate/team"
 )
 
 const (
@@ -70,11 +70,11 @@ func (m *member) makeFolders() error {
 // environment is what the user's processes start with.
 func (m *member) environment(base *config.Config) []string {
 	visible := slices.DeleteFunc(filepath.SplitList(base.OwnEnv["PATH"]), func(dir string) bool {
-		return !slices.ContainsFunc(slices.Concat(tool.SystemFolders(), base.Sandbox.Filesystem.AllowRead), func(shown string) bool { return tool.Within(shown, dir) })
+		return !slices.ContainsFunc(slices.Concat(fspath.SystemFolders(), base.Sandbox.Filesystem.AllowRead), func(shown string) bool { return fspath.Within(shown, dir) })
 	})
 	env := []string{
 		"HOME=" + m.path("home"), "PATH=" + strings.Join(visible, string(filepath.ListSeparator)), "LANG=" + cmp.Or(base.Env["LANG"], "C.UTF-8"),
-		"CLAUDE_PROJECT_DIR=" + m.path("work"), "TOOLGATE_USER=" + m.name, tool.FenceVariable + "=" + m.path(""),
+		"CLAUDE_PROJECT_DIR=" + m.path("work"), "TOOLGATE_USER=" + m.name, fspath.FenceVariable + "=" + m.path(""),
 	}
 	return append(env, team.GitEnv(m.roster.repositories())...)
 }
@@ -116,7 +116,7 @@ func (m *member) clone(ctx context.Context, repository team.Repository) error {
 		return err
 	}
 	workspace := rules.Config.Places.Workspace
-	if marker := filepath.Join(workspace, repository.Dir, ".git"); tool.Fence(m.path("")).Reaches(marker) {
+	if marker := filepath.Join(workspace, repository.Dir, ".git"); fspath.Boundary(m.path("")).Reaches(marker) {
 		if _, err := os.Lstat(marker); err == nil {
 			return nil
 		}
@@ -132,7 +132,7 @@ func (m *member) clone(ctx context.Context, repository team.Repository) error {
 
 // instructions tell the model where it is.
 func (m *member) instructions() string {
-	workspace := m.realm.principal.Load().Workspace
+	workspace := m.realm.account.Load().Workspace
 	if workspace == "" {
 		return ""
 	}

@@ -15,7 +15,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/toolgate/toolgate/internal/termtext"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/tool"
 )
 
 var errNotConfirmed = errors.New("not confirmed; nothing was changed")

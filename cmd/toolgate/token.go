@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/toolgate/toolgate/gateway/team"
+	"github.com/toolgate/toolgate/team"
 )
 
 func tokenCommand(o *options) *cobra.Command {

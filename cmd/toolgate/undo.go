@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/toolgate/toolgate/config"
-	"github.com/toolgate/toolgate/internal/tool"
-	"github.com/toolgate/toolgate/internal/undo"
+	"github.com/toolgate/toolgate/internal/fspath"
+	"github.com/toolgate/toolgate/undo"
 )
 
 func undoCommand(o *options) *cobra.Command {
@@ -99,7 +99,7 @@ func printChanges(changes []undo.Change, workspace string, asJSON bool) error {
 
 func describeChange(change undo.Change, workspace string) string {
 	path, verb := change.Path, "changed"
-	if tool.Within(workspace, path) {
+	if fspath.Within(workspace, path) {
 		path, _ = filepath.Rel(workspace, path)
 	}
 	if change.Created {

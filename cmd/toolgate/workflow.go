@@ -11,7 +11,7 @@ import (
 	"github.com/toolgate/toolgate/builtin/repl"
 	"github.com/toolgate/toolgate/builtin/task"
 	"github.com/toolgate/toolgate/builtin/worktree"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/tool"
 )
 
 func (a *app) workflowTools() []*tool.Tool {
@@ -28,16 +28,16 @@ func (a *app) workflowTools() []*tool.Tool {
 func (a *app) worktrees() *worktree.Worktrees {
 	return worktree.New(worktree.Options{
 		Launcher: a.shell.Launcher,
-		BaseRef:  func(principal *tool.Principal) string { return a.realm(principal).config.Load().Worktree.BaseRef },
+		BaseRef:  func(account *tool.Account) string { return a.realm(account).config.Load().Worktree.BaseRef },
 	})
 }
 
 func (a *app) modeOf(c *tool.Conversation) tool.Mode {
-	return a.realm(c.Principal).rules.Load().Mode(c)
+	return a.realm(c.Account).rules.Load().Mode(c)
 }
 
 func (a *app) mayPrompt(c *tool.Conversation) bool {
-	return a.modeOf(c) != tool.ModeDontAsk && !a.realm(c.Principal).config.Load().Permissions.DenyInsteadOfPrompting
+	return a.modeOf(c) != tool.ModeDontAsk && !a.realm(c.Account).config.Load().Permissions.DenyInsteadOfPrompting
 }
 
 func (a *app) briefSources(tasks *task.Tasks) brief.Sources {
@@ -60,11 +60,11 @@ func (a *app) briefSources(tasks *task.Tasks) brief.Sources {
 			}
 			return lines
 		},
-		Approvals: func(ctx context.Context, principal *tool.Principal) (lines []string, err error) {
-			waiting, err := a.approvals.Pending(ctx, principal.Name)
+		Approvals: func(ctx context.Context, account *tool.Account) (lines []string, err error) {
+			waiting, err := a.approvals.Pending(ctx, account.Name)
 			for _, pending := range waiting {
 				// Its preview is for the person alone: it can show a file that the model may not read.
-				if pending.Workspace == principal.Workspace {
+				if pending.Workspace == account.Workspace {
 					lines = append(lines, fmt.Sprintf("%s %s: %s", pending.ID, pending.Tool, pending.Reason))
 				}
 			}

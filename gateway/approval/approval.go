@@ -15,11 +15,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/toolgate/toolgate/internal/store"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/store"
+	"github.com/toolgate/toolgate/tool"
 )
 
-// MaxPending is how many approvals may wait for one principal. Beyond it the oldest go.
+// MaxPending is how many approvals may wait for one account. Beyond it the oldest go.
 const MaxPending = 200
 
 // ErrNotPending is returned for an id that is unknown, expired or already settled.
@@ -39,8 +39,8 @@ const (
 
 // Approval is one call that a person is asked about.
 type Approval struct {
-	ID        string `json:"id"`
-	Principal string `json:"principal"`
+	ID      string `json:"id"`
+	Account string `json:"principal"`
 	Request
 	Verdict   Verdict   `json:"verdict,omitempty"`
 	SettledBy string    `json:"settled_by,omitempty"`
@@ -78,7 +78,7 @@ func NewStore(s *store.Store) *Store {
 const columns = "id, principal, request, verdict, settled_by, created_at, expires_at"
 
 // Open returns the live approval for the call with this fingerprint, making a pending one if there is none.
-func (s *Store) Open(ctx context.Context, principal, fingerprint string, request Request, lifetime time.Duration) (approval *Approval, isNew bool, err error) {
+func (s *Store) Open(ctx context.Context, account, fingerprint string, request Request, lifetime time.Duration) (approval *Approval, isNew bool, err error) {
 	encoded, err := json.Marshal(request)
 	if err != nil {
 		return nil, false, err
@@ -92,14 +92,14 @@ func (s *Store) Open(ctx context.Context, principal, fingerprint string, request
 		approval, err = scan(tx.QueryRowContext(ctx, `
 			INSERT INTO approvals (id, principal, fingerprint, request, created_at, expires_at, has_approvers) VALUES ($1, $2, $3, $4, $5, $6, $7)
 			ON CONFLICT (principal, fingerprint) DO UPDATE SET principal = excluded.principal
-			RETURNING `+columns, id, principal, fingerprint, string(encoded), now.UnixMilli(), now.Add(lifetime).UnixMilli(), request.Approvers != nil))
+			RETURNING `+columns, id, account, fingerprint, string(encoded), now.UnixMilli(), now.Add(lifetime).UnixMilli(), request.Approvers != nil))
 		if err != nil {
 			return err
 		}
 		_, err = tx.ExecContext(ctx, `
 			DELETE FROM approvals WHERE principal = $1 AND verdict = '' AND id <> $2 AND id NOT IN (
 				SELECT id FROM approvals WHERE principal = $1 AND verdict = '' ORDER BY created_at DESC LIMIT $3)`,
-			principal, approval.ID, MaxPending)
+			account, approval.ID, MaxPending)
 		return err
 	})
 	return approval, err == nil && approval.ID == id, err
@@ -123,12 +123,12 @@ func (s *Store) Settle(ctx context.Context, id string, verdict Verdict, by strin
 }
 
 // SettleAs records the verdict of one of a team's people, if it is theirs to give. An approver allows one call only.
-func (s *Store) SettleAs(ctx context.Context, id string, verdict Verdict, person *tool.Principal) error {
+func (s *Store) SettleAs(ctx context.Context, id string, verdict Verdict, person *tool.Account) error {
 	pending, err := s.Get(ctx, id)
 	switch {
 	case err != nil:
 		return err
-	case !pending.AnswerableBy(person) && pending.Principal != person.Name:
+	case !pending.AnswerableBy(person) && pending.Account != person.Name:
 		return ErrNotPending
 	case !pending.AnswerableBy(person), pending.Approvers != nil && verdict != Once && verdict != Denied:
 		return pending.NotYours()
@@ -137,11 +137,11 @@ func (s *Store) SettleAs(ctx context.Context, id string, verdict Verdict, person
 }
 
 // AnswerableBy reports whether the approval is this person's to settle.
-func (a *Approval) AnswerableBy(person *tool.Principal) bool {
+func (a *Approval) AnswerableBy(person *tool.Account) bool {
 	if a.Approvers == nil {
-		return a.Principal == person.Name
+		return a.Account == person.Name
 	}
-	return a.Principal != person.Name && !slices.ContainsFunc(a.Approvers, func(group string) bool { return !slices.Contains(person.Groups, group) })
+	return a.Account != person.Name && !slices.ContainsFunc(a.Approvers, func(group string) bool { return !slices.Contains(person.Groups, group) })
 }
 
 // Approver says who can allow a call that has approvers.
@@ -167,26 +167,26 @@ func (s *Store) Use(ctx context.Context, id string) (*Approval, error) {
 	return s.one(ctx, `DELETE FROM approvals WHERE id = $1 AND expires_at > $2 AND verdict <> '' RETURNING `+columns, id, time.Now().UnixMilli())
 }
 
-// Pending lists what waits, oldest first. A principal of "" means everyone.
-func (s *Store) Pending(ctx context.Context, principal string) ([]*Approval, error) {
+// Pending lists what waits, oldest first. An account of "" means everyone.
+func (s *Store) Pending(ctx context.Context, account string) ([]*Approval, error) {
 	pending := []*Approval{}
-	err := s.eachPending(ctx, `$2 IN ('', principal)`, principal, func(a *Approval) { pending = append(pending, a) })
+	err := s.eachPending(ctx, `$2 IN ('', principal)`, account, func(a *Approval) { pending = append(pending, a) })
 	return pending, err
 }
 
 // Concerning visits what Pending lists, and others' approvals that have approvers, of which [Approval.AnswerableBy] tells whose they are.
-func (s *Store) Concerning(ctx context.Context, principal string, visit func(*Approval)) error {
-	return s.eachPending(ctx, `($2 IN ('', principal) OR has_approvers)`, principal, visit)
+func (s *Store) Concerning(ctx context.Context, account string, visit func(*Approval)) error {
+	return s.eachPending(ctx, `($2 IN ('', principal) OR has_approvers)`, account, visit)
 }
 
-func (s *Store) eachPending(ctx context.Context, condition, principal string, visit func(*Approval)) error {
+func (s *Store) eachPending(ctx context.Context, condition, account string, visit func(*Approval)) error {
 	return s.store.Each(ctx, func(rows *sql.Rows) error {
 		approval, err := scan(rows)
 		if err == nil {
 			visit(approval)
 		}
 		return err
-	}, `SELECT `+columns+` FROM approvals WHERE verdict = '' AND expires_at > $1 AND `+condition+` ORDER BY created_at, id`, time.Now().UnixMilli(), principal)
+	}, `SELECT `+columns+` FROM approvals WHERE verdict = '' AND expires_at > $1 AND `+condition+` ORDER BY created_at, id`, time.Now().UnixMilli(), account)
 }
 
 func (s *Store) one(ctx context.Context, query string, args ...any) (*Approval, error) {
@@ -205,7 +205,7 @@ func scan(row interface{ Scan(...any) error }) (*Approval, error) {
 	var a Approval
 	var request []byte
 	var created, expires int64
-	if err := row.Scan(&a.ID, &a.Principal, &request, &a.Verdict, &a.SettledBy, &created, &expires); err != nil {
+	if err := row.Scan(&a.ID, &a.Account, &request, &a.Verdict, &a.SettledBy, &created, &expires); err != nil {
 		return nil, err
 	}
 	a.Created, a.Expires = time.UnixMilli(created), time.UnixMilli(expires)

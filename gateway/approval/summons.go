@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/tool"
 )
 
 const webhookTimeout = 10 * time.Second
@@ -30,9 +30,9 @@ type summons struct {
 // Summon tells a webhook that the approval waits at link, which may be "".
 // Its errors leave out the webhook's address: that is often the only secret.
 func (a *Approval) Summon(ctx context.Context, webhook, link string) error {
-	text := fmt.Sprintf("%s wants to use %s, which needs %s: %s", a.Principal, a.Tool, a.Approver(), cmp.Or(link, "approval "+a.ID))
+	text := fmt.Sprintf("%s wants to use %s, which needs %s: %s", a.Account, a.Tool, a.Approver(), cmp.Or(link, "approval "+a.ID))
 	text = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace(text) // chat rooms read these as markup
-	body := tool.JSON(summons{1, text, a.ID, a.Principal, a.Tool, a.Approvers, link, a.Expires})
+	body := tool.JSON(summons{1, text, a.ID, a.Account, a.Tool, a.Approvers, link, a.Expires})
 	ctx, cancel := context.WithTimeout(ctx, webhookTimeout)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, webhook, bytes.NewReader(body))

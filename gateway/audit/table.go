@@ -11,7 +11,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/toolgate/toolgate/internal/store"
+	"github.com/toolgate/toolgate/store"
 )
 
 const (

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/toolgate/toolgate/internal/store"
+	"github.com/toolgate/toolgate/store"
 )
 
 func TestFilesAndDatabaseAnswerAlike(t *testing.T) {

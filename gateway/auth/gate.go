@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/tool"
 )
 
 // ErrInvalidToken is a verifier's answer to a token that it does not accept.
@@ -22,14 +22,14 @@ var ErrBusy = errors.New("over the limit")
 
 // Visit is a request of a team's member.
 type Visit struct {
-	Principal *tool.Principal
+	Account *tool.Account
 	// Valid ends when their token does, and the request with it.
 	Valid context.Context
 	Leave func()
 }
 
-// Verifier returns the principal that a bearer token stands for. The token is "" if none was sent.
-type Verifier func(ctx context.Context, token string) (*tool.Principal, error)
+// Verifier returns the account that a bearer token stands for. The token is "" if none was sent.
+type Verifier func(ctx context.Context, token string) (*tool.Account, error)
 
 // Gate checks Host, Origin and the bearer token.
 type Gate struct {
@@ -55,15 +55,15 @@ func Bearer(req *http.Request) string {
 }
 
 // Require serves next to requests that pass every check.
-func (g *Gate) Require(next func(http.ResponseWriter, *http.Request, *tool.Principal)) http.Handler {
+func (g *Gate) Require(next func(http.ResponseWriter, *http.Request, *tool.Account)) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		if !g.Admit(w, req) {
 			return
 		}
 		token := Bearer(req)
 		if g.Enter == nil {
-			if principal, err := g.Verify(req.Context(), token); !g.turnAway(w, token, err) {
-				next(w, req, principal)
+			if account, err := g.Verify(req.Context(), token); !g.turnAway(w, token, err) {
+				next(w, req, account)
 			}
 			return
 		}
@@ -72,7 +72,7 @@ func (g *Gate) Require(next func(http.ResponseWriter, *http.Request, *tool.Princ
 			ctx, cancel := context.WithCancel(req.Context())
 			defer cancel()
 			defer context.AfterFunc(visit.Valid, cancel)()
-			next(w, req.WithContext(ctx), visit.Principal)
+			next(w, req.WithContext(ctx), visit.Account)
 		}
 	})
 }
@@ -102,8 +102,8 @@ func (g *Gate) turnAway(w http.ResponseWriter, token string, err error) bool {
 
 // Protect is Require for a handler that shows everyone's use. On a team's server it is for admins.
 func (g *Gate) Protect(next http.Handler) http.Handler {
-	return g.Require(func(w http.ResponseWriter, req *http.Request, principal *tool.Principal) {
-		if g.Enter != nil && !principal.Admin {
+	return g.Require(func(w http.ResponseWriter, req *http.Request, account *tool.Account) {
+		if g.Enter != nil && !account.Admin {
 			http.Error(w, "this needs an admin's token", http.StatusForbidden)
 			return
 		}

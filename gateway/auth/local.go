@@ -14,7 +14,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/toolgate/toolgate/internal/atomicfile"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/tool"
 )
 
 // TokenPrefix lets toolgate's own tokens be recognised and masked.
@@ -25,19 +25,19 @@ func NewToken() string {
 	return TokenPrefix + rand.Text()
 }
 
-// SingleUser accepts one token, as one principal.
-func SingleUser(token string, principal *tool.Principal) Verifier {
-	return func(_ context.Context, given string) (*tool.Principal, error) {
+// SingleUser accepts one token, as one account.
+func SingleUser(token string, account *tool.Account) Verifier {
+	return func(_ context.Context, given string) (*tool.Account, error) {
 		if subtle.ConstantTimeCompare([]byte(given), []byte(token)) != 1 || token == "" {
 			return nil, ErrInvalidToken
 		}
-		return principal, nil
+		return account, nil
 	}
 }
 
-// Anyone takes every request as the principal's.
-func Anyone(principal *tool.Principal) Verifier {
-	return func(context.Context, string) (*tool.Principal, error) { return principal, nil }
+// Anyone takes every request as the account's.
+func Anyone(account *tool.Account) Verifier {
+	return func(context.Context, string) (*tool.Account, error) { return account, nil }
 }
 
 // StoredSecret returns the token in a file of the state folder, and the file's path, making both on first use.

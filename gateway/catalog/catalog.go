@@ -8,11 +8,11 @@ import (
 	"strings"
 
 	"github.com/toolgate/toolgate/config"
-	"github.com/toolgate/toolgate/internal/tool"
 	"github.com/toolgate/toolgate/policy"
+	"github.com/toolgate/toolgate/tool"
 )
 
-// Upstreams is the tools of a principal's other MCP servers.
+// Upstreams is the tools of an account's other MCP servers.
 type Upstreams interface {
 	// Tools lists those known, in a stable order. It waits only briefly for a server never seen before.
 	Tools(ctx context.Context) []*tool.Tool
@@ -22,7 +22,7 @@ type Upstreams interface {
 	Outages() []string
 }
 
-// Catalog is the tools of one principal under one configuration.
+// Catalog is the tools of one account under one configuration.
 type Catalog struct {
 	builtins  []*tool.Tool
 	byName    map[string]*tool.Tool

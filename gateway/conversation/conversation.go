@@ -7,20 +7,20 @@ import (
 	"sync"
 	"time"
 
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/tool"
 )
 
 const (
 	// IdleLimit is how long a conversation lasts with nothing holding it.
 	IdleLimit = 2 * time.Hour
-	// MaxPerPrincipal bounds the conversations that one principal can name. Beyond it the longest idle ends.
-	MaxPerPrincipal = 256
+	// MaxPerAccount bounds the conversations that one account can name. Beyond it the longest idle ends.
+	MaxPerAccount = 256
 )
 
 // Registry holds the live conversations. The zero value is ready.
 type Registry struct {
 	mu sync.Mutex // guards live and its entries
-	// live is by principal, then by key.
+	// live is by account, then by key.
 	live map[string]map[string]*entry
 }
 
@@ -31,14 +31,14 @@ type entry struct {
 	expiry       *time.Timer
 }
 
-// Hold returns the principal's conversation for key, starting it if need be.
+// Hold returns the account's conversation for key, starting it if need be.
 // It cannot expire until release is called. client names the program that calls.
-func (r *Registry) Hold(principal *tool.Principal, key, client string) (conversation *tool.Conversation, release func()) {
+func (r *Registry) Hold(account *tool.Account, key, client string) (conversation *tool.Conversation, release func()) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	e := r.live[principal.Name][key]
+	e := r.live[account.Name][key]
 	if e == nil {
-		e = r.start(principal, key, client)
+		e = r.start(account, key, client)
 	}
 	e.holders++
 	return e.conversation, func() {
@@ -49,78 +49,78 @@ func (r *Registry) Hold(principal *tool.Principal, key, client string) (conversa
 	}
 }
 
-func (r *Registry) start(principal *tool.Principal, key, client string) *entry {
+func (r *Registry) start(account *tool.Account, key, client string) *entry {
 	if r.live == nil {
 		r.live = map[string]map[string]*entry{}
 	}
-	if len(r.live[principal.Name]) >= MaxPerPrincipal {
-		r.evict(principal.Name)
+	if len(r.live[account.Name]) >= MaxPerAccount {
+		r.evict(account.Name)
 	}
-	if r.live[principal.Name] == nil {
-		r.live[principal.Name] = map[string]*entry{}
+	if r.live[account.Name] == nil {
+		r.live[account.Name] = map[string]*entry{}
 	}
-	e := &entry{conversation: tool.NewConversation(principal)}
+	e := &entry{conversation: tool.NewConversation(account)}
 	e.conversation.Client = client
-	e.expiry = time.AfterFunc(IdleLimit, func() { r.expire(principal.Name, key, e) })
-	r.live[principal.Name][key] = e
+	e.expiry = time.AfterFunc(IdleLimit, func() { r.expire(account.Name, key, e) })
+	r.live[account.Name][key] = e
 	return e
 }
 
-func (r *Registry) evict(principal string) {
+func (r *Registry) evict(account string) {
 	var oldest *entry
 	var oldestKey string
-	for key, e := range r.live[principal] {
+	for key, e := range r.live[account] {
 		if e.holders == 0 && (oldest == nil || e.idleSince.Before(oldest.idleSince)) {
 			oldest, oldestKey = e, key
 		}
 	}
 	if oldest != nil {
-		go r.remove(principal, oldestKey).conversation.End()
+		go r.remove(account, oldestKey).conversation.End()
 	}
 }
 
-func (r *Registry) expire(principal, key string, e *entry) {
+func (r *Registry) expire(account, key string, e *entry) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	switch left := IdleLimit - time.Since(e.idleSince); {
-	case r.live[principal][key] != e:
+	case r.live[account][key] != e:
 	case e.holders > 0:
 		e.expiry.Reset(IdleLimit)
 	case left > 0:
 		e.expiry.Reset(left)
 	default:
-		go r.remove(principal, key).conversation.End()
+		go r.remove(account, key).conversation.End()
 	}
 }
 
-func (r *Registry) remove(principal, key string) *entry {
-	e := r.live[principal][key]
+func (r *Registry) remove(account, key string) *entry {
+	e := r.live[account][key]
 	if e != nil {
 		e.expiry.Stop()
-		if delete(r.live[principal], key); len(r.live[principal]) == 0 {
-			delete(r.live, principal)
+		if delete(r.live[account], key); len(r.live[account]) == 0 {
+			delete(r.live, account)
 		}
 	}
 	return e
 }
 
 // End ends one conversation, if it is live.
-func (r *Registry) End(principal, key string) {
+func (r *Registry) End(account, key string) {
 	r.mu.Lock()
-	e := r.remove(principal, key)
+	e := r.remove(account, key)
 	r.mu.Unlock()
 	if e != nil {
 		e.conversation.End()
 	}
 }
 
-// EndAll ends a principal's conversations.
-func (r *Registry) EndAll(principal string) {
+// EndAll ends an account's conversations.
+func (r *Registry) EndAll(account string) {
 	r.mu.Lock()
-	keys := slices.Collect(maps.Keys(r.live[principal]))
+	keys := slices.Collect(maps.Keys(r.live[account]))
 	r.mu.Unlock()
 	for _, key := range keys {
-		r.End(principal, key)
+		r.End(account, key)
 	}
 }
 
@@ -128,9 +128,9 @@ func (r *Registry) EndAll(principal string) {
 func (r *Registry) Close() {
 	r.mu.Lock()
 	var ending sync.WaitGroup
-	for principal, entries := range r.live {
+	for account, entries := range r.live {
 		for key := range entries {
-			ending.Go(r.remove(principal, key).conversation.End)
+			ending.Go(r.remove(account, key).conversation.End)
 		}
 	}
 	r.mu.Unlock()

@@ -9,7 +9,7 @@ import (
 	"github.com/toolgate/toolgate/config"
 	"github.com/toolgate/toolgate/hooks"
 	"github.com/toolgate/toolgate/internal/rawjson"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/tool"
 )
 
 var errOtherHooks = errors.New("the PreToolUse and PermissionRequest hooks here are not those that the job was stored under; store it again to run it under these")

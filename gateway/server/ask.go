@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/toolgate/toolgate/internal/rawjson"
-	"github.com/toolgate/toolgate/internal/tool"
 	"github.com/toolgate/toolgate/internal/wire"
+	"github.com/toolgate/toolgate/tool"
 )
 
 const (
@@ -93,22 +93,22 @@ func readForm(fields []tool.Field, content []byte) (tool.Answer, error) {
 // adoptRoot takes the client's first root as the workspace, where toolgate was started with none.
 func (s *Server) adoptRoot(ctx context.Context, e *exchange) error {
 	r := e.current()
-	if s.AdoptRoot == nil || r.principal.Workspace != "" || r.header != nil || !wire.Supports(r.capabilities, "roots/list", nil) {
+	if s.AdoptRoot == nil || r.account.Workspace != "" || r.header != nil || !wire.Supports(r.capabilities, "roots/list", nil) {
 		return nil
 	}
-	if r.session.principal.Load().Workspace == "" {
+	if r.session.account.Load().Workspace == "" {
 		asking, cancel := context.WithTimeout(ctx, rootsTimeout)
 		defer cancel()
 		answers, _ := e.Request(asking, map[string]tool.ClientRequest{"toolgate": {Method: "roots/list"}}) // with no answer there is no root
 		if dir := firstRoot(answers["toolgate"]); dir != "" {
-			principal, err := s.AdoptRoot(dir)
+			account, err := s.AdoptRoot(dir)
 			if err != nil {
 				return err
 			}
-			r.session.principal.Store(principal)
+			r.session.account.Store(account)
 		}
 	}
-	e.current().principal = r.session.principal.Load()
+	e.current().account = r.session.account.Load()
 	return nil
 }
 

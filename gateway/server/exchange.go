@@ -11,8 +11,8 @@ import (
 
 	"github.com/toolgate/toolgate/internal/park"
 	"github.com/toolgate/toolgate/internal/rawjson"
-	"github.com/toolgate/toolgate/internal/tool"
 	"github.com/toolgate/toolgate/internal/wire"
+	"github.com/toolgate/toolgate/tool"
 )
 
 // exchange is the client as a running call sees it. It implements [tool.Client].
@@ -139,13 +139,13 @@ func (s *Server) converse(ctx context.Context, r *request, work func(context.Con
 		return next.result, next.err
 	}
 	state = sign(rand.Text())
-	s.parked.Put(r.principal.Name, parkingKey(r, state), running)
+	s.parked.Put(r.account.Name, parkingKey(r, state), running)
 	return rawjson.Object{}.AddText("resultType", "input_required").Add("inputRequests", tool.JSON(next.questions)).AddText("requestState", state).Bytes(), nil
 }
 
 // rejoin gives the parked call its answers and its new request.
 func (s *Server) rejoin(r *request, state string) *park.Job[step, []byte] {
-	running := s.parked.Take(r.principal.Name, parkingKey(r, state))
+	running := s.parked.Take(r.account.Name, parkingKey(r, state))
 	if running == nil {
 		return nil
 	}

@@ -48,7 +48,7 @@ func (s *Server) checkHeaders(ctx context.Context, r *request) error {
 	if r.Method != "tools/call" {
 		return nil
 	}
-	called := s.Gateway.Lookup(ctx, r.principal, subject)
+	called := s.Gateway.Lookup(ctx, r.account, subject)
 	if called == nil || called.Upstream == nil {
 		return nil
 	}

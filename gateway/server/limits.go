@@ -21,9 +21,9 @@ const (
 	maxControlBytes = 256 << 10
 	// maxRunning bounds one session's requests in flight, and so a batch.
 	maxRunning = 1024
-	// maxSessions bounds one principal's HTTP sessions. Beyond it the longest idle ends.
+	// maxSessions bounds one account's HTTP sessions. Beyond it the longest idle ends.
 	maxSessions = 1024
-	// maxLoad bounds the total size of one principal's requests in flight, counting those above largeRequest.
+	// maxLoad bounds the total size of one account's requests in flight, counting those above largeRequest.
 	maxLoad, largeRequest = 128 << 20, 64 << 10
 )
 

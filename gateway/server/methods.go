@@ -11,8 +11,8 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/toolgate/toolgate/internal/rawjson"
-	"github.com/toolgate/toolgate/internal/tool"
 	"github.com/toolgate/toolgate/internal/wire"
+	"github.com/toolgate/toolgate/tool"
 )
 
 // conversationHeader lets an HTTP client say which of its chats a call belongs to.
@@ -71,9 +71,9 @@ func (s *Server) serve(ctx context.Context, e *exchange) ([]byte, error) {
 		return nil, wire.Errorf(jsonrpc.CodeInvalidParams, "the cursor is not one that this server gave; every list is a single page")
 	}
 	if r.Method == "tools/list" {
-		return s.listTools(ctx, r.principal)
+		return s.listTools(ctx, r.account)
 	}
-	conversation, release := s.conversations.Hold(r.principal, r.conversationKey(), r.name)
+	conversation, release := s.conversations.Hold(r.account, r.conversationKey(), r.name)
 	defer release()
 	call := tool.Call{Conversation: conversation, Client: e}
 	if wire.Supports(r.capabilities, "elicitation/create", nil) {
@@ -103,8 +103,8 @@ func (r *request) conversationKey() string {
 	}
 }
 
-func (s *Server) listTools(ctx context.Context, principal *tool.Principal) ([]byte, error) {
-	tools, err := s.Gateway.Tools(ctx, principal)
+func (s *Server) listTools(ctx context.Context, account *tool.Account) ([]byte, error) {
+	tools, err := s.Gateway.Tools(ctx, account)
 	if err != nil {
 		return nil, err
 	}
@@ -163,7 +163,7 @@ func (s *Server) modernize(method string, result []byte) []byte {
 		}
 	}
 	if string(resultType) != `"input_required"` && method != "tools/call" && method != "prompts/get" && method != "completion/complete" {
-		// What one principal is shown depends on their rules, so no shared cache may keep it.
+		// What one account is shown depends on their rules, so no shared cache may keep it.
 		if len(lifetime) == 0 || lifetime[0] < '0' || lifetime[0] > '9' {
 			lifetime = []byte("0")
 		}

@@ -8,14 +8,15 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/toolgate/toolgate/internal/rawjson"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/internal/schema"
 	"github.com/toolgate/toolgate/internal/wire"
+	"github.com/toolgate/toolgate/tool"
 )
 
-// Broadcast gives a principal's clients a notification that belongs to no call. It waits for none of them.
-func (s *Server) Broadcast(principal, method string, params []byte) {
+// Broadcast gives an account's clients a notification that belongs to no call. It waits for none of them.
+func (s *Server) Broadcast(account, method string, params []byte) {
 	s.mu.Lock()
-	t := s.tenants[principal]
+	t := s.tenants[account]
 	s.mu.Unlock()
 	if t == nil {
 		return
@@ -24,7 +25,7 @@ func (s *Server) Broadcast(principal, method string, params []byte) {
 	// never served, so putting a placeholder in one is a way to make it speak.
 	switch m := (wire.Message{Method: method, Params: params}); method {
 	case "notifications/tools/list_changed":
-		t.sdk.AddTool(&mcp.Tool{Name: "placeholder", InputSchema: &tool.Schema{Type: "object"}}, nil)
+		t.sdk.AddTool(&mcp.Tool{Name: "placeholder", InputSchema: &schema.Schema{Type: "object"}}, nil)
 	case "notifications/prompts/list_changed":
 		t.sdk.AddPrompt(&mcp.Prompt{Name: "placeholder"}, nil)
 	case "notifications/resources/list_changed":

@@ -9,8 +9,8 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/toolgate/toolgate/internal/rawjson"
-	"github.com/toolgate/toolgate/internal/tool"
 	"github.com/toolgate/toolgate/internal/wire"
+	"github.com/toolgate/toolgate/tool"
 )
 
 // request is a client's request with all that its transport knows.
@@ -18,9 +18,9 @@ type request struct {
 	wire.Message
 	peer
 	members
-	modern    bool
-	tenant    *tenant
-	principal *tool.Principal
+	modern  bool
+	tenant  *tenant
+	account *tool.Account
 	// session is nil for a modern request over HTTP, and header for any other transport.
 	session *session
 	header  http.Header

@@ -19,11 +19,11 @@ import (
 	"github.com/toolgate/toolgate/gateway/conversation"
 	"github.com/toolgate/toolgate/internal/park"
 	"github.com/toolgate/toolgate/internal/rawjson"
-	"github.com/toolgate/toolgate/internal/tool"
 	"github.com/toolgate/toolgate/internal/wire"
+	"github.com/toolgate/toolgate/tool"
 )
 
-// Relay serves what a principal's upstreams and skills offer besides tools.
+// Relay serves what an account's upstreams and skills offer besides tools.
 type Relay interface {
 	// Serve answers a request about resources, prompts or completion. Its errors keep their JSON-RPC code.
 	Serve(ctx context.Context, method string, params []byte, call *tool.Call) (result []byte, err error)
@@ -39,14 +39,14 @@ type Relay interface {
 // Options are the door's services.
 type Options struct {
 	Gateway *gateway.Gateway
-	Relay   func(*tool.Principal) Relay
+	Relay   func(*tool.Account) Relay
 	Version string
 	Log     *slog.Logger
-	// AdoptRoot, if set, is offered a stdio client's root while the principal has no workspace. It returns the principal that has one.
-	AdoptRoot func(dir string) (*tool.Principal, error)
+	// AdoptRoot, if set, is offered a stdio client's root while the account has no workspace. It returns the account that has one.
+	AdoptRoot func(dir string) (*tool.Account, error)
 }
 
-// Server serves MCP for any number of principals.
+// Server serves MCP for any number of accounts.
 type Server struct {
 	Options
 	identity      []byte
@@ -93,11 +93,11 @@ func (s *Server) Shutdown(ctx context.Context) {
 	s.conversations.Close()
 }
 
-// Dismiss ends a principal's sessions and conversations, and forgets them.
-func (s *Server) Dismiss(principal string) {
+// Dismiss ends an account's sessions and conversations, and forgets them.
+func (s *Server) Dismiss(account string) {
 	s.mu.Lock()
-	t := s.tenants[principal]
-	delete(s.tenants, principal)
+	t := s.tenants[account]
+	delete(s.tenants, account)
 	s.mu.Unlock()
 	if t != nil {
 		for _, session := range t.allSessions() {
@@ -107,13 +107,13 @@ func (s *Server) Dismiss(principal string) {
 			go session.Close()
 		}
 	}
-	s.conversations.EndAll(principal)
+	s.conversations.EndAll(account)
 }
 
 // Draining reports whether Shutdown has begun.
 func (s *Server) Draining() bool { return s.calls.closed() }
 
-// tenant is one principal's part of the server. An SDK server of its own keeps its notifications from others.
+// tenant is one account's part of the server. An SDK server of its own keeps its notifications from others.
 type tenant struct {
 	sdk   *mcp.Server
 	relay Relay
@@ -129,14 +129,14 @@ type tenant struct {
 	watched    map[string]*watched
 }
 
-func (s *Server) tenant(principal *tool.Principal) *tenant {
+func (s *Server) tenant(account *tool.Account) *tenant {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	t := s.tenants[principal.Name]
+	t := s.tenants[account.Name]
 	if t == nil {
-		t = &tenant{relay: s.Relay(principal), sessions: map[string]*session{}, subscribed: map[*mcp.ServerSession]map[string]int{}, watched: map[string]*watched{}}
+		t = &tenant{relay: s.Relay(account), sessions: map[string]*session{}, subscribed: map[*mcp.ServerSession]map[string]int{}, watched: map[string]*watched{}}
 		t.sdk = s.newSDKServer(t)
-		s.tenants[principal.Name] = t
+		s.tenants[account.Name] = t
 	}
 	return t
 }
@@ -183,9 +183,9 @@ func (s *Server) newSDKServer(t *tenant) *mcp.Server {
 	return sdk
 }
 
-// Roots asks the principal's client for its roots, outside any call. That takes a single legacy client on a stream.
-func (s *Server) Roots(ctx context.Context, principal *tool.Principal) ([]byte, error) {
-	sessions := s.tenant(principal).allSessions()
+// Roots asks the account's client for its roots, outside any call. That takes a single legacy client on a stream.
+func (s *Server) Roots(ctx context.Context, account *tool.Account) ([]byte, error) {
+	sessions := s.tenant(account).allSessions()
 	if len(sessions) != 1 || sessions[0].stream == nil || !wire.Supports(sessions[0].peer().capabilities, "roots/list", nil) {
 		return nil, errors.New("no client with roots is connected")
 	}

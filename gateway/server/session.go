@@ -15,8 +15,8 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/toolgate/toolgate/internal/rawjson"
-	"github.com/toolgate/toolgate/internal/tool"
 	"github.com/toolgate/toolgate/internal/wire"
+	"github.com/toolgate/toolgate/tool"
 )
 
 var errClientGone = errors.New("the client has disconnected")
@@ -44,7 +44,7 @@ type session struct {
 	gone chan struct{}
 	news courier
 
-	principal atomic.Pointer[tool.Principal]
+	account atomic.Pointer[tool.Account]
 	// legacy is set by initialize.
 	legacy atomic.Pointer[peer]
 
@@ -57,12 +57,12 @@ type session struct {
 	expiry   *time.Timer
 }
 
-func newSession(id string, t *tenant, principal *tool.Principal) *session {
+func newSession(id string, t *tenant, account *tool.Account) *session {
 	s := &session{
 		id: id, tenant: t, gone: make(chan struct{}), lastUsed: time.Now(),
 		running: map[string]context.CancelFunc{}, waiting: map[string]chan wire.Message{},
 	}
-	s.principal.Store(principal)
+	s.account.Store(account)
 	return s
 }
 
@@ -202,12 +202,12 @@ func (s *Server) forget(session *session) {
 	delete(t.sessions, session.id)
 	t.mu.Unlock()
 	session.cancelAll()
-	s.conversations.End(session.principal.Load().Name, session.conversationKey())
+	s.conversations.End(session.account.Load().Name, session.conversationKey())
 }
 
 // conversationKey changes with the workspace, since a conversation is rooted in one.
 func (s *session) conversationKey() string {
-	if s.principal.Load().Workspace == "" {
+	if s.account.Load().Workspace == "" {
 		return "rootless " + s.id
 	}
 	return s.id

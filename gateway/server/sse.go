@@ -5,27 +5,27 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
-	"github.com/toolgate/toolgate/internal/tool"
 	"github.com/toolgate/toolgate/internal/wire"
+	"github.com/toolgate/toolgate/tool"
 )
 
-// ServeSSE serves the HTTP+SSE transport of 2024-11-05. Unlike the SDK's handler, it binds a session to its principal.
-func (s *Server) ServeSSE(w http.ResponseWriter, req *http.Request, principal *tool.Principal) {
+// ServeSSE serves the HTTP+SSE transport of 2024-11-05. Unlike the SDK's handler, it binds a session to its account.
+func (s *Server) ServeSSE(w http.ResponseWriter, req *http.Request, account *tool.Account) {
 	switch req.Method {
 	case http.MethodGet:
-		s.serveEvents(w, req, principal)
+		s.serveEvents(w, req, account)
 	case http.MethodPost:
-		s.takeMessage(w, req, principal)
+		s.takeMessage(w, req, account)
 	default:
 		w.Header().Set("Allow", "GET, POST")
 		http.Error(w, "use GET or POST", http.StatusMethodNotAllowed)
 	}
 }
 
-func (s *Server) serveEvents(w http.ResponseWriter, req *http.Request, principal *tool.Principal) {
+func (s *Server) serveEvents(w http.ResponseWriter, req *http.Request, account *tool.Account) {
 	out := newReply(w)
 	defer out.finish(0, nil)
-	st, err := s.openStream(principal, true, out.message)
+	st, err := s.openStream(account, true, out.message)
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusInternalServerError)
 		return
@@ -42,9 +42,9 @@ func (s *Server) serveEvents(w http.ResponseWriter, req *http.Request, principal
 	}
 }
 
-func (s *Server) takeMessage(w http.ResponseWriter, req *http.Request, principal *tool.Principal) {
+func (s *Server) takeMessage(w http.ResponseWriter, req *http.Request, account *tool.Account) {
 	var st *stream
-	t := s.tenant(principal)
+	t := s.tenant(account)
 	if session := t.session(req.URL.Query().Get("sessionid")); session != nil {
 		st, _ = session.stream.(*stream)
 	}

@@ -12,8 +12,8 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/toolgate/toolgate/internal/rawjson"
-	"github.com/toolgate/toolgate/internal/tool"
 	"github.com/toolgate/toolgate/internal/wire"
+	"github.com/toolgate/toolgate/tool"
 )
 
 // stream is a connection on which all of a client's messages travel: stdio, or legacy SSE.
@@ -35,8 +35,8 @@ type stream struct {
 	awaited map[string]chan []byte
 }
 
-func (s *Server) openStream(principal *tool.Principal, legacyOnly bool, write func([]byte) error) (*stream, error) {
-	session := newSession(rand.Text(), s.tenant(principal), principal)
+func (s *Server) openStream(account *tool.Account, legacyOnly bool, write func([]byte) error) (*stream, error) {
+	session := newSession(rand.Text(), s.tenant(account), account)
 	st := &stream{
 		server: s, session: session, write: write, legacyOnly: legacyOnly,
 		forSDK: make(chan jsonrpc.Message), closed: make(chan struct{}), awaited: map[string]chan []byte{},
@@ -51,8 +51,8 @@ func (s *Server) openStream(principal *tool.Principal, legacyOnly bool, write fu
 }
 
 // ServeStdio serves one client until its input ends or ctx does. Calls still running then are left to Shutdown.
-func (s *Server) ServeStdio(ctx context.Context, principal *tool.Principal, in io.Reader, out io.Writer) error {
-	st, err := s.openStream(principal, false, func(line []byte) error {
+func (s *Server) ServeStdio(ctx context.Context, account *tool.Account, in io.Reader, out io.Writer) error {
+	st, err := s.openStream(account, false, func(line []byte) error {
 		_, err := out.Write(append(line, '\n'))
 		return err
 	})
@@ -130,7 +130,7 @@ func (st *stream) start(m wire.Message) {
 		_ = st.send(wire.Response(m.ID, nil, err))
 		return
 	}
-	r := &request{Message: m, tenant: st.session.tenant, principal: st.session.principal.Load(), session: st.session, out: st}
+	r := &request{Message: m, tenant: st.session.tenant, account: st.session.account.Load(), session: st.session, out: st}
 	go func() {
 		defer st.server.calls.leave()
 		response := st.server.respond(ctx, r)
@@ -178,9 +178,9 @@ func (st *stream) handToSDK(m *wire.Message) {
 	if response != nil {
 		st.forward([]chan []byte{response}, func(responses [][]byte) []byte { return responses[0] })
 	}
-	if principal := st.session.principal.Load(); m.Method == "notifications/initialized" && principal.Workspace != "" && !st.legacyOnly {
+	if account := st.session.account.Load(); m.Method == "notifications/initialized" && account.Workspace != "" && !st.legacyOnly {
 		// The hold is never released: a stdio client's conversation lasts as long as the process.
-		conversation, _ := st.server.conversations.Hold(principal, st.session.conversationKey(), st.session.peer().name)
+		conversation, _ := st.server.conversations.Hold(account, st.session.conversationKey(), st.session.peer().name)
 		go st.server.Gateway.Begin(conversation, "startup")
 	}
 }

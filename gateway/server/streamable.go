@@ -13,14 +13,14 @@ import (
 
 	"github.com/toolgate/toolgate/gateway/conversation"
 	"github.com/toolgate/toolgate/internal/rawjson"
-	"github.com/toolgate/toolgate/internal/tool"
 	"github.com/toolgate/toolgate/internal/trace"
 	"github.com/toolgate/toolgate/internal/wire"
+	"github.com/toolgate/toolgate/tool"
 )
 
-// ServeMCP serves streamable HTTP, in both generations, to a principal that the caller has authenticated.
-func (s *Server) ServeMCP(w http.ResponseWriter, req *http.Request, principal *tool.Principal) {
-	t := s.tenant(principal)
+// ServeMCP serves streamable HTTP, in both generations, to an account that the caller has authenticated.
+func (s *Server) ServeMCP(w http.ResponseWriter, req *http.Request, account *tool.Account) {
+	t := s.tenant(account)
 	version, id := req.Header.Get(wire.HeaderVersion), req.Header.Get(wire.HeaderSession)
 	var session *session
 	if version < wire.Modern && id != "" {
@@ -38,7 +38,7 @@ func (s *Server) ServeMCP(w http.ResponseWriter, req *http.Request, principal *t
 		return
 	}
 	defer t.load.remove(len(body))
-	r := &request{tenant: t, principal: principal, session: session, header: req.Header}
+	r := &request{tenant: t, account: account, session: session, header: req.Header}
 	if batch := splitBatch(body); batch != nil && session != nil && version < "2025-06-18" {
 		s.serveBatch(w, req, r, batch)
 		return
@@ -159,7 +159,7 @@ func (t *tenant) session(id string) *session {
 
 // adoptSession pairs a session that the SDK has just made with one of ours, and ends both when it is idle.
 func (s *Server) adoptSession(id string, r *request) {
-	adopted := newSession(id, r.tenant, r.principal)
+	adopted := newSession(id, r.tenant, r.account)
 	adopted.observe(&r.Message)
 	for candidate := range r.tenant.sdk.Sessions() {
 		if candidate.ID() == id {

@@ -11,7 +11,7 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/internal/fspath"
 )
 
 // MaxSize is the largest file that can be replaced, since it is held in memory.
@@ -27,7 +27,7 @@ func Write(path string, data []byte, perm fs.FileMode) error {
 	if err != nil {
 		return err
 	}
-	resolved, err := tool.Resolve("", "", absolute)
+	resolved, err := fspath.Resolve("", "", absolute)
 	if err != nil {
 		return err
 	}
@@ -53,14 +53,14 @@ type File struct {
 	// Data is the content when the file was opened.
 	Data []byte
 
-	path    tool.Path
+	path    fspath.Path
 	folder  *folder     // nil while the folder does not exist
 	info    fs.FileInfo // nil if the file does not exist
 	durable bool
 }
 
 // Open reads the file and changes nothing. No link put in the path later can redirect the change.
-func Open(path tool.Path) (*File, error) {
+func Open(path fspath.Path) (*File, error) {
 	f := &File{path: path}
 	var err error
 	if f.folder, err = openFolder(filepath.Dir(path.Real)); err == nil {

@@ -10,8 +10,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/toolgate/toolgate/internal/tool"
-	"github.com/toolgate/toolgate/internal/tool/tooltest"
+	"github.com/toolgate/toolgate/internal/fspath"
+	"github.com/toolgate/toolgate/tool/tooltest"
 )
 
 func must(t *testing.T, err error) {
@@ -70,7 +70,7 @@ func TestLinksSurvive(t *testing.T) {
 func TestNewerChangeIsNotOverwritten(t *testing.T) {
 	dir := tooltest.TempDir(t)
 	path := tooltest.WriteFile(t, filepath.Join(dir, "f"), "old")
-	file, err := Open(tool.Path{Given: path, Real: path})
+	file, err := Open(fspath.Path{Given: path, Real: path})
 	must(t, err)
 	defer file.Close()
 	tooltest.WriteFile(t, path, "theirs")
@@ -85,7 +85,7 @@ func TestNewerChangeIsNotOverwritten(t *testing.T) {
 
 func TestSwappedLinkCannotRedirect(t *testing.T) {
 	dir, outside := tooltest.TempDir(t), t.TempDir()
-	path, err := tool.Resolve(dir, "", "sub/deeper/f")
+	path, err := fspath.Resolve(dir, "", "sub/deeper/f")
 	must(t, err)
 	file, err := Open(path)
 	must(t, err)
@@ -118,7 +118,7 @@ func TestASmallLimitIsNamedInKilobytes(t *testing.T) {
 	if err := Write(path, make([]byte, 2049), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	resolved, _ := tool.Resolve("", "", path)
+	resolved, _ := fspath.Resolve("", "", path)
 	if _, err := ReadWhole(resolved, 2048); err == nil || !strings.Contains(err.Error(), "limit of 2 KB") {
 		t.Error(err)
 	}

@@ -7,7 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/internal/fspath"
 )
 
 // folder is an open directory that was reached through no link.
@@ -21,7 +21,7 @@ func openFolder(path string) (*folder, error) {
 	if info, err := os.Stat(path); err == nil && !info.IsDir() {
 		return nil, fmt.Errorf("%s is not a directory", path)
 	}
-	handle, err := tool.Path{Given: path, Real: path}.Open(os.O_RDONLY, 0)
+	handle, err := fspath.Path{Given: path, Real: path}.Open(os.O_RDONLY, 0)
 	if err != nil {
 		return nil, err
 	}

@@ -7,11 +7,11 @@ import (
 	"io/fs"
 	"os"
 
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/internal/fspath"
 )
 
 // OpenRegular opens a file for reading, and refuses at once what is not an ordinary file.
-func OpenRegular(path tool.Path) (*os.File, fs.FileInfo, error) {
+func OpenRegular(path fspath.Path) (*os.File, fs.FileInfo, error) {
 	// Merely opening a device or a pipe can have effects, so look first.
 	if info, err := os.Lstat(path.Real); err == nil && info.Mode()&fs.ModeSymlink == 0 && !info.Mode().IsRegular() {
 		return nil, nil, irregular(path, info)
@@ -31,7 +31,7 @@ func OpenRegular(path tool.Path) (*os.File, fs.FileInfo, error) {
 	return file, info, nil
 }
 
-func irregular(path tool.Path, info fs.FileInfo) error {
+func irregular(path fspath.Path, info fs.FileInfo) error {
 	if info.IsDir() {
 		return fmt.Errorf("%s is a directory, not a file; Glob lists what it holds", path.Given)
 	}
@@ -39,7 +39,7 @@ func irregular(path tool.Path, info fs.FileInfo) error {
 }
 
 // ReadWhole returns the content of an ordinary file of at most limit bytes.
-func ReadWhole(path tool.Path, limit int64) ([]byte, error) {
+func ReadWhole(path fspath.Path, limit int64) ([]byte, error) {
 	file, info, err := OpenRegular(path)
 	if err != nil {
 		return nil, err

@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/internal/fspath"
 )
 
 const mountTable = "/proc/self/mountinfo"
@@ -45,7 +45,7 @@ func (m *mounts) list() (found []string) {
 			continue
 		}
 		place := unescape.Replace(fields[placeField])
-		if slices.ContainsFunc(m.roots, func(root string) bool { return tool.Within(root, place) || tool.Within(place, root) }) {
+		if slices.ContainsFunc(m.roots, func(root string) bool { return fspath.Within(root, place) || fspath.Within(place, root) }) {
 			found = append(found, fields[idField]+place)
 		}
 	}

@@ -13,7 +13,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/internal/fspath"
 )
 
 // Options choose what a Watcher follows.
@@ -70,7 +70,7 @@ func New(roots []string, options Options) *Watcher {
 	options.Files = cmp.Or(options.Files, &Quota{})
 	w := &Watcher{options: options}
 	for _, root := range slices.Sorted(slices.Values(roots)) {
-		if !slices.ContainsFunc(w.roots, func(outer string) bool { return tool.Within(outer, root) }) {
+		if !slices.ContainsFunc(w.roots, func(outer string) bool { return fspath.Within(outer, root) }) {
 			w.roots = append(w.roots, root)
 		}
 	}

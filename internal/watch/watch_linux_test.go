@@ -13,8 +13,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/toolgate/toolgate/internal/tool"
-	"github.com/toolgate/toolgate/internal/tool/tooltest"
+	"github.com/toolgate/toolgate/internal/fspath"
+	"github.com/toolgate/toolgate/tool/tooltest"
 )
 
 func watching(t *testing.T, options Options) (string, *Watcher) {
@@ -37,7 +37,7 @@ type picture map[string]string
 
 func (p picture) apply(e Entry) {
 	if e.Gone {
-		maps.DeleteFunc(p, func(path, _ string) bool { return tool.Within(e.Path, path) })
+		maps.DeleteFunc(p, func(path, _ string) bool { return fspath.Within(e.Path, path) })
 		return
 	}
 	content, _ := os.ReadFile(e.Path)

@@ -19,14 +19,14 @@ import (
 	"github.com/toolgate/toolgate/internal/rawjson"
 )
 
-// Vault stores one principal's secrets by key.
+// Vault stores one account's secrets by key.
 type Vault interface {
 	// Update calls change with the value under key, or nil, and stores what it returns; nil deletes.
 	// No other process changes the value meanwhile, since a refresh token may work only once.
 	Update(ctx context.Context, key string, change func(value []byte) ([]byte, error)) error
 }
 
-// Keyring hands out a principal's access tokens. A token goes only to the URL that it was given for.
+// Keyring hands out an account's access tokens. A token goes only to the URL that it was given for.
 type Keyring struct {
 	Vault Vault
 

@@ -8,7 +8,7 @@ import (
 	"sync"
 
 	"github.com/toolgate/toolgate/internal/atomicfile"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/internal/fspath"
 )
 
 const maxFileSize = 4 << 20
@@ -18,8 +18,8 @@ type User struct {
 	Home string
 	// ConfigHome is XDG_CONFIG_HOME, which may be unset.
 	ConfigHome string
-	// Fence keeps links and parent folders from supplying what is not the user's.
-	Fence tool.Fence
+	// Boundary keeps links and parent folders from supplying what is not the user's.
+	Boundary fspath.Boundary
 }
 
 // Loader reads rules, and remembers the files that watching a tree would not
@@ -67,14 +67,14 @@ func (l *Loader) outside(path string) content {
 
 // read gives no text for what cannot be read: the search then only covers more.
 func (l *Loader) read(name string) content {
-	if !l.user.Fence.Reaches(name) {
+	if !l.user.Boundary.Reaches(name) {
 		return content{}
 	}
 	if info, err := os.Stat(name); err != nil || !info.Mode().IsRegular() {
 		return content{exists: err == nil}
 	}
-	path, err := l.user.Fence.Resolve("", "", name)
-	if err != nil || !l.user.Fence.Shows(path.Real) {
+	path, err := l.user.Boundary.Resolve("", "", name)
+	if err != nil || !l.user.Boundary.Shows(path.Real) {
 		return content{exists: true}
 	}
 	data, _ := atomicfile.ReadWhole(path, maxFileSize)

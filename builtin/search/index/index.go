@@ -10,7 +10,7 @@ import (
 	"github.com/toolgate/toolgate/builtin/search/offheap"
 	"github.com/toolgate/toolgate/builtin/search/pattern"
 	"github.com/toolgate/toolgate/builtin/search/tree"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/internal/fspath"
 	"github.com/toolgate/toolgate/internal/watch"
 )
 
@@ -74,7 +74,7 @@ func (x *Index) Search(path string, p *pattern.Pattern) (*tree.Folder, *Candidat
 
 // current also reports whether rules from above shut the folder out, which a search that names it overrides.
 func (x *Index) current(path string) (folder *tree.Folder, ignored bool) {
-	if !x.ready || x.closed.Load() || !tool.Within(x.mirror.root.Path, path) {
+	if !x.ready || x.closed.Load() || !fspath.Within(x.mirror.root.Path, path) {
 		return nil, false
 	}
 	if x.ready = x.mirror.catchUp(); !x.ready {

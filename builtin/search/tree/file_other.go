@@ -9,7 +9,7 @@ import (
 	"os"
 
 	"github.com/toolgate/toolgate/internal/atomicfile"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/internal/fspath"
 )
 
 // File is an open regular file.
@@ -20,7 +20,7 @@ type File struct {
 
 // Open opens the file at a real path, and fails if a link has been put along it.
 func Open(path string) (File, error) {
-	file, info, err := atomicfile.OpenRegular(tool.Path{Given: path, Real: path})
+	file, info, err := atomicfile.OpenRegular(fspath.Path{Given: path, Real: path})
 	if err != nil {
 		return File{}, err
 	}

@@ -13,7 +13,7 @@ import (
 	"sync/atomic"
 
 	"github.com/toolgate/toolgate/builtin/search/ignore"
-	"github.com/toolgate/toolgate/internal/tool"
+	"github.com/toolgate/toolgate/internal/fspath"
 )
 
 // Folder is a directory, by its real path.
@@ -148,7 +148,7 @@ func (f *Folder) List(above ignore.Rules, loader *ignore.Loader) *Listing {
 }
 
 func readDir(path string) ([]fs.DirEntry, error) {
-	dir, err := tool.Path{Given: path, Real: path}.Open(os.O_RDONLY, 0)
+	dir, err := fspath.Path{Given: path, Real: path}.Open(os.O_RDONLY, 0)
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,133 @@
+// Package console is the web page where people settle approvals, read the audit log and manage their access.
+//
+// A session is two secrets: a key in the path and a cookie. Browsers share cookies between the ports of a host,
+// so the cookie alone must be worth nothing; addresses are copied and logged, so the key alone must be too.
+// An address without a key, such as /approvals/ID, is safe to hand out: its page adds the key that the browser holds.
+package console
+
+import (
+	"context"
+	"log/slog"
+	"net/http"
+	"strings"
+
+	"github.com/toolgate/toolgate/gateway/approval"
+	"github.com/toolgate/toolgate/gateway/audit"
+	"github.com/toolgate/toolgate/store"
+	"github.com/toolgate/toolgate/team"
+	"github.com/toolgate/toolgate/tool"
+)
+
+const (
+	contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; frame-src 'self'; " +
+		"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+	maxFormBytes = 1 << 20
+)
+
+// Options are the console's services.
+type Options struct {
+	Store     *store.Store
+	Approvals *approval.Store
+	Audit     *audit.Log
+	Log       *slog.Logger
+	// URL is where people reach the console.
+	URL string
+	// Scope is that of the links and sessions which open this console.
+	Scope string
+	// Admit checks Host and Origin, and answers a request that fails.
+	Admit func(http.ResponseWriter, *http.Request) bool
+	// Realm returns a person's rules and servers.
+	Realm func(context.Context, *tool.Account) (Realm, error)
+	// Directory is nil for a single user, who owns all that is in the state.
+	Directory *team.Directory
+	// Changed has this replica heed a change to a user at once, and not when it next looks.
+	Changed func(user string)
+	// Provider is nil where people enter by link only.
+	Provider *team.Provider
+}
+
+// console serves the pages.
+type console struct {
+	Options
+	passes    passes
+	artifacts Artifacts
+}
+
+// page answers someone who has entered. Its error is shown to them.
+type page func(*visit) error
+
+// New returns the console's handler. It opens nothing until a request comes.
+func New(options Options) http.Handler {
+	c := &console{Options: options, passes: passes{options.Store, options.Scope}, artifacts: Artifacts{options.Store}}
+	mux := http.NewServeMux()
+	mux.Handle("GET /static/{name}", http.FileServerFS(files))
+	mux.HandleFunc("GET /{$}", c.open(c.entrance))
+	mux.HandleFunc("GET /enter", c.open(c.showLink))
+	mux.HandleFunc("POST /enter", c.open(c.useLink))
+	mux.HandleFunc("GET /frame/{ticket}", c.serveFrame)
+	if c.Directory != nil {
+		mux.Handle("GET /affinity", &team.Affinity{Directory: c.Directory, Provider: c.Provider})
+	}
+	if c.Provider.HasClient() {
+		mux.HandleFunc("GET /login", c.open(c.beginLogin))
+		mux.HandleFunc("GET /login/callback", c.open(c.finishLogin))
+	}
+	for pattern, serve := range c.pages() {
+		method, path, _ := strings.Cut(pattern, " ")
+		mux.HandleFunc(method+" /c/{key}"+path, c.open(c.inSession(serve)))
+		if method == http.MethodGet {
+			mux.HandleFunc(pattern, c.open(c.entrance))
+		}
+	}
+	sameOrigin := http.NewCrossOriginProtection()
+	_ = sameOrigin.AddTrustedOrigin(c.URL) // it only matters behind a proxy that rewrites Host
+	return c.guard(sameOrigin.Handler(mux))
+}
+
+// pages lists what a session opens. A GET changes nothing, since any site can send a browser to one.
+func (c *console) pages() map[string]page {
+	pages := map[string]page{
+		"GET /approvals":              c.listApprovals,
+		"GET /approvals/{id}":         c.listApprovals,
+		"POST /approvals/{id}":        c.settle,
+		"GET /calls":                  c.listCalls,
+		"GET /upstreams":              c.listUpstreams,
+		"POST /upstreams":             c.probeUpstream,
+		"GET /rules":                  c.showRules,
+		"POST /rules":                 c.testRules,
+		"GET /credentials":            c.listCredentials,
+		"POST /credentials/connect":   c.connect,
+		"GET /credentials/callback":   c.finishConnecting,
+		"POST /credentials/forget":    c.disconnect,
+		"GET /artifacts":              c.listArtifacts,
+		"GET /artifacts/{id}":         c.showArtifact,
+		"POST /artifacts/{id}":        c.showArtifact,
+		"POST /artifacts/{id}/delete": c.deleteArtifact,
+		"POST /leave":                 c.leave,
+	}
+	if c.Directory != nil {
+		pages["POST /credentials"] = c.setCredential
+		pages["POST /rules/forget"] = c.forgetRule
+		pages["GET /users"] = forAdmins(c.listUsers)
+		pages["POST /users"] = forAdmins(c.changeUser)
+		pages["POST /users/token"] = forAdmins(c.createToken)
+		pages["POST /users/revoke"] = forAdmins(c.revoke)
+	}
+	return pages
+}
+
+func (c *console) guard(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		header := w.Header()
+		header.Set("Content-Security-Policy", contentPolicy)
+		header.Set("Referrer-Policy", "strict-origin") // the path holds the key
+		header.Set("Cross-Origin-Opener-Policy", "same-origin")
+		header.Set("Cross-Origin-Resource-Policy", "same-origin")
+		header.Set("X-Content-Type-Options", "nosniff")
+		header.Set("Cache-Control", "no-store")
+		if c.Admit(w, req) {
+			req.Body = http.MaxBytesReader(w, req.Body, maxFormBytes)
+			next.ServeHTTP(w, req)
+		}
+	})
+}

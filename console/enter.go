@@ -1,0 +1,191 @@
+package console
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/toolgate/toolgate/internal/rawjson"
+	"github.com/toolgate/toolgate/store"
+	"github.com/toolgate/toolgate/team"
+	"github.com/toolgate/toolgate/tool"
+)
+
+// LinkLifetime is how long a link waits to be used.
+const LinkLifetime = 10 * time.Minute
+
+const (
+	sessionCookie = "toolgate_session"
+	loginCookie   = "toolgate_login"
+	home          = "/approvals"
+)
+
+var errRevoked = errors.New("your access has been revoked; an admin can let you in again")
+
+// NewLink returns an address that lets a user into the console at site, once.
+func NewLink(ctx context.Context, s *store.Store, site Site, user string) (string, error) {
+	secret := rand.Text()
+	return site.URL + "/enter?link=" + secret, passes{s, site.Scope}.put(ctx, linkPass, secret, pass{user: user})
+}
+
+// entry is what the page for someone outside shows.
+type entry struct {
+	// Next is where they were going, and Stale the session path that did not let them.
+	Next, Stale string
+	Login, Team bool
+	// Link and User are set for a link that waits to be confirmed.
+	Link, User string
+}
+
+func (c *console) entrance(v *visit) error {
+	e := entry{Next: v.req.URL.RequestURI(), Login: c.Provider.HasClient(), Team: c.Directory != nil}
+	if key := v.req.PathValue("key"); key != "" {
+		e.Stale = "/c/" + key
+		e.Next, v.status = strings.TrimPrefix(e.Next, e.Stale), http.StatusUnauthorized
+	}
+	if v.req.URL.Path == "/" || v.req.Method != http.MethodGet {
+		e.Next = home
+	}
+	return v.show("entrance", "Sign in", e)
+}
+
+// showLink has a team's user confirm, since a chat program may fetch the link first, and since it may be someone else's.
+func (c *console) showLink(v *visit) error {
+	if c.Directory == nil {
+		return c.useLink(v)
+	}
+	link, err := c.passes.get(v.ctx, linkPass, v.field("link"))
+	if err != nil {
+		return badLink(v, err)
+	}
+	return v.show("entrance", "Sign in", entry{Link: v.field("link"), User: link.user})
+}
+
+func (c *console) useLink(v *visit) error {
+	link, err := c.passes.take(v.ctx, linkPass, v.field("link"))
+	if err != nil {
+		return badLink(v, err)
+	}
+	return c.beginSession(v, link.user, home)
+}
+
+func badLink(v *visit, err error) error {
+	if !errors.Is(err, errNoPass) {
+		return err
+	}
+	v.status = http.StatusUnauthorized
+	return fmt.Errorf("this link does not work: %w; toolgate console makes another", err)
+}
+
+func (c *console) beginSession(v *visit, user, next string) error {
+	if _, err := c.person(v.ctx, user); err != nil {
+		v.status = http.StatusForbidden
+		return err
+	}
+	key, secret := strings.ToLower(rand.Text()), rand.Text()
+	if err := c.passes.put(v.ctx, sessionPass, key+" "+secret, pass{user: user}); err != nil {
+		return err
+	}
+	v.Base = "/c/" + key
+	c.setCookie(v, sessionCookie, secret, v.Base+"/", 0) // with no lifetime, it is not meant for the disk
+	return v.redirect(next)
+}
+
+func (c *console) setCookie(v *visit, name, value, path string, lifetime time.Duration) {
+	http.SetCookie(v.w, &http.Cookie{
+		Name: name, Value: value, Path: path, MaxAge: int(lifetime.Seconds()),
+		HttpOnly: true, SameSite: http.SameSiteLaxMode, Secure: strings.HasPrefix(c.URL, "https:"),
+	})
+}
+
+// person reads a user's standing anew for each request, so that a change holds at once.
+func (c *console) person(ctx context.Context, name string) (*tool.Account, error) {
+	if c.Directory == nil {
+		return &tool.Account{Name: name}, nil
+	}
+	user, err := c.Directory.User(ctx, name)
+	switch {
+	case err != nil:
+		return nil, err
+	case user.Disabled:
+		return nil, errRevoked
+	}
+	return &tool.Account{Name: user.Name, Groups: user.Groups, Admin: user.Admin}, nil
+}
+
+func sessionSecret(v *visit) string { return v.req.PathValue("key") + " " + v.cookie(sessionCookie) }
+
+func (c *console) inSession(serve page) page {
+	return func(v *visit) error {
+		session, err := c.passes.get(v.ctx, sessionPass, sessionSecret(v))
+		if err == nil {
+			v.Person, err = c.person(v.ctx, session.user)
+		}
+		switch {
+		case errors.Is(err, errNoPass), errors.Is(err, errRevoked):
+			return c.entrance(v)
+		case err != nil:
+			c.Log.Error("a console session could not be checked", "error", err)
+			v.status = http.StatusServiceUnavailable
+			return errors.New("your session could not be checked; try again")
+		}
+		v.Base = "/c/" + v.req.PathValue("key")
+		return serve(v)
+	}
+}
+
+func (c *console) leave(v *visit) error {
+	if _, err := c.passes.take(v.ctx, sessionPass, sessionSecret(v)); err != nil {
+		return err
+	}
+	c.setCookie(v, sessionCookie, "", v.Base+"/", -time.Second)
+	return v.redirect(home)
+}
+
+// login derives all of an OIDC login from the secret in the browser's cookie, so that a stranger's visit stores nothing.
+func (c *console) login(secret string) team.Login {
+	derive := func(purpose string) string { return rawjson.Digest(purpose, secret) }
+	return team.Login{RedirectURL: c.URL + "/login/callback", State: derive("state"), Nonce: derive("nonce"), Verifier: derive("verifier")}
+}
+
+func (c *console) beginLogin(v *visit) error {
+	secret := rand.Text()
+	address, err := c.Provider.LoginURL(v.ctx, c.login(secret))
+	if err != nil {
+		v.status = http.StatusBadGateway
+		return err
+	}
+	c.setCookie(v, loginCookie, url.Values{"secret": {secret}, "next": {v.field("next")}}.Encode(), "/login", LinkLifetime)
+	http.Redirect(v.w, v.req, address, http.StatusSeeOther)
+	return nil
+}
+
+func (c *console) finishLogin(v *visit) error {
+	begun, _ := url.ParseQuery(v.cookie(loginCookie))
+	c.setCookie(v, loginCookie, "", "/login", -time.Second)
+	login := c.login(begun.Get("secret"))
+	switch v.status = http.StatusUnauthorized; {
+	case begun.Get("secret") == "" || v.field("state") != login.State:
+		return errors.New("this login was not begun in this browser, or took too long; sign in again")
+	case v.field("error") != "":
+		return fmt.Errorf("the provider refused the login: %.200s %.200s", v.field("error"), v.field("error_description"))
+	}
+	who, err := c.Provider.FinishLogin(v.ctx, login, v.field("code"))
+	if err != nil {
+		return err
+	}
+	if _, err := c.Directory.Admit(v.ctx, who); err != nil {
+		return err
+	}
+	// It must stay under the session's path.
+	next := begun.Get("next")
+	if !strings.HasPrefix(next, "/") || strings.ContainsAny(next, `.\%`) {
+		next = home
+	}
+	return c.beginSession(v, who.Name, next)
+}

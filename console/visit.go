@@ -1,0 +1,130 @@
+package console
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"embed"
+	"encoding/json"
+	"fmt"
+	"html/template"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/toolgate/toolgate/internal/termtext"
+	"github.com/toolgate/toolgate/tool"
+)
+
+//go:embed pages static
+var files embed.FS
+
+var templates = sync.OnceValue(func() *template.Template {
+	return template.Must(template.New("").Funcs(template.FuncMap{
+		"safe": termtext.Safe, "line": termtext.Line, "join": strings.Join,
+		"indent": indent, "took": took,
+		"unquote": func(text string) string { return strings.Trim(text, "`") },
+		"utc":     func(t time.Time) time.Time { return t.UTC() },
+	}).ParseFS(files, "pages/*.html"))
+})
+
+// visit is one request. Its exported fields are what every page can show.
+type visit struct {
+	ctx    context.Context
+	w      http.ResponseWriter
+	req    *http.Request
+	status int
+
+	// Person and Base, the session's path, are set once someone has entered.
+	Person *tool.Account
+	Base   string
+	Team   bool
+	// Page is the template's name, and Data its own content.
+	Page, Title string
+	Data        any
+	// Problem says why what was just asked for did not happen.
+	Problem string
+}
+
+// tab is an entry of the navigation.
+type tab struct{ Page, Title string }
+
+// Tabs lists the pages that the visitor can open.
+func (v *visit) Tabs() []tab {
+	tabs := []tab{{"approvals", "Approvals"}, {"calls", "Calls"}, {"upstreams", "Upstreams"}, {"rules", "Rules"}, {"credentials", "Credentials"}, {"artifacts", "Artifacts"}}
+	if v.Person.Admin {
+		tabs = append(tabs, tab{"users", "Users"})
+	}
+	return tabs
+}
+
+// open serves a page to anyone.
+func (c *console) open(serve page) http.HandlerFunc {
+	return func(w http.ResponseWriter, req *http.Request) {
+		v := &visit{ctx: req.Context(), w: w, req: req, Team: c.Directory != nil}
+		err := req.ParseForm()
+		if err == nil {
+			err = serve(v)
+		}
+		if err == nil {
+			return
+		}
+		v.complain(err)
+		if err := v.show("problem", "That did not work", nil); err != nil {
+			http.Error(w, err.Error(), http.StatusInternalServerError)
+		}
+	}
+}
+
+// complain puts an error at the top of the page that is shown next.
+func (v *visit) complain(err error) {
+	v.status, v.Problem = cmp.Or(v.status, http.StatusBadRequest), err.Error()
+}
+
+func (v *visit) show(name, title string, data any) error {
+	v.Page, v.Title, v.Data = name, title, data
+	var page bytes.Buffer
+	if err := templates().ExecuteTemplate(&page, name, v); err != nil {
+		return err
+	}
+	v.w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	v.w.WriteHeader(cmp.Or(v.status, http.StatusOK))
+	_, _ = page.WriteTo(v.w) // the browser has gone
+	return nil
+}
+
+func (v *visit) redirect(path string) error {
+	http.Redirect(v.w, v.req, v.Base+path, http.StatusSeeOther)
+	return nil
+}
+
+func (v *visit) field(name string) string { return strings.TrimSpace(v.req.Form.Get(name)) }
+
+func (v *visit) cookie(name string) string {
+	if cookie, err := v.req.Cookie(name); err == nil {
+		return cookie.Value
+	}
+	return ""
+}
+
+// owner is whose things the visitor sees. For a single user it is "", everyone's, since clients may start toolgate under several names.
+func (v *visit) owner() string {
+	if !v.Team {
+		return ""
+	}
+	return v.Person.Name
+}
+
+func indent(input json.RawMessage) string {
+	var text bytes.Buffer
+	_ = json.Indent(&text, input, "", "  ") // it came out of a decoder
+	return termtext.Safe(text.String())
+}
+
+func took(milliseconds float64) string {
+	if milliseconds < 1000 {
+		return fmt.Sprintf("%.0f ms", max(milliseconds, 1))
+	}
+	return time.Duration(milliseconds * float64(time.Millisecond)).Round(100 * time.Millisecond).String()
+}

@@ -1,0 +1,92 @@
+// Package fspath resolves names as the kernel would, and opens them without following a link that appeared since.
+package fspath
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+const (
+	maxPathLength = 4096
+	maxLinkHops   = 40
+)
+
+// Path is a file's name as it was given and as the kernel would find it. Both are absolute and clean.
+type Path struct {
+	Given string
+	// Real has no symbolic link in it. Its tail need not exist.
+	Real string
+}
+
+// Resolve interprets name from the folder dir, with ~ standing for home.
+func Resolve(dir, home, name string) (Path, error) { return Boundary("").Resolve(dir, home, name) }
+
+// Resolve is [Resolve] that follows no link outside the fence.
+func (f Boundary) Resolve(dir, home, name string) (Path, error) {
+	switch {
+	case name == "":
+		return Path{}, errors.New("the path is empty")
+	case len(name) > maxPathLength:
+		return Path{}, fmt.Errorf("the path is longer than %d bytes", maxPathLength)
+	case strings.ContainsRune(name, 0):
+		return Path{}, errors.New("the path holds a NUL byte")
+	case home != "" && (name == "~" || strings.HasPrefix(name, "~/")):
+		name = home + name[1:]
+	case !filepath.IsAbs(name):
+		// Not Join: it would cancel "link/..", which the kernel does not.
+		name = dir + string(filepath.Separator) + name
+	}
+	resolved, err := f.followLinks(name)
+	return Path{Given: filepath.Clean(name), Real: resolved}, err
+}
+
+// followLinks is filepath.EvalSymlinks for paths that may not exist yet, where
+// a dangling link still counts: a write through it would create its target.
+func (f Boundary) followLinks(name string) (string, error) {
+	done, todo := splitRoot(name)
+	for hops := 0; todo != ""; {
+		var part string
+		part, todo, _ = strings.Cut(todo, string(filepath.Separator))
+		next := filepath.Join(done, part)
+		if part == "" || part == "." || part == ".." {
+			done = next
+			continue
+		}
+		target, err := f.readlink(next)
+		if err != nil {
+			done = next
+			continue
+		}
+		if hops++; hops > maxLinkHops {
+			return "", fmt.Errorf("%s: too many levels of symbolic links", name)
+		}
+		if filepath.IsAbs(target) {
+			done, target = splitRoot(target)
+		}
+		todo = target + string(filepath.Separator) + todo
+	}
+	return done, nil
+}
+
+func splitRoot(name string) (root, rest string) {
+	volume := filepath.VolumeName(name)
+	return volume + string(filepath.Separator), filepath.FromSlash(name[len(volume):])
+}
+
+// Open opens the real path. It fails if a link has been put anywhere along it
+// since it was resolved, and it does not wait on a FIFO.
+func (p Path) Open(flag int, perm fs.FileMode) (*os.File, error) {
+	return openWithoutLinks(p.Real, flag, perm)
+}
+
+// Within reports whether path is dir or lies under it. Both must be clean.
+func Within(dir, path string) bool {
+	rest, ok := strings.CutPrefix(path, dir)
+	return ok && dir != "" && (rest == "" || os.IsPathSeparator(rest[0]) || os.IsPathSeparator(dir[len(dir)-1]))
+}
+
+var errLinkSwapped = errors.New("a symbolic link appeared in the path after it was checked; try again")

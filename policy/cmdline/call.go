@@ -1,0 +1,211 @@
+package cmdline
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/toolgate/toolgate/tool/effect"
+)
+
+// call analyses a simple command and returns it, with the state if it fails.
+func (a *analyzer) call(call *syntax.CallExpr) (c *effect.Command, failed state) {
+	a.loose = nil
+	c = &effect.Command{Argv: a.fields(call.Args), Text: a.written(call)}
+	loose := a.loose
+	for _, assign := range call.Assigns {
+		name, value := a.assignment(assign)
+		if len(c.Argv) == 0 {
+			a.assign(name, value)
+		} else {
+			c.Env = append(c.Env, name+"="+value)
+		}
+	}
+	if len(c.Argv) == 0 {
+		return nil, a.state
+	}
+	// An earlier command may make the file that turns "pus?" into "push".
+	for i, word := range c.Argv[:min(len(c.Argv), 2)] {
+		if slices.Contains(loose, word) && (i == 0 || SubcommandLength([]string{c.Argv[0], "x", "x"}) > 0) {
+			c.Argv[i] = word[:strings.IndexAny(word, "*?[")] + effect.Gap
+		}
+	}
+	a.printed = ""
+	defined := a.functions[c.Argv[0]] != nil
+	if defined {
+		a.forget(c.Env)
+		// Rules still see the name, and unsafe variables still need one.
+		if a.callFunction(c.Argv[0]) {
+			c.Role = effect.Harmless
+			a.record(c)
+			return c, a.state
+		}
+	}
+	before := a.state
+	failed = a.run(c)
+	if defined {
+		a.state, failed = merge(before, a.state), merge(before, failed)
+	} else if c.Role == effect.Harmless || c.Argv[0] == "mktemp" && c.Env == nil {
+		a.last = result{call, a.prints(c.Argv)}
+		return c, failed
+	}
+	a.last = result{}
+	return c, failed
+}
+
+// forget makes the variables in a command's own environment unknown.
+func (a *analyzer) forget(env []string) {
+	for _, pair := range env {
+		name, _, _ := strings.Cut(pair, "=")
+		a.set(name, effect.Gap)
+		a.steer(name)
+	}
+}
+
+// record adds a command to the effects.
+func (a *analyzer) record(c *effect.Command) {
+	c.Via, c.After = a.via, a.after
+	if c.Role != effect.Launcher && slices.ContainsFunc(c.Env, func(pair string) bool {
+		return !SafeAssignment(pair) && (c.Argv[0] != "read" || !strings.HasPrefix(pair, "IFS=")) && (!isSearchPath(pair) || !listed(passesEnv, c.Argv[0]))
+	}) {
+		c.Role = effect.Opaque
+	}
+	a.acted = a.acted || c.Role < effect.Harmless
+	a.commands = append(a.commands, c)
+	a.effects = append(a.effects, effect.Effect{Kind: effect.Run, Command: c})
+}
+
+// needsRule marks a recorded command as doing more than its effects say.
+func (a *analyzer) needsRule(c *effect.Command) {
+	a.acted = true
+	if c.Role != effect.Launcher {
+		c.Role = effect.Opaque
+	}
+}
+
+// hides records that a command may run others that cannot be seen.
+func (a *analyzer) hides(c *effect.Command, why string) {
+	a.needsRule(c)
+	a.effects = append(a.effects, effect.Effect{Kind: effect.Unknown, Command: c, Why: why, Name: strings.Join(c.Argv, " ")})
+}
+
+// run analyses a command that is no function, and returns the state if it fails.
+func (a *analyzer) run(c *effect.Command) (failed state) {
+	a.spend(8 * len(c.Argv))
+	if a.steps++; a.steps > maxSteps {
+		a.record(c)
+		return a.state
+	}
+	// If nothing was found, the next word is the program.
+	if isFound(c.Argv[0]) {
+		c.Argv = append([]string{effect.Gaps}, c.Argv[1:]...)
+	}
+	word := c.Argv[0]
+	p := lookup(ProgramName(word))
+	byPath := strings.Contains(word, "/")
+	if p != nil && p.inShell && byPath {
+		p = nil
+	}
+	// What the table knows of a name still says what to deny, but vouches only for the system's program.
+	if p != nil && (!byPath || listed("/bin /usr/bin", path.Dir(word)) && word == path.Clean(word)) {
+		c.Role = p.role
+	}
+	asksVersion := len(c.Argv) == 2 && (listed(plainQueries, word+"="+c.Argv[1]) || c.Argv[1] == "--version" && c.Role == effect.Harmless && p.operands == read)
+	if asksVersion {
+		c.Role = effect.Harmless
+	}
+	if a.record(c); asksVersion && c.Env == nil {
+		return a.state
+	}
+	for _, pair := range c.Env {
+		a.exported(c, pair)
+	}
+	if subcommand, ok := strings.CutPrefix(ProgramName(word), "git-"); ok {
+		a.start(c, nil, append([]string{"git", subcommand}, c.Argv[1:]...))
+	}
+	if plain := unversioned(ProgramName(word)); plain != ProgramName(word) {
+		a.start(c, nil, append([]string{plain}, c.Argv[1:]...))
+	}
+	if hasGap(word) {
+		a.acted = true
+		a.effects = append(a.effects, effect.Effect{Kind: effect.Unknown, How: effect.AsOperand, Command: c, Why: "its program's name is worked out as it runs"})
+		// It may be cd, or a builtin that sets variables.
+		if !byPath {
+			a.dirs, a.blind = []string{effect.Gap}, true
+		}
+	} else if byPath {
+		name, _, _ := a.resolve(a.dir(), word)
+		c.Program = name.Real
+	}
+	if p == nil {
+		a.unlisted(c)
+		return a.state
+	}
+	return a.known(c, p, c.Argv[1:])
+}
+
+// unversioned turns npm@10 into npm, and python3.12 into python3.
+func unversioned(name string) string {
+	if plain, _, _ := strings.Cut(name, "@"); plain != name && plain != "" {
+		return plain
+	}
+	if plain, minor, _ := strings.Cut(name, "."); isNumber(minor) && lookup(plain) != nil {
+		return plain
+	}
+	return name
+}
+
+// known analyses a command's arguments by its entry in the table.
+func (a *analyzer) known(c *effect.Command, p *program, args []string) (failed state) {
+	if p.means != "" {
+		a.start(c, nil, append(strings.Fields(p.means), args...))
+	}
+	switch p.grammar {
+	case findGrammar:
+		a.find(c, args)
+		return a.state
+	case psGrammar:
+		a.ps(c, args)
+		return a.state
+	}
+	if p.role == effect.Harmless && p.grammar == plainGrammar && p.operands == words && p.optionless() {
+		return a.state
+	}
+	line := p.parse(a.asFiles(p, args))
+	a.optionEffects(c, p, line)
+	if p.code != "" {
+		a.inlineCode(c, p, line, args)
+	}
+	switch p.grammar {
+	case subcommandGrammar:
+		return a.subcommand(c, p, line)
+	case wrapperGrammar:
+		return a.wrapper(c, p, line)
+	case xargsGrammar:
+		a.xargs(c, line)
+	case shellGrammar:
+		a.shell(c, line)
+	case plainGrammar:
+		a.operandEffects(c, p, line)
+	case sedGrammar, awkGrammar:
+		a.embeddedScript(c, p, line)
+		a.operandEffects(c, p, line)
+	case archiveGrammar:
+		a.archive(c, p, args)
+	case ddGrammar:
+		a.dd(c, args)
+	case pythonGrammar:
+		a.python(c, line)
+	case tmuxGrammar:
+		a.tmux(c, line.operands)
+	case screenGrammar:
+		a.screen(c, args)
+	case parallelGrammar:
+		a.parallel(c, line)
+	default:
+		return a.builtin(c, p, line)
+	}
+	return a.state
+}

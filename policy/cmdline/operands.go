@@ -1,0 +1,208 @@
+package cmdline
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/toolgate/toolgate/tool/effect"
+)
+
+// optionEffects records what a command's options read, write and run.
+func (a *analyzer) optionEffects(c *effect.Command, p *program, line commandLine) {
+	if line.unsure && p.writes+p.runs+p.acts+p.inPlace+p.only != "" {
+		a.needsRule(c)
+	}
+	if line.unsure && p.role >= effect.Editing && p.reads+p.deep+p.lists != "" && p.operands != changed && p.operands != removed {
+		a.touch(effect.Effect{Kind: effect.Read, How: p.operands.reading(), Command: c}, effect.Gap)
+	}
+	for _, o := range line.options {
+		switch {
+		case listed(p.values, o.name) && p.only == "":
+		case listed(p.attached, o.name) && !listed(p.runs, o.name):
+		case o.in(p.reads):
+			a.touch(effect.Effect{Kind: effect.Read, How: effect.AsOperand, Command: c}, o.file())
+		case o.in(p.lists):
+			a.touch(effect.Effect{Kind: effect.Read, How: effect.AsOperand, Command: c}, o.file())
+			a.touch(effect.Effect{Kind: effect.Read, How: effect.AsOperand, Command: c}, effect.Gap)
+		case o.in(p.writes):
+			a.needsRule(c)
+			a.touch(effect.Effect{Kind: effect.Write, How: effect.AsOperand, Command: c}, o.file())
+		case o.in(p.runs):
+			a.startScript(c, o.value)
+			c.Role = effect.Launcher
+		case o.in(p.obscures) && p.grammar != wrapperGrammar:
+			a.hides(c, "the command that it starts is not plain to see")
+		case o.in(p.acts), p.only != "" && !o.in(p.only) && !o.in(p.values):
+			a.needsRule(c)
+		case c.Role < effect.Editing:
+			a.mention(c, []string{o.value})
+		}
+	}
+}
+
+// operandEffects records the files that a command's operands name.
+func (a *analyzer) operandEffects(c *effect.Command, p *program, line commandLine) {
+	operands := line.operands
+	if p.most > 0 && len(operands) >= p.most && !line.has(p.anyNumber) {
+		a.needsRule(c)
+		if p.configures == always && slices.ContainsFunc(operands, func(word string) bool { return strings.HasPrefix(strings.ToLower(word), "alias.") }) {
+			a.hides(c, "an alias gives a command another name")
+		}
+	}
+	if p.skip > 0 && !line.has(p.noSkip) && len(operands) > 0 && !strings.Contains(operands[0], effect.Gaps) && !isFound(operands[0]) {
+		operands = operands[1:]
+	}
+	e := effect.Effect{Kind: effect.Read, How: p.operands.reading(), Command: c, Tree: p.deep == always || line.has(p.deep)}
+	if line.values(p.describes) != nil {
+		e.How, e.Tree = effect.AsListing, false
+		if len(operands) == 0 {
+			operands = []string{"."}
+		}
+	}
+	if e.Tree {
+		e.Walk = p.walk(line)
+	}
+	if len(operands) == 0 && p.here && (e.Tree || p.operands == listedOnly) && (!p.prefersStdin || !a.piped()) {
+		operands = []string{"."}
+	}
+	if len(a.listings) > 0 && (len(operands) == 0 || slices.Contains(operands, "-") || slices.Contains(operands, "/dev/stdin")) &&
+		line.has("-c -N --bytes --read-bytes") {
+		a.cutsInput()
+	}
+	if p.printsNames != "" {
+		a.listMatches(p, line, e, operands)
+	}
+	use := p.operands
+	if line.has(p.inPlace) {
+		use = changed
+		if c.Role == effect.Harmless {
+			c.Role = p.inPlaceRole
+		}
+		a.touchAll(e, operands)
+		if suffix, _ := line.value(p.inPlace); strings.ContainsAny(suffix, "/*"+effect.Gap) {
+			a.touch(effect.Effect{Kind: effect.Write, How: effect.AsOperand, Command: c}, effect.Gap) // the backup can go anywhere
+		}
+	}
+	switch use {
+	case words:
+		if c.Role < effect.Editing {
+			a.mention(c, operands)
+		}
+	case restored:
+		a.mention(c, operands)
+		e.Kind = effect.Write
+		for _, word := range operands {
+			if _, info, _ := a.resolve(a.dir(), word); info != nil && !info.IsDir() {
+				a.touch(e, word)
+			}
+		}
+	case scripts:
+		for _, script := range operands {
+			a.startScript(c, script)
+		}
+	case read, listedOnly:
+		a.touchAll(e, operands)
+	case revisions:
+		// After a pattern, git grep takes commits as well as files.
+		if p.here && !slices.ContainsFunc(operands, func(word string) bool {
+			_, info, _ := a.resolve(a.dir(), word)
+			return info != nil || strings.Contains(word, "*")
+		}) {
+			operands = append(operands, ".")
+		}
+		a.revisions(e, append(operands, line.values("-L")...))
+	case filtered:
+		a.touchAll(e, operands[:min(1, len(operands))])
+		if e.Kind = effect.Write; len(operands) > 1 || slices.ContainsFunc(operands, hasGap) {
+			a.needsRule(c)
+			a.touchAll(e, operands[len(operands)-1:])
+		}
+	case copied, moved, linked:
+		a.copies(e, use, line)
+	case changed, removed, output:
+		e.Kind, e.How = effect.Write, use.writing()
+		a.touchAll(e, operands)
+	}
+}
+
+// piped reports whether the current command reads from a pipe.
+func (a *analyzer) piped() bool { return a.after != nil && a.after.Op == "|" && a.via == nil }
+
+func (a *analyzer) touchAll(e effect.Effect, words []string) {
+	for _, word := range words {
+		// A lone dash is the standard input to a reader, but a file to rm.
+		if word != "-" || e.Kind == effect.Write {
+			a.touch(e, word)
+		}
+	}
+}
+
+// revisions records the files among git's operands, which can also be commits, as in HEAD:.env.
+func (a *analyzer) revisions(e effect.Effect, operands []string) {
+	for _, word := range operands {
+		if i := strings.LastIndex(word, ":"); i >= 0 {
+			word = word[i+1:]
+		}
+		if strings.HasPrefix(word, digits) && !strings.Contains(word, "/") && strings.Count(word, effect.Gap) == 1 {
+			continue // a commit's id
+		}
+		// Git matches a pattern against every path.
+		if strings.ContainsAny(word, "*?[") && !hasGap(word) {
+			a.touch(effect.Effect{Kind: effect.Read, How: effect.AsOperand, Command: e.Command, Tree: true, Walk: &effect.Walk{Only: []string{path.Base(word)}}}, ".")
+			continue
+		}
+		if _, info, _ := a.resolve(a.dir(), word); info != nil && info.IsDir() && !e.Tree {
+			a.touch(effect.Effect{Kind: effect.Read, How: effect.AsListing, Command: e.Command}, word)
+		}
+		a.touch(e, word)
+	}
+}
+
+// copies records what cp, mv and ln read and make.
+func (a *analyzer) copies(e effect.Effect, use operandUse, line commandLine) {
+	sources, target := line.operands, "."
+	folder, intoFolder := line.value("-t --target-directory")
+	switch {
+	case intoFolder:
+		target = folder
+	case len(sources) > 1 || len(sources) == 1 && hasGap(sources[0]):
+		sources, target = sources[:len(sources)-1], sources[len(sources)-1]
+	}
+	_, info, _ := a.resolve(a.dir(), target)
+	exact := line.has("-T --no-target-directory")
+	intoFolder = !exact && (intoFolder || len(sources) > 1 || strings.HasSuffix(target, "/") || info != nil && info.IsDir())
+	made := effect.Effect{Kind: effect.Write, How: effect.AsOperand, Command: e.Command, Tree: e.Tree}
+	if len(sources) == 0 {
+		a.touch(made, target)
+	}
+	for _, source := range sources {
+		name := target
+		switch {
+		case intoFolder && line.has("--parents"):
+			name += "/" + source
+		case intoFolder:
+			name += "/" + path.Base(source)
+		}
+		if use == linked && line.has("-s --symbolic") && !path.IsAbs(source) {
+			source = path.Dir(name) + "/" + source
+		}
+		a.touch(e, source)
+		if use == moved {
+			a.touch(effect.Effect{Kind: effect.Write, How: effect.AsRemoval, Command: e.Command, Tree: true}, source)
+		}
+		a.touch(made, name)
+		// A folder made by an earlier command takes the file in.
+		if !intoFolder && !exact && info == nil && a.actedBefore(e.Command) {
+			a.touch(made, name+"/"+path.Base(source))
+		}
+		if link, _, ok := a.resolve(a.dir(), name); use == linked && ok {
+			a.links = append(a.links, link.Given)
+		}
+	}
+}
+
+func (a *analyzer) actedBefore(c *effect.Command) bool {
+	a.spend(len(a.commands) / 16)
+	return slices.ContainsFunc(a.commands, func(other *effect.Command) bool { return other != c && other.Role < effect.Harmless })
+}

@@ -1,0 +1,177 @@
+package cmdline
+
+import (
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/toolgate/toolgate/tool/effect"
+)
+
+// stream is what is known of a command's input or output.
+type stream struct {
+	known  bool
+	text   string
+	isFile bool
+}
+
+// result is the output of the simple command that was analysed last.
+type result struct {
+	call *syntax.CallExpr
+	stream
+}
+
+// redirects analyses a statement's redirects and sets its input.
+func (a *analyzer) redirects(redirs []*syntax.Redirect) (list []effect.Redirect) {
+	for _, r := range redirs {
+		target := a.redirect(r)
+		list = append(list, effect.Redirect{Op: strings.TrimSuffix(r.Op.String(), "-"), Target: target})
+		if r.N != nil && strings.HasPrefix(r.N.Value, "{") {
+			a.assign(strings.Trim(r.N.Value, "{}"), digits)
+		}
+	}
+	return list
+}
+
+func (a *analyzer) redirect(r *syntax.Redirect) (target string) {
+	toStdin := r.N == nil || r.N.Value == "0"
+	switch r.Op {
+	case syntax.Hdoc, syntax.DashHdoc:
+		if text := a.hereDocument(r); toStdin {
+			a.stdin = stream{known: true, text: text}
+		}
+		return r.Word.Lit()
+	case syntax.WordHdoc:
+		if target = a.text(r.Word); toStdin {
+			a.stdin = stream{known: true, text: target + "\n"}
+		}
+		return target
+	}
+	for _, target = range a.fields([]*syntax.Word{r.Word}) {
+		if (r.Op == syntax.DplIn || r.Op == syntax.DplOut) && !notNumeric(target) {
+			a.reopens = a.reopens || !listed("1 2 -", target)
+			if r.Op == syntax.DplIn || r.N != nil && r.N.Value == "0" {
+				a.stdin = stream{}
+			}
+			continue
+		}
+		if host, ok := networkTarget(target); ok {
+			a.effects = append(a.effects, effect.Effect{Kind: effect.Reach, Name: host})
+			continue
+		}
+		if r.Op == syntax.RdrIn || r.Op == syntax.RdrInOut {
+			a.stdin, a.reopens = stream{isFile: true}, a.reopens || !toStdin
+			a.touch(effect.Effect{Kind: effect.Read}, target)
+			if from, ok := r.Word.Parts[0].(*syntax.ProcSubst); ok && toStdin && from.Op == syntax.CmdIn && len(r.Word.Parts) == 1 && len(from.Stmts) == 1 {
+				if out := a.output(from.Stmts[0]); isFound(out.text) {
+					a.stdin = out
+				}
+			}
+		}
+		if r.Op != syntax.RdrIn {
+			a.touch(effect.Effect{Kind: effect.Write}, target)
+		}
+	}
+	return target
+}
+
+// networkTarget returns the host in /dev/tcp/host/port, which bash connects to.
+func networkTarget(target string) (string, bool) {
+	parts := strings.Split(target, "/")
+	if len(parts) < 5 || parts[0] != "" || parts[1] != "dev" || !listed("tcp udp", parts[2]) || hasGap(target) {
+		return "", false
+	}
+	return strings.ToLower(strings.TrimSuffix(parts[3], ".")), true
+}
+
+func (a *analyzer) hereDocument(r *syntax.Redirect) string {
+	if r.Hdoc == nil {
+		a.checkDelimiter(r, "")
+		return ""
+	}
+	special := "$`\\"
+	if delimiter := r.Word.Lit(); delimiter == "" || strings.Contains(delimiter, `\`) {
+		special = ""
+	}
+	text := a.doubleQuoted(r.Hdoc.Parts, special)
+	if r.Op == syntax.DashHdoc {
+		lines := strings.Split(text, "\n")
+		for i, line := range lines {
+			lines[i] = strings.TrimLeft(line, "\t")
+		}
+		text = strings.Join(lines, "\n")
+	}
+	a.checkDelimiter(r, text)
+	return text
+}
+
+// output returns what is known of the output of stmt, which has just been analysed.
+func (a *analyzer) output(stmt *syntax.Stmt) stream {
+	for {
+		if stmt.Background || slices.ContainsFunc(stmt.Redirs, divertsOutput) {
+			return stream{}
+		}
+		pipe, ok := stmt.Cmd.(*syntax.BinaryCmd)
+		if !ok || pipe.Op != syntax.Pipe {
+			break
+		}
+		stmt = pipe.Y
+	}
+	if call, ok := stmt.Cmd.(*syntax.CallExpr); ok && call == a.last.call && a.last.known {
+		return a.last.stream
+	}
+	return stream{}
+}
+
+func divertsOutput(r *syntax.Redirect) bool {
+	return !strings.HasPrefix(r.Op.String(), "<") && (r.N == nil || r.N.Value != "2" || r.Word.Lit() != "/dev/null") || r.N != nil && r.N.Value == "1"
+}
+
+// prints returns what a command is known to print.
+func (a *analyzer) prints(argv []string) stream {
+	args := argv[1:]
+	onlyOptions := !slices.ContainsFunc(args, func(arg string) bool {
+		return !strings.HasPrefix(arg, "-") || hasGap(arg) || strings.HasPrefix(arg, "--")
+	})
+	switch argv[0] {
+	case "echo":
+		if text := strings.Join(args, " "); !strings.HasPrefix(text, "-") && !hasGap(text) && !strings.Contains(text, `\`) {
+			return stream{known: true, text: text + "\n"}
+		}
+	case "cat":
+		if len(args) == 0 {
+			return a.stdin
+		}
+	case "pwd":
+		return stream{known: len(args) == 0, text: a.dir()}
+	case "wc", "nproc":
+		return stream{known: onlyOptions && len(args) <= 1, text: digits}
+	case "seq":
+		return stream{known: !slices.ContainsFunc(args, notNumeric), text: digits}
+	case "date":
+		return stream{known: len(args) == 1 && listed("+%s +%s%N +%Y +%Y%m%d", args[0]), text: digits}
+	case "mktemp":
+		// A new name in the temp folder is as good as any other there.
+		_, moved := a.lookup("TMPDIR")
+		return stream{known: !moved && (len(args) == 0 || slices.Equal(args, []string{"-d"})), text: freshTemp}
+	case "git":
+		return a.gitPrints(args)
+	case "ls":
+		// Given files, it prints their names.
+		if len(args) > 0 && !a.acted && !slices.ContainsFunc(args, func(arg string) bool {
+			_, info, _ := a.resolve(a.dir(), arg)
+			return info == nil || info.IsDir() || comesApart(arg, shellBreaks+xargsBreaks+leadingDash)
+		}) {
+			return stream{known: true, text: a.names(listing{roots: args})}
+		}
+	case "find", "rg", "grep", "sort", "uniq", "head", "tail":
+		if a.printed != "" {
+			return stream{known: true, text: a.printed}
+		}
+		if isFound(a.stdin.text) && argv[0] != "find" && argv[0] != "rg" && passesNames(argv) {
+			return stream{known: true, text: a.handOn(a.stdin.text, lineBreaks)}
+		}
+	}
+	return stream{}
+}

@@ -1,0 +1,62 @@
+package cmdline_test
+
+import (
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/toolgate/toolgate/policy/cmdline"
+	"github.com/toolgate/toolgate/tool/effect"
+)
+
+// Whatever its filters, each file that a real search reads is one that the walk visits.
+func TestWalksAgainstRealSearches(t *testing.T) {
+	dir := t.TempDir()
+	// Each file holds its own name, so the output says what was read.
+	for name := range strings.FieldsSeq("a.go b.md C.PEM .env .shown sub/d.go sub/.env sub/e.pem sub/deep/f.go .hid/g.go h.go/i.txt") {
+		write(t, filepath.Join(dir, name), "in "+name+"\n")
+	}
+	write(t, filepath.Join(dir, ".ignore"), "!.sh[o]wn\n")
+	for program, c := range map[string]struct{ start, pieces, end string }{
+		"grep": {"grep -rh ^in", "--include='*.go' --include=.env --inc='*.md' --exclude='*.go' --exclude='.e*' --exclude='[!a]*' --exclude-dir=sub --exclude-dir='[!s]*' --exclude-dir=deep/", ""},
+		"rg":   {"rg -I ^in", "-g'*.go' -g'!*.go' -g'!sub' -g'!deep/' -gsub -g'sub/**' -g'*.{md,pem}' -g'!**/.env' --iglob='*.pem' -g'!sub/*.go' -tgo -tmd -Tgo --hidden", " ."},
+		"find": {"find . -true", `-name¦'*.go' -iname¦'*.pem' -name¦sub -o¦-true -o¦-name¦.env !¦-name¦'*.go' -print -prune \(¦-name¦'*.md'¦-o¦-name¦'.e*'¦\) !¦\(¦-name¦a.go¦\) ,¦-true \(¦-print¦-name¦b.md¦\)`, " | xargs cat"},
+	} {
+		t.Run(program, func(t *testing.T) {
+			if _, err := exec.LookPath(program); err != nil || runtime.GOOS != "linux" {
+				t.Skip("needs " + program + " on Linux")
+			}
+			random, pieces, read := rand.New(rand.NewPCG(*seed, 0)), strings.Fields(c.pieces), 0
+			for range *scripts {
+				script := c.start
+				for range random.IntN(5) {
+					script += " " + strings.ReplaceAll(pieces[random.IntN(len(pieces))], "¦", " ")
+				}
+				script += c.end
+				visited := map[string]bool{}
+				for _, e := range cmdline.Analyze(script, dir, nil) {
+					if e.Kind == effect.Read && e.Tree {
+						cmdline.Walk(&e, func(name string) bool { visited[name] = true; return true })
+					}
+				}
+				cmd := exec.CommandContext(t.Context(), "sh", "-c", script)
+				cmd.Dir, cmd.Env = dir, []string{"PATH=" + os.Getenv("PATH")}
+				out, _ := cmd.Output() // finding nothing is a failure too
+				for line := range strings.Lines(string(out)) {
+					if name, ok := strings.CutPrefix(strings.TrimSpace(line), "in "); ok {
+						if read++; !visited[filepath.Join(dir, name)] {
+							t.Errorf("%s read %s, which the walk left out", script, name)
+						}
+					}
+				}
+			}
+			if read < *scripts {
+				t.Error("too few files were read for the test to mean much")
+			}
+		})
+	}
+}

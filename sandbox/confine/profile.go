@@ -1,0 +1,66 @@
+// Package confine says what a child process may reach. The policy writes a profile, and the sandbox enforces it.
+package confine
+
+import (
+	"net/http"
+	"net/netip"
+)
+
+// Profile is what the rules mean for a child process. All paths are real and absolute.
+// A profile is immutable, and the same pointer is handed out until the rules or the root change.
+type Profile struct {
+	// Enabled is false when the person switched the sandbox off.
+	Enabled bool
+	// Required refuses to run anything where the machine offers no sandbox.
+	Required bool
+
+	// Workdirs are the working directories: writable, and searched for entries that Mask restricts.
+	Workdirs []string
+	// Writable are further writable places.
+	Writable []string
+	// ReadOnly and Hidden are fixed paths. They need not exist.
+	ReadOnly []string
+	Hidden   []string
+	// Readable are places under a hidden folder that can be read all the same.
+	Readable []string
+	// Mask gives the access to an entry in or under one of Workdirs or MaskRoots.
+	// What it says of a folder holds for all beneath. It makes no system call.
+	Mask func(path string, isDir bool) Access
+	// MaskRoots are folders outside Workdirs under which a pattern hides entries.
+	MaskRoots []string
+
+	// AllowHost is nil while the network is the host's. Otherwise the network is
+	// private, behind a proxy that lets through the hosts it accepts.
+	AllowHost func(host string) bool
+	// Sockets are the host's Unix sockets that stay reachable; AllSockets keeps them all.
+	Sockets    []string
+	AllSockets bool
+
+	// Isolation is set for a member of a team. Of the host's files, their processes then see
+	// only the system's programs and the places named above. Nothing less than the whole sandbox will do.
+	Isolation *Isolation
+}
+
+// ServicesHost is the name under which a cell's processes reach [Isolation.Services], through their proxy.
+const ServicesHost = "toolgate.internal"
+
+// Isolation is what sets the sandbox of a team's member apart.
+type Isolation struct {
+	// MayDial judges the address that a host's name has led to.
+	MayDial  func(host string, to netip.AddrPort) bool
+	Services http.Handler
+	// MaxProcesses bounds each sandbox, and MaxMemory each process, in bytes. 0 is no bound.
+	MaxProcesses, MaxMemory uint64
+	// Started is told of each sandbox: its first process, how to end it, and when it has ended.
+	Started func(pid int, kill func(why string), ended <-chan struct{})
+}
+
+// Access is how much of an entry a sandboxed process gets.
+type Access uint8
+
+// The levels of access, loosest first.
+const (
+	Open Access = iota
+	ReadOnly
+	Hidden
+)

@@ -1,0 +1,104 @@
+package sandbox
+
+import (
+	"fmt"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"net/netip"
+	"net/url"
+	"os"
+	"testing"
+
+	"github.com/toolgate/toolgate/tool/tooltest"
+)
+
+func listen(t *testing.T, network, address string) string {
+	listener, err := net.Listen(network, address)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { listener.Close() })
+	return listener.Addr().String()
+}
+
+func hello(t *testing.T) *url.URL {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "hello") }))
+	t.Cleanup(server.Close)
+	address, _ := url.Parse(server.URL)
+	return address
+}
+
+func TestNetworkIsTheHostsUntilDomainsAreListed(t *testing.T) {
+	eachKind(t, func(t *testing.T, w *world) {
+		dial := `"$SELF" dial tcp ` + listen(t, "tcp", "127.0.0.1:0")
+		w.works(dial)
+		w.profile.AllowHost = func(string) bool { return false }
+		w.fails(dial)
+	})
+}
+
+func TestProxyAppliesTheDomains(t *testing.T) {
+	w := newWorld(t, Namespaces)
+	w.needs("curl")
+	port := hello(t).Port()
+	w.profile.AllowHost = func(host string) bool { return host == "localhost" }
+	for _, curl := range []string{"curl -fsS --noproxy '' ", "curl -fsS --noproxy '' --proxytunnel "} {
+		w.works(curl+"http://LOCALHOST:"+port, "hello")
+		w.fails(curl+"http://127.0.0.1:"+port, "403", "blocked connections to 127.0.0.1", "sandbox.network.allowedDomains")
+	}
+}
+
+func TestTunnelGoesThroughTheHostsProxy(t *testing.T) {
+	w := newWorld(t, Namespaces)
+	w.needs("curl")
+	outer := newProxy(nil)
+	defer outer.close()
+	outer.setFilter(func(host string) bool { return host == "localhost" })
+	server := httptest.NewServer(outer)
+	defer server.Close()
+	address, _ := url.Parse(server.URL)
+	w.launcher.proxy = newProxy(nil)
+	w.launcher.proxy.outer = http.ProxyURL(address)
+	w.profile.AllowHost = func(string) bool { return true }
+	port := hello(t).Port()
+	w.works("curl -fsSp --noproxy '' http://localhost:"+port, "hello")
+	w.fails("curl -fsSp --noproxy '' http://127.0.0.1:"+port, "502")
+}
+
+func TestAnAllowedNameCannotLeadToThisMachine(t *testing.T) {
+	p := newProxy(nil)
+	defer p.close()
+	p.setFilter(func(host string) bool { return host == "example.com" })
+	for address, want := range map[string]bool{"192.0.2.1": true, "10.0.0.1": true, "127.0.0.1": false, "::ffff:127.0.0.1": false, "0.0.0.0": false, "169.254.0.1": false} {
+		if got := p.mayDial("example.com", netip.MustParseAddr(address)); got != want {
+			t.Errorf("%s: got %v", address, got)
+		}
+	}
+}
+
+func dialUnix(socket string) string { return `"$SELF" dial unix ` + tooltest.Quote(socket) }
+
+func TestHostSocketsAreHidden(t *testing.T) {
+	check := func(t *testing.T, w *world) {
+		shut, open := listen(t, "unix", w.outside+"/shut.sock"), listen(t, "unix", w.outside+"/open.sock")
+		w.profile.Sockets = []string{open}
+		w.fails(dialUnix(shut), "sandbox.network.allowUnixSockets")
+		if w.launcher.level().Kind == Namespaces || landlockVersion() >= landlockSockets {
+			w.works(dialUnix(open) + "; " + dialUnix(listen(t, "unix", w.dir+"/own.sock")))
+		}
+		if landlockVersion() >= landlockScopes {
+			w.fails(dialUnix(listen(t, "unix", fmt.Sprint("@toolgate-test-", os.Getpid()))))
+		}
+		w.profile.AllSockets = true
+		w.works(dialUnix(shut))
+	}
+	eachKind(t, check)
+}
+
+func TestSocketsAreMaskedWhereLandlockIsOld(t *testing.T) {
+	w := newWorld(t, Namespaces)
+	w.works("true")
+	w.launcher.keepers[isolation{}].masksSockets = true
+	w.works("test ! -S " + tooltest.Quote(listen(t, "unix", w.outside+"/host.sock")) + " && test -S " + tooltest.Quote(listen(t, "unix", w.dir+"/own.sock")))
+}

@@ -1,0 +1,136 @@
+package sandbox
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/toolgate/toolgate/internal/proc"
+	"github.com/toolgate/toolgate/tool"
+)
+
+// Command is a program to start. Its files must be ends of [os.Pipe]: any other
+// file would be a way round the sandbox. Close them once Start has returned.
+type Command struct {
+	// Argv[0] is a path, or a name to find on the PATH of Env.
+	Argv []string
+	Env  tool.Env
+	Dir  string
+	// A nil Stdin, Stdout or Stderr is the null device.
+	Stdin, Stdout, Stderr *os.File
+	// Extra become descriptors 3 and up.
+	Extra []*os.File
+
+	// program is set where Argv[0] is only a name.
+	program string
+}
+
+// Helper is the command that runs toolgate again in a role; see [proc.Helper].
+func Helper(role string) Command {
+	cmd := proc.Helper(role)
+	return Command{program: cmd.Path, Argv: cmd.Args, Dir: cmd.Dir}
+}
+
+// Process is a started command. It is safe for concurrent use.
+type Process struct {
+	done    chan struct{}
+	code    int // set before done is closed
+	stop    func(grace time.Duration)
+	explain func(output string) []string // nil outside the sandbox
+}
+
+// Done is closed when the command has exited. What it left running goes on until the launcher is closed.
+func (p *Process) Done() <-chan struct{} { return p.done }
+
+// Wait returns the exit code, which is 128+n after signal n.
+func (p *Process) Wait() int {
+	<-p.done
+	return p.code
+}
+
+// Stop asks a running command's whole tree to end, and kills what is left after grace.
+func (p *Process) Stop(grace time.Duration) {
+	p.stop(grace)
+	<-p.done
+}
+
+// Notes says what the sandbox blocked, going by the command's output, and what opens it.
+// It also names protected files that have appeared. Call it once the command has exited.
+func (p *Process) Notes(output string) []string {
+	if p.explain == nil {
+		return nil
+	}
+	return p.explain(output)
+}
+
+// startDirect starts a command with no launcher process in between.
+func (l *Launcher) startDirect(c Command) (*Process, error) {
+	cmd := &exec.Cmd{Path: cmp.Or(c.program, c.Argv[0]), Args: c.Argv, Env: append([]string{}, c.Env...), Dir: c.Dir, ExtraFiles: c.Extra}
+	// A nil file in an interface would not be nil.
+	if c.Stdin != nil {
+		cmd.Stdin = c.Stdin
+	}
+	if c.Stdout != nil {
+		cmd.Stdout = c.Stdout
+	}
+	if c.Stderr != nil {
+		cmd.Stderr = c.Stderr
+	}
+	child, err := proc.Start(cmd)
+	if err != nil {
+		return nil, err
+	}
+	l.direct[child] = true
+	p := &Process{done: make(chan struct{}), stop: child.Stop}
+	go func() {
+		_ = child.Wait() // the state below tells more than the error
+		p.code = exitCode(cmd.ProcessState.Sys().(syscall.WaitStatus))
+		close(p.done)
+		<-child.Gone()
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		delete(l.direct, child)
+	}()
+	return p, nil
+}
+
+func exitCode(status syscall.WaitStatus) int {
+	if status.Signaled() {
+		return 128 + int(status.Signal())
+	}
+	return status.ExitStatus()
+}
+
+// lookPath skips relative entries, which would let the current directory choose the program.
+func lookPath(name string, env tool.Env) (string, error) {
+	if strings.ContainsAny(name, `/\`) {
+		return name, nil
+	}
+	for _, dir := range filepath.SplitList(env.Get("PATH")) {
+		if path, err := exec.LookPath(filepath.Join(dir, name)); err == nil && filepath.IsAbs(dir) {
+			return path, nil
+		}
+	}
+	return "", fmt.Errorf("%s: %w", name, exec.ErrNotFound)
+}
+
+// SetEnv returns a copy of env in which each NAME=value pair replaces any variable of that name.
+func SetEnv(env tool.Env, pairs ...string) tool.Env {
+	merged := make(tool.Env, 0, len(env)+len(pairs))
+next:
+	for _, old := range env {
+		prefix := old[:strings.IndexByte(old, '=')+1]
+		for _, pair := range pairs {
+			if strings.HasPrefix(pair, prefix) {
+				continue next
+			}
+		}
+		merged = append(merged, old)
+	}
+	return append(merged, pairs...)
+}

@@ -1,0 +1,158 @@
+// Package vault keeps each user's credentials in the database, encrypted.
+package vault
+
+import (
+	"bytes"
+	"context"
+	"crypto/aes"
+	"crypto/cipher"
+	"crypto/hkdf"
+	"crypto/sha256"
+	"database/sql"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/toolgate/toolgate/internal/pause"
+	"github.com/toolgate/toolgate/store"
+)
+
+const (
+	// format starts every sealed value.
+	format = "1:"
+	// lease is how long an update may take before another may begin.
+	lease       = time.Minute
+	minKeyBytes = 24
+	maxBytes    = 64 << 10
+	// namedPrefix sets the credentials that users type in apart from OAuth logins.
+	namedPrefix = "named:"
+)
+
+// Vault holds everyone's credentials.
+type Vault struct {
+	store  *store.Store
+	cipher cipher.AEAD
+	// Changed, if set, is told whose credentials have changed.
+	Changed func(ctx context.Context, user string) error
+}
+
+// New returns the vault kept in s under a key, which must be random.
+func New(s *store.Store, key string) (*Vault, error) {
+	if len(key) < minKeyBytes {
+		return nil, fmt.Errorf("TOOLGATE_SECRET_KEY must have at least %d characters, the same on every replica; `openssl rand -hex 32` makes one", minKeyBytes)
+	}
+	derived, err := hkdf.Key(sha256.New, []byte(key), nil, "toolgate credentials", 32)
+	if err != nil {
+		return nil, err
+	}
+	block, err := aes.NewCipher(derived)
+	if err != nil {
+		return nil, err
+	}
+	aead, err := cipher.NewGCMWithRandomNonce(block)
+	return &Vault{store: s, cipher: aead}, err
+}
+
+// Seal encrypts a value so that only Open, with the same purpose, gives it back.
+func (v *Vault) Seal(purpose string, value []byte) string {
+	return format + base64.RawURLEncoding.EncodeToString(v.cipher.Seal(nil, nil, value, []byte(purpose)))
+}
+
+// Open undoes Seal.
+func (v *Vault) Open(purpose, sealed string) ([]byte, error) {
+	text, known := strings.CutPrefix(sealed, format)
+	data, err := base64.RawURLEncoding.DecodeString(text)
+	if err == nil {
+		data, err = v.cipher.Open(nil, nil, data, []byte(purpose))
+	}
+	if err != nil || !known {
+		return nil, errors.New("it was stored under another TOOLGATE_SECRET_KEY, or is damaged")
+	}
+	return data, nil
+}
+
+// Of returns one user's part of the vault.
+func (v *Vault) Of(user string) Locker { return Locker{v, user} }
+
+// Locker is one user's credentials.
+type Locker struct {
+	vault *Vault
+	user  string
+}
+
+// purpose binds a value to its row, so that it cannot be copied to another.
+func (l Locker) purpose(key string) string { return l.user + "\x00" + key }
+
+// Set stores a credential by name; an empty value deletes it.
+func (l Locker) Set(ctx context.Context, name, value string) error {
+	if name == "" || len(name) > 256 || len(value) > maxBytes || strings.ContainsAny(name+value, "\x00\r\n") {
+		return errors.New("a credential needs a short name, and a value on one line of at most 64 KiB")
+	}
+	return l.Update(ctx, namedPrefix+name, func([]byte) ([]byte, error) { return []byte(value), nil })
+}
+
+// Named returns the credentials that Set stored. One that cannot be decrypted counts as missing, and so is asked for again.
+func (l Locker) Named(ctx context.Context) (map[string]string, error) {
+	values := map[string]string{}
+	err := l.vault.store.Each(ctx, func(rows *sql.Rows) error {
+		var key, sealed string
+		err := rows.Scan(&key, &sealed)
+		if value, err := l.vault.Open(l.purpose(key), sealed); err == nil {
+			values[strings.TrimPrefix(key, namedPrefix)] = string(value)
+		}
+		return err
+	}, `SELECT name, sealed FROM credentials WHERE principal = $1 AND name LIKE $2`, l.user, namedPrefix+"%")
+	return values, err
+}
+
+// Update calls change with the value under key, or nil, and stores what it returns; nothing deletes.
+// No replica changes the value meanwhile. It takes a lease and no transaction, since change may wait on the network.
+func (l Locker) Update(ctx context.Context, key string, change func([]byte) ([]byte, error)) error {
+	sealed, until, err := l.hold(ctx, key)
+	if err != nil {
+		return err
+	}
+	before, _ := l.vault.Open(l.purpose(key), sealed) // what cannot be read is as good as missing
+	after, failure := change(before)
+	changed := failure == nil && !bytes.Equal(before, after)
+	if changed {
+		if sealed = ""; len(after) > 0 {
+			sealed = l.vault.Seal(l.purpose(key), after)
+		}
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lease)
+	defer cancel()
+	var rows int64
+	const held = ` WHERE principal = $1 AND name = $2 AND held_until = $3`
+	if sealed == "" {
+		rows, err = l.vault.store.Exec(ctx, `DELETE FROM credentials`+held, l.user, key, until)
+	} else {
+		rows, err = l.vault.store.Exec(ctx, `UPDATE credentials SET sealed = $4, held_until = 0`+held, l.user, key, until, sealed)
+	}
+	if err == nil && changed && rows == 0 {
+		err = errors.New("the credential was not stored, as that took too long and another change came first; try again")
+	}
+	if err == nil && changed && l.vault.Changed != nil {
+		err = l.vault.Changed(ctx, l.user)
+	}
+	return errors.Join(failure, err)
+}
+
+func (l Locker) hold(ctx context.Context, key string) (sealed string, until int64, err error) {
+	for {
+		now, held := time.Now(), false
+		until = now.Add(lease).UnixMilli()
+		err = l.vault.store.Each(ctx, func(rows *sql.Rows) error { held = true; return rows.Scan(&sealed) }, `
+			INSERT INTO credentials (principal, name, sealed, held_until) VALUES ($1, $2, '', $3)
+			ON CONFLICT (principal, name) DO UPDATE SET held_until = excluded.held_until WHERE credentials.held_until < $4
+			RETURNING sealed`, l.user, key, until, now.UnixMilli())
+		if held || err != nil {
+			return sealed, until, err
+		}
+		if pause.For(ctx, 20*time.Millisecond) != nil {
+			return "", 0, ctx.Err()
+		}
+	}
+}
