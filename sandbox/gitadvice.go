@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/toolgate/toolgate/internal/fspath"
+	"github.com/toolgate/toolgate/internal/gitrepo"
 )
 
 // maxExcluded is how many files a suggested command names.
@@ -20,7 +21,7 @@ func gitAdvice(met, tracked []string) string {
 	if known := slices.DeleteFunc(slices.Clone(met), func(path string) bool { return !slices.Contains(tracked, path) }); len(known) > 0 {
 		met = known
 	}
-	top, _ := findTop(filepath.Dir(met[0]))
+	top := gitrepo.FindTop(filepath.Dir(met[0]))
 	all := slices.DeleteFunc(slices.Concat(met, tracked), func(path string) bool { return !fspath.Within(top, path) })
 	all = slices.Compact(slices.Sorted(slices.Values(all)))
 	cause := "Git failed because it must read " + nameSome(all) + ", which it tracks and the sandbox hides. "

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/toolgate/toolgate/internal/fspath"
+	"github.com/toolgate/toolgate/internal/gitrepo"
 	"github.com/toolgate/toolgate/internal/proc"
 	"github.com/toolgate/toolgate/tool"
 )
@@ -77,7 +78,7 @@ func (g *gitView) ask(k *keeper, l *layout, env tool.Env, masked []string, scrat
 	for _, path := range masked {
 		dir := filepath.Dir(path)
 		if _, known := tops[dir]; !known {
-			tops[dir], _ = findTop(dir)
+			tops[dir] = gitrepo.FindTop(dir)
 		}
 		top := tops[dir]
 		if top == "" {
@@ -92,8 +93,8 @@ func (g *gitView) ask(k *keeper, l *layout, env tool.Env, masked []string, scrat
 		if excludes.Len() == 0 {
 			excludes.WriteString(output(k, l, Command{Argv: []string{"/bin/sh", "-c", userExcludes}, Env: env, Dir: top}) + "\n")
 		}
-		if repo, ok := findRepository(top); ok {
-			g.dependsOn = append(g.dependsOn, filepath.Join(repo.dir, "index"))
+		if repo, ok := gitrepo.Find(top); ok {
+			g.dependsOn = append(g.dependsOn, filepath.Join(repo.GitDir, "index"))
 		} else {
 			g.dependsOn = append(g.dependsOn, filepath.Join(top, ".git", "index"))
 		}

@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"github.com/toolgate/toolgate/internal/fspath"
+	"github.com/toolgate/toolgate/internal/gitrepo"
 	"github.com/toolgate/toolgate/internal/watch"
 	"github.com/toolgate/toolgate/sandbox/confine"
 )
@@ -48,10 +49,10 @@ func newSurvey(profile *confine.Profile, previous *survey) *survey {
 		}
 	}
 	for _, dir := range profile.Workdirs {
-		if repo, ok := findRepository(dir); ok && (profile.Isolation == nil || insideAny(profile.Workdirs, repo.common)) {
-			s.gitDirs = append(s.gitDirs, repo.common)
+		if repo, ok := gitrepo.Find(dir); ok && (profile.Isolation == nil || insideAny(profile.Workdirs, repo.CommonDir)) {
+			s.gitDirs = append(s.gitDirs, repo.CommonDir)
 			if profile.Isolation == nil {
-				add(repo.hookFolders(), readOnly, plain)
+				add(hookFolders(repo), readOnly, plain)
 			}
 		}
 	}

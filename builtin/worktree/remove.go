@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/toolgate/toolgate/internal/fspath"
+	"github.com/toolgate/toolgate/internal/gitrepo"
 	"github.com/toolgate/toolgate/internal/rawjson"
 	"github.com/toolgate/toolgate/internal/termtext"
 	"github.com/toolgate/toolgate/tool"
@@ -169,13 +169,7 @@ func findRecord(records *os.Root, path string) (string, error) {
 		return "", err
 	}
 	for _, entry := range entries {
-		file := filepath.Join(entry.Name(), "gitdir")
-		if info, err := records.Lstat(file); err != nil || !info.Mode().IsRegular() || info.Size() > 8192 {
-			continue
-		}
-		pointer, _ := records.ReadFile(file) // one that cannot be read points nowhere
-		target, _ := fspath.Resolve(filepath.Join(records.Name(), entry.Name()), "", strings.TrimSpace(string(pointer)))
-		if target.Given != filepath.Join(path, ".git") {
+		if gitrepo.WorktreeOf(filepath.Join(records.Name(), entry.Name())) != path {
 			continue
 		}
 		if _, err := records.Lstat(filepath.Join(entry.Name(), "locked")); err == nil {

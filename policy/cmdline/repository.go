@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/toolgate/toolgate/internal/fspath"
+	"github.com/toolgate/toolgate/internal/gitrepo"
 )
 
 // maxGitFile bounds what is read of an index.
@@ -44,12 +45,7 @@ func (a *analyzer) repository() string {
 	if hasGap(a.dir()) || a.env.Get("GIT_DIR")+a.env.Get("GIT_INDEX_FILE")+a.env.Get("GIT_WORK_TREE") != "" {
 		return ""
 	}
-	for dir := a.realDir(a.dir()); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if _, err := os.Lstat(filepath.Join(dir, ".git")); err == nil {
-			return dir
-		}
-	}
-	return ""
+	return gitrepo.FindTop(a.realDir(a.dir()))
 }
 
 // gitFile returns the content of a file in a work tree's git folder, or nil.
@@ -66,10 +62,8 @@ func (a *analyzer) gitFile(top, name string) []byte {
 		data, _ := os.ReadFile(file.Real) // what cannot be read is not known
 		return data
 	}
-	if folder, linked := strings.CutPrefix(string(read(".git")), "gitdir: "); linked {
-		return read(strings.TrimSpace(folder) + "/" + name)
-	}
-	return read(".git/" + name)
+	repo := gitrepo.Locate(top, func(path string) string { return string(read(path)) })
+	return read(gitrepo.Join(repo.GitDir, name))
 }
 
 // trackedFiles returns, as paths below the current folder, at least the files that git ls-files prints.

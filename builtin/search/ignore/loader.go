@@ -9,6 +9,7 @@ import (
 
 	"github.com/toolgate/toolgate/internal/atomicfile"
 	"github.com/toolgate/toolgate/internal/fspath"
+	"github.com/toolgate/toolgate/internal/gitrepo"
 )
 
 const maxFileSize = 4 << 20
@@ -82,20 +83,9 @@ func (l *Loader) read(name string) content {
 }
 
 // excludes is the repository's info/exclude, which a worktree shares with its origin.
-func (l *Loader) excludes(repo string) string {
-	gitDir := filepath.Join(repo, ".git")
-	if target, ok := strings.CutPrefix(l.outside(gitDir).text, "gitdir:"); ok {
-		gitDir = locate(repo, target)
-		gitDir = locate(gitDir, l.outside(filepath.Join(gitDir, "commondir")).text)
-	}
-	return l.outside(filepath.Join(gitDir, "info", "exclude")).text
-}
-
-func locate(dir, path string) string {
-	if path = strings.TrimSpace(path); filepath.IsAbs(path) {
-		return path
-	}
-	return filepath.Join(dir, path)
+func (l *Loader) excludes(top string) string {
+	repo := gitrepo.Locate(top, func(path string) string { return l.outside(path).text })
+	return l.outside(gitrepo.Join(repo.CommonDir, "info/exclude")).text
 }
 
 // globalExcludes is the file that core.excludesFile names, or else git's default one.
@@ -105,11 +95,10 @@ func (l *Loader) globalExcludes() string {
 	}
 	configDir := filepath.Join(cmp.Or(l.user.ConfigHome, filepath.Join(l.user.Home, ".config")), "git")
 	path := filepath.Join(configDir, "ignore")
-	for _, config := range []string{filepath.Join(configDir, "config"), filepath.Join(l.user.Home, ".gitconfig")} {
-		for line := range strings.Lines(l.outside(config).text) {
-			if key, value, _ := strings.Cut(line, "="); strings.EqualFold(strings.TrimSpace(key), "excludesFile") {
-				path = locate(l.user.Home, strings.TrimPrefix(strings.Trim(value, " \t\r\n\""), "~/"))
-			}
+	for _, file := range []string{filepath.Join(configDir, "config"), filepath.Join(l.user.Home, ".gitconfig")} {
+		config, _ := gitrepo.ParseConfig(l.outside(file).text) // what comes before a syntax error still counts
+		if named := config.Get("core.excludesfile"); named != "" {
+			path = gitrepo.Join(l.user.Home, strings.TrimPrefix(named, "~/"))
 		}
 	}
 	return l.outside(path).text
