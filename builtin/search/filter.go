@@ -8,6 +8,7 @@ import (
 	"unicode"
 
 	"github.com/toolgate/toolgate/builtin/search/wildcard"
+	"github.com/toolgate/toolgate/internal/filetype"
 )
 
 // filter is Grep's glob and type. A file must pass both. It never brings back an ignored file.
@@ -40,7 +41,7 @@ func newFilter(globs, typeName, root string) (*filter, error) {
 	if typeName == "" {
 		return f, nil
 	}
-	for _, glob := range typeGlobs(typeName) {
+	for _, glob := range filetype.Patterns(typeName) {
 		patterns, err := wildcard.Compile(glob)
 		if err != nil {
 			return nil, err
@@ -82,18 +83,6 @@ func splitGlobs(text, root string) []string {
 		}
 		globs, text = append(globs, text[:end]), text[end:]
 	}
-}
-
-func typeGlobs(name string) []string {
-	if slices.Contains(strings.Fields(extensionTypes), name) {
-		return []string{"*." + name}
-	}
-	for line := range strings.Lines(otherTypes) {
-		if names, globs, _ := strings.Cut(line, ":"); slices.Contains(strings.Fields(names), name) {
-			return strings.Fields(globs)
-		}
-	}
-	return nil
 }
 
 func (f *filter) takesFile(folder, name string) bool {

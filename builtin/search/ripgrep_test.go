@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/toolgate/toolgate/internal/filetype"
 	"github.com/toolgate/toolgate/tool"
 	"github.com/toolgate/toolgate/tool/tooltest"
 )
@@ -128,12 +129,7 @@ func TestIgnoresAsRipgrepDoes(t *testing.T) {
 }
 
 func TestEveryTypeCompiles(t *testing.T) {
-	names := strings.Fields(extensionTypes)
-	for line := range strings.Lines(otherTypes) {
-		aliases, _, _ := strings.Cut(line, ":")
-		names = append(names, strings.Fields(aliases)...)
-	}
-	for _, name := range names {
+	for _, name := range filetype.Names() {
 		if _, err := newFilter("", name, "/"); err != nil {
 			t.Error(err)
 		}

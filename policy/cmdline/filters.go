@@ -4,6 +4,7 @@ import (
 	"path"
 	"strings"
 
+	"github.com/toolgate/toolgate/internal/filetype"
 	"github.com/toolgate/toolgate/tool/effect"
 )
 
@@ -116,12 +117,11 @@ func alternatives(glob string) []string {
 // typePatterns returns the names that rg's file types stand for, or nil if one is not known.
 func typePatterns(types []string) (patterns []string) {
 	for _, name := range types {
-		_, rest, ok := strings.Cut(" "+fileTypes, " "+name+"=")
-		if !ok {
+		ofType := filetype.Patterns(name)
+		if ofType == nil {
 			return nil
 		}
-		group, _, _ := strings.Cut(rest, " ")
-		patterns = append(patterns, strings.Split(group, "=")...)
+		patterns = append(patterns, ofType...)
 	}
 	return patterns
 }

@@ -31,11 +31,6 @@ const (
 	// passesEnv are the wrappers that a module search path passes through on its way to their command.
 	passesEnv = "timeout time nice nohup stdbuf env"
 
-	// fileTypes are rg's commonest, with the names that each takes in.
-	fileTypes = "go=*.go rust=*.rs py=*.py=*.pyi python=*.py=*.pyi js=*.js=*.jsx=*.vue=*.cjs=*.mjs ts=*.ts=*.tsx=*.cts=*.mts " +
-		"typescript=*.ts=*.tsx=*.cts=*.mts java=*.java=*.jsp=*.jspx=*.properties yaml=*.yaml=*.yml kotlin=*.kt=*.kts swift=*.swift cs=*.cs csharp=*.cs css=*.css=*.scss " +
-		"html=*.htm=*.html=*.ejs json=*.json=*.sarif=composer.lock sql=*.sql=*.psql toml=*.toml=Cargo.lock md=*.markdown=*.md=*.mdown=*.mdwn=*.mdx=*.mkd=*.mkdn"
-
 	findValues = "-name -iname -path -ipath -wholename -iwholename -regex -iregex -regextype -lname -ilname -type -xtype -maxdepth -mindepth " +
 		"-size -perm -user -group -uid -gid -mtime -mmin -atime -amin -ctime -cmin -links -inum -samefile -fstype -printf -files0-from"
 	findWrites = "-fprint -fprint0 -fprintf -fls"

@@ -1,6 +1,4 @@
-package search
-
-// The file types have the names and meanings of ripgrep 15's.
+package filetype
 
 // extensionTypes are the types that mean just *.NAME.
 const extensionTypes = `
