@@ -13,6 +13,8 @@ const (
 
 // prefilter finds a clause's needles by looking for the rarest few bytes of each.
 // The needles are dealt into buckets, and each bit of a mask stands for one bucket.
+//
+// This is the Teddy algorithm, which comes from Intel's Hyperscan and which ripgrep uses too.
 type prefilter struct {
 	// halves holds, for each byte of a probe, masks by its low and its high four bits: the tables of a vector shuffle.
 	halves  [probeLength][2][16]byte
