@@ -29,6 +29,8 @@ const (
 	maxImageBytes = 1 << 20
 
 	markerProgressive, markerScan, markerApp1 = 0xC2, 0xDA, 0xE1
+	// Offsets in a PNG file: of its first chunk's type, and of two fields of that chunk.
+	pngFirstChunk, pngDepth, pngInterlace = 12, 24, 28
 )
 
 // Kind is a sort of content.
@@ -79,7 +81,7 @@ func ReadImage(data []byte) (*Picture, error) {
 	if err := checkSize(size, needsMoreMemory(data, format)); err != nil {
 		return nil, err
 	}
-	decoded, err := decode(data, format, size)
+	decoded, _, err := image.Decode(bytes.NewReader(data))
 	if err != nil {
 		return nil, brokenImage(err)
 	}
@@ -90,7 +92,7 @@ func ReadImage(data []byte) (*Picture, error) {
 	if err != nil {
 		return nil, err
 	}
-	if picture.Original = size; format == "jpeg" {
+	if format == "jpeg" {
 		// The segment says which way up a photograph goes.
 		picture.Data = slices.Insert(picture.Data, 2, jpegSegment(data, markerApp1, "Exif")...)
 	}
@@ -111,19 +113,14 @@ func checkSize(size image.Point, costly bool) error {
 
 // needsMoreMemory reports whether decoding takes eight bytes or more for a pixel.
 func needsMoreMemory(data []byte, format string) bool {
-	return format == "png" && (data[pngDepth] > 8 || data[pngInterlace] != 0) ||
-		format == "jpeg" && jpegSegment(data, markerProgressive, "") != nil
-}
-
-// decode may already halve an image that shrink would.
-func decode(data []byte, format string, size image.Point) (image.Image, error) {
-	if format == "png" && halves(size, maxSide) {
-		if plain, ok := parsePlainPNG(data, size); ok {
-			return plain.decodeHalved()
-		}
+	switch format {
+	case "png":
+		headerIsFirst := string(data[pngFirstChunk:][:4]) == "IHDR"
+		return !headerIsFirst || data[pngDepth] > 8 || data[pngInterlace] != 0
+	case "jpeg":
+		return jpegSegment(data, markerProgressive, "") != nil
 	}
-	decoded, _, err := image.Decode(bytes.NewReader(data))
-	return decoded, err
+	return false
 }
 
 func brokenImage(err error) error {
@@ -155,9 +152,6 @@ func fit(source image.Image, tryPNG bool, limit int) (*Picture, error) {
 }
 
 func encodePNG(source image.Image, limit int) ([]byte, bool) {
-	if pixels := premultiplied(source); pixels != nil && pixels.Opaque() {
-		return encodeOpaquePNG(pixels, limit)
-	}
 	var out bytes.Buffer
 	err := (&png.Encoder{CompressionLevel: png.BestSpeed}).Encode(&out, source)
 	return out.Bytes(), err == nil && out.Len() <= limit

@@ -75,7 +75,7 @@ func TestBadImagesAreRefused(t *testing.T) {
 		binary.BigEndian.PutUint32(data[29:], crc32.ChecksumIEEE(data[12:29]))
 		return data
 	}
-	screen := rawPNG(image.Pt(4000, 2), colourRGB, make([]byte, 2*12001))
+	screen := mediatest.PNG(4000, 2)
 	screen[len(screen)-20]++
 	for want, data := range map[string][]byte{
 		"50000x50000": claim(50_000, 50_000, 8),
@@ -89,6 +89,21 @@ func TestBadImagesAreRefused(t *testing.T) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
+}
+
+// Whatever is passed on can be decoded.
+func FuzzReadImage(f *testing.F) {
+	f.Add(mediatest.PNG(4000, 2))
+	f.Add([]byte("\xff\xd8\xff\xe1\x00\x08Exif\x00\x00\xff\xc2\x00\x0b\x08\x00\x01\x00\x01\x01\x01\x11\x00\xff\xda\x00\x02"))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		picture, err := ReadImage(data)
+		if err != nil {
+			return
+		}
+		if _, _, err := image.Decode(bytes.NewReader(picture.Data)); err != nil {
+			t.Error(err)
+		}
+	})
 }
 
 func TestParsePages(t *testing.T) {

@@ -3,7 +3,6 @@ package media
 import (
 	"encoding/binary"
 	"image"
-	"image/color"
 
 	"golang.org/x/image/draw"
 )
@@ -52,26 +51,6 @@ func halve(source *image.RGBA) *image.RGBA {
 		}
 	}
 	return half
-}
-
-// halveRows is halve for two rows of pixels that are not premultiplied.
-func halveRows(out []byte, upper, lower []uint32, hasAlpha bool) {
-	const bothOpaque = opaque<<32 | opaque
-	lower = lower[:len(upper)]
-	for x := 1; x < len(upper); x += 2 {
-		above, below := uint64(upper[x-1])|uint64(upper[x])<<32, uint64(lower[x-1])|uint64(lower[x])<<32
-		if hasAlpha && above&below&bothOpaque != bothOpaque {
-			above, below = premultiply(upper[x-1])|premultiply(upper[x])<<32, premultiply(lower[x-1])|premultiply(lower[x])<<32
-		} else {
-			above, below = above|bothOpaque, below|bothOpaque
-		}
-		binary.LittleEndian.PutUint32(out[2*x-2:2*x+2], mean(above, below))
-	}
-}
-
-func premultiply(pixel uint32) uint64 {
-	r, g, b, a := color.NRGBA{uint8(pixel), uint8(pixel >> 8), uint8(pixel >> 16), uint8(pixel >> 24)}.RGBA()
-	return uint64(r>>8 | g>>8<<8 | b>>8<<16 | a>>8<<24)
 }
 
 // mean averages two pairs of pixels. Every other channel is summed at once, each with a spare byte to carry into.
