@@ -3,7 +3,9 @@ package file
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -65,18 +67,19 @@ func (f *Files) plan(call *tool.Call, path fspath.Path, revise reviser, effects 
 	}
 }
 
-func originalOf(path fspath.Path, file *atomicfile.File) *original {
-	format := formatOf(file.Data)
-	return &original{path, file.Exists(), file.Data, xxhash.Sum64(file.Data), format, format.decode(file.Data)}
+func newOriginal(path fspath.Path, exists bool, data []byte) *original {
+	format := formatOf(data)
+	return &original{path: path, exists: exists, data: data, hash: xxhash.Sum64(data), format: format, text: format.decode(data)}
 }
 
+// preview takes no lock, so that a question to the person never waits for other changes.
 func preview(path fspath.Path, revise reviser) string {
-	file, err := atomicfile.Open(path)
-	if err != nil {
+	data, err := atomicfile.ReadWhole(path, atomicfile.MaxSize)
+	missing := errors.Is(err, fs.ErrNotExist)
+	if err != nil && !missing {
 		return fmt.Sprintf("This change would fail: %v", err)
 	}
-	file.Close()
-	old := originalOf(path, file)
+	old := newOriginal(path, !missing, data)
 	next, err := revise(old)
 	if err != nil {
 		return fmt.Sprintf("This change would fail: %v", err)
@@ -89,12 +92,12 @@ func preview(path fspath.Path, revise reviser) string {
 }
 
 func (f *Files) apply(ctx context.Context, call *tool.Call, path fspath.Path, revise reviser) (*tool.Result, error) {
-	file, err := atomicfile.Open(path)
+	file, err := atomicfile.OpenContext(ctx, path)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	old := originalOf(path, file)
+	old := newOriginal(path, file.Exists(), file.Data)
 	next, err := revise(old)
 	if err != nil {
 		return nil, err

@@ -3,6 +3,7 @@
 package atomicfile
 
 import (
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -59,12 +60,24 @@ type File struct {
 	durable bool
 }
 
-// Open reads the file and changes nothing. No link put in the path later can redirect the change.
+// Open is [OpenContext] for a caller that cannot be cancelled.
 func Open(path fspath.Path) (*File, error) {
-	f := &File{path: path}
-	var err error
-	if f.folder, err = openFolder(filepath.Dir(path.Real)); err == nil {
-		f.folder.lock()
+	return OpenContext(context.Background(), path)
+}
+
+// OpenContext waits for its turn, or fails with [ErrBusy]. Then it reads the file, and changes nothing.
+// No link put in the path later can redirect the change.
+func OpenContext(ctx context.Context, path fspath.Path) (*File, error) {
+	folder, err := openFolder(filepath.Dir(path.Real))
+	if errors.Is(err, fs.ErrNotExist) {
+		return &File{path: path}, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	f := &File{path: path, folder: folder}
+	err = folder.lock(ctx)
+	if err == nil {
 		err = f.read()
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -141,7 +154,9 @@ func (f *File) create(data []byte, perm fs.FileMode) error {
 			return err
 		}
 		f.folder = made
-		made.lock()
+		if err := made.lock(context.Background()); err != nil {
+			return err
+		}
 	}
 	return f.swap(data, perm, func(*os.File) error { return nil })
 }

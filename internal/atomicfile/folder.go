@@ -15,6 +15,8 @@ type folder struct {
 	*os.Root
 	handle *os.File
 	unlock func()
+	// exclusive is set while the lock keeps out other processes too.
+	exclusive bool
 }
 
 func openFolder(path string) (*folder, error) {

@@ -5,16 +5,7 @@ package atomicfile
 import (
 	"io/fs"
 	"os"
-	"sync"
 )
-
-// changing stands in for a folder lock, within this process only.
-var changing sync.Mutex
-
-func (f *folder) lock() {
-	changing.Lock()
-	f.unlock = changing.Unlock
-}
 
 func hasOtherNames(fs.FileInfo) bool { return false }
 

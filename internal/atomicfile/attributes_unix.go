@@ -3,29 +3,14 @@
 package atomicfile
 
 import (
-	"errors"
 	"io/fs"
 	"os"
 	"slices"
 	"strings"
 	"syscall"
-	"time"
 
 	"golang.org/x/sys/unix"
 )
-
-// lock takes the folder's advisory lock. It gives up on a filesystem without
-// locks, or when some other program keeps it: changes are still checked for then.
-func (f *folder) lock() {
-	fd := int(f.handle.Fd())
-	for start := time.Now(); time.Since(start) < 5*time.Second; time.Sleep(time.Millisecond) {
-		if err := unix.Flock(fd, unix.LOCK_EX|unix.LOCK_NB); !errors.Is(err, unix.EWOULDBLOCK) {
-			break
-		}
-	}
-	// Closing is not enough while a child that is being started shares the descriptor.
-	f.unlock = func() { _ = unix.Flock(fd, unix.LOCK_UN) }
-}
 
 func hasOtherNames(info fs.FileInfo) bool {
 	return info.Sys().(*syscall.Stat_t).Nlink > 1
