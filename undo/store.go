@@ -23,11 +23,16 @@ import (
 	"time"
 
 	"github.com/cespare/xxhash/v2"
+
+	"github.com/toolgate/toolgate/internal/atomicfile"
+	"github.com/toolgate/toolgate/internal/fspath"
 )
 
 const (
 	formatVersion = 1
 	suffix        = ".change"
+	// pendingSuffix follows suffix until the change is known to have been made.
+	pendingSuffix = ".tmp"
 	idLength      = 8
 	// blockSize is the least that a change counts towards the cap.
 	blockSize = 4096
@@ -75,7 +80,7 @@ type record struct {
 	After  uint64 `json:"after,string"`
 }
 
-// Keep records a change that is about to be made, and fills in its ID and Time.
+// Keep records a change that is about to be made, and fills in its ID and Time. Call Confirm or Forget after it.
 func (s *Store) Keep(change Change, before, after []byte) (Change, error) {
 	change.ID, change.Time = strings.ToLower(rand.Text()[:idLength]), time.Now().UTC()
 	head, tail := CommonEnds(before, after)
@@ -88,18 +93,21 @@ func (s *Store) Keep(change Change, before, after []byte) (Change, error) {
 		return change, err
 	}
 	s.makeRoom(int64(len(data)))
-	name := s.fileOf(change)
-	if err = os.WriteFile(name+".tmp", data, 0o600); err == nil {
-		err = os.Rename(name+".tmp", name)
-	}
+	err = os.WriteFile(s.fileOf(change)+pendingSuffix, data, 0o600)
 	if err != nil {
-		_ = os.Remove(name + ".tmp")
+		s.Forget(change)
 	}
 	return change, err
 }
 
+// Confirm notes that a kept change has been made.
+func (s *Store) Confirm(change Change) {
+	_ = os.Rename(s.fileOf(change)+pendingSuffix, s.fileOf(change)) // if it stays pending, List looks at the file
+}
+
 // Forget drops a change: one that was restored, or that was not made after all.
 func (s *Store) Forget(change Change) {
+	_ = os.Remove(s.fileOf(change) + pendingSuffix)
 	_ = os.Remove(s.fileOf(change)) // if it stays, restoring it is refused
 }
 
@@ -110,17 +118,36 @@ func (s *Store) List(workspace string) ([]Change, error) {
 		return nil, err
 	}
 	var changes []Change
+	next := map[string]record{} // by path, the change that followed the one in hand
 	for _, entry := range slices.Backward(entries) {
-		if !strings.HasSuffix(entry.Name(), suffix) {
+		name, pending := strings.CutSuffix(entry.Name(), pendingSuffix)
+		if !strings.HasSuffix(name, suffix) {
 			continue
 		}
 		// One that is damaged, of a later format or just pruned must not hide the rest.
 		found, err := readRecord(filepath.Join(s.dir, entry.Name()), io.Discard, 0)
-		if err == nil && (workspace == "" || found.Workspace == workspace) && time.Since(found.Time) <= s.MaxAge {
-			changes = append(changes, found.Change)
+		if err != nil || workspace != "" && found.Workspace != workspace || time.Since(found.Time) > s.MaxAge {
+			continue
 		}
+		if pending {
+			if !wasMade(found, next) {
+				continue
+			}
+			s.Confirm(found.Change)
+		}
+		next[found.Path] = found
+		changes = append(changes, found.Change)
 	}
 	return changes, nil
+}
+
+// wasMade reports whether a change whose process was killed reached its file: the next change, or else the disk, shows its result.
+func wasMade(change record, next map[string]record) bool {
+	if later, ok := next[change.Path]; ok {
+		return !later.Created && later.Before == change.After
+	}
+	data, err := atomicfile.ReadWhole(fspath.Path{Given: change.Path, Real: change.Path}, atomicfile.MaxSize)
+	return err == nil && xxhash.Sum64(data) == change.After
 }
 
 // fileOf names changes so that they sort by time.

@@ -20,6 +20,7 @@ func change(t *testing.T, s *Store, path, content string) Change {
 		t.Fatal(err)
 	}
 	tooltest.WriteFile(t, path, content)
+	s.Confirm(kept)
 	return kept
 }
 

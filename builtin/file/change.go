@@ -114,23 +114,19 @@ func (f *Files) apply(ctx context.Context, call *tool.Call, path fspath.Path, re
 		unchanged.Response = next.result.Response
 		return unchanged, nil
 	}
-	forget, err := f.keep(call, old, data)
-	if err != nil {
-		return nil, fmt.Errorf("nothing was changed, as the copy for undo could not be saved (--state-dir chooses where): %w", err)
-	}
-	if err := file.Replace(data, 0o666); err != nil {
-		forget()
+	if err := f.replace(call, file, old, data); err != nil {
 		return nil, err
 	}
 	f.memory.Of(call.Conversation).wrote(path, old.hash, xxhash.Sum64(data), next.supplied)
 	return next.result, nil
 }
 
-// keep saves what is about to be replaced. The function it returns takes that back.
-func (f *Files) keep(call *tool.Call, old *original, data []byte) (forget func(), err error) {
+// replace writes a file, once what it held is saved for undo.
+func (f *Files) replace(call *tool.Call, file *atomicfile.File, old *original, data []byte) error {
+	const newFileMode = 0o666
 	store := f.options.Undo
 	if store == nil {
-		return func() {}, nil
+		return file.Replace(data, newFileMode)
 	}
 	kept, err := store.Keep(undo.Change{
 		Workspace:    call.Conversation.Account.Workspace,
@@ -139,7 +135,15 @@ func (f *Files) keep(call *tool.Call, old *original, data []byte) (forget func()
 		Path:         old.path.Real,
 		Created:      !old.exists,
 	}, old.data, data)
-	return func() { store.Forget(kept) }, err
+	if err != nil {
+		return fmt.Errorf("nothing was changed, as the copy for undo could not be saved (--state-dir chooses where): %w", err)
+	}
+	if err := file.Replace(data, newFileMode); err != nil {
+		store.Forget(kept)
+		return err
+	}
+	store.Confirm(kept)
+	return nil
 }
 
 // checkSeen refuses to discard content that the conversation has not been shown.

@@ -4,7 +4,6 @@ package atomicfile
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -124,18 +123,19 @@ func (f *File) Replace(data []byte, perm fs.FileMode) error {
 	if err != nil {
 		return err
 	}
-	if !hasOtherNames(f.info) {
-		err := f.swap(data, 0o600, func(temp *os.File) error {
-			defer target.Close() // Windows does not rename over an open file.
-			return copyAttributes(temp, target, f.info)
-		})
-		if !errors.Is(err, fs.ErrPermission) && !errors.Is(err, syscall.EBUSY) && !errors.Is(err, syscall.EROFS) {
-			target.Close()
-			return err
-		}
+	defer target.Close()
+	if hasOtherNames(f.info) {
+		return f.overwrite(data)
 	}
-	target.Close()
-	return f.overwrite(data)
+	err = f.swap(data, 0o600, func(temp *os.File) error {
+		defer target.Close() // Windows does not rename over an open file.
+		return copyAttributes(temp, target, f.info)
+	})
+	cannotStandIn := errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EBUSY) || errors.Is(err, syscall.EROFS)
+	if cannotStandIn {
+		return f.overwrite(data)
+	}
+	return err
 }
 
 // Remove deletes the file.
@@ -149,7 +149,8 @@ func (f *File) Remove() error {
 func (f *File) create(data []byte, perm fs.FileMode) error {
 	if f.folder == nil {
 		// Whoever may read the file may enter its folders.
-		made, err := makeFolder(filepath.Dir(f.path.Real), perm|perm&0o444>>2|0o700)
+		mayEnter := (perm & 0o444) >> 2
+		made, err := makeFolder(filepath.Dir(f.path.Real), 0o700|perm|mayEnter)
 		if err != nil {
 			return err
 		}
@@ -161,30 +162,33 @@ func (f *File) create(data []byte, perm fs.FileMode) error {
 	return f.swap(data, perm, func(*os.File) error { return nil })
 }
 
-func (f *File) swap(data []byte, perm fs.FileMode, finish func(temp *os.File) error) (err error) {
-	name := ".toolgate-" + rand.Text()[:12] + ".tmp"
-	temp, err := f.folder.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
+// swap writes data to a new file, lets setUp prepare that, and renames it into place.
+func (f *File) swap(data []byte, perm fs.FileMode, setUp func(temp *os.File) error) error {
+	temp, err := f.folder.createTemp(perm)
 	if err != nil {
-		return fmt.Errorf("writing in %s: %w", f.folder.Name(), errors.Unwrap(err))
+		return err
 	}
-	defer func() {
-		if err != nil {
-			_ = f.folder.Remove(name)
-		}
-	}()
-	if _, err = temp.Write(data); err == nil {
-		err = finish(temp)
+	defer temp.discard()
+	if _, err := temp.Write(data); err != nil {
+		return err
 	}
-	if err = errors.Join(err, f.flushAndClose(temp)); err != nil {
+	if err := setUp(temp.File); err != nil {
+		return err
+	}
+	if err := f.flush(temp.File); err != nil {
+		return err
+	}
+	if err := temp.finish(); err != nil {
 		return err
 	}
 	if err := f.checkUnchanged(); err != nil {
 		return err
 	}
-	if err = f.folder.Rename(name, filepath.Base(f.path.Real)); err == nil && f.durable {
-		_ = f.folder.handle.Sync() // the new name is the folder's data; not every system can flush that
+	if err := temp.renameTo(filepath.Base(f.path.Real)); err != nil {
+		return err
 	}
-	return err
+	_ = f.flush(f.folder.handle) // the new name is the folder's data; not every system can flush that
+	return nil
 }
 
 func (f *File) overwrite(data []byte) error {
@@ -195,11 +199,12 @@ func (f *File) overwrite(data []byte) error {
 	if err != nil {
 		return err
 	}
-	if err = fill(target, data); err != nil {
+	err = fill(target, data)
+	if err != nil {
 		// On a full disk the old content still fits where it was.
 		err = errors.Join(err, fill(target, f.Data))
 	}
-	return errors.Join(err, f.flushAndClose(target))
+	return errors.Join(err, f.flush(target), target.Close())
 }
 
 func fill(file *os.File, data []byte) error {
@@ -209,19 +214,20 @@ func fill(file *os.File, data []byte) error {
 	return file.Truncate(int64(len(data)))
 }
 
-func (f *File) flushAndClose(file *os.File) error {
-	if f.durable {
-		return errors.Join(file.Sync(), file.Close())
+func (f *File) flush(file *os.File) error {
+	if !f.durable {
+		return nil
 	}
-	return file.Close()
+	return file.Sync()
 }
 
 func (f *File) checkUnchanged() error {
 	now, err := f.folder.Lstat(filepath.Base(f.path.Real))
-	switch {
-	case err != nil && !errors.Is(err, fs.ErrNotExist):
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
-	case (err == nil) != f.Exists(), err == nil && !SameVersion(f.info, now):
+	}
+	exists := err == nil
+	if exists != f.Exists() || exists && !SameVersion(f.info, now) {
 		return fmt.Errorf("%s: %w", f.path.Given, ErrChanged)
 	}
 	return nil

@@ -83,6 +83,41 @@ func TestNewerChangeIsNotOverwritten(t *testing.T) {
 	}
 }
 
+func TestContentBeingWrittenHasNoName(t *testing.T) {
+	path := oldFile(t)
+	file, err := Open(path)
+	must(t, err)
+	defer file.Close()
+	if probe, err := file.folder.createUnnamed(0o600); err != nil {
+		t.Skipf("this filesystem has no unnamed files: %v", err)
+	} else {
+		probe.Close()
+	}
+	must(t, file.swap([]byte("new"), 0o600, func(*os.File) error {
+		if entries, _ := os.ReadDir(filepath.Dir(path.Real)); len(entries) != 1 {
+			t.Errorf("a kill now would leave %v", entries)
+		}
+		return nil
+	}))
+	holds(t, path.Real, "new")
+}
+
+func TestTheNextChangeClearsWhatAKillLeft(t *testing.T) {
+	dir := tooltest.TempDir(t)
+	tooltest.WriteFile(t, filepath.Join(dir, reusedTempName), "half")
+	must(t, Write(filepath.Join(dir, "other"), []byte("new"), 0o600))
+	if entries, _ := os.ReadDir(dir); len(entries) != 1 || entries[0].Name() != "other" {
+		t.Errorf("left: %v", entries)
+	}
+}
+
+func TestAFolderWithTheTempNameIsNotInTheWay(t *testing.T) {
+	dir := tooltest.TempDir(t)
+	theirs := tooltest.WriteFile(t, filepath.Join(dir, reusedTempName, "theirs"), "kept")
+	must(t, Write(filepath.Join(dir, "f"), []byte("new"), 0o600))
+	holds(t, theirs, "kept")
+}
+
 func TestSwappedLinkCannotRedirect(t *testing.T) {
 	dir, outside := tooltest.TempDir(t), t.TempDir()
 	path, err := fspath.Resolve(dir, "", "sub/deeper/f")
