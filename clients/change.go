@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/toolgate/toolgate/config"
-	"github.com/toolgate/toolgate/gateway/audit"
 	"github.com/toolgate/toolgate/internal/rawjson"
+	"github.com/toolgate/toolgate/internal/secret"
 )
 
 // change is one step that can be taken back: items added to a list, or else a value set or removed.
@@ -119,7 +119,7 @@ func decodeList(value json.RawMessage) (items []string) {
 }
 
 func masked(value json.RawMessage) json.RawMessage {
-	return audit.NewMasker(nil).AppendJSON(nil, value)
+	return secret.NewMasker(nil, secret.AllPatterns).JSON(value)
 }
 
 // without returns the items that are not among others. It is never nil.

@@ -11,8 +11,8 @@ import (
 	"strings"
 
 	"github.com/toolgate/toolgate/config"
-	"github.com/toolgate/toolgate/gateway/audit"
 	"github.com/toolgate/toolgate/internal/rawjson"
+	"github.com/toolgate/toolgate/internal/secret"
 )
 
 // origin is whose server it is, which decides where its entry goes.
@@ -155,13 +155,12 @@ func (p *Plan) holdsSecret(server config.Server) bool {
 
 // withoutSecrets hides what may be a secret. Any variable or header may, unless it refers to a variable.
 func withoutSecrets(server config.Server) config.Server {
-	const hidden = "[masked]"
-	masker := audit.NewMasker(nil)
+	masker := secret.NewMasker(nil, secret.AllPatterns)
 	hide := func(value string) string {
 		if patterns().endsInVariable.MatchString(value) {
 			return value
 		}
-		return hidden
+		return secret.Placeholder
 	}
 	server.Env, server.Headers = maps.Clone(server.Env), maps.Clone(server.Headers)
 	for _, values := range []map[string]string{server.Env, server.Headers} {

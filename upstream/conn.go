@@ -272,13 +272,15 @@ func (c *conn) takeResponse(id []byte, response *wire.Message, err error) bool {
 
 // receive takes a message from the server, and reports whether it was one. origin is the call on whose stream it came, if known.
 func (c *conn) receive(data []byte, origin *call) bool {
-	m, problem := wire.Parse(c.server.withoutSecrets(data))
-	switch {
-	case problem != nil:
+	m, problem := wire.Parse(data)
+	if problem != nil {
 		if wire.SeemsResponse(data) {
 			c.takeResponse(m.ID, nil, fmt.Errorf("it sent a broken response: %s", problem.Message))
 		}
 		return false
+	}
+	c.server.maskMessage(&m)
+	switch {
 	case m.IsRequest():
 		c.takeQuestion(m, origin)
 	case m.Method != "":

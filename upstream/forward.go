@@ -70,7 +70,7 @@ func (s *server) forward(ctx context.Context, e errand) ([]byte, error) {
 		case e.method == "tools/call" && !errors.Is(err, ErrLoginNeeded):
 			err = fmt.Errorf("%w. The call may have had its effect, so it was not repeated", err)
 		}
-		return nil, s.errorWithoutSecrets(err)
+		return nil, s.maskError(err)
 	}
 }
 

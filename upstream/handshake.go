@@ -28,16 +28,11 @@ const legacyCapabilities = `{"elicitation":{"form":{},"url":{}},"sampling":{},"r
 // dial connects to the server and shakes hands. version pins the protocol, unless it is "".
 func (s *server) dial(ctx context.Context, version string) (*conn, error) {
 	c := newConn(s)
-	var err error
-	switch s.config.Type {
-	case "http":
-		c.link = &streamableLink{remote: newRemote(s), conn: c}
-	case "sse":
+	if s.config.Type == "sse" {
 		version = min(cmp.Or(version, wire.Legacy), wire.Legacy)
-		c.link, err = s.openEvents(ctx, c)
-	default:
-		c.link, err = s.startProcess(c)
 	}
+	var err error
+	c.link, err = s.hub.openLink(ctx, c)
 	if err != nil {
 		c.fail(err)
 		return nil, err

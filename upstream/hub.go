@@ -64,6 +64,8 @@ type Options struct {
 type Hub struct {
 	Options
 	identity []byte
+	// openLink is a field so that a test can stand in for the servers.
+	openLink func(context.Context, *conn) (link, error)
 	lifetime context.Context
 	stop     context.CancelCauseFunc
 	// closing counts what Close must wait for: attempts, and links not yet closed.
@@ -85,7 +87,7 @@ type Hub struct {
 
 // New returns a hub with no servers.
 func New(options Options) *Hub {
-	h := &Hub{Options: options}
+	h := &Hub{Options: options, openLink: openLink}
 	h.identity = rawjson.Object{}.AddText("name", "toolgate").AddText("version", options.Version).Bytes()
 	h.lifetime, h.stop = context.WithCancelCause(context.Background())
 	h.index.Store(&index{})

@@ -19,6 +19,18 @@ type link interface {
 	close()
 }
 
+// openLink starts the process, or prepares the HTTP client, that a connection's entry names.
+func openLink(ctx context.Context, c *conn) (link, error) {
+	switch c.server.config.Type {
+	case "http":
+		return &streamableLink{remote: newRemote(c.server), conn: c}, nil
+	case "sse":
+		return c.server.openEvents(ctx, c)
+	default:
+		return c.server.startProcess(c)
+	}
+}
+
 // undelivered marks an error after which the server is known not to have acted, so that a retry is safe.
 type undelivered struct{ error }
 

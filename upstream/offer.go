@@ -237,7 +237,11 @@ func (s *server) offerFile() string {
 func (s *server) recall() *offer {
 	var remembered offer
 	data, err := os.ReadFile(s.offerFile())
-	if err != nil || rawjson.Check(data) != nil || json.Unmarshal(data, &remembered) != nil || remembered.Version != offerVersion {
+	if err != nil || rawjson.Check(data) != nil {
+		return nil
+	}
+	err = json.Unmarshal(s.masker.JSON(bytes.TrimSpace(data)), &remembered)
+	if err != nil || remembered.Version != offerVersion {
 		return nil
 	}
 	return &remembered

@@ -17,7 +17,6 @@ import (
 	"time"
 
 	"github.com/toolgate/toolgate/internal/proc"
-	"github.com/toolgate/toolgate/internal/termtext"
 	"github.com/toolgate/toolgate/internal/trace"
 	"github.com/toolgate/toolgate/sandbox"
 )
@@ -80,7 +79,7 @@ func (r *remote) do(ctx context.Context, method, address string, header http.Hea
 		if response.StatusCode != http.StatusUnauthorized && response.StatusCode != http.StatusForbidden {
 			return response, nil
 		}
-		problem := statusError(response)
+		problem := r.statusError(response)
 		if stale || !renewable {
 			if hub := r.server.hub; response.StatusCode == http.StatusUnauthorized && hub.Leader != nil {
 				problem = fmt.Errorf("%w (%w); the user can connect it under Credentials in toolgate's console", ErrLoginNeeded, problem)
@@ -125,7 +124,7 @@ func (s *server) headers(ctx context.Context) (map[string]string, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, helperTimeout)
 	defer cancel()
-	var stdout, stderr tail
+	var stdout, stderr proc.Tail
 	cmd := exec.CommandContext(ctx, "sh", "-c", s.config.HeadersHelper)
 	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = s.config.Cwd, &stdout, &stderr, exitGrace
 	cmd.Env = sandbox.SetEnv(s.environment(), "CLAUDE_CODE_MCP_SERVER_NAME="+s.config.Name, "CLAUDE_CODE_MCP_SERVER_URL="+s.config.URL)
@@ -134,7 +133,7 @@ func (s *server) headers(ctx context.Context) (map[string]string, error) {
 		err = process.Wait()
 	}
 	if err != nil && !errors.Is(err, exec.ErrWaitDelay) {
-		return nil, fmt.Errorf("its headersHelper failed: %w: %s", err, termtext.Line(stderr.String(), 300))
+		return nil, fmt.Errorf("its headersHelper failed: %w: %s", err, s.excerpt([]byte(stderr.String()), 300))
 	}
 	var printed map[string]string
 	if text := stdout.String(); len(text) >= proc.TailBytes || json.Unmarshal([]byte(text), &printed) != nil {
@@ -159,12 +158,13 @@ func withoutURL(err error) error {
 }
 
 // statusError describes a response that is no success, and closes it.
-func statusError(response *http.Response) error {
+func (r *remote) statusError(response *http.Response) error {
 	defer response.Body.Close()
-	body, _ := io.ReadAll(io.LimitReader(response.Body, 1024)) // the status says enough without it
-	return describeStatus(response, body)
+	body, _ := io.ReadAll(io.LimitReader(response.Body, maxExcerptSource)) // the status says enough without it
+	return r.describeStatus(response, body)
 }
 
-func describeStatus(response *http.Response, body []byte) error {
-	return fmt.Errorf("it answered %s", termtext.Line(strings.TrimSpace(response.Status+" "+string(body[:min(len(body), 1024)])), 200))
+func (r *remote) describeStatus(response *http.Response, body []byte) error {
+	body = body[:min(len(body), maxExcerptSource)]
+	return fmt.Errorf("it answered %s", r.server.excerpt(fmt.Appendf(nil, "%s %s", response.Status, body), 200))
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/toolgate/toolgate/config"
 	"github.com/toolgate/toolgate/internal/pause"
+	"github.com/toolgate/toolgate/internal/secret"
 )
 
 const (
@@ -36,7 +37,8 @@ type server struct {
 	// lifetime ends when the server leaves the settings.
 	lifetime context.Context
 	stop     context.CancelCauseFunc
-	stderr   tail
+	masker   *secret.Masker
+	stderr   stderrTail
 	turns    turns
 	pins     pins
 	// failures counts failed starts and lost connections since the last answered request.
@@ -72,6 +74,8 @@ type attempt struct {
 func (h *Hub) newServer(entry config.Server) *server {
 	s := &server{hub: h, config: entry, stale: map[*listKind]bool{}, subscriptions: map[string]*subscription{}}
 	s.relisting, s.pace = make(chan struct{}, 1), rate.NewLimiter(relistsPerSecond, relistBurst)
+	s.masker = secret.NewMasker(entry.Secrets, secret.NoPatterns)
+	s.stderr.masker = s.masker
 	s.turns.turn = make(chan struct{}, 1)
 	s.lifetime, s.stop = context.WithCancelCause(h.lifetime)
 	if entry.Problem == "" {
@@ -123,7 +127,7 @@ func (s *server) begin() *attempt {
 	s.hub.closing.Go(func() {
 		defer close(pending.done)
 		pending.conn, pending.err = s.open(wait)
-		pending.err = s.errorWithoutSecrets(pending.err)
+		pending.err = s.maskError(pending.err)
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		if s.attempt, s.conn, s.lastErr = nil, pending.conn, pending.err; pending.err != nil {
@@ -169,7 +173,7 @@ func (s *server) attend(c *conn) {
 	if time.Since(connected) > stableAfter {
 		s.failures.Store(0)
 	}
-	s.conn, s.lastErr = nil, s.errorWithoutSecrets(context.Cause(c.lifetime))
+	s.conn, s.lastErr = nil, s.maskError(context.Cause(c.lifetime))
 	s.noteFailure(s.lastErr)
 }
 

@@ -24,7 +24,7 @@ func (s *server) openEvents(ctx context.Context, c *conn) (link, error) {
 		return nil, err
 	}
 	if response.StatusCode != http.StatusOK || !isEventStream(response) {
-		return nil, fmt.Errorf(`%w; if it speaks streamable HTTP, its type is "http"`, statusError(response))
+		return nil, fmt.Errorf(`%w; if it speaks streamable HTTP, its type is "http"`, l.statusError(response))
 	}
 	events := wire.NewReader(response.Body, 8<<10, maxMessageBytes)
 	if l.endpoint, err = readEndpoint(events, response); err != nil {
@@ -72,9 +72,9 @@ func (l *sseLink) send(ctx context.Context, m *wire.Message, _ *call) error {
 	case response.StatusCode/100 == 2:
 		return response.Body.Close()
 	case response.StatusCode == http.StatusNotFound:
-		return undelivered{statusError(response)}
+		return undelivered{l.statusError(response)}
 	default:
-		return statusError(response)
+		return l.statusError(response)
 	}
 }
 

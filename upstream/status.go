@@ -77,7 +77,7 @@ func (h *Hub) Statuses(ctx context.Context, probe bool, names ...string) ([]Stat
 }
 
 func (s *server) status() Status {
-	status := Status{Name: s.config.Name, Scope: s.config.Scope, Source: s.config.Source, Config: s.config.Written, Tools: []ToolStatus{}, Stderr: s.stderr.last(maxTailLines)}
+	status := Status{Name: s.config.Name, Scope: s.config.Scope, Source: s.config.Source, Config: s.config.Written, Tools: []ToolStatus{}, Stderr: s.stderr.lastLines(maxTailLines)}
 	status.Health, status.Error = s.health()
 	if o := s.offer.Load(); o != nil {
 		status.Protocol = o.Protocol

@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/toolgate/toolgate/internal/proc"
-	"github.com/toolgate/toolgate/internal/termtext"
 	"github.com/toolgate/toolgate/internal/wire"
 	"github.com/toolgate/toolgate/sandbox"
 	"github.com/toolgate/toolgate/sandbox/confine"
@@ -92,7 +91,7 @@ func (s *server) environment() tool.Env {
 }
 
 // watch reads the server's output until it exits, and then fails the conn with what it last said.
-func (l *stdioLink) watch(c *conn, stderr *tail, stdoutPipe, stderrPipe *os.File) {
+func (l *stdioLink) watch(c *conn, stderr *stderrTail, stdoutPipe, stderrPipe *os.File) {
 	var reading sync.WaitGroup
 	reading.Go(func() { _, _ = io.Copy(stderr, stderrPipe) })
 	reading.Go(func() {
@@ -111,7 +110,7 @@ func (l *stdioLink) watch(c *conn, stderr *tail, stdoutPipe, stderrPipe *os.File
 	reading.Wait()
 	stdoutPipe.Close()
 	stderrPipe.Close()
-	words := stderr.lastWords()
+	words := stderr.summary()
 	if hub := c.server.hub; hub.ForTeam && c.lifetime.Err() == nil {
 		hub.Log.Warn("a server exited"+words, "server", c.server.config.Name)
 		words = ""
@@ -119,7 +118,7 @@ func (l *stdioLink) watch(c *conn, stderr *tail, stdoutPipe, stderrPipe *os.File
 	c.fail(fmt.Errorf("it exited with status %d%s", code, words))
 }
 
-func readMessages(c *conn, stderr *tail, lines *wire.Reader) {
+func readMessages(c *conn, stderr *stderrTail, lines *wire.Reader) {
 	for skipped := 0; ; {
 		line, err := lines.Line()
 		switch tooLong := errors.Is(err, wire.ErrTooLong); {
@@ -133,10 +132,9 @@ func readMessages(c *conn, stderr *tail, lines *wire.Reader) {
 		case err != nil:
 			return
 		case len(bytes.TrimSpace(line)) > 0 && !c.receive(line, nil):
-			line = line[:min(len(line), maxTailLine)]
-			fmt.Fprintf(stderr, "(on stdout) %s\n", line)
+			fmt.Fprintf(stderr, "(on stdout) %s\n", c.server.excerpt(line, maxTailLine))
 			if skipped++; skipped <= maxTailLines {
-				c.server.hub.Log.Info("skipped a line that is not JSON-RPC", "server", c.server.config.Name, "line", termtext.Line(string(line), 200))
+				c.server.hub.Log.Info("skipped a line that is not JSON-RPC", "server", c.server.config.Name, "line", c.server.excerpt(line, 200))
 			}
 		}
 	}

@@ -85,7 +85,7 @@ func (l *streamableLink) send(ctx context.Context, m *wire.Message, c *call) err
 		return undelivered{errForgotten}
 	case c == nil && response.StatusCode/100 == 2:
 	case c == nil || !l.conn.receive(body, c) || !c.isAnswered():
-		return describeStatus(response, body)
+		return l.describeStatus(response, body)
 	}
 	return nil
 }
@@ -192,7 +192,7 @@ func (l *streamableLink) reopen(ctx context.Context, position *wire.Event) (*htt
 	}
 	response, err := l.do(ctx, http.MethodGet, l.server.config.URL, header, nil)
 	if err == nil && (response.StatusCode != http.StatusOK || !isEventStream(response)) {
-		return nil, statusError(response)
+		return nil, l.statusError(response)
 	}
 	return response, err
 }

@@ -1,13 +1,10 @@
 package upstream
 
 import (
-	"bytes"
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/toolgate/toolgate/config"
-	"github.com/toolgate/toolgate/internal/rawjson"
 	"github.com/toolgate/toolgate/tool"
 )
 
@@ -68,26 +65,4 @@ func (h *Hub) known(name string) *tool.Tool {
 // own leaves out the leader's instances.
 func (h *Hub) own(servers []*server) []*server {
 	return slices.DeleteFunc(slices.Clone(servers), func(s *server) bool { return s.hub != h })
-}
-
-// withoutSecrets masks credentials where a server repeats them, as in an error about a bad key. Every message passes it.
-func (s *server) withoutSecrets(text []byte) []byte {
-	const shortest = 8 // anything shorter is no secret, and could be part of the JSON
-	for _, secret := range s.config.Secrets {
-		if quoted := rawjson.String(secret); len(secret) >= shortest {
-			text = bytes.ReplaceAll(text, quoted[1:len(quoted)-1], []byte("[masked]"))
-		}
-	}
-	return text
-}
-
-// errorWithoutSecrets is for a failure that came in no message, such as an HTTP status with its body.
-func (s *server) errorWithoutSecrets(err error) error {
-	if err == nil || len(s.config.Secrets) == 0 {
-		return err
-	}
-	if masked := string(s.withoutSecrets([]byte(err.Error()))); masked != err.Error() {
-		return errors.New(masked)
-	}
-	return err
 }

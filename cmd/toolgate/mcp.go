@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/toolgate/toolgate/config"
-	"github.com/toolgate/toolgate/gateway/audit"
+	"github.com/toolgate/toolgate/internal/secret"
 	"github.com/toolgate/toolgate/upstream"
 )
 
@@ -162,7 +162,7 @@ func statusCommand(o *options, cmd *cobra.Command, show func([]upstream.Status, 
 			return err
 		}
 		for i := range statuses {
-			statuses[i].Config = audit.NewMasker(nil).AppendJSON(nil, statuses[i].Config)
+			statuses[i].Config = secret.NewMasker(nil, secret.AllPatterns).JSON(statuses[i].Config)
 		}
 		return show(statuses, *asJSON)
 	}

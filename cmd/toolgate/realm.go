@@ -133,7 +133,7 @@ func (r *realm) apply(cfg *config.Config, changed []string) error {
 	}
 	r.rules.Store(rules)
 	if r == a.local {
-		a.audit.Configure(audit.Limits{FileBytes: int64(cfg.Audit.MaxFileMB) << 20, Files: cfg.Audit.MaxFiles}, audit.NewMasker(cfg.KnownValues()))
+		a.audit.Configure(audit.Limits{FileBytes: int64(cfg.Audit.MaxFileMB) << 20, Files: cfg.Audit.MaxFiles}, cfg.KnownValues())
 	}
 	r.hub.Configure(cfg.Servers, cfg.ChildEnv, toolNames(a.builtins))
 	r.config.Store(cfg) // only now, since a team's users take their shared servers from the hub when they see it

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/toolgate/toolgate/internal/rawjson"
+	"github.com/toolgate/toolgate/internal/secret"
 )
 
 // Filter picks records. Each field left empty accepts all.
@@ -129,5 +130,5 @@ func (r *Record) Summary() string {
 // Judgeable reports whether the part of the input that rules look at was kept whole.
 func (r *Record) Judgeable() bool {
 	summary := r.Summary()
-	return r.Input != nil && !strings.Contains(summary, CutMark) && !strings.Contains(summary, masked)
+	return r.Input != nil && !strings.Contains(summary, cutMark) && !strings.Contains(summary, secret.Placeholder)
 }

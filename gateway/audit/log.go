@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"github.com/toolgate/toolgate/internal/secret"
 )
 
 const (
@@ -33,7 +35,7 @@ type Log struct {
 
 	mu      sync.Mutex // guards the fields below, and the offset of file.appender
 	limits  Limits
-	masker  *Masker
+	masker  *secret.Masker
 	file    *logFile
 	checked time.Time
 	buffer  []byte
@@ -61,11 +63,16 @@ func Dir(stateDir string) string {
 
 // New returns the log kept in a state folder. It touches nothing yet.
 func New(stateDir string) *Log {
-	return &Log{dir: Dir(stateDir), masker: &Masker{}}
+	return &Log{dir: Dir(stateDir), masker: newMasker(nil)}
 }
 
-// Configure applies the current settings.
-func (l *Log) Configure(limits Limits, masker *Masker) {
+func newMasker(variables map[string]string) *secret.Masker {
+	return secret.NewMasker(secret.InVariables(variables), secret.AllPatterns)
+}
+
+// Configure applies the current settings. The values of the variables with a secret's name are masked in every record.
+func (l *Log) Configure(limits Limits, variables map[string]string) {
+	masker := newMasker(variables)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.limits, l.masker = limits, masker

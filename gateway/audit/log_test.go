@@ -21,7 +21,7 @@ func TestWritersShareARotatingLog(t *testing.T) {
 		writing.Go(func() {
 			log := New(state)
 			defer log.Close()
-			log.Configure(Limits{FileBytes: 20 << 10}, &Masker{})
+			log.Configure(Limits{FileBytes: 20 << 10}, nil)
 			for call := range calls {
 				record := &Record{Time: time.Now(), ID: fmt.Sprint(writer, "-", call), Input: []byte("{\n}")}
 				err := log.Begin(record)
@@ -69,7 +69,7 @@ func TestOldFilesGoAndATornLineSpoilsNoOther(t *testing.T) {
 	if got := ids("a"); got != "a" {
 		t.Errorf("after a torn line: %q", got)
 	}
-	log.Configure(Limits{FileBytes: 1, Files: 2}, &Masker{})
+	log.Configure(Limits{FileBytes: 1, Files: 2}, nil)
 	if got := ids("b", "c", "d"); got != "cd" {
 		t.Errorf("after rotation: %q", got)
 	}
@@ -87,20 +87,33 @@ func TestOldFilesGoAndATornLineSpoilsNoOther(t *testing.T) {
 
 func TestSecretsAreMasked(t *testing.T) {
 	const secret = "Zq8vLm2xRt7wKp4nBd9s"
-	masker := NewMasker(map[string]string{"DEPLOY_TOKEN": "from-the-environment", "EDITOR": "ordinary-value"})
+	masker := newMasker(map[string]string{"DEPLOY_TOKEN": "from-the-environment", "EDITOR": "ordinary-value"})
 	for _, text := range []string{
 		"curl -H 'Authorization: Basic %s' x", "Bearer %s", "API_KEY=%s make", `export DB_PASSWORD="a %s"`, "mysql --password %s", "token: %s",
 		"git clone https://me:%s@example.com/r", "curl -u me:%s x", "https://example.com/?api_key=%s&x=1", `{"client_secret": "%s"}`,
 		"ghp_%s", "sk-ant-%s", "-----BEGIN RSA PRIVATE KEY-----\n%s\n", "eyJhbGciOiJI.%s.sig",
 	} {
 		input := rawjson.Object{}.AddText("command", fmt.Sprintf(text, secret)+" from-the-environment").Bytes()
-		if got := string(masker.AppendJSON(nil, input)); strings.Contains(got, secret) || strings.Contains(got, "from-the-env") {
+		if got := string(appendInput(nil, input, masker)); strings.Contains(got, secret) || strings.Contains(got, "from-the-env") {
 			t.Errorf("%s", got)
 		}
 	}
 	const nested = `{"a":[{"Password":["x"],"accessToken":7}],"max_tokens":9,"key":"Enter","command":"git commit -m 'the token parser' ordinary-value"}`
-	if got := string(masker.AppendJSON(nil, []byte(nested))); got != strings.NewReplacer(`["x"]`, `"[masked]"`, `:7`, `:"[masked]"`).Replace(nested) {
+	if got := string(appendInput(nil, []byte(nested), masker)); got != strings.NewReplacer(`["x"]`, `"[masked]"`, `:7`, `:"[masked]"`).Replace(nested) {
 		t.Errorf("got %s", got)
+	}
+}
+
+func TestAKnownSecretIsMaskedWhenEscapedOrCut(t *testing.T) {
+	masker := newMasker(map[string]string{"DB_PASSWORD": "Fäke&Horse/42"})
+	padding := strings.Repeat("x", maxStringBytes-8)
+	for input, want := range map[string]string{
+		`{"a":"use F\u00e4ke\u0026Horse\/42 now"}`: `{"a":"use [masked] now"}`,
+		`{"a":"` + padding + `Fäke&Horse/42 now"}`: `{"a":"` + padding + `[masked]…[cut 10 bytes]"}`,
+	} {
+		if got := appendInput(nil, []byte(input), masker); string(got) != want {
+			t.Errorf("got %s", got)
+		}
 	}
 }
 
@@ -116,7 +129,7 @@ func FuzzRecordedInput(f *testing.F) {
 		if rawjson.Check(input) != nil || !rawjson.IsObject(input) {
 			return
 		}
-		if line := (&Record{Input: input}).appendLine(nil, &Masker{}); !json.Valid(line) || len(line) > 4*maxInputBytes || strings.Count(string(line), "\n") != 1 {
+		if line := (&Record{Input: input}).appendLine(nil, newMasker(nil)); !json.Valid(line) || len(line) > 4*maxInputBytes || strings.Count(string(line), "\n") != 1 {
 			t.Fatalf("%q", line)
 		}
 	})

@@ -62,7 +62,7 @@ func TestAQueryHoldsOnlySoMuch(t *testing.T) {
 
 func TestNoFieldMakesAHugeLine(t *testing.T) {
 	huge := strings.Repeat("é", 1<<20)
-	if line := (&Record{Tool: huge, Reason: huge, Rule: huge, Conversation: huge}).appendLine(nil, &Masker{}); len(line) > 5*maxFieldBytes {
+	if line := (&Record{Tool: huge, Reason: huge, Rule: huge, Conversation: huge}).appendLine(nil, newMasker(nil)); len(line) > 5*maxFieldBytes {
 		t.Errorf("the line has %d bytes", len(line))
 	}
 }
@@ -84,7 +84,7 @@ func TestFollowingOutlastsRotations(t *testing.T) {
 			cancel()
 		}
 	}, func() {
-		log.Configure(Limits{FileBytes: 1}, &Masker{})
+		log.Configure(Limits{FileBytes: 1}, nil)
 		for _, id := range []string{"a", "b", "c"} {
 			_ = log.Finish(&Record{ID: id, Time: time.Now(), Outcome: OK})
 		}
@@ -100,7 +100,7 @@ func FuzzSieve(f *testing.F) {
 	f.Add(`a"b`, `A"B`, "é\xff", "x", "x\n")
 	f.Add("", "*", "", "", "command")
 	f.Fuzz(func(t *testing.T, name, glob, user, command, text string) {
-		line := (&Record{Time: time.Now(), Tool: name, Principal: user, Input: rawjson.Object{}.AddText("command", command).Bytes()}).appendLine(nil, &Masker{})
+		line := (&Record{Time: time.Now(), Tool: name, Principal: user, Input: rawjson.Object{}.AddText("command", command).Bytes()}).appendLine(nil, newMasker(nil))
 		record, err := decodeLine("", line)
 		if record == nil {
 			t.Fatalf("%q: %v", line, err)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/toolgate/toolgate/internal/rawjson"
+	"github.com/toolgate/toolgate/internal/secret"
 	"github.com/toolgate/toolgate/internal/termtext"
 )
 
@@ -60,7 +61,7 @@ type Record struct {
 const endingWidth = len(`,"outcome":"cancelled","duration_ms":999999999.999}` + "\n")
 
 // appendLine encodes by hand because it runs for every proxied call.
-func (r *Record) appendLine(out []byte, masker *Masker) []byte {
+func (r *Record) appendLine(out []byte, masker *secret.Masker) []byte {
 	out = strconv.AppendInt(append(out, `{"v":`...), Version, 10)
 	out = append(r.Time.UTC().AppendFormat(append(out, `,"time":"`...), time.RFC3339Nano), '"')
 	line := rawjson.Object(out)
@@ -74,7 +75,7 @@ func (r *Record) appendLine(out []byte, masker *Masker) []byte {
 		}
 	}
 	if r.Input != nil {
-		line = masker.AppendJSON(line.Add("input", []byte{}), r.Input)
+		line = appendInput(line.Add("input", []byte{}), r.Input, masker)
 	}
 	return r.appendEnding(line)
 }
@@ -87,7 +88,7 @@ func clip(text string) string {
 	if len(kept) == len(text) {
 		return text
 	}
-	return kept + CutMark + strconv.Itoa(len(text)-len(kept)) + " bytes]"
+	return kept + cutNote(len(text)-len(kept))
 }
 
 func (r *Record) appendEnding(out []byte) []byte {

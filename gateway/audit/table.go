@@ -46,7 +46,7 @@ type row struct {
 
 // NewShared returns the log kept in a database that replicas share.
 func NewShared(s *store.Store) *Log {
-	return &Log{table: &table{store: s}, masker: &Masker{}}
+	return &Log{table: &table{store: s}, masker: newMasker(nil)}
 }
 
 // Shared reports whether the log is in a database. Finish then does not wait for it, so every call must Begin.

@@ -80,6 +80,30 @@ func Elements(array []byte) iter.Seq[[]byte] {
 	}
 }
 
+// Texts yields every key and string in a value, decoded, and every number as it is written.
+func Texts(value []byte) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for start := 0; start < len(value); {
+			first := value[start]
+			isString := first == '"'
+			isNumber := first == '-' || '0' <= first && first <= '9'
+			if !isString && !isNumber {
+				start++
+				continue
+			}
+			end := valueEnd(value, start)
+			text := value[start:end]
+			if isString {
+				text = unquote(text)
+			}
+			if !yield(text) {
+				return
+			}
+			start = end
+		}
+	}
+}
+
 // Get returns the value at a path of keys, or nil.
 func Get(value []byte, path ...string) []byte {
 	for _, want := range path {
