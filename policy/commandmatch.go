@@ -50,7 +50,8 @@ func catchChain(steps []*step, c *subject, seen map[chainLink]certainty, work *i
 	last := steps[len(steps)-1]
 	here := last.catches(c)
 	// Whatever is piped into a program, "| bash" is about the program and not its options.
-	if last.op == "|" && len(last.words) == 1 && len(last.redirects) == 0 && last.program == c.program {
+	isBareProgram := len(last.words) == 1 && len(last.redirects) == 0
+	if last.op == "|" && isBareProgram && last.program == c.program {
 		here = yes
 	}
 	if here == no || len(steps) == 1 {
@@ -62,7 +63,8 @@ func catchChain(steps []*step, c *subject, seen map[chainLink]certainty, work *i
 			if join.Op != last.op || before == yes {
 				break
 			}
-			if *work++; *work > maxChained {
+			*work++
+			if *work > maxChained {
 				return maybe
 			}
 			link := chainLink{len(steps) - 1, left}
@@ -77,7 +79,7 @@ func catchChain(steps []*step, c *subject, seen map[chainLink]certainty, work *i
 
 func (s *step) catches(c *subject) certainty {
 	switch {
-	case !c.vague && !s.wildProgram && s.program != c.program:
+	case !c.programHasGap && !s.wildProgram && s.program != c.program:
 		return no
 	case strings.Contains(c.argv[0], effect.Gaps):
 		return maybe
@@ -90,65 +92,103 @@ func (s *step) catches(c *subject) certainty {
 	if matchLine(s.loose, line) || matchLine(s.loose, c.program+line[len(c.argv[0]):]) {
 		return yes
 	}
-	switch {
-	case program == no:
-		return no
-	case strings.HasPrefix(s.words[0], star):
-		// The rule is about text anywhere in a command, and a gap may hold any text.
-		if c.Role < effect.Harmless && strings.Contains(line, effect.Gap) {
-			return maybe
-		}
-		return no
-	case strings.Contains(s.words[0], "/") && strings.Contains(s.program, star) && !matchWild(path.Clean(s.words[0]), star, path.Clean(c.argv[0])):
+	if program == no {
 		return no
 	}
-	if c.spelling == nil {
-		spelling := cmdline.Spell(c.argv)
-		c.spelling = &spelling
+	if strings.HasPrefix(s.words[0], star) {
+		return s.catchesAnywhere(c, program)
 	}
-	return min(program, s.catchesSpelling(c.spelling))
+	// A rule such as ./scripts/* is about that folder, not about every program.
+	namesFolder := strings.Contains(s.words[0], "/") && strings.Contains(s.program, star)
+	if namesFolder && !matchWild(path.Clean(s.words[0]), star, path.Clean(c.argv[0])) {
+		return no
+	}
+	return min(program, s.catchesSpelling(c))
 }
 
-// catchesSpelling compares options as a set and operands in their order.
-func (s *step) catchesSpelling(got *cmdline.Spelling) certainty {
-	want := s.spelling()
+// catchesAnywhere is for a rule that starts with a wildcard, and so is about text anywhere in a command.
+func (s *step) catchesAnywhere(c *subject, program certainty) certainty {
+	result := no
+	if c.Role < effect.Harmless && strings.Contains(c.line, effect.Gap) {
+		result = maybe // a gap may hold any text
+	}
+	// One such as "*git push --force*" is about a program's options as well.
+	namesProgram := s.program != star
+	if namesProgram && len(s.spelling().Options) > 0 {
+		result = max(result, min(program, s.catchesSpelling(c)))
+	}
+	return result
+}
+
+func (s *step) catchesSpelling(c *subject) certainty {
+	if c.spelling == nil {
+		c.spelling = new(cmdline.Spell(c.argv))
+	}
+	result := no
+	for _, want := range s.spellings() {
+		result = max(result, s.matchSpelling(&want, c.spelling))
+	}
+	return result
+}
+
+// matchSpelling compares options as a set and operands in their order.
+func (s *step) matchSpelling(want, got *cmdline.Spelling) certainty {
 	// An exact "git push" means just that, but "git push origin main" is about its target.
-	if !s.wild && len(want.Options) == 0 && len(want.Operands) < 2 && len(got.Options) > 0 {
+	isBareCommand := !s.wild && len(want.Options) == 0 && len(want.Operands) < 2
+	if isBareCommand && len(got.Options) > 0 {
 		return no
 	}
 	result := yes
 	for _, option := range want.Options {
-		found := no
-		for _, have := range got.Options {
-			// Programs accept any unambiguous start of a long option.
-			abbreviated := len(have) > 3 && strings.HasPrefix(have, "--") && strings.HasPrefix(option, have) && option != have && option[len(have)] != '-'
-			found = max(found, matchWord(option, have), surely(abbreviated))
-		}
-		if got.MoreOptions {
-			found = max(found, maybe)
-		}
-		result = min(result, found)
+		result = min(result, matchOption(option, got))
 	}
 	if result == no {
 		return no
 	}
 	// With options, or a wildcard at its end, a rule is not undone by one more operand.
-	open := len(want.Options) > 0 && len(want.Operands) > 0 || strings.HasSuffix(s.line, star)
-	return min(result, matchOperands(want.Operands, got.Operands, open))
+	openEnded := len(want.Options) > 0 && len(want.Operands) > 0 || strings.HasSuffix(s.line, star)
+	return min(result, matchOperands(want.Operands, got.Operands, openEnded))
+}
+
+// matchOption says whether a command has an option under any of its names.
+func matchOption(want string, got *cmdline.Spelling) certainty {
+	if matchesAny(want, got.Synonyms) {
+		return yes
+	}
+	result := no
+	if got.MoreOptions {
+		result = maybe
+	}
+	for _, have := range got.Options {
+		result = max(result, matchWord(want, have), surely(abbreviates(have, want)))
+	}
+	return result
+}
+
+func matchesAny(pattern string, words []string) bool {
+	return slices.ContainsFunc(words, func(word string) bool { return matchWild(pattern, star, word) })
+}
+
+// abbreviates reports whether short is the start of a long option, which programs accept in its place.
+// A start that ends at a dash is taken for an option of its own, as --force is beside --force-rm.
+func abbreviates(short, long string) bool {
+	isLongOption := len(short) > 2 && strings.HasPrefix(short, "--")
+	rest, isStart := strings.CutPrefix(long, short)
+	return isLongOption && isStart && rest != "" && rest[0] != '-'
 }
 
 // matchOperands matches word by word. A word that may be an option's value can
-// be passed over, and if open, so can those that follow the pattern's end.
-func matchOperands(want, got []cmdline.Operand, open bool) certainty {
-	if len(want) > 0 && len(got) > 0 && passable(got[0]) == no && !strings.ContainsAny(want[0].Text+got[0].Text, star+effect.Gap+"/") && want[0].Text != got[0].Text {
-		return no // another subcommand, which is the usual case
+// be skipped, and if openEnded, so can those that follow the pattern's end.
+func matchOperands(want, got []cmdline.Operand, openEnded bool) certainty {
+	if len(want) > 0 && len(got) > 0 && isOtherSubcommand(want[0], got[0]) {
+		return no // the usual case
 	}
-	// rest[j] says whether what remains of want matches got[j:].
+	// rest[j] says whether what remains of want matches got[j:], and next the same for want less its first word.
 	rest := make([]certainty, len(got)+1)
 	next := slices.Clone(rest)
 	rest[len(got)] = yes
 	for j, word := range slices.Backward(got) {
-		rest[j] = max(surely(open), min(rest[j+1], passable(word)))
+		rest[j] = max(surely(openEnded), min(rest[j+1], skippable(word)))
 	}
 	for _, w := range slices.Backward(want) {
 		rest, next = next, rest
@@ -160,17 +200,33 @@ func matchOperands(want, got []cmdline.Operand, open bool) certainty {
 			case strings.Contains(word.Text, effect.Gaps):
 				rest[j] = max(maybe, min(matchWord(w.Text, word.Text), next[j+1]))
 			default:
-				same := max(matchWord(w.Text, word.Text), surely(word.Text != "" && matchWild(path.Clean(w.Text), star, path.Clean(word.Text))))
 				// What looks like a path is caught wherever it stands among the operands.
-				anywhere := surely(open && strings.Contains(w.Text, "/"))
-				rest[j] = max(min(same, next[j+1]), min(max(passable(word), anywhere), rest[j+1]))
+				mayComeLater := surely(openEnded && strings.Contains(w.Text, "/"))
+				here := min(matchOperand(w.Text, word), next[j+1])
+				later := min(max(skippable(word), mayComeLater), rest[j+1])
+				rest[j] = max(here, later)
 			}
 		}
 	}
 	return rest[0]
 }
 
-func passable(word cmdline.Operand) certainty {
+// isOtherSubcommand reports whether the first operands are plain words that differ.
+func isOtherSubcommand(want, got cmdline.Operand) bool {
+	arePlain := !strings.ContainsAny(want.Text+got.Text, star+effect.Gap+"/")
+	return arePlain && skippable(got) == no && want.Text != got.Text && !slices.Contains(got.Synonyms, want.Text)
+}
+
+func matchOperand(pattern string, word cmdline.Operand) certainty {
+	samePath := word.Text != "" && matchWild(path.Clean(pattern), star, path.Clean(word.Text))
+	if samePath || matchesAny(pattern, word.Synonyms) {
+		return yes
+	}
+	return matchWord(pattern, word.Text)
+}
+
+// skippable says whether a word may be no operand after all.
+func skippable(word cmdline.Operand) certainty {
 	if !word.AfterOption && strings.HasPrefix(word.Text, effect.Gap) {
 		return maybe
 	}
@@ -181,7 +237,8 @@ func matchWord(pattern, word string) certainty {
 	if matchWild(pattern, star, word) {
 		return yes
 	}
-	if head, _, _ := strings.Cut(pattern, star); cmdline.CouldBe(word, head, head != pattern) {
+	head, _, isPrefix := strings.Cut(pattern, star)
+	if cmdline.CouldBe(word, head, isPrefix) {
 		return maybe
 	}
 	return no

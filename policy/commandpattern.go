@@ -40,8 +40,9 @@ type step struct {
 	// head is the line up to its first wildcard, less the space ahead of that.
 	head string
 	// program is the base name of the first word.
-	program  string
-	spelling func() cmdline.Spelling
+	program string
+	// spellings are the ways to read the words as options and operands. There is at least one.
+	spellings func() []cmdline.Spelling
 }
 
 func parseCommand(spec, home string, fold bool) (*commandPattern, error) {
@@ -104,7 +105,24 @@ func (s *step) finish() {
 	s.head, _, _ = strings.Cut(s.line, star)
 	s.head = strings.TrimSuffix(s.head, " ")
 	s.program = cmdline.ProgramName(s.words[0])
-	s.spelling = sync.OnceValue(func() cmdline.Spelling { return cmdline.Spell(s.words) })
+	s.spellings = sync.OnceValue(func() []cmdline.Spelling { return spellRule(s.words) })
+}
+
+// spelling reads the words as they are written.
+func (s *step) spelling() cmdline.Spelling { return s.spellings()[0] }
+
+// spellRule spells a rule's words. A wildcard may stand for a space, so "push*--force" is also read as "push* --force".
+func spellRule(words []string) []cmdline.Spelling {
+	spellings := []cmdline.Spelling{cmdline.Spell(words)}
+	const separator = "\x00"
+	var apart []string
+	for _, word := range words {
+		apart = append(apart, strings.Split(strings.ReplaceAll(word, star+"-", star+separator+"-"), separator)...)
+	}
+	if len(apart) > len(words) {
+		spellings = append(spellings, cmdline.Spell(apart))
+	}
+	return spellings
 }
 
 func joinWords(words []string) string {
@@ -177,9 +195,8 @@ type subject struct {
 	root          string
 	argv          []string
 	line, program string
-	// vague is set if the first word has a gap.
-	vague    bool
-	spelling *cmdline.Spelling
+	programHasGap bool
+	spelling      *cmdline.Spelling
 }
 
 func newSubject(c *effect.Command) *subject {
@@ -195,7 +212,7 @@ func newSubject(c *effect.Command) *subject {
 		}
 	}
 	s.line, s.program = joinWords(s.argv), cmdline.ProgramName(s.argv[0])
-	s.vague = strings.Contains(s.argv[0], effect.Gap)
+	s.programHasGap = strings.Contains(s.argv[0], effect.Gap)
 	return s
 }
 
@@ -205,7 +222,8 @@ func (s *step) admits(c *subject) bool {
 		return false
 	}
 	// A wildcard in a program's path must not be left by way of "..".
-	if strings.Contains(c.argv[0], "..") && !strings.Contains(s.words[0], "..") || c.vague {
+	climbsOut := strings.Contains(c.argv[0], "..") && !strings.Contains(s.words[0], "..")
+	if climbsOut || c.programHasGap {
 		return false
 	}
 	for _, pair := range c.Env {

@@ -27,8 +27,10 @@ type program struct {
 	singleDash bool
 	// expands lists options that stand for several, as in "-D=-d=-f".
 	expands string
-	// same lists synonyms, as in "-r=-R=--recursive", and plusMeans is the option that +operand stands for.
-	same, plusMeans string
+	// same lists synonyms, the usual name first, as in "-r=-R=--recursive". A long option here is known by its abbreviations too.
+	same string
+	// prefixes lists what an operand may start with to stand for an option, as in "+=-f".
+	prefixes string
 	// toolchain marks a program that takes +name ahead of its subcommand.
 	toolchain bool
 

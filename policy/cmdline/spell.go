@@ -11,7 +11,9 @@ import (
 // Spelling is a command's arguments in a form that does not depend on the order, grouping or length of its options.
 type Spelling struct {
 	// Options has each option alone under its usual name, and once more as name=value if it has a value.
-	Options  []string
+	Options []string
+	// Synonyms are the options' other names, in the same two forms.
+	Synonyms []string
 	Operands []Operand
 	// MoreOptions is set if a gap may hold further options.
 	MoreOptions bool
@@ -20,88 +22,173 @@ type Spelling struct {
 // Operand is an argument that is no option.
 type Operand struct {
 	Text string
+	// Synonyms are a subcommand's other names.
+	Synonyms []string
 	// AfterOption is set if the word may instead be the value of the option ahead of it, or no word at all.
 	AfterOption bool
 }
 
-// longestGroup is the most letters that are taken for grouped options of a program that the table lacks.
-const longestGroup = 4
+// longestCluster is the most letters that are taken for a cluster of options, as in -xzvf, with a program that the table lacks.
+const longestCluster = 4
 
 // Spell returns the spelling of a command, or of a rule's words.
-func Spell(argv []string) (s Spelling) {
-	name := ProgramName(argv[0])
-	p, top := lookup(name), true
-	known := p != nil
-	if !known {
-		p = new(program)
+func Spell(argv []string) Spelling {
+	s := speller{name: ProgramName(argv[0]), beforeSubcommand: true}
+	s.program = lookup(s.name)
+	s.known = s.program != nil
+	if !s.known {
+		s.program = new(program)
 	}
-	open, ended := false, false
-	for i := 1; i < len(argv); i++ {
-		arg := argv[i]
-		s.MoreOptions = s.MoreOptions || !ended && mayBeOption(arg)
-		if top && p.toolchain && strings.HasPrefix(arg, "+") {
-			s.Options = append(s.Options, arg)
-			continue
-		}
-		if ended || len(arg) < 2 || arg[0] != '-' || strings.ContainsAny(arg[:strings.IndexByte(arg+"=", '=')], " \n") {
-			if top && p.grammar == subcommandGrammar {
-				arg = synonym(p.same, arg)
-				if sub := lookup(name + " " + arg); sub != nil {
-					p = sub
-				}
-			} else if refspec, forced := strings.CutPrefix(arg, "+"); forced && p.plusMeans != "" {
-				s.Options, arg = append(s.Options, p.plusMeans), refspec
-			}
-			s.Operands = append(s.Operands, Operand{arg, open || isFound(arg)})
-			top, open = top && open, false
-			continue
-		}
-		if arg == "--" {
-			ended, open = true, false
-			continue
-		}
-		count := 1
-		if i+1 < len(argv) && !strings.Contains(argv[i+1], effect.Gaps) {
-			count = 2
-		}
-		grouped := arg[1] != '-' && !p.singleDash && (known || len(arg) <= longestGroup+1)
-		entry := *p
-		entry.singleDash, entry.grammar, entry.pairs = !grouped, plainGrammar, ""
-		options := entry.parse([]string{arg}).options
-		last := &options[len(options)-1]
-		open = last.value == "" && p.configures == ""
-		if last.value == "" && !strings.Contains(arg, "=") && p.takesValue(last.name) && count == 2 {
-			i++
-			last.value, open = argv[i], false
-		}
-		for _, o := range options {
-			if _, several, ok := strings.Cut(" "+p.expands, " "+o.name+"="); ok {
-				several, _, _ = strings.Cut(several, " ")
-				s.Options = append(s.Options, strings.Split(several, "=")...)
-				continue
-			}
-			usual := synonym(p.same, o.name)
-			if s.Options = append(s.Options, usual); o.value != "" {
-				s.Options = append(s.Options, usual+"="+o.value)
-			}
-		}
+	for args := argv[1:]; len(args) > 0; {
+		args = s.take(args[0], args[1:])
 	}
-	return s
+	return s.Spelling
 }
 
-// synonym returns the first word of the group, in a list such as "-r=-R=--recursive -f=--force", that has word.
-func synonym(groups, word string) string {
-	for _, abbreviated := range []bool{false, len(word) > 2 && strings.HasPrefix(word, "--")} {
-		for group := range strings.FieldsSeq(groups) {
-			for alias := range strings.SplitSeq(group, "=") {
-				if alias == word || abbreviated && strings.HasPrefix(alias, word) {
-					usual, _, _ := strings.Cut(group, "=")
-					return usual
-				}
+// speller builds a Spelling, one argument after another.
+type speller struct {
+	Spelling
+	name string
+	// program becomes the subcommand's entry, if that has one.
+	program *program
+	known   bool
+
+	beforeSubcommand bool
+	// afterOption is set if the last word was an option that may take a value.
+	afterOption bool
+	// optionsEnded is set after "--".
+	optionsEnded bool
+}
+
+// take adds one argument, and returns those that are left.
+func (s *speller) take(arg string, rest []string) []string {
+	if !s.optionsEnded && mayBeOption(arg) {
+		s.MoreOptions = true
+	}
+	switch {
+	case s.beforeSubcommand && s.program.toolchain && strings.HasPrefix(arg, "+"):
+		s.Options = append(s.Options, arg)
+	case s.optionsEnded || !looksLikeOption(arg):
+		s.takeOperand(arg)
+	case arg == "--":
+		s.optionsEnded = true
+		s.afterOption = false
+	default:
+		return s.takeOptions(arg, rest)
+	}
+	return rest
+}
+
+func looksLikeOption(arg string) bool {
+	name, _, _ := strings.Cut(arg, "=")
+	return len(arg) > 1 && arg[0] == '-' && !strings.ContainsAny(name, " \n")
+}
+
+func (s *speller) takeOperand(arg string) {
+	operand := Operand{Text: arg, AfterOption: s.afterOption || isFound(arg)}
+	if s.beforeSubcommand && s.program.grammar == subcommandGrammar {
+		operand.Text, operand.Synonyms = namesOf(s.program.same, arg)
+		if subcommand := lookup(s.name + " " + operand.Text); subcommand != nil {
+			s.program = subcommand
+		}
+	} else {
+		operand.Text = s.takePrefixes(arg)
+	}
+	s.Operands = append(s.Operands, operand)
+	// What may have been an option's value leaves room for the subcommand still to come.
+	s.beforeSubcommand = s.beforeSubcommand && s.afterOption
+	s.afterOption = false
+}
+
+// takePrefixes adds the options that an operand's first characters stand for, as in git push +main, and returns the rest of it.
+func (s *speller) takePrefixes(operand string) string {
+	for pair := range strings.FieldsSeq(s.program.prefixes) {
+		prefix, name, _ := strings.Cut(pair, "=")
+		if rest, ok := strings.CutPrefix(operand, prefix); ok && rest != "" {
+			s.addOption(option{name: name})
+			operand = rest
+		}
+	}
+	return operand
+}
+
+// takeOptions adds an option or a cluster of them, with the next argument if that is the last one's value.
+func (s *speller) takeOptions(arg string, rest []string) []string {
+	isCluster := arg[1] != '-' && !s.program.singleDash && (s.known || len(arg) <= longestCluster+1)
+	parser := *s.program
+	parser.singleDash = !isCluster
+	parser.grammar = plainGrammar
+	parser.pairs = ""
+	options := parser.parse([]string{arg}).options
+
+	last := &options[len(options)-1]
+	s.afterOption = last.value == "" && s.program.configures == ""
+	lacksValue := last.value == "" && !strings.Contains(arg, "=") && s.program.takesValue(last.name)
+	if lacksValue && len(rest) > 0 && !strings.Contains(rest[0], effect.Gaps) {
+		last.value, rest = rest[0], rest[1:]
+		s.afterOption = false
+	}
+	for _, o := range options {
+		s.addOption(o)
+	}
+	return rest
+}
+
+func (s *speller) addOption(o option) {
+	usual, others := namesOf(s.program.same, o.name)
+	for _, other := range others {
+		s.Synonyms = appendForms(s.Synonyms, other, o.value)
+	}
+	for _, part := range expansionOf(s.program.expands, usual) {
+		if part == usual {
+			s.Options = appendForms(s.Options, usual, o.value)
+		} else {
+			s.addOption(option{name: part})
+		}
+	}
+}
+
+// expansionOf returns the options that one stands for in groups such as "-D=-d=-f", which for most is just itself.
+func expansionOf(groups, name string) []string {
+	for group := range strings.FieldsSeq(groups) {
+		if first, several := splitGroup(group); first == name {
+			return several
+		}
+	}
+	return []string{name}
+}
+
+func appendForms(forms []string, name, value string) []string {
+	if value == "" {
+		return append(forms, name)
+	}
+	return append(forms, name, name+"="+value)
+}
+
+// namesOf finds a word, or a long option that starts with it, in groups such as "-r=-R=--recursive -f=--force".
+// It returns the group's first name and the rest, or just the word if no group has it.
+func namesOf(groups, word string) (usual string, others []string) {
+	mayBeAbbreviated := len(word) > 2 && strings.HasPrefix(word, "--")
+	var abbreviatedIn string
+	for group := range strings.FieldsSeq(groups) {
+		for name := range strings.SplitSeq(group, "=") {
+			if name == word {
+				return splitGroup(group)
+			}
+			if mayBeAbbreviated && abbreviatedIn == "" && strings.HasPrefix(name, word) {
+				abbreviatedIn = group
 			}
 		}
 	}
-	return word
+	if abbreviatedIn == "" {
+		return word, nil
+	}
+	return splitGroup(abbreviatedIn)
+}
+
+func splitGroup(group string) (first string, rest []string) {
+	names := strings.Split(group, "=")
+	return names[0], names[1:]
 }
 
 // ProgramName returns the name of the program that word runs, wherever it is.
@@ -134,7 +221,14 @@ func RunsAnything(words []string) bool {
 	}
 	name := strings.Join(append([]string{ProgramName(words[0])}, words[1:]...), " ")
 	p := lookup(name)
-	return p != nil && (p.interprets || slices.Contains([]grammar{wrapperGrammar, xargsGrammar, shellGrammar, tmuxGrammar, screenGrammar, parallelGrammar, evalGrammar, sourceGrammar}, p.grammar))
+	if p == nil {
+		return false
+	}
+	switch p.grammar {
+	case wrapperGrammar, xargsGrammar, shellGrammar, tmuxGrammar, screenGrammar, parallelGrammar, evalGrammar, sourceGrammar:
+		return true
+	}
+	return p.interprets
 }
 
 // SubcommandLength returns how many of a command's words name a subcommand, as
@@ -148,7 +242,8 @@ func SubcommandLength(argv []string) int {
 	if len(argv) > 1 && (p.nested == always || listed(p.nested, argv[1])) {
 		n = 3
 	}
-	if len(argv) < n || RunsAnything(argv[:n]) || slices.ContainsFunc(argv[1:n], func(word string) bool { return word == "" || word[0] == '-' || hasGap(word) }) {
+	isNoName := func(word string) bool { return word == "" || word[0] == '-' || hasGap(word) }
+	if len(argv) < n || RunsAnything(argv[:n]) || slices.ContainsFunc(argv[1:n], isNoName) {
 		return 0
 	}
 	return n
