@@ -92,7 +92,7 @@ func TestLooseFramingAndLimits(t *testing.T) {
 func TestAServerIsAskedToExit(t *testing.T) {
 	p := fakeProject(t, "well")
 	p.named("diagnostics", "a.x", "", "1 open")
-	p.seat().server.shutDown(t.Context())
+	p.slot().server.shutDown(t.Context())
 	if _, err := os.Stat(filepath.Join(p.Dir, "exited")); err != nil {
 		t.Error(err)
 	}
@@ -115,7 +115,7 @@ func TestAServerThatDoesNotReadHoldsNoCall(t *testing.T) {
 		_, err := s.open(fspath.Path{Given: path, Real: path})
 		return err
 	})
-	if err != nil || !p.seat().server.alive() {
+	if err != nil || !p.slot().server.alive() {
 		t.Errorf("the write waited for the server, or ended it: %v", err)
 	}
 }

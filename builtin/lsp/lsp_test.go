@@ -83,8 +83,8 @@ func (p *project) remove(name string) {
 	}
 }
 
-func (p *project) seat() *seat {
-	for _, s := range p.lsp.seats {
+func (p *project) slot() *slot {
+	for _, s := range p.lsp.pool.slots {
 		return s
 	}
 	return nil
@@ -156,17 +156,17 @@ func TestHiddenFilesNeverShow(t *testing.T) {
 func TestRestartAndIdle(t *testing.T) {
 	p := goProject(t)
 	p.named("hover", "shape.go", "Größe", "doubles")
-	first := p.seat().server
+	first := p.slot().server
 	first.launcher.Close()
 	p.named("hover", "shape.go", "Größe", "doubles")
-	second := p.seat().server
+	second := p.slot().server
 	p.Guard.Sandbox = &confine.Profile{}
 	p.named("hover", "shape.go", "Größe", "doubles")
-	third := p.seat().server
+	third := p.slot().server
 	if second == first || third == second {
 		t.Error("the server was not replaced after its death, or after the rules changed")
 	}
-	p.seat().idle.Reset(0)
+	p.slot().idleTimer.Reset(0)
 	<-third.conn.DisconnectNotify()
 	p.named("hover", "shape.go", "Größe", "doubles")
 }

@@ -141,8 +141,8 @@ func (s *server) alive() bool {
 	}
 }
 
-// obituary says why a server is no longer alive.
-func (s *server) obituary() error {
+// exitError says why a server is no longer alive.
+func (s *server) exitError() error {
 	if fault := s.stream.fault.Load(); fault != nil {
 		return fmt.Errorf("%s was stopped, since %w; use Grep", s.definition.name, *fault)
 	}
