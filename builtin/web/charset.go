@@ -66,31 +66,35 @@ func xmlEncoding(body []byte) (declared encoding.Encoding) {
 
 // metaEncoding looks through the first kilobyte, as charset's own scan does, and then through the rest of the head.
 func metaEncoding(body []byte) encoding.Encoding {
-	tokens := html.NewTokenizer(bytes.NewReader(body))
-	for read, inBody := 0, false; (read < 1024 || !inBody) && tokens.Next() != html.ErrorToken; read += len(tokens.Raw()) {
-		name, more := tokens.TagName()
-		inBody = inBody || string(name) == "body"
-		if string(name) != "meta" {
-			continue
+	tokens := newTokenizer(string(body))
+	read, inBody := 0, false
+	for read < 1024 || !inBody {
+		if tokens.Next() == html.ErrorToken {
+			break
 		}
-		var label, content, equivalent string
-		for more {
-			var key, value []byte
-			switch key, value, more = tokens.TagAttr(); string(key) {
-			case "charset":
-				label = string(value)
-			case "content":
-				content = string(value)
-			case "http-equiv":
-				equivalent = string(value)
+		read += len(tokens.Raw())
+		switch name, _ := tokens.TagName(); string(name) {
+		case "body":
+			inBody = true
+		case "meta":
+			if declared := declaredWithin(metaLabel(tokens)); declared != nil {
+				return declared
 			}
-		}
-		if label == "" && strings.EqualFold(equivalent, "content-type") {
-			label = charsetIn(content)
-		}
-		if declared := declaredWithin(label); declared != nil {
-			return declared
 		}
 	}
 	return nil
+}
+
+// metaLabel returns the name of the charset that the current token, a meta tag, declares.
+func metaLabel(tokens tokenizer) string {
+	attributes := map[string]string{}
+	for more := true; more; {
+		var key, value []byte
+		key, value, more = tokens.TagAttr()
+		attributes[string(key)] = string(value)
+	}
+	if attributes["charset"] == "" && strings.EqualFold(attributes["http-equiv"], "content-type") {
+		return charsetIn(attributes["content"])
+	}
+	return attributes["charset"]
 }
