@@ -57,6 +57,20 @@ func (f *Files) Changed(conversation *tool.Conversation) []string {
 	return slices.Clone(m.changed)
 }
 
+// Edited lists the real paths of the files that these tools have changed for a workspace,
+// in any conversation, as far back as undo goes.
+func (f *Files) Edited(workspace string) ([]string, error) {
+	if f.options.Undo == nil {
+		return nil, nil
+	}
+	changes, err := f.options.Undo.List(workspace)
+	var paths []string
+	for _, change := range changes {
+		paths = append(paths, change.Path)
+	}
+	return paths, err
+}
+
 // memory is what one conversation has seen and done.
 type memory struct {
 	mu      sync.Mutex // guards the fields below

@@ -48,7 +48,7 @@ func (w *Worktrees) Remove(ctx context.Context, call *tool.Call, tree *Worktree,
 	if !isOurs && !tree.byHook {
 		return Work{}, fmt.Errorf("only worktrees in %s are removed; leave this one with action keep", folder)
 	}
-	work, err := findWork(ctx, w.git(call, tree.Path), tree, branchPrefix+name)
+	work, err := w.findWork(ctx, call, tree, branchPrefix+name)
 	switch {
 	case discard:
 	case err != nil:
@@ -91,7 +91,9 @@ func nameOf(workspace, path string) (string, bool) {
 	return filepath.ToSlash(name), true
 }
 
-func findWork(ctx context.Context, git git, tree *Worktree, branch string) (work Work, err error) {
+func (w *Worktrees) findWork(ctx context.Context, call *tool.Call, tree *Worktree, branch string) (Work, error) {
+	var work Work
+	git := w.git(call, tree.Path)
 	// If its .git file were gone, git would report on the repository around it.
 	top, err := git.run(ctx, "rev-parse", "--show-toplevel")
 	if err != nil {
@@ -104,21 +106,49 @@ func findWork(ctx context.Context, git git, tree *Worktree, branch string) (work
 	if err != nil {
 		return work, err
 	}
+	edited, err := w.options.Edited(call.Conversation.Account.Workspace)
+	if err != nil {
+		return work, err
+	}
 	for _, entry := range status {
-		switch name, ignored := strings.CutPrefix(entry, "!! "); {
-		case !ignored:
-			work.Files = append(work.Files, strings.TrimSpace(entry))
-		case isBuilt(filepath.Join(tree.Path, name)):
-			work.Built = append(work.Built, name)
-		default:
-			work.Files = append(work.Files, "ignored "+name)
-		}
+		work.addStatus(tree.Path, entry, edited)
 	}
 	unlisted, err := unlistedWork(ctx, git)
 	if err != nil {
 		return work, err
 	}
 	work.Files = append(work.Files, unlisted...)
+	work.Commits, err = countOwnCommits(ctx, git, tree, branch)
+	if err != nil {
+		return work, err
+	}
+	if warnings != "" && !work.exists() {
+		return work, errors.New(warnings) // such as a folder that git could not open
+	}
+	return work, nil
+}
+
+// addStatus takes in one entry of git status for the worktree at top.
+func (w *Work) addStatus(top, entry string, edited []string) {
+	name, ignored := strings.CutPrefix(entry, "!! ")
+	if !ignored {
+		w.Files = append(w.Files, strings.TrimSpace(entry))
+		return
+	}
+	path := firstWorkIn(filepath.Join(top, name), edited)
+	if path == "" {
+		w.Built = append(w.Built, name)
+		return
+	}
+	description := "ignored " + name
+	if example, _ := filepath.Rel(filepath.Join(top, name), path); example != "." {
+		description += " with " + filepath.ToSlash(example)
+	}
+	w.Files = append(w.Files, description)
+}
+
+// countOwnCommits counts the commits that only the worktree and its branch lead to.
+func countOwnCommits(ctx context.Context, git git, tree *Worktree, branch string) (int, error) {
 	if tree.byHook {
 		branch, _ = git.run(ctx, "symbolic-ref", "--quiet", "--short", "HEAD") // with none, all branches stay
 	}
@@ -128,12 +158,9 @@ func findWork(ctx context.Context, git git, tree *Worktree, branch string) (work
 	}
 	count, err := git.run(ctx, append(args, "--")...)
 	if err != nil {
-		return work, err
+		return 0, err
 	}
-	if work.Commits, err = strconv.Atoi(count); err == nil && warnings != "" && !work.exists() {
-		err = errors.New(warnings) // such as a folder that git could not open
-	}
-	return work, err
+	return strconv.Atoi(count)
 }
 
 // removeFolders does the work of git worktree remove, which the sandbox forbids since it guards the files that tie a

@@ -21,6 +21,8 @@ type Options struct {
 	Launcher func(*tool.Conversation) *sandbox.Launcher
 	// BaseRef returns the setting worktree.baseRef.
 	BaseRef func(*tool.Account) string
+	// Edited lists the real paths of the files that the file tools have changed for a workspace.
+	Edited func(workspace string) ([]string, error)
 }
 
 // Worktrees is the family of tools.

@@ -27,6 +27,7 @@ type repository struct {
 	*tooltest.Session
 	t       *testing.T
 	baseRef string
+	edited  []string
 }
 
 func newRepository(t *testing.T) *repository {
@@ -39,9 +40,10 @@ func newRepository(t *testing.T) *repository {
 	r.Session = tooltest.New(t, worktree.New(worktree.Options{
 		Launcher: func(*tool.Conversation) *sandbox.Launcher { return launcher },
 		BaseRef:  func(*tool.Account) string { return r.baseRef },
+		Edited:   func(string) ([]string, error) { return r.edited, nil },
 	}).Tools()...)
 	r.sh(`git init -qb main; git config user.name t; git config user.email t@example.com
-		mkdir sub; echo 1 >sub/a; printf '%s\n' build .env data '*.o' app >.gitignore; git add .; git commit -qm first`)
+		mkdir sub; echo 1 >sub/a; printf '%s\n' build .env data '*.o' app node_modules 'try.*' >.gitignore; git add .; git commit -qm first`)
 	return r
 }
 
@@ -72,7 +74,15 @@ func TestRemovalLosesNothingUnasked(t *testing.T) {
 		{"ignored folder", "mkdir data; echo 1 >data/results", "ignored data/"},
 		{"ignored file with a build folder's name", "echo notes >build", "ignored build"},
 		{"ignored script", "echo '#!/bin/sh' >app; chmod +x app", "ignored app"},
-		{"build output", "mkdir build; echo 1 >build/x; echo 1 >sub/a.o; cp /bin/sh app", ""},
+		{"build output", `mkdir -p build/x; cp /bin/sh build/x/tool; printf '\0' >sub/a.o; cp /bin/sh app`, ""},
+		{"notes in a folder named like build output", "mkdir -p build/x; cp /bin/sh build; echo 1 >build/x/notes.md", "ignored build/ with x/notes.md"},
+		{"folder that ends like build output", "mkdir try.next; echo 1 >try.next/notes.md", "ignored try.next/"},
+		{"text named like an object file", "echo notes >sub/a.o", "ignored sub/a.o"},
+		{"installed packages", "mkdir -p node_modules/a; touch node_modules/a/index.js node_modules/.package-lock.json", ""},
+		{"notes among installed packages", "mkdir -p node_modules/a; touch node_modules/notes.md", "with notes.md"},
+		{"virtual environment", "mkdir -p data/lib; touch data/pyvenv.cfg data/lib/a.py", ""},
+		{"code in a virtual environment", "mkdir -p data/src; touch data/pyvenv.cfg data/src/a.py", "with src/a.py"},
+		{"notes in a tagged cache", "mkdir data; touch data/CACHEDIR.TAG data/notes.md", "with notes.md"},
 		{"tagged cache", "mkdir data; echo 'Signature: 8a477f597d28d172789f06886806bc55' >data/CACHEDIR.TAG", ""},
 		{"empty ignored folder", "mkdir data", ""},
 		{"commit on a ref of the worktree's own", commit + "; git update-ref refs/worktree/x HEAD; git reset -q --hard main", "1 unmerged"},
@@ -82,8 +92,8 @@ func TestRemovalLosesNothingUnasked(t *testing.T) {
 		{"change marked assume-unchanged", "git update-index --assume-unchanged sub/a; echo 2 >sub/a", "M sub/a"},
 		{"change marked skip-worktree", "git update-index --skip-worktree sub/a; echo 2 >sub/a", "M sub/a"},
 		{"marked and unchanged", "git update-index --skip-worktree sub/a", ""},
-		{"clean clone in an ignored folder", "git clone -q . build", ""},
-		{"cache in an ignored folder", "mkdir build; touch build/.git", ""},
+		{"clean clone in an ignored folder", "git clone -q . node_modules/a", ""},
+		{"cache in an ignored folder", "mkdir build; touch build/.git build/CACHEDIR.TAG", ""},
 		{"changed clone in an ignored folder", "git clone -q . build; touch build/b", "the repository build"},
 		{"commit in an ignored folder", "git clone -q . build; git -C build -c user.name=a -c user.email=a@example.com commit -qm b --allow-empty", "the repository build"},
 		{"commit", commit, "1 unmerged"},
@@ -111,8 +121,18 @@ func TestRemovalLosesNothingUnasked(t *testing.T) {
 func TestRemovalNamesWhatWentWithIt(t *testing.T) {
 	r := newRepository(t)
 	r.want("EnterWorktree", `{}`, "Now working")
-	r.sh("mkdir build; echo 1 >build/x; echo KEY=1 >.env")
+	r.sh("mkdir build; cp /bin/sh build; echo KEY=1 >.env")
 	r.want("ExitWorktree", `{"action":"remove","discard_changes":true}`, "1 uncommitted file(s) (ignored .env), with its build output (build/)")
+}
+
+func TestAnEditedFileIsWorkEvenAmongBuildOutput(t *testing.T) {
+	r := newRepository(t)
+	r.want("EnterWorktree", `{}`, "Now working")
+	r.sh("mkdir -p node_modules/a; touch node_modules/a/index.js")
+	r.edited = []string{filepath.Join(r.Template.Conversation.Dir(), "node_modules/a/index.js")}
+	r.want("ExitWorktree", `{"action":"remove"}`, "ignored node_modules/ with a/index.js")
+	r.sh("rm node_modules/a/index.js")
+	r.want("ExitWorktree", `{"action":"remove"}`, "Removed")
 }
 
 func TestKeepAndReturn(t *testing.T) {

@@ -29,6 +29,7 @@ func (a *app) worktrees() *worktree.Worktrees {
 	return worktree.New(worktree.Options{
 		Launcher: a.shell.Launcher,
 		BaseRef:  func(account *tool.Account) string { return a.realm(account).config.Load().Worktree.BaseRef },
+		Edited:   a.files.Edited,
 	})
 }
 
