@@ -9,14 +9,14 @@ import (
 	"strings"
 )
 
-// checker holds a document against a struct type. It removes every key that the
-// type lacks, so that encoding/json's blindness to letter case cannot let
+// checker compares a document with a struct type. It removes every key that the
+// type lacks: encoding/json ignores letter case, and would otherwise let
 // "Sandbox" past the checks made on "sandbox".
 type checker struct {
 	doc *document
-	// foreign is set for Claude Code's files, where only near misses of our keys are named.
-	foreign  bool
-	warnings []string
+	// shared is set for a file that other programs read too, where an unknown key is usually theirs.
+	shared  bool
+	unknown []unknownKey
 }
 
 func (c *checker) check(path []string, value any, t reflect.Type) error {
@@ -49,11 +49,13 @@ func (c *checker) check(path []string, value any, t reflect.Type) error {
 		want = "true or false"
 	case reflect.Float64:
 		number, isNumber := value.(json.Number)
-		ok, want = isNumber && !strings.HasPrefix(string(number), "-"), "a number, not below 0"
+		ok = isNumber && !strings.HasPrefix(string(number), "-")
+		want = "a number, not below 0"
 	default:
 		number, _ := value.(json.Number)
 		whole, err := number.Int64()
-		ok, want = err == nil && whole >= 0, "a whole number, not below 0"
+		ok = err == nil && whole >= 0
+		want = "a whole number, not below 0"
 	}
 	if !ok {
 		return fmt.Errorf("%s: %s must be %s", c.doc.at(path...), strings.Join(path, "."), want)
@@ -85,7 +87,7 @@ func (c *checker) checkObject(path []string, object tree, t reflect.Type) error 
 			field = t.Elem()
 		}
 		if field == nil {
-			c.nameUnknown(at, fields)
+			c.unknown = append(c.unknown, unknownKey{doc: c.doc, shared: c.shared, path: at, value: object[key], siblings: fields})
 		}
 		if field == nil || object[key] == nil {
 			delete(object, key)
@@ -95,7 +97,8 @@ func (c *checker) checkObject(path []string, object tree, t reflect.Type) error 
 			object[key] = scalarText(object[key])
 		}
 		if number, ok := object[key].(json.Number); ok && field.Kind() == reflect.Int {
-			object[key] = json.Number(strings.TrimSuffix(string(number), ".0")) // as a program that has only floats writes it
+			// A program that has only floats writes 3 as 3.0.
+			object[key] = json.Number(strings.TrimSuffix(string(number), ".0"))
 		}
 		if err := c.check(at, object[key], field); err != nil {
 			return err
@@ -113,41 +116,14 @@ func scalarText(value any) any {
 	return value
 }
 
-func (c *checker) nameUnknown(path []string, fields map[string]reflect.Type) {
-	key := path[len(path)-1]
-	if strings.HasPrefix(key, "$") || strings.HasPrefix(key, "_") || strings.HasPrefix(key, "//") || isClaudeKey(key) {
-		return
-	}
-	advice := ""
-	switch meant := Nearest(key, slices.Sorted(maps.Keys(fields))); {
-	case fieldTypes(reflect.TypeFor[Permissions]())[key] != nil:
-		advice = `; it belongs under "permissions"`
-	case meant != "":
-		advice = fmt.Sprintf("; did you mean %q?", meant)
-	case c.foreign:
-		return
-	}
-	c.warnings = append(c.warnings, fmt.Sprintf("%s: unknown key %q is ignored%s", c.doc.at(path...), strings.Join(path, "."), advice))
-}
-
+// fieldTypes maps a struct's JSON keys to their types.
 func fieldTypes(t reflect.Type) map[string]reflect.Type {
 	fields := make(map[string]reflect.Type, t.NumField())
 	for field := range t.Fields() {
-		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" && name != "-" {
+		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		if name != "" && name != "-" {
 			fields[name] = field.Type
 		}
 	}
 	return fields
-}
-
-// isClaudeKey knows Claude Code's keys that mean nothing here, so that a copy of its settings loads quietly.
-func isClaudeKey(key string) bool {
-	const keys = " agent allowedHttpHookUrls allowedMcpServers allowLocalBinding alwaysThinkingEnabled apiKeyHelper attribution" +
-		" autoMemoryEnabled autoUpdates autoUpdatesChannel availableModels awsAuthRefresh awsCredentialExport cleanupPeriodDays" +
-		" companyAnnouncements credentials deniedMcpServers description effortLevel enableAllProjectMcpServers enabledMcpjsonServers" +
-		" enabledPlugins enableWeakerNestedSandbox extraKnownMarketplaces feedbackSurveyState fileSuggestion forceLoginMethod" +
-		" forceLoginOrgUUID httpProxyPort ignoreViolations includeCoAuthoredBy includeGitInstructions language model" +
-		" otelHeadersHelper outputStyle plansDirectory respectGitignore showTurnDuration skipDangerousModePermissionPrompt" +
-		" socksProxyPort spinnerTipsEnabled spinnerVerbs statusLine strictAllowlist teammateMode theme verbose "
-	return strings.Contains(keys, " "+key+" ")
 }

@@ -160,7 +160,7 @@ func TestServers(t *testing.T) {
 		"args stdio example.com[example.com] map[K:example.com N:1] map[]",
 		"bad  [] map[] map[]: line 4: mcpServers.bad.command must be a string",
 		"full http https://example.com/$HOST[] map[] map[K:d]",
-		"new stdio x[] map[] map[]" + WaitsForTrust,
+		"new stdio x[] map[] map[]it waits for `toolgate trust`",
 		"unset  x[] map[] map[]the variable NOPE is not set",
 		`untyped  https://example.com[] map[] map[]a "url" needs "type": "http" or "sse"`,
 	}

@@ -61,10 +61,11 @@ func filterEntries(t tree, path []string, keep func(key string, value any) bool)
 		key := strings.Join(at, ".")
 		object, isObject := t[name].(tree)
 		list, isList := t[name].([]any)
+		isLanguageServer := len(at) == 2 && at[0] == "languageServers"
 		switch {
-		case isObject && (len(at) < 2 || at[0] != "languageServers"):
+		case isObject && !isLanguageServer:
 			kept[name] = filterEntries(object, at, keep)
-		case isList && key != "tools":
+		case isList && !isAllowlist(key):
 			if at[0] == "hooks" {
 				list = oneHookEach(list)
 			}
@@ -74,6 +75,11 @@ func filterEntries(t tree, path []string, keep func(key string, value any) bool)
 		}
 	}
 	return kept
+}
+
+// isAllowlist reports whether a list rules out all that it lacks. Such a list is trusted whole, since part of it would mean something else.
+func isAllowlist(key string) bool {
+	return slices.Contains([]string{"tools", "allowedMcpServers", "allowedHttpHookUrls", "httpHookAllowedEnvVars"}, key)
 }
 
 // oneHookEach splits hook groups, so that a changed handler does not take its neighbours' trust with it.

@@ -27,13 +27,20 @@ func (c *Config) KnownValues() map[string]string {
 	return values
 }
 
-func (c *Config) buildEnv(environ []string) {
-	c.OwnEnv = make(map[string]string, len(environ)+len(c.Env)+1)
+// variablesOf turns NAME=value pairs into a map.
+func variablesOf(environ []string) map[string]string {
+	variables := make(map[string]string, len(environ))
 	for _, pair := range environ {
-		if name, value, _ := strings.Cut(pair, "="); name != "" {
-			c.OwnEnv[name] = value
+		name, value, _ := strings.Cut(pair, "=")
+		if name != "" {
+			variables[name] = value
 		}
 	}
+	return variables
+}
+
+func (c *Config) buildEnv(environ []string) {
+	c.OwnEnv = variablesOf(environ)
 	maps.Copy(c.OwnEnv, c.Env)
 	if c.Places.Workspace != "" {
 		c.OwnEnv["CLAUDE_PROJECT_DIR"] = c.Places.Workspace

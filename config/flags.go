@@ -37,7 +37,7 @@ func (f Flags) flagLayers() (layers []layer) {
 	add := func(name, key string, value any) {
 		doc := &document{name: name, tree: tree{}}
 		put(doc.tree, strings.Split(key, "."), value)
-		layers = append(layers, layer{standing: own, doc: doc})
+		layers = append(layers, layer{level: levelUser, doc: doc})
 	}
 	for _, list := range []struct {
 		name, key string
@@ -125,7 +125,7 @@ func variableLayer(environ []string) (layer, error) {
 	if err != nil {
 		return layer{}, fmt.Errorf("reading TOOLGATE_ variables: %w", err)
 	}
-	return layer{standing: borrowed, doc: &document{name: "a TOOLGATE_ variable", tree: variables.Raw()}}, nil
+	return layer{level: levelInherited, doc: &document{name: "a TOOLGATE_ variable", tree: variables.Raw()}}, nil
 }
 
 func findKey(t reflect.Type, squeezed string) ([]string, reflect.Type) {

@@ -8,8 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/knadh/koanf/v2"
 )
 
 // Config is everything that the layers say, at one moment. It is not changed once loaded.
@@ -18,6 +16,11 @@ type Config struct {
 	Places Places
 	// Servers are sorted by name.
 	Servers []Server
+	// Plugins are the enabled plugins that have hooks. MissingPlugins are enabled, but not on this machine.
+	Plugins        []*Plugin
+	MissingPlugins []string
+	// PluginFolders hold what the plugins' hooks run, so they are guarded like the sources.
+	PluginFolders []string
 	// OwnEnv is the process's environment under the settings' variables.
 	// ChildEnv is the same less toolgate's secrets, as NAME=value pairs.
 	OwnEnv   map[string]string
@@ -29,13 +32,14 @@ type Config struct {
 	WaitingSettings Settings
 	// Vanished are project rules that are gone from their files but still apply.
 	Vanished []Entry
-	// Warnings name likely mistakes. Ignored names entries that their file has no standing to make.
+	// Warnings name likely mistakes, and limits that do not hold. Ignored names grants that their file may not make.
 	Warnings []string
 	Ignored  []string
 	// Sources are all the files that can affect the result, whether they exist or not.
 	Sources []string
 
-	trust        *Trust
+	trust *Trust
+	// restrictions are the project's deny and ask rules.
 	restrictions []Entry
 	// texts is what each source held, to tell a real change from a touch.
 	texts map[string][]byte
@@ -92,7 +96,7 @@ func (l *loader) readLayers() ([]layer, error) {
 		if err != nil {
 			return nil, err
 		}
-		flagged := layer{standing: own, doc: doc}
+		flagged := layer{level: levelUser, doc: doc}
 		if filepath.IsAbs(doc.name) {
 			flagged.base = filepath.Dir(doc.name)
 		}
@@ -104,10 +108,12 @@ func (l *loader) readLayers() ([]layer, error) {
 	}
 	layers = slices.Concat(layers, []layer{variables}, l.flags.flagLayers(), above)
 	for i := range layers {
-		if layers[i].doc == nil {
-			if layers[i].doc, err = l.readFile(layers[i].path); err != nil {
-				return nil, err
-			}
+		if layers[i].doc != nil {
+			continue
+		}
+		layers[i].doc, err = l.readFile(layers[i].path)
+		if err != nil {
+			return nil, err
 		}
 	}
 	return slices.DeleteFunc(layers, func(l layer) bool { return l.doc == nil || len(l.doc.tree) == 0 }), nil
@@ -118,16 +124,27 @@ func (l *loader) readFile(path string) (*document, error) {
 	if path == "" || slices.Contains(l.config.Sources, path) {
 		return nil, nil
 	}
-	l.config.Sources = append(l.config.Sources, path)
-	text, err := readText(path)
+	text, err := l.readSource(path, MaxFileBytes)
 	if err != nil || text == nil {
 		return nil, err
 	}
 	return l.parseFile(path, text)
 }
 
+// readSource returns a file's text, or nil if it is missing, and adds the file to the sources.
+func (l *loader) readSource(path string, limit int64) ([]byte, error) {
+	if path == "" {
+		return nil, nil
+	}
+	if !slices.Contains(l.config.Sources, path) {
+		l.config.Sources = append(l.config.Sources, path)
+	}
+	return asText(ReadFile(path, limit))
+}
+
 func (l *loader) parseFile(path string, text []byte) (*document, error) {
-	if l.previous != nil && len(bytes.TrimSpace(text)) == 0 && len(bytes.TrimSpace(l.previous.texts[path])) > 0 {
+	hadText := l.previous != nil && len(bytes.TrimSpace(l.previous.texts[path])) > 0
+	if hadText && len(bytes.TrimSpace(text)) == 0 {
 		return nil, fmt.Errorf("%s is empty, as if half saved; write {} in it or delete it to drop its settings", path)
 	}
 	l.config.texts[path] = text
@@ -144,7 +161,9 @@ func (l *loader) readFlag(flag, value string) (*document, error) {
 		return nil, err
 	}
 	l.config.Sources = append(l.config.Sources, path)
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() && l.previous != nil {
+	info, err := os.Stat(path)
+	isPipe := err == nil && !info.Mode().IsRegular()
+	if isPipe && l.previous != nil {
 		return l.parseFile(path, l.previous.texts[path]) // a pipe can be read only once
 	}
 	text, err := asText(readStream(path, MaxFileBytes))
@@ -152,96 +171,6 @@ func (l *loader) readFlag(flag, value string) (*document, error) {
 		return nil, fmt.Errorf("%s: %w", flag, err)
 	}
 	return l.parseFile(path, text)
-}
-
-func (l *loader) merge(layers []layer) error {
-	var rulesManaged, hooksManaged, hooksOff bool
-	for _, layer := range layers {
-		warnings, err := layer.validate()
-		if err != nil {
-			return err
-		}
-		l.warn(warnings...)
-		l.config.Ignored = append(l.config.Ignored, layer.dropReserved()...)
-		if layer.standing == managed {
-			rulesManaged = rulesManaged || layer.doc.tree["allowManagedPermissionRulesOnly"] == true
-			hooksManaged = hooksManaged || layer.doc.tree["allowManagedHooksOnly"] == true
-			hooksOff = hooksOff || layer.doc.tree["disableAllHooks"] == true
-		}
-	}
-	// Keys such as domains hold dots, so koanf's delimiter must be something that no key has.
-	applied, waiting := koanf.New("\x00"), koanf.New("\x00")
-	for _, layer := range layers {
-		t := layer.doc.tree
-		if layer.standing != managed && rulesManaged {
-			remove(t, "permissions", "allow")
-		}
-		if layer.standing != managed && hooksManaged {
-			delete(t, "hooks")
-		}
-		if layer.standing == project {
-			var rest tree
-			t, rest = l.splitByTrust(layer)
-			layer.annotate(rest, l.places)
-			if err := waiting.Load(treeProvider(rest), nil, koanf.WithMergeFunc(mergeLayer)); err != nil {
-				return err
-			}
-		}
-		layer.annotate(t, l.places)
-		if err := applied.Load(treeProvider(t), nil, koanf.WithMergeFunc(mergeLayer)); err != nil {
-			return err
-		}
-	}
-	if err := convert(waiting.Raw(), &l.config.WaitingSettings); err != nil {
-		return err
-	}
-	if err := convert(applied.Raw(), &l.config.Settings); err != nil {
-		return err
-	}
-	l.dropDisabledHooks(layers, hooksOff)
-	return nil
-}
-
-// dropDisabledHooks applies disableAllHooks, which reaches managed hooks only from managed settings.
-func (l *loader) dropDisabledHooks(layers []layer, managedToo bool) {
-	if !l.config.DisableAllHooks {
-		return
-	}
-	l.config.WaitingSettings.Hooks = nil
-	for event, groups := range l.config.Hooks {
-		l.config.Hooks[event] = slices.DeleteFunc(groups, func(group HookGroup) bool {
-			return managedToo || !slices.ContainsFunc(layers, func(l layer) bool { return l.standing == managed && l.path == group.Source })
-		})
-	}
-}
-
-func (l *loader) splitByTrust(layer layer) (applied, waiting tree) {
-	withheld := map[string]bool{}
-	applied = filterEntries(layer.doc.tree, nil, func(key string, value any) bool {
-		entry := NewEntry(l.places, layer.path, key, value)
-		switch {
-		case slices.Contains(l.trust.ClientOnly, entry.Digest()):
-			return false
-		case entry.restricts():
-			l.config.restrictions = append(l.config.restrictions, entry)
-			return true
-		}
-		withheld[entry.Digest()] = !l.admit(entry)
-		return !withheld[entry.Digest()]
-	})
-	waiting = filterEntries(layer.doc.tree, nil, func(key string, value any) bool {
-		return withheld[NewEntry(l.places, layer.path, key, value).Digest()]
-	})
-	return applied, waiting
-}
-
-// admit reports whether a project's entry applies, and notes it as waiting if not.
-func (l *loader) admit(entry Entry) bool {
-	if l.config.Admits(entry) {
-		return true
-	}
-	l.config.Waiting = append(l.config.Waiting, entry)
-	return false
 }
 
 func (l *loader) checkMode() error {
@@ -259,6 +188,7 @@ func (l *loader) warn(warnings ...string) {
 	l.config.Warnings = append(l.config.Warnings, warnings...)
 }
 
+// keepVanished puts the rules that left the project's files back among the permissions.
 func (c *Config) keepVanished() {
 	for _, entry := range c.Vanished {
 		rule := Rule{Source: filepath.Join(c.Places.Workspace, entry.File) + " (removed there; kept until toolgate trust confirms it)"}

@@ -79,7 +79,7 @@ func withRules(rules []Rule, texts []string, source string) []Rule {
 
 // serverFor fills in an entry anew, with the user's credentials and folders.
 func (c *Config) serverFor(seat Seat, base Server) Server {
-	if base.Shared || base.Problem == SwitchedOff || base.Problem != "" && !strings.Contains(base.Problem, "variable") {
+	if base.Shared || base.State != ServerReady && base.State != ServerIncomplete {
 		return base
 	}
 	server := Server{Name: base.Name, Scope: base.Scope, Source: base.Source, Written: base.Written, Secrets: slices.Clip(base.Secrets)}
@@ -96,11 +96,12 @@ func (c *Config) serverFor(seat Seat, base Server) Server {
 	}
 	switch err := server.finish(variables, Places{Workspace: seat.ServerHome, Home: seat.ServerHome}); {
 	case server.Disabled:
-		server.Problem = SwitchedOff
+		server.disable()
 	case err != nil && missing != nil:
+		server.State = ServerIncomplete
 		server.Problem = fmt.Sprintf("it needs the user's own %s, which they can add under Credentials in toolgate's console", strings.Join(missing, " and "))
 	case err != nil:
-		server.Problem = err.Error()
+		server.fail(err)
 	case server.Type == "stdio":
 		// What the model can write must not decide what runs with the user's credentials.
 		server.Sandbox, server.Env = true, maps.Collect(maps.All(server.Env))

@@ -92,6 +92,20 @@ func (p Places) absolute(base, path string) string {
 	return filepath.Join(base, path)
 }
 
+// within reports whether path is dir or lies under it. Nothing lies under an unknown folder.
+func within(dir, path string) bool {
+	below, err := filepath.Rel(dir, path)
+	return dir != "" && err == nil && filepath.IsLocal(below)
+}
+
+// resolveLinks returns a path as it is if it does not exist.
+func resolveLinks(path string) string {
+	if target, err := filepath.EvalSymlinks(path); err == nil && path != "" {
+		return target
+	}
+	return path
+}
+
 // join keeps an unknown folder unknown, so that it never turns into a relative path.
 func join(dir string, parts ...string) string {
 	if dir == "" {

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -82,7 +83,8 @@ func (c comments) describeFields(defaults reflect.Value) *jsonschema.Schema {
 	for field, value := range defaults.Fields() {
 		key, _, _ := strings.Cut(field.Tag.Get("json"), ",")
 		name := defaults.Type().Name() + "." + field.Name
-		if key == "" || key == "-" || name == "HookGroup.Source" || name == "HookGroup.Shared" { // loading fills those in
+		filledByLoading := slices.Contains([]string{"HookGroup.Source", "HookGroup.Shared", "HookGroup.Managed", "HookGroup.Plugin"}, name)
+		if key == "" || key == "-" || filledByLoading {
 			continue
 		}
 		property := c.describe(value)

@@ -49,8 +49,9 @@ type Server struct {
 	Written json.RawMessage `json:"-"`
 	// Secrets are the user's credentials that were filled in.
 	Secrets []string `json:"-"`
-	// Problem says why the server is not started.
-	Problem string `json:"-"`
+	// State says whether the server may start. If not, Problem says why, for a person.
+	State   ServerState `json:"-"`
+	Problem string      `json:"-"`
 }
 
 // OAuth tells how to log in to a remote server.
@@ -64,11 +65,50 @@ type OAuth struct {
 	Scopes string `json:"scopes,omitempty"`
 }
 
-// Problems of a server that are no mistake.
+// ServerState says whether a server may start, or what keeps it from that.
+type ServerState uint8
+
+// The states of a server's entry.
 const (
-	WaitsForTrust = "it waits for `toolgate trust`"
-	SwitchedOff   = "it is disabled in the settings"
+	ServerReady ServerState = iota
+	// ServerUntrusted is a project's entry that waits for trust.
+	ServerUntrusted
+	// ServerDisabled is switched off by the user.
+	ServerDisabled
+	// ServerBlocked is ruled out by allowedMcpServers or deniedMcpServers.
+	ServerBlocked
+	// ServerIncomplete refers to a variable that is not set.
+	ServerIncomplete
+	// ServerInvalid has a mistake in it.
+	ServerInvalid
 )
+
+// unsetVariablesError names the variables that an entry needs and lacks.
+type unsetVariablesError []string
+
+func (e unsetVariablesError) Error() string {
+	names := strings.Join(e, ", ")
+	for _, name := range e {
+		if !strings.HasPrefix(name, credentialPrefix) {
+			return fmt.Sprintf("the variable %s is not set", names)
+		}
+	}
+	return "it starts only for a team's user who has filled in the variable " + names
+}
+
+// fail records why the entry cannot be used.
+func (s *Server) fail(err error) {
+	s.State, s.Problem = ServerInvalid, err.Error()
+	if errors.As(err, new(unsetVariablesError)) {
+		s.State = ServerIncomplete
+	}
+}
+
+func (s *Server) disable() {
+	s.State, s.Problem = ServerDisabled, "it is disabled in the settings"
+}
+
+func (s *Server) isRemote() bool { return s.Type != "" && s.Type != "stdio" }
 
 func (l *loader) loadServers() error {
 	servers := map[string]Server{}
@@ -93,6 +133,7 @@ func (l *loader) loadServers() error {
 	for _, name := range slices.Sorted(maps.Keys(servers)) {
 		l.config.Servers = append(l.config.Servers, servers[name])
 	}
+	l.nameManagedServerFile()
 	return nil
 }
 
@@ -101,11 +142,12 @@ func (l *loader) addServers(servers map[string]Server, doc *document, scope Scop
 	if !ok && len(doc.tree) > 0 {
 		l.warn(doc.name + `: no servers are read from it, as it has no "mcpServers" object`)
 	}
+	environ := variablesOf(os.Environ())
 	for _, name := range slices.Sorted(maps.Keys(entries)) {
 		server := Server{Name: name, Scope: scope, Source: doc.name}
-		c := checker{doc: doc, foreign: scope == ScopeProject}
+		c := checker{doc: doc, shared: scope == ScopeProject}
 		err := c.check([]string{"mcpServers", name}, entries[name], reflect.TypeFor[Server]())
-		l.warn(c.warnings...)
+		l.nameUnknownKeys(c.unknown)
 		if written, ok := entries[name].(tree); err == nil && ok {
 			err = convert(written, &server)
 		}
@@ -114,18 +156,28 @@ func (l *loader) addServers(servers map[string]Server, doc *document, scope Scop
 		if err == nil {
 			err = server.finish(l.config.OwnEnv, l.places)
 		}
-		switch {
-		case server.isToolgate():
+		if server.isToolgate() {
 			continue
-		case err != nil:
-			server.Problem = err.Error()
-		case server.Disabled, scope == ScopeProject && slices.Contains(l.config.DisabledMcpjsonServers, name):
-			server.Problem = SwitchedOff
-		case (scope == ScopeProject || scope == ScopeLocal) && !l.admit(entry):
-			server.Problem = WaitsForTrust
 		}
+
+		fromProject := scope == ScopeProject || scope == ScopeLocal
+		disabledByName := scope == ScopeProject && slices.Contains(l.config.DisabledMcpjsonServers, name)
+		blockedBecause := l.config.blocksServer(&server, environ)
+		switch {
+		case server.Disabled || disabledByName:
+			server.disable()
+		case blockedBecause != "":
+			server.State, server.Problem = ServerBlocked, blockedBecause
+		case err != nil:
+			server.fail(err)
+		case fromProject && !l.admit(entry):
+			server.State, server.Problem = ServerUntrusted, "it waits for `toolgate trust`"
+		}
+
 		// What a repository says must not displace the user's own server.
-		if _, taken := servers[name]; !taken || scope == ScopeFlag || l.flags.TrustProject || l.trust.Trusts(entry) {
+		_, taken := servers[name]
+		mayReplace := scope == ScopeFlag || l.flags.TrustProject || l.trust.Trusts(entry)
+		if !taken || mayReplace {
 			servers[name] = server
 		}
 	}
@@ -139,7 +191,9 @@ func serverEntry(places Places, path, name string, server Server) Entry {
 func (s *Server) finish(environ map[string]string, places Places) error {
 	var unset []string
 	expand := func(text string) string { return expandVariables(text, environ, &unset) }
-	s.Command, s.URL, s.Cwd = expand(s.Command), expand(s.URL), places.absolute(places.Workspace, expand(s.Cwd))
+	s.Command = expand(s.Command)
+	s.URL = expand(s.URL)
+	s.Cwd = places.absolute(places.Workspace, expand(s.Cwd))
 	for i, arg := range s.Args {
 		s.Args[i] = expand(arg)
 	}
@@ -154,26 +208,27 @@ func (s *Server) finish(environ map[string]string, places Places) error {
 	}
 	if unset != nil {
 		slices.Sort(unset)
-		if !slices.ContainsFunc(unset, func(name string) bool { return !strings.HasPrefix(name, credentialPrefix) }) {
-			return fmt.Errorf("it starts only for a team's user who has filled in the variable %s", strings.Join(slices.Compact(unset), ", "))
-		}
-		return fmt.Errorf("the variable %s is not set", strings.Join(slices.Compact(unset), ", "))
+		return unsetVariablesError(slices.Compact(unset))
 	}
-	return s.settleType()
+	return s.normalizeType()
 }
 
-func (s *Server) settleType() error {
+// normalizeType gives the type its one spelling, and checks that the entry has what that type needs.
+func (s *Server) normalizeType() error {
 	switch s.Type {
 	case "", "stdio":
 		if s.Type == "" && s.Command == "" && s.URL != "" {
 			return errors.New(`a "url" needs "type": "http" or "sse"`)
 		}
-		if s.Type = "stdio"; s.Command == "" {
+		s.Type = "stdio"
+		if s.Command == "" {
 			return errors.New(`it has no "command"`)
 		}
 	case "streamable-http", "http", "sse":
 		s.Type = strings.TrimPrefix(s.Type, "streamable-")
-		if parsed, err := url.Parse(s.URL); err != nil || parsed.Host == "" || (parsed.Scheme != "http" && parsed.Scheme != "https") {
+		parsed, err := url.Parse(s.URL)
+		isWeb := err == nil && (parsed.Scheme == "http" || parsed.Scheme == "https")
+		if !isWeb || parsed.Host == "" {
 			return errors.New(`its "url" must start with http:// or https://`)
 		}
 	default:
@@ -185,13 +240,14 @@ func (s *Server) settleType() error {
 // isToolgate reports whether the entry is the one by which a client starts toolgate.
 func (s *Server) isToolgate() bool {
 	self, _ := os.Executable()
-	isUs := func(word string) bool {
+	namesToolgate := func(word string) bool {
 		name, _, _ := strings.Cut(strings.TrimSuffix(filepath.Base(word), ".exe"), "@")
 		return name == "toolgate" || word == self
 	}
 	words := append([]string{s.Command}, s.Args...)
-	at := slices.IndexFunc(words, isUs)
-	return at == 0 || at > 0 && slices.Contains(words[at:], "serve")
+	at := slices.IndexFunc(words, namesToolgate)
+	isWrapped := at > 0 && slices.Contains(words[at:], "serve") // as in go run …/toolgate@latest serve
+	return at == 0 || isWrapped
 }
 
 // expandVariables fills in ${NAME} and ${NAME:-default}. A bare $NAME is ordinary text.
@@ -221,7 +277,7 @@ func AddServer(places Places, scope Scope, name string, server Server) error {
 	}
 	entry := serverEntry(places, path, name, server)
 	if !strings.Contains(server.URL, "${") {
-		if err := server.settleType(); err != nil {
+		if err := server.normalizeType(); err != nil {
 			return err
 		}
 	}

@@ -10,7 +10,17 @@ type Settings struct {
 	Env             map[string]string      `json:"env"`
 	Hooks           map[string][]HookGroup `json:"hooks"`
 	DisableAllHooks bool                   `json:"disableAllHooks"`
-	Sandbox         Sandbox                `json:"sandbox"`
+	// AllowedHTTPHookURLs, if set, are the only URLs that HTTP hooks may have. * is a wildcard.
+	AllowedHTTPHookURLs []string `json:"allowedHttpHookUrls"`
+	// HTTPHookAllowedEnvVars, if set, are the only variables that HTTP hooks may send.
+	HTTPHookAllowedEnvVars []string `json:"httpHookAllowedEnvVars"`
+	// EnabledPlugins is empty once loaded: the plugins' hooks are then among Hooks.
+	EnabledPlugins map[string]bool         `json:"enabledPlugins"`
+	PluginConfigs  map[string]PluginConfig `json:"pluginConfigs"`
+	// AllowedMcpServers, if set, are the only upstream servers that start.
+	AllowedMcpServers []ServerPattern `json:"allowedMcpServers"`
+	DeniedMcpServers  []ServerPattern `json:"deniedMcpServers"`
+	Sandbox           Sandbox         `json:"sandbox"`
 	// Tools names the built-ins, or families of them, that exist. Nil means all.
 	Tools []string `json:"tools"`
 	// Elicitation lets an MCP client's form settle an approval.
@@ -38,6 +48,7 @@ type Settings struct {
 
 	AllowManagedPermissionRulesOnly bool `json:"allowManagedPermissionRulesOnly"`
 	AllowManagedHooksOnly           bool `json:"allowManagedHooksOnly"`
+	AllowManagedMcpServersOnly      bool `json:"allowManagedMcpServersOnly"`
 }
 
 // Permissions are the rules and the mode.
@@ -65,6 +76,8 @@ type Rule struct {
 	Line int `json:"line"`
 	// Base is the folder that a path starting with one slash is relative to. "" means the workspace.
 	Base string `json:"base"`
+	// Managed marks a rule from an administrator's settings.
+	Managed bool `json:"managed"`
 }
 
 // HookGroup is a matcher with its handlers.
@@ -75,6 +88,10 @@ type HookGroup struct {
 	Source string `json:"source"`
 	// Shared marks a group from one of Claude Code's files, which that client runs too.
 	Shared bool `json:"shared"`
+	// Managed marks a group from an administrator's settings.
+	Managed bool `json:"managed"`
+	// Plugin is set for a plugin's group.
+	Plugin *Plugin `json:"plugin"`
 }
 
 // Hook is one handler.
@@ -117,13 +134,45 @@ type Sandbox struct {
 		DenyWrite  []string `json:"denyWrite"`
 		AllowRead  []string `json:"allowRead"`
 		DenyRead   []string `json:"denyRead"`
+
+		AllowManagedReadPathsOnly bool `json:"allowManagedReadPathsOnly"`
 	} `json:"filesystem"`
 	Network struct {
 		AllowedDomains      []string `json:"allowedDomains"`
 		DeniedDomains       []string `json:"deniedDomains"`
 		AllowUnixSockets    []string `json:"allowUnixSockets"`
 		AllowAllUnixSockets bool     `json:"allowAllUnixSockets"`
+		// StrictAllowlist shuts out every other host, even while AllowedDomains is empty.
+		StrictAllowlist         bool `json:"strictAllowlist"`
+		AllowManagedDomainsOnly bool `json:"allowManagedDomainsOnly"`
 	} `json:"network"`
+	Credentials Credentials `json:"credentials"`
+}
+
+// HasAllowlist reports whether commands may reach only the hosts that are allowed by name.
+func (s Sandbox) HasAllowlist() bool {
+	return len(s.Network.AllowedDomains) > 0 || s.Network.StrictAllowlist || s.Network.AllowManagedDomainsOnly
+}
+
+// Credentials are kept from sandboxed commands. One with the mode "mask" is withheld like one with "deny".
+type Credentials struct {
+	// Files are also in the sandbox's DenyRead once loaded.
+	Files []struct {
+		Path string `json:"path"`
+		Mode string `json:"mode"`
+	} `json:"files"`
+	EnvVars []struct {
+		Name string `json:"name"`
+		Mode string `json:"mode"`
+	} `json:"envVars"`
+}
+
+// Variables names the variables that are withheld.
+func (c Credentials) Variables() (names []string) {
+	for _, variable := range c.EnvVars {
+		names = append(names, variable.Name)
+	}
+	return names
 }
 
 // WebFetch holds the WebFetch tool's settings.

@@ -45,8 +45,17 @@ func put(t tree, path []string, value any) {
 	branch(t, path[:len(path)-1]...)[path[len(path)-1]] = value
 }
 
+// appendTo adds a value to the list at path, making the list if need be.
+func appendTo(t tree, path []string, value any) {
+	list, _ := lookup(t, path...).([]any)
+	put(t, path, append(list, value))
+}
+
 func remove(t tree, path ...string) {
-	delete(branch(t, path[:len(path)-1]...), path[len(path)-1])
+	for _, key := range path[:len(path)-1] {
+		t, _ = t[key].(tree)
+	}
+	delete(t, path[len(path)-1])
 }
 
 // mergeLayer lays src over dest. Lists add up, so that no layer removes

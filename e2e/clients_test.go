@@ -80,16 +80,21 @@ type scriptedCall struct {
 	input object
 }
 
+// needNoNetwork skips a test that starts a real client, unless that can reach nothing but loopback.
+func needNoNetwork(t *testing.T) {
+	links, _ := net.Interfaces()
+	if slices.ContainsFunc(links, func(l net.Interface) bool { return l.Flags&net.FlagUp != 0 && l.Flags&net.FlagLoopback == 0 }) {
+		t.Skip("real clients run only with no network, as in .ci/run")
+	}
+}
+
 // prepare runs init, and readies the client. It skips unless the client is there and can reach nothing but loopback.
 func (c realClient) prepare(w *world, initArgs ...string) *session {
 	program, err := exec.LookPath(c.program)
 	if err != nil {
 		w.t.Skip(c.program + " is not on PATH")
 	}
-	links, _ := net.Interfaces()
-	if slices.ContainsFunc(links, func(l net.Interface) bool { return l.Flags&net.FlagUp != 0 && l.Flags&net.FlagLoopback == 0 }) {
-		w.t.Skip("real clients run only with no network, as in .ci/run")
-	}
+	needNoNetwork(w.t)
 	s := &session{t: w.t, prefix: c.prefix, turns: make(chan turn), calls: make(chan scriptedCall), exited: make(chan struct{})}
 	args := c.setUp(w, c.model(w.t, s.think), fixture("sdk", nil))
 	if out, err := exec.Command("git", "init", w.dir).CombinedOutput(); err != nil {

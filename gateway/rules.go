@@ -42,7 +42,7 @@ func Compile(cfg *config.Config, places policy.Places, builtins []*tool.Tool, up
 		Hooks:        hooks.Compile(cfg.Hooks, places),
 		waitingHooks: hooks.Compile(cfg.WaitingSettings.Hooks, places),
 	}
-	places.Guarded = slices.Concat(places.Guarded, cfg.Sources, commandFiles(cfg, rules.Hooks))
+	places.Guarded = slices.Concat(places.Guarded, cfg.Sources, cfg.PluginFolders, commandFiles(cfg, rules.Hooks))
 	approvers, settings, err := compileApprovers(cfg.Settings, places)
 	if err != nil {
 		return nil, err
@@ -130,7 +130,7 @@ func notices(cfg *config.Config, warnings []string) (notices []string) {
 		notices = append(notices, "The settings have mistakes; `toolgate doctor` lists them all:"+sample(warnings))
 	}
 	for _, server := range cfg.Servers {
-		if server.Problem != "" && server.Problem != config.WaitsForTrust && server.Problem != config.SwitchedOff {
+		if server.State != config.ServerReady && server.State != config.ServerUntrusted && server.State != config.ServerDisabled {
 			notices = append(notices, fmt.Sprintf("The server %q is not started: %s.", server.Name, server.Problem))
 		}
 	}

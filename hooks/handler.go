@@ -51,11 +51,14 @@ func (h *Hook) run(ctx context.Context, occasion *Occasion, input json.RawMessag
 // failed decides what a hook's failure means: a guard that could not judge lets nothing through.
 func (h *Hook) failed(err error) Outcome {
 	message := fmt.Sprintf("The %s hook %q failed: %v", h.Event, h.Name(), err)
+	blocks := h.OnFailure == "block" || (h.Event == PreToolUse && h.OnFailure != "continue")
 	switch {
-	case h.OnFailure == "continue" || h.Event != PreToolUse && h.OnFailure != "block":
+	case !blocks:
 		return Outcome{Context: []string{message}}
 	case errors.Is(err, errNoModel):
 		return Outcome{Verdict: policy.Ask, Reason: message + "."}
+	case h.Plugin != nil:
+		return Outcome{Verdict: policy.Deny, Reason: fmt.Sprintf("%s. Fix the plugin %s, or switch it off in enabledPlugins.", message, h.Plugin.ID)}
 	default:
 		return Outcome{Verdict: policy.Deny, Reason: fmt.Sprintf(`%s. Fix it in %s, or give it "onFailure": "continue".`, message, h.Source)}
 	}
@@ -67,7 +70,7 @@ func (h *Hook) handle(ctx context.Context, occasion *Occasion, input json.RawMes
 	}
 	switch h.Type {
 	case "http":
-		return h.post(ctx, occasion.Env, input)
+		return h.post(ctx, h.environ(occasion.Env), input)
 	case "mcp_tool":
 		return h.callTool(ctx, occasion.Invoker, input)
 	case "prompt", "agent":

@@ -3,6 +3,7 @@
 package hooks
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -58,6 +59,8 @@ type Hook struct {
 	Event, Matcher, Source string
 	// Shared marks a hook from a file that Claude Code reads too.
 	Shared bool
+	// Plugin is set for a plugin's hook.
+	Plugin *config.Plugin
 
 	matcher   matcher
 	condition *policy.Condition
@@ -95,7 +98,11 @@ func (s *Set) add(event string, group config.HookGroup, places policy.Places) {
 		warn(`a %s entry has no "hooks" list, so nothing runs for it`, event)
 	}
 	for _, handler := range group.Hooks {
-		hook := &Hook{Hook: handler, Event: event, Matcher: group.Matcher, Source: group.Source, Shared: group.Shared, matcher: matcher}
+		hook := &Hook{Hook: handler, Event: event, Matcher: group.Matcher, Source: group.Source, Shared: group.Shared, Plugin: group.Plugin, matcher: matcher}
+		if handler.Type == "mcp_tool" && strings.HasPrefix(handler.Server, "plugin:") {
+			warn("a %s hook does not run, as it calls %s, and toolgate starts no plugin's server", event, handler.Server)
+			continue
+		}
 		if err := hook.check(); err != nil {
 			warn("a %s hook will fail: %v", event, err)
 		}
@@ -104,7 +111,8 @@ func (s *Set) add(event string, group config.HookGroup, places policy.Places) {
 			continue
 		}
 		if handler.If != "" {
-			if hook.condition, err = policy.ParseCondition(handler.If, places); err != nil {
+			hook.condition, err = policy.ParseCondition(handler.If, places)
+			if err != nil {
 				warn(`a %s hook always runs, as its "if" is not a valid rule: %v`, event, err)
 			}
 		}
@@ -209,10 +217,18 @@ func (h *Hook) Name() string {
 	}
 }
 
+// sameAs reports whether two hooks do the same. The same text in two plugins names two scripts.
 func (h *Hook) sameAs(other *Hook) bool {
 	a, b := h.Hook, other.Hook
 	a.If, b.If = "", ""
-	return string(tool.JSON(a)) == string(tool.JSON(b))
+	return h.pluginID() == other.pluginID() && bytes.Equal(tool.JSON(a), tool.JSON(b))
+}
+
+func (h *Hook) pluginID() string {
+	if h.Plugin == nil {
+		return ""
+	}
+	return h.Plugin.ID
 }
 
 func (h *Hook) timeout() time.Duration {

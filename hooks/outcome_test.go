@@ -29,7 +29,7 @@ func TestOnlyABareProjectDirIsQuoted(t *testing.T) {
 		`$CLAUDE_PROJECT_DIR/a.sh && sh ${CLAUDE_PROJECT_DIR}/b`:  `"$CLAUDE_PROJECT_DIR"/a.sh && sh "${CLAUDE_PROJECT_DIR}"/b`,
 		`"$CLAUDE_PROJECT_DIR"/a.sh '$CLAUDE_PROJECT_DIR' $FLAGS`: `"$CLAUDE_PROJECT_DIR"/a.sh '$CLAUDE_PROJECT_DIR' $FLAGS`,
 	} {
-		if got := quoteProjectDir(script); got != want {
+		if got := quotePathVariables(script); got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	}

@@ -106,6 +106,8 @@ func (p *Policy) profile(root string) *confine.Profile {
 		Sockets:    network.AllowUnixSockets,
 		AllSockets: network.AllowAllUnixSockets,
 		AllowHost:  p.hostFilter(),
+
+		WithheldEnv: p.sandbox.Credentials.Variables(),
 	}
 	profile.Readable = slices.DeleteFunc(profile.Readable, func(path string) bool {
 		return fspath.Within(places.state, path) && !fspath.Within(places.output, path)
@@ -173,7 +175,8 @@ func realPaths(lists ...[]string) (found []string) {
 // hostFilter returns nil until sandbox.network lists a domain. WebFetch's domain rules then count as well.
 func (p *Policy) hostFilter() func(host string) bool {
 	network := p.sandbox.Network
-	if len(network.AllowedDomains)+len(network.DeniedDomains) == 0 {
+	onlyListed := p.sandbox.HasAllowlist()
+	if !onlyListed && len(network.DeniedDomains) == 0 {
 		return nil
 	}
 	matcher := func(domains []string, verdict Verdict) func(string) bool {
@@ -184,7 +187,8 @@ func (p *Policy) hostFilter() func(host string) bool {
 			}
 		}
 		for _, r := range p.rules {
-			if r.host != "" && r.verdict == verdict {
+			overruled := verdict == Allow && network.AllowManagedDomainsOnly && !r.Managed
+			if r.host != "" && r.verdict == verdict && !overruled {
 				patterns = append(patterns, r.host)
 			}
 		}
@@ -193,5 +197,5 @@ func (p *Policy) hostFilter() func(host string) bool {
 		}
 	}
 	allows, denies := matcher(network.AllowedDomains, Allow), matcher(network.DeniedDomains, Deny)
-	return func(host string) bool { return !denies(host) && (len(network.AllowedDomains) == 0 || allows(host)) }
+	return func(host string) bool { return !denies(host) && (!onlyListed || allows(host)) }
 }

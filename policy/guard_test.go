@@ -82,3 +82,19 @@ func TestProfile(t *testing.T) {
 		t.Errorf("SuggestExcluded = %q", got)
 	}
 }
+
+func TestAStrictAllowlistNeedsNoEntry(t *testing.T) {
+	f := newFixture(t)
+	s := f.settings("allow WebFetch(domain:mine.com)", "allow WebFetch(domain:admin.com)")
+	s.Permissions.Allow[1].Managed = true
+	s.Sandbox.Network.StrictAllowlist = true
+	allows := f.compile(s).Guard(f.request("Bash", "ls")).Profile().AllowHost
+	if allows == nil || allows("other.com") || !allows("mine.com") {
+		t.Error("strictAllowlist does not keep to the allowed hosts")
+	}
+	s.Sandbox.Network.AllowManagedDomainsOnly = true
+	allows = f.compile(s).Guard(f.request("Bash", "ls")).Profile().AllowHost
+	if allows("mine.com") || !allows("admin.com") {
+		t.Error("allowManagedDomainsOnly does not keep to the administrator's hosts")
+	}
+}

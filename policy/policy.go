@@ -134,6 +134,11 @@ func Compile(s *config.Settings, places Places) (*Policy, error) {
 		}
 		p.excluded = append(p.excluded, pattern)
 	}
+	for _, domain := range s.Sandbox.Network.DeniedDomains {
+		if _, err := parseHost(domain); err != nil {
+			p.warnings = append(p.warnings, fmt.Sprintf("sandbox.network.deniedDomains: %q is ignored: %v", domain, err))
+		}
+	}
 	return p, nil
 }
 

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -20,7 +21,9 @@ type Command struct {
 	// Argv[0] is a path, or a name to find on the PATH of Env.
 	Argv []string
 	Env  tool.Env
-	Dir  string
+	// OwnEnv are the variables of Env that the settings give to this very program. No profile withholds them.
+	OwnEnv map[string]string
+	Dir    string
 	// A nil Stdin, Stdout or Stderr is the null device.
 	Stdin, Stdout, Stderr *os.File
 	// Extra become descriptors 3 and up.
@@ -117,6 +120,18 @@ func lookPath(name string, env tool.Env) (string, error) {
 		}
 	}
 	return "", fmt.Errorf("%s: %w", name, exec.ErrNotFound)
+}
+
+// envWithout returns the command's environment less the withheld variables that it only inherits.
+func (c Command) envWithout(withheld []string) tool.Env {
+	if len(withheld) == 0 {
+		return c.Env
+	}
+	return slices.DeleteFunc(slices.Clone(c.Env), func(pair string) bool {
+		name, _, _ := strings.Cut(pair, "=")
+		_, isOwn := c.OwnEnv[name]
+		return !isOwn && slices.Contains(withheld, name)
+	})
 }
 
 // SetEnv returns a copy of env in which each NAME=value pair replaces any variable of that name.

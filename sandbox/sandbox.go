@@ -52,6 +52,7 @@ func New() *Launcher {
 // Start runs c under profile. It runs unconfined if the profile is not enabled,
 // or if the machine offers no sandbox and the profile does not require one.
 func (l *Launcher) Start(profile *confine.Profile, c Command) (*Process, error) {
+	c.Env = c.envWithout(profile.WithheldEnv)
 	if c.program == "" {
 		program, err := lookPath(c.Argv[0], c.Env)
 		if err != nil {

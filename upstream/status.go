@@ -100,9 +100,9 @@ func (s *server) health() (Health, string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {
-	case s.config.Problem == config.WaitsForTrust:
+	case s.config.State == config.ServerUntrusted:
 		return Untrusted, s.config.Problem
-	case s.config.Problem == config.SwitchedOff:
+	case s.config.State == config.ServerDisabled, s.config.State == config.ServerBlocked:
 		return Disabled, s.config.Problem
 	case s.config.Problem != "":
 		return Failed, s.config.Problem

@@ -58,7 +58,7 @@ func (s *server) startProcess(c *conn) (link, error) {
 	l := &stdioLink{launcher: sandbox.New(), stdin: stdin, writing: make(chan struct{}, 1)}
 	var err error
 	l.process, err = l.launcher.Start(profile, sandbox.Command{
-		Argv: append([]string{s.config.Command}, s.config.Args...), Env: s.environment(), Dir: s.config.Cwd,
+		Argv: append([]string{s.config.Command}, s.config.Args...), Env: s.environment(), OwnEnv: s.config.Env, Dir: s.config.Cwd,
 		Stdin: theirStdin, Stdout: theirStdout, Stderr: theirStderr,
 	})
 	if err != nil {

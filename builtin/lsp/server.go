@@ -84,7 +84,7 @@ func startServer(d definition, root string, call *tool.Call) (*server, error) {
 	if !d.configured {
 		profile.ReadOnly = slices.Concat(profile.ReadOnly, profile.Workdirs)
 	}
-	s.process, err = startProcess(&profile, sandbox.Command{Argv: append([]string{d.Command}, d.Args...), Env: env, Dir: root})
+	s.process, err = startProcess(&profile, sandbox.Command{Argv: append([]string{d.Command}, d.Args...), Env: env, OwnEnv: d.Env, Dir: root})
 	if err != nil {
 		s.files.watcher.Close()
 		return nil, err

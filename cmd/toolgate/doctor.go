@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/toolgate/toolgate/clients"
+	"github.com/toolgate/toolgate/config"
 	"github.com/toolgate/toolgate/hooks"
 	"github.com/toolgate/toolgate/sandbox"
 	"github.com/toolgate/toolgate/upstream"
@@ -162,11 +163,20 @@ func (a *app) examineHooks(r *report) {
 			r.add(fault, "hooks", about+" cannot run: "+problem.Error(), "install the program or make it executable, or remove the hook")
 		}
 		if name := a.firesTwice(hook); name != "" {
-			r.add(caution, "hooks", about+" fires twice behind Claude Code, which matches it as mcp__toolgate__"+name,
-				"anchor its matcher, as in ^"+name+"$, or move it to .toolgate/settings.json")
+			fix := "anchor its matcher, as in ^" + name + "$, or move it to .toolgate/settings.json"
+			if hook.Plugin != nil {
+				fix = "to leave it to Claude Code, set " + hook.Plugin.ID + " to false in enabledPlugins of toolgate's own settings"
+			}
+			r.add(caution, "hooks", about+" fires twice behind Claude Code, which matches it as mcp__toolgate__"+name, fix)
 		}
 	}
 	r.otherwise("hooks", fmt.Sprintf("%d in force", len(all)))
+	for _, plugin := range rules.Config.Plugins {
+		r.add(fine, "plugins", plugin.ID+" has hooks, in "+plugin.Root, "")
+	}
+	for _, id := range rules.Config.MissingPlugins {
+		r.add(caution, "plugins", id+" is enabled but not installed, so none of its hooks run", "run `claude plugin install "+id+"`")
+	}
 }
 
 // firesTwice returns a tool for which a hook that both programs read would run in each.
@@ -188,6 +198,11 @@ func (a *app) firesTwice(hook *hooks.Hook) string {
 }
 
 func (a *app) examineServers(ctx context.Context, r *report) {
+	for _, server := range a.config().Servers {
+		if server.State == config.ServerBlocked {
+			r.add(caution, "servers", server.Name+" is not started: "+server.Problem, "change that list, or remove the server from "+server.Source)
+		}
+	}
 	statuses, _ := a.local.hub.Statuses(ctx, true) // it fails only for a name
 	for _, s := range statuses {
 		switch s.Health {
@@ -210,6 +225,10 @@ func (a *app) examineSandbox(r *report) {
 		r.add(fault, "shell", "bash is not on PATH", "install bash, or leave the shell out with --tools")
 	}
 	profile := a.local.shellProfile()
+	credentials := a.config().Sandbox.Credentials
+	if len(credentials.Files)+len(credentials.EnvVars) > 0 {
+		r.examineCredentials(credentials, profile.Enabled)
+	}
 	switch level := sandbox.Level(); {
 	case !profile.Enabled:
 		r.add(caution, "sandbox", "it is switched off, so only the rules bind commands", "remove --no-sandbox or sandbox.enabled")
@@ -230,5 +249,16 @@ func (a *app) examineSandbox(r *report) {
 	committed, _ := launcher.Committed(profile, a.config().ChildEnv) // with no git, nothing is committed
 	for _, path := range committed {
 		r.add(caution, "sandbox", path+" is denied, but git has committed it, so a command can still read it", "take it out of git with `git rm --cached`, and change the secrets that it held")
+	}
+}
+
+func (r *report) examineCredentials(credentials config.Credentials, sandboxEnabled bool) {
+	switch {
+	case !sandboxEnabled:
+		r.add(caution, "sandbox", "sandbox.credentials withholds nothing while the sandbox is off", "switch the sandbox on")
+	case len(credentials.Files) > 0 && sandbox.Level().Kind == sandbox.None:
+		r.add(caution, "sandbox", "sandbox.credentials hides no file, as this machine offers no sandbox", "add a Read deny rule for each file")
+	default:
+		r.add(fine, "sandbox", fmt.Sprintf("credentials: %d files and %d variables are withheld from commands", len(credentials.Files), len(credentials.EnvVars)), "")
 	}
 }

@@ -162,11 +162,14 @@ func narrowSandbox(now, then config.Sandbox) config.Sandbox {
 		network.AllowUnixSockets = common(network.AllowUnixSockets, then.Network.AllowUnixSockets)
 		network.AllowAllUnixSockets = network.AllowAllUnixSockets && then.Network.AllowAllUnixSockets
 		network.DeniedDomains = slices.Concat(network.DeniedDomains, then.Network.DeniedDomains)
-		// An empty list allows every domain.
-		if len(network.AllowedDomains) == 0 {
+		narrow.Credentials.EnvVars = slices.Concat(now.Credentials.EnvVars, then.Credentials.EnvVars)
+		network.StrictAllowlist = network.StrictAllowlist || then.Network.StrictAllowlist
+		network.AllowManagedDomainsOnly = network.AllowManagedDomainsOnly || then.Network.AllowManagedDomainsOnly
+		if !now.HasAllowlist() {
 			network.AllowedDomains = then.Network.AllowedDomains
-		} else if len(then.Network.AllowedDomains) > 0 {
-			if network.AllowedDomains = common(network.AllowedDomains, then.Network.AllowedDomains); len(network.AllowedDomains) == 0 {
+		} else if then.HasAllowlist() {
+			network.AllowedDomains = common(network.AllowedDomains, then.Network.AllowedDomains)
+			if !narrow.HasAllowlist() {
 				network.DeniedDomains = []string{"*"}
 			}
 		}

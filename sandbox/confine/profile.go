@@ -28,6 +28,8 @@ type Profile struct {
 	Mask func(path string, isDir bool) Access
 	// MaskRoots are folders outside Workdirs under which a pattern hides entries.
 	MaskRoots []string
+	// WithheldEnv names the variables that a process does not inherit.
+	WithheldEnv []string
 
 	// AllowHost is nil while the network is the host's. Otherwise the network is
 	// private, behind a proxy that lets through the hosts it accepts.
