@@ -49,14 +49,16 @@ func parseCommand(spec, home string, fold bool) (*commandPattern, error) {
 	if head, ok := strings.CutSuffix(spec, ":*"); ok {
 		spec = head + " *"
 	}
-	if spec = composed(spec); fold {
+	spec = composed(spec)
+	if fold {
 		spec = strings.ToLower(spec)
 	}
 	p := &commandPattern{expands: strings.ContainsAny(spec, "$`"), written: strings.ReplaceAll(strings.ReplaceAll(spec, "*", star), `\`+star, "*")}
 	current := new(step)
 	p.steps = append(p.steps, current)
 	for rest := spec; ; {
-		if rest = strings.TrimLeft(rest, " \t\r"); rest == "" {
+		rest = strings.TrimLeft(rest, " \t\r")
+		if rest == "" {
 			break
 		}
 		var word string
@@ -88,7 +90,8 @@ func parseCommand(spec, home string, fold bool) (*commandPattern, error) {
 
 // parseExclusion parses an entry of sandbox.excludedCommands, where a program's name alone stands for all its uses.
 func parseExclusion(text, home string) (*commandPattern, error) {
-	if text = strings.TrimSpace(text); text != "" && !strings.ContainsAny(text, " *") {
+	text = strings.TrimSpace(text)
+	if text != "" && !strings.ContainsAny(text, " *") {
 		text += " *"
 	}
 	return parseCommand(text, home, false)

@@ -42,7 +42,8 @@ type pathPattern struct {
 
 func (r *rule) parsePath(spec string, places Places) error {
 	p := new(pathPattern)
-	if spec, p.negated = strings.CutPrefix(spec, "!"); p.negated && r.verdict == Allow {
+	spec, p.negated = strings.CutPrefix(spec, "!")
+	if p.negated && r.verdict == Allow {
 		return errors.New("! makes exceptions only in deny and ask rules; add a deny or ask rule instead")
 	}
 	switch {
@@ -68,7 +69,8 @@ func (r *rule) parsePath(spec string, places Places) error {
 	}
 	rest := path.Clean(strings.TrimLeft(spec, "/"))
 	folder := strings.HasSuffix(rest, "/**")
-	if rest = strings.TrimSuffix(rest, "/**"); rest == "." || rest == "**" {
+	rest = strings.TrimSuffix(rest, "/**")
+	if rest == "." || rest == "**" {
 		rest = ""
 	}
 	if p.base == "" && (rest == ".." || strings.HasPrefix(rest, "../")) {
@@ -102,7 +104,8 @@ func (r *rule) parsePath(spec string, places Places) error {
 		}
 		r.doubt = fmt.Sprintf(`the pattern is not valid (%v), so it matches only that very name; put \ before a special character`, err)
 		literal, deep := strings.CutPrefix(foldPath(rest), "**/")
-		if literal = glob.QuoteMeta(literal); deep {
+		literal = glob.QuoteMeta(literal)
+		if deep {
 			literal = "**/" + literal
 		}
 		return p.compile(literal)
@@ -121,7 +124,8 @@ func (p *pathPattern) compile(rest string) error {
 	compiler := glob.Compiler{Separators: []rune{'/'}, Globstar: true}
 	if !strings.ContainsAny(rest, `[{}\`) {
 		for piece := range strings.FieldsFuncSeq(rest, func(c rune) bool { return c == '*' || c == '?' || c >= utf8.RuneSelf }) {
-			if piece = strings.Trim(piece, "/"); len(piece) > len(p.needle) {
+			piece = strings.Trim(piece, "/")
+			if len(piece) > len(p.needle) {
 				p.needle = piece
 			}
 		}

@@ -47,7 +47,8 @@ func composed(text string) string {
 
 // plainPath returns the spelling that all of a path's spellings share.
 func plainPath(name string, anyCase bool) string {
-	if name = composed(foldPath(name)); anyCase {
+	name = composed(foldPath(name))
+	if anyCase {
 		return strings.ToLower(name)
 	}
 	return name

@@ -79,7 +79,8 @@ func readPage(path fspath.Path, isMarkdown bool) (string, error) {
 	}
 	data, _, _ = transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data) // it substitutes, and never fails
 	if isMarkdown {
-		if data, err = render(data); err != nil {
+		data, err = render(data)
+		if err != nil {
 			return "", fmt.Errorf("%s: %w", path.Given, err)
 		}
 	}

@@ -47,7 +47,8 @@ func render(markdown []byte) ([]byte, error) {
 func cells(markdown []byte) (count int) {
 	width := 0
 	for line := range bytes.Lines(markdown) {
-		if line = bytes.Trim(line, " \t\r\n"); len(line) == 0 {
+		line = bytes.Trim(line, " \t\r\n")
+		if len(line) == 0 {
 			width = 0
 		} else if len(bytes.TrimLeft(line, ">|:- \t\r\v\f")) == 0 {
 			width = max(width, bytes.Count(bytes.Trim(line, "|"), []byte("|"))+1)

@@ -66,7 +66,8 @@ func readResource(servers Servers) *tool.Tool {
 			}
 			texts := make([]string, len(read.Contents))
 			for i, content := range read.Contents {
-				if texts[i], err = content.render(call.Conversation); err != nil {
+				texts[i], err = content.render(call.Conversation)
+				if err != nil {
 					return nil, err
 				}
 			}

@@ -64,7 +64,8 @@ func edit(call *tool.Call, old *original, in editInput) (next *revision, err err
 	case !old.exists:
 		return nil, notFound(call, old.path)
 	default:
-		if next, err = replace(old, in); err != nil {
+		next, err = replace(old, in)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -240,7 +240,8 @@ func checkPatch(t *testing.T, before, after string, hunks []hunk) {
 	old, done := split(before), 0
 	var got []string
 	for _, h := range hunks {
-		if got, done = append(got, old[done:h.OldStart-1]...), h.OldStart-1+h.OldLines; h.NewStart != len(got)+1 {
+		got, done = append(got, old[done:h.OldStart-1]...), h.OldStart-1+h.OldLines
+		if h.NewStart != len(got)+1 {
 			t.Fatalf("%v should start at line %d", h, len(got)+1)
 		}
 		for _, line := range h.Lines {
@@ -249,7 +250,8 @@ func checkPatch(t *testing.T, before, after string, hunks []hunk) {
 			}
 		}
 	}
-	if got = append(got, old[done:]...); !slices.Equal(got, split(after)) {
+	got = append(got, old[done:]...)
+	if !slices.Equal(got, split(after)) {
 		t.Errorf("the patch gives %.500q", got)
 	}
 }
@@ -263,7 +265,8 @@ func TestDiffOfManyPlaces(t *testing.T) {
 				t.Fatal(err)
 			}
 			hunks := diffSpans([]byte(text), made.text, made.places)
-			if checkPatch(t, text, string(made.text), hunks); gap > 2*contextLines+1 && len(hunks) != 200 {
+			checkPatch(t, text, string(made.text), hunks)
+			if gap > 2*contextLines+1 && len(hunks) != 200 {
 				t.Errorf("%d hunks for places %d lines apart", len(hunks), gap)
 			}
 		}

@@ -29,7 +29,8 @@ func explainMiss(text []byte, old string) string {
 	var found []string
 	number := 0
 	for line := range bytes.Lines(text) {
-		if number++; number > first+len(wanted) {
+		number++
+		if number > first+len(wanted) {
 			break
 		} else if number > first {
 			found = append(found, trimEnding(string(line)))
@@ -91,7 +92,8 @@ func alignByEqualLines(text []byte, wanted []string) (first int, ok bool) {
 	const leastLength, maxRepeats = 4, 4
 	positions := map[string][]int{}
 	for i, line := range wanted {
-		if line = strings.TrimSpace(line); len(line) >= leastLength && len(positions[line]) < maxRepeats {
+		line = strings.TrimSpace(line)
+		if len(line) >= leastLength && len(positions[line]) < maxRepeats {
 			positions[line] = append(positions[line], i)
 		}
 	}
@@ -103,7 +105,8 @@ func alignByEqualLines(text []byte, wanted []string) (first int, ok bool) {
 		for _, i := range positions[string(line)] {
 			start := max(0, number-i)
 			count := &votes[start%len(votes)]
-			if *count += len(line); *count > best {
+			*count += len(line)
+			if *count > best {
 				first, best = start, *count
 			}
 		}

@@ -64,7 +64,8 @@ func parseNotebook(text []byte) (*notebook, error) {
 		if !rawjson.IsObject(cell) {
 			return nil, errNoCells
 		}
-		if n.cells = append(n.cells, cell); len(n.cells) > maxCells {
+		n.cells = append(n.cells, cell)
+		if len(n.cells) > maxCells {
 			return nil, fmt.Errorf("it has more than %d cells", maxCells)
 		}
 	}

@@ -77,7 +77,8 @@ func (f *Files) editNotebook(call *tool.Call, old *original, in notebookInput) (
 	}
 	at := -1
 	if in.CellID != "" {
-		if at, err = book.find(in.CellID); err != nil {
+		at, err = book.find(in.CellID)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -122,7 +122,8 @@ func (l *listing) attachImages(result *tool.Result, shown *page) {
 		if image.line < shown.first || image.line > shown.last() {
 			continue
 		}
-		if attached++; attached > maxNotebookImages {
+		attached++
+		if attached > maxNotebookImages {
 			result.Add(fmt.Sprintf("[For more images, continue with offset=%d.]", image.line))
 			return
 		}

@@ -54,7 +54,8 @@ func readPage(ctx context.Context, text io.Reader, skipped int, w window) (*page
 		}
 		var length int
 		var err error
-		switch line, length, err = readLine(ctx, reader, line[:0], keep, follow); {
+		line, length, err = readLine(ctx, reader, line[:0], keep, follow)
+		switch {
 		case err != nil:
 			return nil, err
 		case length == 0:
@@ -66,7 +67,8 @@ func readPage(ctx context.Context, text io.Reader, skipped int, w window) (*page
 		case p.count > 0 && len(p.numbered)+length > w.maxBytes:
 			p.more, p.capped = true, true
 		default:
-			if p.add(line, length); length > maxLine {
+			p.add(line, length)
+			if length > maxLine {
 				return p, nil
 			}
 		}

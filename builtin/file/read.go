@@ -86,7 +86,8 @@ func (f *Files) readOrLookalike(ctx context.Context, call *tool.Call, path fspat
 	if !ok {
 		return nil, notFound(call, path)
 	}
-	if result, err = f.read(ctx, call, other, in); err == nil {
+	result, err = f.read(ctx, call, other, in)
+	if err == nil {
 		result.Add(fmt.Sprintf("[The file's name has another kind of space: %+q.]", other.Given))
 	}
 	return result, err

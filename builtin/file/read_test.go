@@ -58,7 +58,8 @@ func TestReadIsBounded(t *testing.T) {
 type endless struct{ given int }
 
 func (e *endless) Read(buffer []byte) (int, error) {
-	if e.given += len(buffer); e.given > 2*maxLine {
+	e.given += len(buffer)
+	if e.given > 2*maxLine {
 		return 0, errors.New("read far more than can be shown")
 	}
 	return copy(buffer, bytes.Repeat([]byte("x"), len(buffer))), nil

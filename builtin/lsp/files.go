@@ -88,7 +88,8 @@ func (f *files) changes() (found []change) {
 		case !written && atomicfile.SameVersion(before, now):
 			continue
 		}
-		if f.known[path] = now; kind == deleted {
+		f.known[path] = now
+		if kind == deleted {
 			delete(f.known, path)
 		}
 		found = append(found, change{path, uriOf(path), kind})

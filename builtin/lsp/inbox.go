@@ -45,7 +45,8 @@ func newInbox(folders []folder, reportsStatus bool) *inbox {
 }
 
 func (in *inbox) setWorking(token string, working bool) {
-	switch token = token[:min(len(token), maxToken)]; {
+	token = token[:min(len(token), maxToken)]
+	switch {
 	case !working:
 		delete(in.working, token)
 	case len(in.working) < maxWorking:

@@ -72,7 +72,8 @@ func (q *query) declaredAnywhere(ctx context.Context, wanted []string) ([]place,
 		return declared, err
 	}
 	// Some servers do not say whose member a symbol is, so find the owner and look in its outline.
-	if symbols, err = q.workspaceSymbols(ctx, wanted[len(wanted)-2]); err != nil {
+	symbols, err = q.workspaceSymbols(ctx, wanted[len(wanted)-2])
+	if err != nil {
 		return nil, err
 	}
 	var declared []place

@@ -34,7 +34,8 @@ func startProcess(profile *confine.Profile, command sandbox.Command) (*process, 
 	if err == nil {
 		_, err = p.launcher.Start(profile, command)
 	}
-	if p.pipes.CloseTheirs(); err != nil {
+	p.pipes.CloseTheirs()
+	if err != nil {
 		p.kill()
 		return nil, err
 	}

@@ -112,7 +112,8 @@ func (s *stream) readHeader() (length uint64, err error) {
 		case name == "" && length > 0:
 			return length, nil
 		case strings.EqualFold(name, "Content-Length"):
-			if length, err = strconv.ParseUint(strings.TrimSpace(value), 10, 64); err != nil || length > maxMessage {
+			length, err = strconv.ParseUint(strings.TrimSpace(value), 10, 64)
+			if err != nil || length > maxMessage {
 				return 0, s.fail(fmt.Errorf("it sent a message of %.30q bytes, where the limit is %d MB", strings.TrimSpace(value), maxMessage>>20))
 			}
 		}

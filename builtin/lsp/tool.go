@@ -74,7 +74,8 @@ func (l *LSP) run(ctx context.Context, call *tool.Call, path fspath.Path, in inp
 			return err
 		}
 		q := &query{server: s, document: d, view: newView(call, s.definition), in: in}
-		if lines, err = q.answer(ctx); len(lines) == 0 {
+		lines, err = q.answer(ctx)
+		if len(lines) == 0 {
 			lines = []string{in.Operation + " found nothing."}
 		}
 		if !loaded {

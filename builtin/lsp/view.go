@@ -95,7 +95,8 @@ func (v *view) list(places []place) (lines []string) {
 	})
 	places = slices.Compact(places)
 	shown := slices.DeleteFunc(places, func(p place) bool { return v.file(p.URI).hidden })
-	if lines = render(shown, v.place); len(shown) < len(places) {
+	lines = render(shown, v.place)
+	if len(shown) < len(places) {
 		lines = append(lines, "[Results in files that the rules hide are left out.]")
 	}
 	return lines

@@ -112,7 +112,8 @@ func (p *planner) exit(_ context.Context, call *tool.Call, in exitInput) (*tool.
 			s.mu.Lock()
 			defer s.mu.Unlock()
 			s.approved++
-			if c.SetMode(s.before); p.Mode(c) == tool.ModePlan {
+			c.SetMode(s.before)
+			if p.Mode(c) == tool.ModePlan {
 				c.SetMode(tool.ModeDefault) // the settings themselves start in plan mode
 			}
 			result := tool.Textf("The user approved the plan; carry it out. The mode is now %s.", p.Mode(c))

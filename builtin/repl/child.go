@@ -70,7 +70,8 @@ func newSession(c *tool.Conversation) *session {
 	c.OnEnd(func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if s.ended = true; s.child != nil {
+		s.ended = true
+		if s.child != nil {
 			s.child.launcher.Close()
 		}
 	})
@@ -85,7 +86,8 @@ func (s *session) engine(profile *confine.Profile) (_ *child, run int, err error
 		return nil, 0, errors.New("the conversation has ended")
 	}
 	if s.child == nil || s.child.dead.Load() {
-		if s.child, err = startChild(profile); err != nil {
+		s.child, err = startChild(profile)
+		if err != nil {
 			return nil, 0, fmt.Errorf("starting the JavaScript engine: %w", err)
 		}
 	}
@@ -149,7 +151,8 @@ func (c *child) exchange(ctx context.Context, r request) (answer reply, err erro
 	limited, cancel := context.WithTimeout(ctx, r.Budget+killGrace)
 	defer cancel()
 	spare := context.AfterFunc(limited, c.launcher.Close)
-	if err = c.requests.Encode(r); err == nil {
+	err = c.requests.Encode(r)
+	if err == nil {
 		err = c.replies.Decode(&answer)
 	}
 	if spare() && err == nil {

@@ -85,7 +85,8 @@ func (e *engine) request(name, input string) int {
 	e.lastCall++
 	call := innerCall{e.lastCall, name, input}
 	e.calls = append(e.calls, call)
-	if e.inputs += call.size(); e.inputs > maxInputs {
+	e.inputs += call.size()
+	if e.inputs > maxInputs {
 		e.vm.Interrupt(tooMuchInput)
 	} else if len(e.calls) > maxCalls {
 		e.vm.Interrupt(errTooManyCalls.Error())
@@ -102,7 +103,8 @@ func (e *engine) print(line string) {
 
 func (e *engine) finish(run int, failed bool, text string) {
 	if len(text) > maxOutput {
-		if text, _ = termtext.Clip(text, maxOutput); failed {
+		text, _ = termtext.Clip(text, maxOutput)
+		if failed {
 			text += "\n[Cut at 1 MB. Catch the error to keep all of it.]"
 		} else {
 			text += "\n[Cut at 1 MB. The whole value is in the variable _.]"
@@ -174,7 +176,8 @@ func (e *engine) watch(budget time.Duration) (stop func()) {
 // checkMemory ends the process, since what takes the memory may well be held by a variable.
 func checkMemory() {
 	heap := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
-	if metrics.Read(heap); heap[0].Value.Uint64() > maxMemory {
+	metrics.Read(heap)
+	if heap[0].Value.Uint64() > maxMemory {
 		os.Exit(exitOutOfMemory)
 	}
 }

@@ -111,7 +111,8 @@ func (r *run) drive(ctx context.Context, code string) error {
 		case <-ctx.Done():
 			return errCancelled
 		case done := <-results:
-			if next = r.settle(done); r.stop {
+			next = r.settle(done)
+			if r.stop {
 				return fmt.Errorf("a hook ended the run: %s", next.Text)
 			}
 		}
@@ -134,7 +135,8 @@ func (r *run) turn(ctx context.Context, next request) error {
 		r.held += call.size()
 	}
 	r.queue, r.outcome = append(r.queue, answer.Calls...), cmp.Or(r.outcome, answer.Outcome)
-	if r.output.WriteString(answer.Output); r.output.Len() > maxOutput {
+	r.output.WriteString(answer.Output)
+	if r.output.Len() > maxOutput {
 		return errors.New("the code was stopped, since it printed over 1 MB; keep data in a variable and print parts of it")
 	}
 	if answer.Stopped != "" {
@@ -154,7 +156,8 @@ func (r *run) settle(done finished) request {
 	}
 	r.held -= done.size()
 	next := request{Call: done.ID, Text: strings.Join(texts, "\n"), Failed: done.result.IsError}
-	if r.running, r.stop = r.running-1, done.result.Stop; next.Failed {
+	r.running, r.stop = r.running-1, done.result.Stop
+	if next.Failed {
 		r.failed++
 		r.firstFailure = cmp.Or(r.firstFailure, termtext.Line(done.Tool+": "+next.Text, 300))
 	}

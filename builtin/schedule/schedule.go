@@ -152,7 +152,8 @@ func (s *Scheduler) reserve(job job, most int) bool {
 func (s *Scheduler) release(job job) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.running[job.id]--; s.running[job.id] == 0 {
+	s.running[job.id]--
+	if s.running[job.id] == 0 {
 		delete(s.running, job.id)
 	}
 	s.runs.Done()
@@ -178,7 +179,8 @@ func (s *Scheduler) start(ctx context.Context, job job, work Work) (id string, e
 		}
 		if err != nil {
 			_, _ = io.WriteString(log, "The run did not finish: "+err.Error())
-			if status = "failed"; s.lifetime.Err() != nil {
+			status = "failed"
+			if s.lifetime.Err() != nil {
 				status = interrupted
 			}
 		}

@@ -67,7 +67,8 @@ func (m *machine) fire(after time.Duration, want int64, processes ...*Scheduler)
 			s.runs.Wait()
 		})
 	}
-	if looking.Wait(); m.runs.Load() != want {
+	looking.Wait()
+	if m.runs.Load() != want {
 		m.t.Fatalf("after %v there were %d runs, not %d", after, m.runs.Load(), want)
 	}
 }

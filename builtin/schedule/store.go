@@ -156,7 +156,8 @@ type runLog struct {
 func (l *runLog) Write(p []byte) (int, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.text = append(l.text, p...); len(l.text) > maxLogBytes {
+	l.text = append(l.text, p...)
+	if len(l.text) > maxLogBytes {
 		l.text, l.cut = l.text[len(l.text)-maxLogBytes:], true
 	}
 	return len(p), nil

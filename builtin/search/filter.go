@@ -29,11 +29,13 @@ func newFilter(globs, typeName, root string) (*filter, error) {
 	for _, glob := range slices.Backward(splitGlobs(globs, filepath.ToSlash(root))) {
 		var rule globRule
 		glob, rule.negated = strings.CutPrefix(glob, "!")
-		if glob, rule.dirOnly = strings.CutSuffix(glob, "/"); rule.dirOnly && !rule.negated {
+		glob, rule.dirOnly = strings.CutSuffix(glob, "/")
+		if rule.dirOnly && !rule.negated {
 			glob, rule.dirOnly = glob+"/**", false
 		}
 		var err error
-		if rule.patterns, err = wildcard.Compile(glob); err != nil {
+		rule.patterns, err = wildcard.Compile(glob)
+		if err != nil {
 			return nil, err
 		}
 		f.globs, f.selective = append(f.globs, rule), f.selective || !rule.negated
@@ -58,7 +60,8 @@ func newFilter(globs, typeName, root string) (*filter, error) {
 func splitGlobs(text, root string) []string {
 	var globs []string
 	for {
-		if text = strings.TrimLeft(text, ", \t\n"); text == "" {
+		text = strings.TrimLeft(text, ", \t\n")
+		if text == "" {
 			return globs
 		}
 		if strings.HasPrefix(text, root+"/") {

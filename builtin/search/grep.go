@@ -99,7 +99,8 @@ func newQuery(in grepInput, root fspath.Path) (q *query, err error) {
 	if q.before > maxBefore {
 		return nil, fmt.Errorf("at most %d lines can be shown before a match; Read shows a whole file", maxBefore)
 	}
-	if q.pattern, err = pattern.Compile(in.Pattern, pattern.Options{IgnoreCase: in.IgnoreCase, Multiline: in.Multiline}); err != nil {
+	q.pattern, err = pattern.Compile(in.Pattern, pattern.Options{IgnoreCase: in.IgnoreCase, Multiline: in.Multiline})
+	if err != nil {
 		return nil, err
 	}
 	q.filter, err = newFilter(in.Glob, in.Type, root.Given)
@@ -260,7 +261,8 @@ func (g *grepping) searchAll(batches iter.Seq[[]target]) []*output {
 	take := func(done *output) ([]target, *output) {
 		mu.Lock()
 		defer mu.Unlock()
-		if lines, size = lines+done.lines, size+len(done.text); g.enough(lines, size) || g.ctx.Err() != nil {
+		lines, size = lines+done.lines, size+len(done.text)
+		if g.enough(lines, size) || g.ctx.Err() != nil {
 			return nil, nil
 		}
 		batch, _ := next()
@@ -285,7 +287,8 @@ func (g *grepping) searchAll(batches iter.Seq[[]target]) []*output {
 		}
 	}
 	work()
-	if workers.Wait(); crash.Load() != nil {
+	workers.Wait()
+	if crash.Load() != nil {
 		panic(*crash.Load())
 	}
 	return outputs

@@ -45,13 +45,16 @@ func (g *grepping) page(outputs []*output) (p page) {
 			if first && g.hasContext() && string(line) == separator {
 				continue
 			}
-			if p.more = g.limit > 0 && p.lines == g.limit; p.more {
+			p.more = g.limit > 0 && p.lines == g.limit
+			if p.more {
 				break
 			}
-			if p.overflow = size > maxOutput; p.overflow {
+			p.overflow = size > maxOutput
+			if p.overflow {
 				break
 			}
-			if p.seen++; p.seen > g.offset {
+			p.seen++
+			if p.seen > g.offset {
 				text.Write(line)
 				p.lines++
 			}

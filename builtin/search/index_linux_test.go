@@ -138,7 +138,8 @@ func (s session) addNoise() (summarized bool) {
 
 func TestFilesPastTheMemoryCapAreScanned(t *testing.T) {
 	s := start(t, 1, nil)
-	if s.search.indexes.MinFiles = 1; s.addNoise() {
+	s.search.indexes.MinFiles = 1
+	if s.addNoise() {
 		t.Error("all of it fitted")
 	}
 }

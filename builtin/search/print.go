@@ -89,7 +89,8 @@ func (p *printer) matchingLine(window []byte, start, end int) {
 				p.write(window, start, ':', line, from)
 				break
 			}
-			if p.write(window, start, ':', line[from:to], 0); p.full() {
+			p.write(window, start, ':', line[from:to], 0)
+			if p.full() {
 				break
 			}
 		}
@@ -101,7 +102,8 @@ func (p *printer) matchingLine(window []byte, start, end int) {
 func (p *printer) matchingSpan(text []byte, start, end int) {
 	at := start
 	if !p.onlyMatches {
-		if at = p.printed; start >= p.printed {
+		at = p.printed
+		if start >= p.printed {
 			at += bytes.LastIndexByte(text[p.printed:start], '\n') + 1
 		}
 	}

@@ -59,7 +59,8 @@ func (s *scanner) searchFile(next target) error {
 	if next.summary != nil && next.summary.Stamp == file.Stamp && !s.pattern.SpansLines && !s.hasContext() {
 		return s.searchBlocks(file, next.summary.Blocks)
 	}
-	if s.text.Reset(file); s.pattern.SpansLines {
+	s.text.Reset(file)
+	if s.pattern.SpansLines {
 		return s.searchWhole(file)
 	}
 	return s.searchLines(0)
@@ -97,7 +98,8 @@ func (s *scanner) searchLines(skipped int) error {
 			if !ok {
 				break
 			}
-			if from = end; !s.found(func() { s.printer.matchingLine(window, start, end) }) {
+			from = end
+			if !s.found(func() { s.printer.matchingLine(window, start, end) }) {
 				return errDone
 			}
 		}

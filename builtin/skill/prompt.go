@@ -109,7 +109,8 @@ func (s *skill) joinArguments(arguments []byte) string {
 	given := 0
 	for _, name := range s.Arguments {
 		value := rawjson.Text(arguments, name)
-		if words = append(words, quoteWord(value)); value != "" {
+		words = append(words, quoteWord(value))
+		if value != "" {
 			given = len(words)
 		}
 	}

@@ -150,7 +150,8 @@ func TestTrustIsForEachEntry(t *testing.T) {
 		t.Errorf("grants: %v", grants)
 	}
 	b.WriteFile("home/commands/fails.md", "---\nallowed-tools: Write\n---\n!`exit 1`")
-	if b.want(b.use("fails", ""), "not loaded"); b.allowed != nil {
+	b.want(b.use("fails", ""), "not loaded")
+	if b.allowed != nil {
 		t.Errorf("a skill that was not loaded allows %v", b.allowed)
 	}
 	b.config.DisableSkillShellExecution = true

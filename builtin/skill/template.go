@@ -30,7 +30,8 @@ type part struct{ text, command string }
 func (s *skill) parts() (parts []part) {
 	done := 0
 	for _, match := range inlineCommand().FindAllStringSubmatchIndex(s.body, -1) {
-		if match = match[2:]; match[0] < 0 {
+		match = match[2:]
+		if match[0] < 0 {
 			match = match[4:]
 		}
 		parts = append(parts, part{s.body[done:match[0]], strings.TrimSpace(s.body[match[2]:match[3]])})

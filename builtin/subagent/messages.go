@@ -48,7 +48,8 @@ func (a *Agents) send(call *tool.Call, to *member, text string) (*tool.Result, e
 	}
 	result := tool.Textf("Sent to %s.", to.name)
 	if woken {
-		if result, err = a.launch(call, to, ""); err != nil {
+		result, err = a.launch(call, to, "")
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -66,7 +67,8 @@ func (t *team) post(call *tool.Call, to *member, text string) (woken bool, err e
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	from := t.of(call.Conversation)
-	switch woken = to != t.lead && to.reportsTo == nil; {
+	woken = to != t.lead && to.reportsTo == nil
+	switch {
 	case from == to:
 		return false, errors.New("that is your own name")
 	case len(to.inbox) >= maxUnread:

@@ -90,7 +90,8 @@ func (a *Agents) launch(call *tool.Call, m *member, prompt string) (*tool.Result
 func (a *Agents) work(ctx context.Context, m *member, job Job) (report Report, err error) {
 	call := job.Caller
 	if m.kind.Isolated && m.tree == nil {
-		if m.tree, err = a.Worktrees.Create(ctx, call, ""); err != nil {
+		m.tree, err = a.Worktrees.Create(ctx, call, "")
+		if err != nil {
 			return Report{Text: "The agent did not start: " + err.Error()}, err
 		}
 	}

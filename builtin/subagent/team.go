@@ -115,7 +115,8 @@ func (t *team) retire(m *member, report string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	to := m.reportsTo
-	if m.reportsTo = nil; to.reportsTo == nil {
+	m.reportsTo = nil
+	if to.reportsTo == nil {
 		to = t.lead
 	}
 	if len(m.inbox) > 0 {

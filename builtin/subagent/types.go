@@ -116,7 +116,8 @@ func LoadTypes(fence fspath.Boundary, dirs ...string) []Type {
 			if !ok {
 				continue
 			}
-			if room -= len(kind.Role); room < 0 {
+			room -= len(kind.Role)
+			if room < 0 {
 				kind = Type{Name: kind.Name, Problem: fmt.Errorf("the agent files hold more than %d MB together; remove some", maxRolesBytes>>20)}
 			}
 			if i, taken := places[strings.ToLower(kind.Name)]; taken {

@@ -214,7 +214,8 @@ func mergeMetadata(old, changes json.RawMessage) json.RawMessage {
 			return object // too much to be worth decoding, and refused later
 		}
 		for key, value := range rawjson.Members(object) {
-			if merged[string(key)] = value; string(value) == "null" {
+			merged[string(key)] = value
+			if string(value) == "null" {
 				delete(merged, string(key))
 			}
 		}

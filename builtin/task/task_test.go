@@ -134,7 +134,8 @@ func TestRacesHaveOneWinner(t *testing.T) {
 					}
 				})
 			}
-			if racing.Wait(); wins.Load() != 1 {
+			racing.Wait()
+			if wins.Load() != 1 {
 				t.Errorf("%d won", wins.Load())
 			}
 		})

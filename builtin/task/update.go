@@ -76,7 +76,8 @@ func (in *updateInput) update(ctx context.Context, l list, conversation string) 
 	if _, err := l.lock(ctx, 0); err != nil {
 		return nil, response, err
 	}
-	if task, err = l.find(ctx, in.TaskID); err != nil {
+	task, err = l.find(ctx, in.TaskID)
+	if err != nil {
 		return nil, response, err
 	}
 	before := task.Status
@@ -99,7 +100,8 @@ func (in *updateInput) update(ctx context.Context, l list, conversation string) 
 	if err := l.save(ctx, task); err != nil {
 		return nil, response, err
 	}
-	if task, err = l.get(ctx, in.TaskID); err == nil {
+	task, err = l.get(ctx, in.TaskID)
+	if err == nil {
 		response.OpenBlockers = task.BlockedBy
 	}
 	return task, response, err

@@ -105,7 +105,8 @@ func quoteCommands(query string) string {
 	for i, word := range words {
 		if strings.IndexByte("!:<", word[0]) >= 0 {
 			// Within a phrase, this ends it and begins another.
-			if words[i] = `"` + word + `"`; quoted {
+			words[i] = `"` + word + `"`
+			if quoted {
 				words[i] = `""` + word
 			}
 		}

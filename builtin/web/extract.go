@@ -143,7 +143,8 @@ func tidy(n *html.Node, links *links, indent int) {
 		case "noscript":
 			n.Data = "div"
 		case "ul", "ol", "blockquote":
-			if indent++; indent > maxIndent {
+			indent++
+			if indent > maxIndent {
 				n.Data = "div"
 			}
 		case "a":
@@ -193,7 +194,8 @@ type links struct {
 }
 
 func (l *links) absolute(reference string) string {
-	if reference = strings.TrimSpace(reference); reference == "" || reference[0] == '#' || l.left <= 0 {
+	reference = strings.TrimSpace(reference)
+	if reference == "" || reference[0] == '#' || l.left <= 0 {
 		return ""
 	}
 	l.left -= len(reference)

@@ -121,7 +121,8 @@ func TestMediaAndFailures(t *testing.T) {
 	expect(t, s.fetch(s.url), true, "binary data (application/zip)")
 	s = newSite(t, func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "slow down", http.StatusTooManyRequests) })
 	expect(t, s.fetch(s.url), true, "HTTP 429", "slow down")
-	if s.fetch(s.url); s.requests.Load() != 2 {
+	s.fetch(s.url)
+	if s.requests.Load() != 2 {
 		t.Error("an error was cached")
 	}
 }
@@ -381,7 +382,8 @@ func TestCacheIsForEachAccount(t *testing.T) {
 	s.fetch(s.url)
 	s.fetch(s.url + "#part")
 	s.Template.Conversation = tool.NewConversation(&tool.Account{Name: "other"})
-	if s.fetch(s.url); s.requests.Load() != 2 {
+	s.fetch(s.url)
+	if s.requests.Load() != 2 {
 		t.Errorf("%d requests", s.requests.Load())
 	}
 }

@@ -114,7 +114,8 @@ func isBlock(n *html.Node) bool {
 func squeeze(_ converter.Context, markdown []byte) []byte {
 	squeezed := make([]byte, 0, len(markdown))
 	for line := range bytes.Lines(markdown) {
-		if line = bytes.TrimRight(line, " \n"); len(line) > 0 || !bytes.HasSuffix(squeezed, []byte("\n\n")) {
+		line = bytes.TrimRight(line, " \n")
+		if len(line) > 0 || !bytes.HasSuffix(squeezed, []byte("\n\n")) {
 			squeezed = append(append(squeezed, line...), '\n')
 		}
 	}

@@ -66,7 +66,8 @@ func (w *Web) read(ctx context.Context, p *page, response *http.Response) error 
 	}
 	contentType := cmp.Or(response.Header.Get("Content-Type"), strings.Split(http.DetectContentType(body.Bytes()), ";")[0])
 	limit := maxText
-	if p.kind = media.Sniff(body.Bytes()); p.kind != media.Other {
+	p.kind = media.Sniff(body.Bytes())
+	if p.kind != media.Other {
 		limit = maxMedia
 	} else if !isHTML(contentType) && strings.ContainsRune(decode(body.Bytes(), contentType), 0) {
 		return fmt.Errorf("HTTP %d with binary data (%.80s); download it with Bash", p.status, contentType)
@@ -91,10 +92,12 @@ func (w *Web) read(ctx context.Context, p *page, response *http.Response) error 
 	case more:
 		p.cut = fmt.Sprintf("%d MB", maxText>>20)
 	}
-	if p.text = decode(body.Bytes()[:p.size], contentType); !isHTML(contentType) {
+	p.text = decode(body.Bytes()[:p.size], contentType)
+	if !isHTML(contentType) {
 		return nil
 	}
-	if p.text, more, err = w.convert(ctx, p.text, response.Request.URL); more {
+	p.text, more, err = w.convert(ctx, p.text, response.Request.URL)
+	if more {
 		p.cut = fmt.Sprintf("%d tags, texts and lines", maxPieces)
 	}
 	return err

@@ -27,7 +27,8 @@ func TestBrave(t *testing.T) {
 	var query string
 	limited := true
 	s := newEngine(t, "BRAVE_API_KEY", func(w http.ResponseWriter, r *http.Request) {
-		if query = r.FormValue("q"); limited || r.Header.Get("X-Subscription-Token") != "key" {
+		query = r.FormValue("q")
+		if limited || r.Header.Get("X-Subscription-Token") != "key" {
 			limited = false
 			w.Header().Set("Retry-After", "0")
 			w.WriteHeader(http.StatusTooManyRequests)

@@ -69,7 +69,8 @@ func cellText(ctx converter.Context, cell *html.Node) string {
 	ctx.RenderChildNodes(ctx, &rendered, cell)
 	var lines []string
 	for line := range strings.Lines(rendered.String()) {
-		if line = strings.TrimSpace(line); line != "" {
+		line = strings.TrimSpace(line)
+		if line != "" {
 			lines = append(lines, strings.ReplaceAll(line, "|", `\|`))
 		}
 	}

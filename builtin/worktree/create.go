@@ -55,7 +55,8 @@ func (w *Worktrees) Create(ctx context.Context, call *tool.Call, name string) (*
 	}
 	path := filepath.Join(workspace, folder, name)
 	tree := &Worktree{Path: path, Branch: branchPrefix + name}
-	if tree.base, tree.start, err = chooseBase(ctx, git, w.options.BaseRef(call.Conversation.Account)); err != nil {
+	tree.base, tree.start, err = chooseBase(ctx, git, w.options.BaseRef(call.Conversation.Account))
+	if err != nil {
 		return nil, err
 	}
 	if err := makeRoom(workspace, path); err != nil {
@@ -154,7 +155,8 @@ func (w *Worktrees) find(ctx context.Context, call *tool.Call, path string) (*Wo
 	var known []string
 	for entry := range strings.SplitSeq(strings.TrimRight(listing, "\x00"), "\x00\x00") {
 		top, details, _ := strings.Cut(strings.TrimPrefix(entry, "worktree "), "\x00")
-		if top = filepath.Clean(top); top == path && isDir(top) {
+		top = filepath.Clean(top)
+		if top == path && isDir(top) {
 			_, branch, _ := strings.Cut(details, "\x00branch refs/heads/")
 			branch, _, _ = strings.Cut(branch, "\x00")
 			return &Worktree{Path: top, Root: counterpart(top, prefix), Branch: branch}, nil

@@ -43,7 +43,8 @@ func maskedEdits(ctx context.Context, git git) (lines []string, err error) {
 		}
 		for _, name := range names {
 			var hash string
-			if hash, hashes, _ = strings.Cut(hashes, "\n"); hash != staged[name] {
+			hash, hashes, _ = strings.Cut(hashes, "\n")
+			if hash != staged[name] {
 				lines = append(lines, "M "+name)
 			}
 		}

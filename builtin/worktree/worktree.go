@@ -165,12 +165,14 @@ func (w *Worktrees) exit(ctx context.Context, call *tool.Call, in exitInput) (*t
 	text := "Kept " + tree.Path
 	if in.Action == "remove" {
 		var err error
-		if lost, err = w.Remove(ctx, call, tree, in.Discard); errors.Is(err, ErrHoldsWork) {
+		lost, err = w.Remove(ctx, call, tree, in.Discard)
+		if errors.Is(err, ErrHoldsWork) {
 			return nil, fmt.Errorf("%w. Commit and merge the work, move out or delete ignored files, leave with action keep, or ask the user before you set discard_changes", err)
 		} else if err != nil {
 			return nil, err
 		}
-		if text = "Removed " + tree.Path; lost.exists() {
+		text = "Removed " + tree.Path
+		if lost.exists() {
 			text += ", discarding " + lost.String()
 		}
 		if len(lost.Built) > 0 {

@@ -59,7 +59,8 @@ func sized(call func([]byte) (int, error)) ([]byte, error) {
 		return nil, err
 	}
 	buffer := make([]byte, size)
-	if size, err = call(buffer); err != nil {
+	size, err = call(buffer)
+	if err != nil {
 		return nil, err
 	}
 	return buffer[:size], nil

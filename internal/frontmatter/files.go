@@ -16,7 +16,8 @@ const (
 func Files(dir string) (names []string) {
 	seen := 0
 	_ = fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
-		switch seen++; {
+		seen++
+		switch {
 		case seen > maxEntries:
 			return fs.SkipAll
 		case err != nil:

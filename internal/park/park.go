@@ -158,7 +158,8 @@ func (l *Lot[S, A]) remove(owner string, matches func(*place[S, A]) bool) *Job[S
 	}
 	spot := places[i]
 	spot.expiry.Stop()
-	if l.parked[owner] = slices.Delete(places, i, i+1); len(places) == 1 {
+	l.parked[owner] = slices.Delete(places, i, i+1)
+	if len(places) == 1 {
 		delete(l.parked, owner)
 	}
 	return spot.job

@@ -48,11 +48,13 @@ func TestJobsPastTheLimitsAreCancelled(t *testing.T) {
 		for i := range MaxPerOwner + 1 {
 			lot.Put("ana", strconv.Itoa(i), paused(t.Context(), &cancelled))
 		}
-		if synctest.Wait(); cancelled.Load() != 1 || lot.Take("ana", "0") != nil {
+		synctest.Wait()
+		if cancelled.Load() != 1 || lot.Take("ana", "0") != nil {
 			t.Errorf("%d jobs were cancelled, want the oldest alone", cancelled.Load())
 		}
 		time.Sleep(Expiry)
-		if synctest.Wait(); cancelled.Load() != MaxPerOwner+1 || lot.Holds("ana") {
+		synctest.Wait()
+		if cancelled.Load() != MaxPerOwner+1 || lot.Holds("ana") {
 			t.Errorf("%d jobs were cancelled, want all", cancelled.Load())
 		}
 	})

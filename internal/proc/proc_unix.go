@@ -58,7 +58,8 @@ func (t tree) terminate(grace time.Duration) {
 	asked, groups := map[int]member{}, map[int]bool{}
 	for _, m := range members {
 		// A signal to a group also reaches a child that is being forked.
-		if asked[m.pid] = m; !groups[m.group] && m.group > 1 {
+		asked[m.pid] = m
+		if !groups[m.group] && m.group > 1 {
 			groups[m.group] = true
 			ask(-m.group)
 		}

@@ -98,7 +98,8 @@ func (r *reaperLink) send(pid int) bool {
 func (r *reaperLink) start() (err error) {
 	cmd := Helper(reaperName)
 	detach(cmd)
-	if r.pipe, err = cmd.StdinPipe(); err != nil {
+	r.pipe, err = cmd.StdinPipe()
+	if err != nil {
 		return err
 	}
 	if err := cmd.Start(); err != nil {

@@ -17,7 +17,8 @@ type Tail struct {
 func (t *Tail) Write(data []byte) (int, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.text = append(t.text, data...); len(t.text) > 2*TailBytes {
+	t.text = append(t.text, data...)
+	if len(t.text) > 2*TailBytes {
 		t.text = slices.Delete(t.text, 0, len(t.text)-TailBytes)
 	}
 	return len(data), nil

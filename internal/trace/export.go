@@ -61,7 +61,8 @@ func (e *Exporter) schedule(delay time.Duration) {
 		}
 		e.mu.Lock()
 		defer e.mu.Unlock()
-		if e.scheduled = false; len(e.waiting) > 0 {
+		e.scheduled = false
+		if len(e.waiting) > 0 {
 			e.schedule(next)
 		}
 	})
@@ -83,7 +84,8 @@ func (e *Exporter) flush() (again bool) {
 	if err != nil && !e.failing {
 		e.log.Warn("spans do not reach the collector", "error", err)
 	}
-	if e.failing = err != nil; !again {
+	e.failing = err != nil
+	if !again {
 		e.mu.Lock()
 		defer e.mu.Unlock()
 		e.waiting = append([]wireSpan(nil), e.waiting[len(spans):]...)

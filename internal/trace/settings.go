@@ -47,7 +47,8 @@ func pairs(list string) map[string]string {
 	for pair := range strings.SplitSeq(list, ",") {
 		name, encoded, _ := strings.Cut(pair, "=")
 		value, err := url.PathUnescape(strings.TrimSpace(encoded))
-		if name = strings.TrimSpace(name); err == nil && name != "" && value != "" {
+		name = strings.TrimSpace(name)
+		if err == nil && name != "" && value != "" {
 			values[name] = value
 		}
 	}

@@ -117,7 +117,8 @@ func (w *Watcher) Drain(visit func(Entry)) (trusted bool) {
 	}
 	seen := map[event]bool{}
 	for _, e := range events {
-		if e.relinked = false; !seen[e] {
+		e.relinked = false
+		if !seen[e] {
 			seen[e] = true
 			w.revisit(e, visit)
 		}
@@ -161,7 +162,8 @@ func (w *Watcher) found(parent *folder, name string, entry Entry, visit func(Ent
 
 // enter watches a folder and then lists it, so that no new entry falls between the two.
 func (w *Watcher) enter(f *folder, visit func(Entry)) (watched bool) {
-	if f.id, watched = w.watch(f.path); watched {
+	f.id, watched = w.watch(f.path)
+	if watched {
 		if w.folders[f.id] != nil {
 			w.Close() // one folder under two names: its events would reach only one
 		}

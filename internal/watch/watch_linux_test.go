@@ -112,7 +112,8 @@ func TestWatchFileSeesAWriteByAnotherLink(t *testing.T) {
 	if !w.WatchFile(root, "second") {
 		t.Error("the watch that fired did not go back to the quota")
 	}
-	if w.Scan(nil); !w.WatchFile(root, "inside") {
+	w.Scan(nil)
+	if !w.WatchFile(root, "inside") {
 		t.Error("a scan did not give its watches back")
 	}
 }
@@ -121,7 +122,8 @@ func TestRunningOutOfWatchesLeavesSomeToOthers(t *testing.T) {
 	root, w := watching(t, Options{Files: NewQuota(100)})
 	watchAll := func() (watched int) {
 		for _, name := range []string{"a", "b", "c", "d"} {
-			if tooltest.WriteFile(t, root+"/"+name, ""); w.WatchFile(root, name) {
+			tooltest.WriteFile(t, root+"/"+name, "")
+			if w.WatchFile(root, name) {
 				watched++
 			}
 		}
@@ -129,7 +131,8 @@ func TestRunningOutOfWatchesLeavesSomeToOthers(t *testing.T) {
 	}
 	w.Scan(nil)
 	before := watchAll()
-	if w.yieldIfExhausted(unix.ENOSPC); w.Drain(func(Entry) {}) {
+	w.yieldIfExhausted(unix.ENOSPC)
+	if w.Drain(func(Entry) {}) {
 		t.Error("the drain was trusted")
 	}
 	w.Scan(nil)

@@ -99,7 +99,8 @@ func Analyze(script string, dir string, env tool.Env) []effect.Effect {
 
 // spend counts text that the analysis makes, and ends the analysis when there is too much.
 func (a *analyzer) spend(bytes int) {
-	if a.spent += bytes; a.spent > maxExpanded {
+	a.spent += bytes
+	if a.spent > maxExpanded {
 		a.steps = maxSteps + 1
 	}
 }
@@ -121,7 +122,8 @@ func (a *analyzer) script(text string) (failed state) {
 		return a.state
 	}
 	a.spend(len(text))
-	if a.steps++; a.steps > maxSteps {
+	a.steps++
+	if a.steps > maxSteps {
 		return a.state
 	}
 	text = a.settle(text)
@@ -142,7 +144,8 @@ func (a *analyzer) script(text string) (failed state) {
 func completeStatements(text string) (stmts []*syntax.Stmt) {
 	broken := false
 	for stmt, err := range syntax.NewParser().StmtsSeq(strings.NewReader(text)) {
-		if broken = broken || err != nil; !broken {
+		broken = broken || err != nil
+		if !broken {
 			stmts = append(stmts, stmt)
 		}
 	}
@@ -180,7 +183,8 @@ func (a *analyzer) stmt(stmt *syntax.Stmt) (failed state) {
 	if a.depth > maxDepth {
 		a.steps = maxSteps
 	}
-	if a.steps++; a.steps > maxSteps || stmt == nil {
+	a.steps++
+	if a.steps > maxSteps || stmt == nil {
 		return a.state
 	}
 	outer, before := a.surroundings, a.state
@@ -201,7 +205,8 @@ func (a *analyzer) stmt(stmt *syntax.Stmt) (failed state) {
 			firstCommand = slices.Index(a.commands, own)
 		}
 		for _, c := range a.commands[firstCommand:] {
-			if a.spend(32 * len(redirects)); a.steps <= maxSteps {
+			a.spend(32 * len(redirects))
+			if a.steps <= maxSteps {
 				c.Redirects = append(c.Redirects, redirects...)
 			}
 		}

@@ -119,7 +119,8 @@ func againstBash(t *testing.T, next func(*rand.Rand) string) {
 		_, _ = cmd.CombinedOutput() // a generated script may well fail
 		log, _ := os.ReadFile(top + "/log")
 		for ran := range strings.FieldsFuncSeq(string(log), func(c rune) bool { return c == '\x1e' }) {
-			if runs++; !slices.ContainsFunc(effects, func(e effect.Effect) bool { return e.Kind == effect.Run && foresees(e.Command.Argv, ran) }) {
+			runs++
+			if !slices.ContainsFunc(effects, func(e effect.Effect) bool { return e.Kind == effect.Run && foresees(e.Command.Argv, ran) }) {
 				t.Errorf("bash ran %q, which was not seen in %q", strings.Split(ran, "\x1f"), script)
 			}
 		}

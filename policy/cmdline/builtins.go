@@ -119,7 +119,8 @@ func (a *analyzer) trap(c *effect.Command, operands []string) {
 		a.blind, a.dirs = true, []string{effect.Gap}
 		a.script(operands[0])
 	})
-	if a.blind = blind; slices.ContainsFunc(operands[1:], func(signal string) bool { return !listed("EXIT 0 INT TERM HUP", signal) }) {
+	a.blind = blind
+	if slices.ContainsFunc(operands[1:], func(signal string) bool { return !listed("EXIT 0 INT TERM HUP", signal) }) {
 		a.blind, a.dirs = true, []string{effect.Gap}
 	}
 }

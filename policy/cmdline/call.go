@@ -94,7 +94,8 @@ func (a *analyzer) hides(c *effect.Command, why string) {
 // run analyses a command that is no function, and returns the state if it fails.
 func (a *analyzer) run(c *effect.Command) (failed state) {
 	a.spend(8 * len(c.Argv))
-	if a.steps++; a.steps > maxSteps {
+	a.steps++
+	if a.steps > maxSteps {
 		a.record(c)
 		return a.state
 	}
@@ -116,7 +117,8 @@ func (a *analyzer) run(c *effect.Command) (failed state) {
 	if asksVersion {
 		c.Role = effect.Harmless
 	}
-	if a.record(c); asksVersion && c.Env == nil {
+	a.record(c)
+	if asksVersion && c.Env == nil {
 		return a.state
 	}
 	for _, pair := range c.Env {

@@ -160,7 +160,8 @@ func (a *analyzer) loop(pass func()) {
 		before, blind, acted, links := a.state, a.blind, a.acted, len(a.links) > 0
 		a.effects, a.commands = a.effects[:effects], slices.Clip(a.commands[:commands])
 		a.jumps(pass)
-		if a.state = merge(before, a.state); a.equal(before) && a.blind == blind && a.acted == acted && len(a.links) > 0 == links {
+		a.state = merge(before, a.state)
+		if a.equal(before) && a.blind == blind && a.acted == acted && len(a.links) > 0 == links {
 			return
 		}
 	}

@@ -23,7 +23,8 @@ func (a *analyzer) touch(e effect.Effect, word string) {
 	if word == "" || a.isStream(word, e.Kind) {
 		return
 	}
-	if a.spend(touchCost); a.steps > maxSteps || isFound(word) && a.touchListing(e, word) {
+	a.spend(touchCost)
+	if a.steps > maxSteps || isFound(word) && a.touchListing(e, word) {
 		return
 	}
 	for _, dir := range a.dirs {
@@ -34,7 +35,8 @@ func (a *analyzer) touch(e effect.Effect, word string) {
 		case e.How == effect.AsMention && (!ok || info == nil && !filepath.IsAbs(word)):
 			continue
 		case !ok:
-			if e.Name = word; e.How == effect.AsRemoval {
+			e.Name = word
+			if e.How == effect.AsRemoval {
 				e.Name = a.withoutPrefix(word)
 			}
 		case e.Kind == effect.Read && e.How == effect.AsOperand && isDir && !e.Tree:
@@ -94,7 +96,8 @@ func (a *analyzer) resolve(dir, word string) (name fspath.Path, info fs.FileInfo
 		return name, nil, false
 	}
 	if !absolute && !climbs(word) && a.fence.Shows(a.realDir(dir)) {
-		if name.Real, info, ok = plainlyUnder(a.realDir(dir), word); ok {
+		name.Real, info, ok = plainlyUnder(a.realDir(dir), word)
+		if ok {
 			name.Given = given
 			return name, info, true
 		}
@@ -125,7 +128,8 @@ func plainlyUnder(dir, name string) (resolved string, info fs.FileInfo, ok bool)
 	resolved = dir
 	for part := range strings.SplitSeq(name, "/") {
 		resolved = filepath.Join(resolved, part)
-		if info, _ = os.Lstat(resolved); info == nil {
+		info, _ = os.Lstat(resolved)
+		if info == nil {
 			return filepath.Join(dir, name), nil, true
 		}
 		if info.Mode()&fs.ModeSymlink != 0 {
@@ -192,7 +196,8 @@ func (a *analyzer) glob(glob, literal string) []string {
 			for _, name := range a.matchNames(dir+"/"+parent, segment, i < len(segments)-1) {
 				next = append(next, parent+name)
 			}
-			if a.steps++; len(next) > maxFields || a.steps > maxSteps {
+			a.steps++
+			if len(next) > maxFields || a.steps > maxSteps {
 				return []string{effect.Gaps}
 			}
 		}

@@ -53,7 +53,8 @@ func narrowGrep(w *effect.Walk, line commandLine) {
 		case o.in("--include"):
 			included, w.SkipFiles, everything = append(included, o.value), nil, everything || !isPlain(o.value)
 		case o.in("--exclude --exclude-from"):
-			if everything = everything || included == nil; o.name == "--exclude" && isPlain(o.value) {
+			everything = everything || included == nil
+			if o.name == "--exclude" && isPlain(o.value) {
 				w.SkipFiles = append(w.SkipFiles, o.value)
 			}
 		}

@@ -30,12 +30,14 @@ func (a *analyzer) find(c *effect.Command, args []string) {
 	for i := 0; i < len(expression); i++ {
 		arg, value := expression[i], ""
 		if listed(findValues, arg) || listed(findWrites, arg) || strings.HasPrefix(arg, "-newer") {
-			if i++; i < len(expression) {
+			i++
+			if i < len(expression) {
 				value = expression[i]
 			}
 		}
 		walk := effect.Walk{FollowLinks: follows, Only: tests.passed()}
-		switch tests.add(arg, value); {
+		tests.add(arg, value)
+		switch {
 		case mayBeOption(arg) || strings.Contains(value, effect.Gaps):
 			c.Role, printsNames = effect.Launcher, false
 			a.hides(c, "its expression is worked out as it runs")
@@ -65,7 +67,8 @@ func (a *analyzer) find(c *effect.Command, args []string) {
 	if !printed.used {
 		printed.add(tests.whole())
 	}
-	if a.printed = ""; printsNames {
+	a.printed = ""
+	if printsNames {
 		a.printed = a.found(roots, effect.Walk{FollowLinks: follows, Only: printed.patterns})
 	}
 }
@@ -86,7 +89,8 @@ func (a *analyzer) findExec(c *effect.Command, roots []string, walk effect.Walk,
 		a.subshell(func() {
 			if strings.HasSuffix(action, "dir") {
 				name, _, ok := a.resolve(a.dir(), root)
-				if a.dirs, root = []string{effect.Gap}, name.Real; !ok {
+				a.dirs, root = []string{effect.Gap}, name.Real
+				if !ok {
 					root = effect.Gap
 				}
 			}
@@ -150,7 +154,8 @@ func (t *nameTests) add(arg, value string) {
 		}
 	case "-name", "-iname":
 		if isPlain(value) {
-			if patterns = []string{value}; arg == "-iname" {
+			patterns = []string{value}
+			if arg == "-iname" {
 				patterns[0] = anyCase(value)
 			}
 		}

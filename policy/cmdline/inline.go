@@ -28,7 +28,8 @@ func (a *analyzer) inline(c *effect.Command, code string, words []string) {
 	if hasGap(code) && notNumeric(code) && strings.Trim(code, effect.Gap+"\x01\x02 \n") == "" {
 		text = effect.Gap
 	}
-	if a.spend(len(text)); text != "" {
+	a.spend(len(text))
+	if text != "" {
 		a.effects = append(a.effects, effect.Effect{Kind: effect.Unknown, How: effect.AsCode, Command: c, Name: text, Why: "the code or command that it is given may start one that the rule names"})
 	}
 }
@@ -60,7 +61,8 @@ func (a *analyzer) inlineCode(c *effect.Command, p *program, line commandLine, a
 		a.inline(c, code, append(words, code))
 	case !p.interprets || line.has("-m") || len(line.operands) > 0 && !listed("- /dev/stdin", line.operands[0]):
 	default:
-		if a.noteInput(c); a.stdin.known {
+		a.noteInput(c)
+		if a.stdin.known {
 			a.inline(c, a.stdin.text, words)
 		} else if a.piped() {
 			a.inline(c, effect.Gap, nil)

@@ -71,7 +71,8 @@ var (
 // sed follows a sed script's commands.
 func (a *analyzer) sed(c *effect.Command, script string) {
 	for ok := true; ok; {
-		if script = strings.TrimLeft(script, " \t\n;{}!,$~+0123456789IM"); script == "" {
+		script = strings.TrimLeft(script, " \t\n;{}!,$~+0123456789IM")
+		if script == "" {
 			return
 		}
 		command, rest := script[0], script[1:]
@@ -80,11 +81,13 @@ func (a *analyzer) sed(c *effect.Command, script string) {
 		case '/':
 			script, ok = skipDelimited(rest, '/', true)
 		case '\\':
-			if ok = rest != ""; ok {
+			ok = rest != ""
+			if ok {
 				script, ok = skipDelimited(rest[1:], rest[0], true)
 			}
 		case 's', 'y':
-			if ok = rest != ""; ok {
+			ok = rest != ""
+			if ok {
 				script, ok = skipDelimited(rest[1:], rest[0], command == 's')
 			}
 			if ok {

@@ -26,7 +26,8 @@ func (a *analyzer) tmux(c *effect.Command, words []string) {
 }
 
 func (a *analyzer) tmuxCommand(c *effect.Command, command []string) {
-	if a.steps++; a.steps > maxSteps {
+	a.steps++
+	if a.steps > maxSteps {
 		return
 	}
 	name := command[0]
@@ -104,7 +105,8 @@ func (a *analyzer) parallel(c *effect.Command, line commandLine) {
 	default:
 		command, inputs := line.operands, []string{`"$@"`}
 		if end > 0 {
-			if command = command[:end]; !slices.ContainsFunc(line.operands[end+1:], isSource) && line.operands[end] == ":::" {
+			command = command[:end]
+			if !slices.ContainsFunc(line.operands[end+1:], isSource) && line.operands[end] == ":::" {
 				inputs = line.operands[end+1:]
 			}
 		}
@@ -113,7 +115,8 @@ func (a *analyzer) parallel(c *effect.Command, line commandLine) {
 			script += " {}"
 		}
 		for _, input := range inputs {
-			if a.spend(len(script) * (1 + len(input))); a.steps > maxSteps {
+			a.spend(len(script) * (1 + len(input)))
+			if a.steps > maxSteps {
 				return
 			}
 			if input != `"$@"` {

@@ -114,7 +114,8 @@ func (a *analyzer) operandEffects(c *effect.Command, p *program, line commandLin
 		a.revisions(e, append(operands, line.values("-L")...))
 	case filtered:
 		a.touchAll(e, operands[:min(1, len(operands))])
-		if e.Kind = effect.Write; len(operands) > 1 || slices.ContainsFunc(operands, hasGap) {
+		e.Kind = effect.Write
+		if len(operands) > 1 || slices.ContainsFunc(operands, hasGap) {
 			a.needsRule(c)
 			a.touchAll(e, operands[len(operands)-1:])
 		}

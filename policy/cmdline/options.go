@@ -91,7 +91,8 @@ func (p *program) parse(args []string) (line commandLine) {
 		arg := args[i]
 		line.unsure = line.unsure || mayBeOption(arg)
 		next := func() string {
-			if i++; i >= len(args) {
+			i++
+			if i >= len(args) {
 				return ""
 			}
 			line.unsure = line.unsure || strings.Contains(args[i], effect.Gaps)

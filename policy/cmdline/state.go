@@ -98,7 +98,8 @@ func merge(a, b state) state {
 
 // orUnset allows for the script's not having set the variable.
 func (v variable) orUnset() variable {
-	if v.value = either(v.value, ""); v.value == "" || notNumeric(v.value) {
+	v.value = either(v.value, "")
+	if v.value == "" || notNumeric(v.value) {
 		v.value = effect.Gap
 	}
 	return v
@@ -186,7 +187,8 @@ func (a *analyzer) assign(name, value string) {
 		a.unknown("it sets a variable whose name can hold a command", name)
 		return
 	}
-	if a.spend(len(value)); len(a.vars) > maxVariables {
+	a.spend(len(value))
+	if len(a.vars) > maxVariables {
 		a.steps = maxSteps + 1
 		return
 	}

@@ -43,7 +43,8 @@ func (a *analyzer) redirect(r *syntax.Redirect) (target string) {
 		}
 		return r.Word.Lit()
 	case syntax.WordHdoc:
-		if target = a.text(r.Word); toStdin {
+		target = a.text(r.Word)
+		if toStdin {
 			a.stdin = stream{known: true, text: target + "\n"}
 		}
 		return target

@@ -71,11 +71,13 @@ func Walk(e *effect.Effect, visit func(name string) bool) (complete bool, seen i
 	followed := map[folder]bool{}
 	for todo := []folder{{e.Path.Real, "", how.Only == nil || anyMatch(how.Only, filepath.Base(e.Path.Given))}}; len(todo) > 0; todo = todo[1:] {
 		entries, _ := os.ReadDir(todo[0].name) // what cannot be listed, the command cannot list either
-		if seen += len(entries); seen > maxWalk {
+		seen += len(entries)
+		if seen > maxWalk {
 			return false, seen
 		}
 		if how.SkipHidden && slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return listed(ignoreFiles, entry.Name()) }) {
-			if shown = append(shown, unignored(todo[0].name)...); len(shown) > 10*maxPatterns {
+			shown = append(shown, unignored(todo[0].name)...)
+			if len(shown) > 10*maxPatterns {
 				how.SkipHidden = false
 			}
 		}

@@ -48,7 +48,8 @@ func TestWalksAgainstRealSearches(t *testing.T) {
 				out, _ := cmd.Output() // finding nothing is a failure too
 				for line := range strings.Lines(string(out)) {
 					if name, ok := strings.CutPrefix(strings.TrimSpace(line), "in "); ok {
-						if read++; !visited[filepath.Join(dir, name)] {
+						read++
+						if !visited[filepath.Join(dir, name)] {
 							t.Errorf("%s read %s, which the walk left out", script, name)
 						}
 					}

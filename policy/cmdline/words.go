@@ -79,7 +79,8 @@ func (a *analyzer) braces(word *syntax.Word) (words []*syntax.Word) {
 	for one, err := range expand.BracesSeq(nil, &split) {
 		a.steps++
 		a.spend(int(word.End().Offset() - word.Pos().Offset()))
-		if vague = vague || err != nil || len(words) == maxFields || a.steps > maxSteps; vague {
+		vague = vague || err != nil || len(words) == maxFields || a.steps > maxSteps
+		if vague {
 			a.text(word)
 			return []*syntax.Word{{Parts: []syntax.WordPart{&syntax.Lit{Value: effect.Gaps}}}}
 		}
@@ -226,7 +227,8 @@ func (a *analyzer) substitute(part syntax.WordPart) string {
 	switch part := part.(type) {
 	case *syntax.ParamExp:
 		value := a.parameter(part)
-		if a.spend(len(value)); a.spent > maxExpanded {
+		a.spend(len(value))
+		if a.spent > maxExpanded {
 			return effect.Gaps
 		}
 		return value

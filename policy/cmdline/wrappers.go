@@ -14,7 +14,8 @@ import (
 func (a *analyzer) child(c *effect.Command, body func()) {
 	outer := a.surroundings
 	a.via = c
-	if a.depth++; a.depth > maxDepth {
+	a.depth++
+	if a.depth > maxDepth {
 		a.steps = maxSteps + 1
 	}
 	a.subshell(body)
@@ -47,7 +48,8 @@ func (a *analyzer) enter(c *effect.Command, folders []string) {
 	for _, folder := range folders {
 		a.touch(effect.Effect{Kind: effect.Read, How: effect.AsListing, Command: c}, folder)
 		name, _, ok := a.resolve(a.dir(), folder)
-		if a.dirs = []string{name.Real}; !ok {
+		a.dirs = []string{name.Real}
+		if !ok {
 			a.dirs[0] = effect.Gap
 		}
 	}
@@ -154,7 +156,8 @@ func (a *analyzer) xargs(c *effect.Command, line commandLine) {
 func replaceIn(argv []string, marker, item string) []string {
 	argv = slices.Clone(argv)
 	for i, word := range argv {
-		if argv[i] = strings.ReplaceAll(word, marker, effect.Gap); word == marker {
+		argv[i] = strings.ReplaceAll(word, marker, effect.Gap)
+		if word == marker {
 			argv[i] = item
 		}
 	}

@@ -183,7 +183,8 @@ func extract(engine pdfium.Pdfium, data []byte, pages Pages) (*Document, error) 
 			cause, _, _ := strings.Cut(err.Error(), "\n") // the engine's stack follows
 			text = fmt.Sprintf("[This page is damaged, or needs more than %d MB of memory: %s]", engineMemoryPages>>4, cause)
 		}
-		if size += len(text); size > maxPDFText && number > pages.First {
+		size += len(text)
+		if size > maxPDFText && number > pages.First {
 			break
 		}
 		if len(text) > maxPDFText {

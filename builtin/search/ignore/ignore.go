@@ -131,7 +131,8 @@ func parse(dir, text string, outer *list) *list {
 	var rules []rule
 	expanded := 0
 	for line := range strings.Lines(strings.TrimPrefix(text, "\uFEFF")) {
-		if line = strings.TrimRight(line, "\r\n"); !strings.HasSuffix(line, `\ `) {
+		line = strings.TrimRight(line, "\r\n")
+		if !strings.HasSuffix(line, `\ `) {
 			line = strings.TrimRight(line, " \t")
 		}
 		if strings.HasPrefix(line, "#") {
@@ -144,7 +145,8 @@ func parse(dir, text string, outer *list) *list {
 			continue
 		}
 		patterns, _ := wildcard.Compile(line) // a line that is no pattern ignores nothing
-		if expanded += len(patterns) * len(line); expanded > maxFileSize || len(rules)+len(patterns) > maxRules {
+		expanded += len(patterns) * len(line)
+		if expanded > maxFileSize || len(rules)+len(patterns) > maxRules {
 			return outer
 		}
 		for _, pattern := range patterns {

@@ -77,7 +77,8 @@ func (x *Index) current(path string) (folder *tree.Folder, ignored bool) {
 	if !x.ready || x.closed.Load() || !fspath.Within(x.mirror.root.Path, path) {
 		return nil, false
 	}
-	if x.ready = x.mirror.catchUp(); !x.ready {
+	x.ready = x.mirror.catchUp()
+	if !x.ready {
 		return nil, false
 	}
 	folder = x.mirror.root
@@ -133,7 +134,8 @@ func (x *Index) work() {
 		}
 		var loaded bool
 		x.unlocked(func() { loaded = x.load() })
-		if x.ready = loaded; loaded {
+		x.ready = loaded
+		if loaded {
 			x.retry = firstRetry
 		} else {
 			x.retryAt, x.retry = time.Now().Add(x.retry), min(2*x.retry, lastRetry)

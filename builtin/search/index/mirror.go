@@ -177,7 +177,8 @@ func (m *mirror) restat(folder *tree.Folder, entry, old *tree.Entry, wasTouched 
 		kept.Watched = m.watcher.WatchFile(folder.Path, entry.Name)
 	}
 	info, _ := tree.Stat(folder.Join(entry.Name)) // if it has gone, an event is on its way
-	if entry.ModTime = info.ModTime; kept != nil && kept.Describes(info) {
+	entry.ModTime = info.ModTime
+	if kept != nil && kept.Describes(info) {
 		entry.Summary.Store(kept)
 	}
 }

@@ -60,7 +60,8 @@ func needleCondition(needle pattern.Needle, w *weights) (c condition) {
 			members[j] = lower(b)
 		}
 		slices.Sort(members)
-		if members = slices.Compact(members); len(spellings)*len(members) > maxSpellings {
+		members = slices.Compact(members)
+		if len(spellings)*len(members) > maxSpellings {
 			cut()
 		}
 		if len(members) > maxSpellings {

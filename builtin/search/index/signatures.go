@@ -64,7 +64,8 @@ func (s *signatures) add(hashes []uint32, ascii bool, length int) (slot uint32, 
 			p.rows[i] &^= bit
 		}
 	}
-	if p.taken, p.soiled = p.taken|bit, p.soiled|bit; ^p.taken == 0 {
+	p.taken, p.soiled = p.taken|bit, p.soiled|bit
+	if ^p.taken == 0 {
 		s.vacant[rows] = s.vacant[rows][1:]
 	}
 	for _, hash := range hashes {
@@ -81,7 +82,8 @@ func (s *signatures) keepOnly(live slotSet) {
 	clear(s.vacant)
 	for i := range s.pages {
 		p := &s.pages[i]
-		if p.taken = live[i]; ^p.taken != 0 {
+		p.taken = live[i]
+		if ^p.taken != 0 {
 			s.vacant[len(p.rows)] = append(s.vacant[len(p.rows)], i)
 		}
 	}

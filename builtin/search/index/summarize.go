@@ -144,7 +144,8 @@ func (s *summarizer) plan(files []pending, listSize int) bool {
 	blocks, position := 0, int64(0)
 	for i, next := range files {
 		picks := (position+sizes[i])/stride - position/stride
-		if position += sizes[i]; picks == 0 || s.closed.Load() {
+		position += sizes[i]
+		if picks == 0 || s.closed.Load() {
 			continue
 		}
 		file, err := tree.Open(next.folder.Join(next.entry.Name))
@@ -215,7 +216,8 @@ func (s *summarizer) summarize(next pending) bool {
 		summary.Blocks, full = append(summary.Blocks, block), !ok
 		return ok && !s.closed.Load()
 	})
-	if summary.Binary = errors.Is(err, tree.ErrBinary); summary.Binary || errors.Is(err, io.EOF) {
+	summary.Binary = errors.Is(err, tree.ErrBinary)
+	if summary.Binary || errors.Is(err, io.EOF) {
 		s.publish(next.entry, summary)
 	}
 	return !full

@@ -166,7 +166,8 @@ func (t *translator) bracket(depth int) (runeSet, error) {
 		operator := t.rest[:2]
 		t.rest = t.rest[2:]
 		var right runeSet
-		switch right, err = t.members(depth, false); operator {
+		right, err = t.members(depth, false)
+		switch operator {
 		case "&&":
 			set = set.intersect(right)
 		case "--":
@@ -185,7 +186,8 @@ func (t *translator) bracket(depth int) (runeSet, error) {
 func (t *translator) members(depth int, first bool) (runeSet, error) {
 	var all runeSet
 	for ; ; first = false {
-		if t.skipBlanks(); t.rest == "" {
+		t.skipBlanks()
+		if t.rest == "" {
 			return nil, errors.New(`a [ is not closed; write \[ to match it literally`)
 		}
 		if next := t.rest[:min(2, len(t.rest))]; !first && (next[0] == ']' || next == "&&" || next == "--" || next == "~~") {
@@ -213,7 +215,8 @@ func (t *translator) member(depth int) (runeSet, error) {
 	}
 	high := low
 	if len(t.rest) > 1 && t.rest[1] != ']' && t.rest[1] != '-' && t.take("-") {
-		if high, set, err = t.classRune(); err != nil {
+		high, set, err = t.classRune()
+		if err != nil {
 			return nil, err
 		} else if set != nil || high < low {
 			return nil, fmt.Errorf("the range from %q does not end in a later character", low)

@@ -141,7 +141,8 @@ func (d *dfa) matchStart(text []byte, from, end int) int {
 	id, start := d.start(behind), end
 	for at := end; ; {
 		r, size := lastRune(text[:at])
-		if id = d.step(id, r); d.states[id].matched {
+		id = d.step(id, r)
+		if d.states[id].matched {
 			start = at
 		}
 		if at <= from || d.states[id].dead() {
@@ -257,14 +258,16 @@ func (d *dfa) advance(from state, r rune) state {
 		stack = append(stack, uint32(d.program.Start))
 	}
 	slices.Reverse(stack)
-	if d.visit++; d.visit == 0 {
+	d.visit++
+	if d.visit == 0 {
 		clear(d.visited)
 		d.visit++
 	}
 	var threads []byte
 	for len(stack) > 0 {
 		pc := stack[len(stack)-1]
-		if stack = stack[:len(stack)-1]; d.visited[pc] == d.visit {
+		stack = stack[:len(stack)-1]
+		if d.visited[pc] == d.visit {
 			continue
 		}
 		d.visited[pc] = d.visit
@@ -276,7 +279,8 @@ func (d *dfa) advance(from state, r rune) state {
 				stack = append(stack, inst.Out)
 			}
 		case syntax.InstMatch:
-			if next.matched, next.seeking = true, false; !d.backward {
+			next.matched, next.seeking = true, false
+			if !d.backward {
 				stack = stack[:0] // what is left is less preferred than this match
 			}
 		default:

@@ -110,7 +110,8 @@ func (t *translator) takeRune() rune {
 
 func (t *translator) skipBlanks() {
 	for t.flags.verbose {
-		if t.rest = strings.TrimLeftFunc(t.rest, unicode.IsSpace); !t.take("#") {
+		t.rest = strings.TrimLeftFunc(t.rest, unicode.IsSpace)
+		if !t.take("#") {
 			return
 		}
 		_, t.rest, _ = strings.Cut(t.rest, "\n")
@@ -189,11 +190,13 @@ func (t *translator) translateFlags() error {
 		case 'R': // CRLF always ends a line
 		case 'i', 'm', 's', 'U', '-':
 			kept += string(letter)
-			if on = on && letter != '-'; letter == 'i' {
+			on = on && letter != '-'
+			if letter == 'i' {
 				next.ignoreCase = on
 			}
 		case ':', ')':
-			if kept = strings.TrimSuffix(kept, "-"); letter == ':' {
+			kept = strings.TrimSuffix(kept, "-")
+			if letter == ':' {
 				t.open(kept)
 			} else if kept != "" {
 				t.emit("(?" + kept + ")")

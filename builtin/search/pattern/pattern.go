@@ -52,12 +52,14 @@ func Compile(expression string, options Options) (*Pattern, error) {
 		return nil, fmt.Errorf("invalid pattern: %w", err)
 	}
 	p := &Pattern{}
-	if p.SpansLines = options.Multiline && matchesNewline(tree); !options.Multiline {
+	p.SpansLines = options.Multiline && matchesNewline(tree)
+	if !options.Multiline {
 		if err := confineToLine(tree); err != nil {
 			return nil, err
 		}
 	}
-	if p.forward, err = syntax.Compile(tree.Simplify()); err != nil || len(p.forward.Inst) > maxInstructions {
+	p.forward, err = syntax.Compile(tree.Simplify())
+	if err != nil || len(p.forward.Inst) > maxInstructions {
 		return nil, errors.New("the pattern is too large; use smaller repeat counts")
 	}
 	p.backward = sync.OnceValue(func() *syntax.Prog {
@@ -181,7 +183,8 @@ func (m *Matcher) Matches(text []byte) iter.Seq2[int, int] {
 			if end != previous && !yield(start, end) {
 				return
 			}
-			if from, previous = end, end; start == end {
+			from, previous = end, end
+			if start == end {
 				_, size := utf8.DecodeRune(text[end:])
 				from += max(size, 1)
 			}

@@ -125,7 +125,8 @@ func TestLongTextAgreesWithRegexp(t *testing.T) {
 			if found != reference.MatchString(strings.TrimSuffix(line, "\n")) {
 				t.Fatalf("%s is wrong about the line %q", expression, line)
 			}
-			if offset += len(line); found {
+			offset += len(line)
+			if found {
 				start, end, ok = matcher.NextLine(text, end)
 			}
 		}
@@ -172,7 +173,8 @@ func TestAMatcherGivesUpWithItsContext(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
 	m := p.Matcher(ctx)
-	if m.NextLine(text, 0); m.forward.resets > 1 || len(m.forward.states) > 10 {
+	m.NextLine(text, 0)
+	if m.forward.resets > 1 || len(m.forward.states) > 10 {
 		t.Errorf("it went on to build %d states, after %d resets", len(m.forward.states), m.forward.resets)
 	}
 }

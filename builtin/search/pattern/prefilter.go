@@ -85,7 +85,8 @@ func newHunt(p *prefilter, text []byte, from int) hunt { return hunt{p, text, fr
 func (h *hunt) next(from int) (at int, worthwhile bool) {
 	for at = from; h.prefilter != nil && h.wasted < at; at++ {
 		mask := byte(0xFF) // too near the end for a whole probe: try every bucket
-		if at = h.skip(h.text, at); at >= len(h.text) {
+		at = h.skip(h.text, at)
+		if at >= len(h.text) {
 			return -1, true
 		} else if at+probeLength <= len(h.text) {
 			mask = h.maskAt(h.text[at:])

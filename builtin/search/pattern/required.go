@@ -148,7 +148,8 @@ func (a *analysis) character(set runeSet) {
 	wide := 0
 	for pair := range slices.Chunk(set, 2) {
 		for r := pair[0]; r <= pair[1] && wide <= maxWideMembers; r++ {
-			if members = append(members, r); r >= utf8.RuneSelf {
+			members = append(members, r)
+			if r >= utf8.RuneSelf {
 				wide++
 			}
 		}
@@ -204,8 +205,10 @@ func (a *analysis) repeat(re *syntax.Regexp, least, most int) {
 			a.walk(re)
 		}
 	}
-	if walk(); times != most {
-		if a.cut(); simple {
+	walk()
+	if times != most {
+		a.cut()
+		if simple {
 			walk()
 		}
 	}

@@ -55,7 +55,8 @@ func (s *section) Read(buffer []byte) (int, error) {
 		return 0, err
 	}
 	// Trusting the size saves a call for each file. Those in /proc give a wrong one.
-	if s.offset += int64(n); n == 0 || s.offset == s.end || s.offset == s.file.Size {
+	s.offset += int64(n)
+	if n == 0 || s.offset == s.end || s.offset == s.file.Size {
 		return n, io.EOF
 	}
 	return n, nil
@@ -111,7 +112,8 @@ func (t *Text) All(use func(text []byte) error) error {
 	}
 	for kept := 0; ; {
 		window, err := t.Next(kept)
-		switch kept = len(window); {
+		kept = len(window)
+		switch {
 		case err == nil:
 		case kept > 0 && (errors.Is(err, io.EOF) || errors.Is(err, ErrBinary)):
 			return cmp.Or(use(window), err)
@@ -123,7 +125,8 @@ func (t *Text) All(use func(text []byte) error) error {
 
 // fill reads once more, and returns where the new bytes start.
 func (t *Text) fill() (from int) {
-	if from = t.filled; from >= MaxWindow {
+	from = t.filled
+	if from >= MaxWindow {
 		t.err = ErrTooLarge
 		return from
 	}
@@ -138,12 +141,15 @@ func (t *Text) fill() (from int) {
 	n, t.err = t.source.Read(t.buffer[from:min(len(t.buffer), from+windowSize)])
 	t.filled += n
 	first := t.atTop
-	if t.atTop = false; first && t.dropMark() {
+	t.atTop = false
+	if first && t.dropMark() {
 		return 0
 	}
 	if i := bytes.IndexByte(t.buffer[from:t.filled], 0); i >= 0 {
-		if t.SawBinary = true; !t.KeepBinary {
-			if t.filled, t.err = from+i, ErrBinary; first {
+		t.SawBinary = true
+		if !t.KeepBinary {
+			t.filled, t.err = from+i, ErrBinary
+			if first {
 				t.filled = 0
 			}
 		}

@@ -138,7 +138,8 @@ func (f *Folder) List(above ignore.Rules, loader *ignore.Loader) *Listing {
 		name, kind := rest[:len(item.Name())], item.Type()
 		rest = rest[len(name)+1:]
 		entry := &Entry{Name: name, IsLink: kind == fs.ModeSymlink, Ignored: listing.Rules.Ignores(f.Path, name, kind.IsDir())}
-		if listing.HasLinks = listing.HasLinks || entry.IsLink; kind.IsDir() {
+		listing.HasLinks = listing.HasLinks || entry.IsLink
+		if kind.IsDir() {
 			entry.Folder = &Folder{Path: f.Join(name), Parent: f}
 			listing.folders = append(listing.folders, int32(i))
 		}

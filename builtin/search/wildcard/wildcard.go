@@ -46,7 +46,8 @@ func Compile(text string) (Set, error) {
 	}
 	set := make(Set, len(alternatives))
 	for i, alternative := range alternatives {
-		if set[i], err = CompileExpanded(alternative); err != nil {
+		set[i], err = CompileExpanded(alternative)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -65,7 +66,8 @@ func CompileExpanded(text string) (Pattern, error) {
 	segments := make([]segment, len(parts))
 	for i, part := range parts {
 		var err error
-		if segments[i], err = compileSegment(part); err != nil {
+		segments[i], err = compileSegment(part)
+		if err != nil {
 			return Pattern{}, fmt.Errorf(`invalid glob %.100q: a [ is not closed, or it ends in a backslash; write \[ to match a bracket`, text)
 		}
 	}
@@ -89,7 +91,8 @@ func compileSegment(text string) (segment, error) {
 			i++
 			token = text[start : i+1]
 		}
-		if spelled.WriteString(token); strings.ContainsAny(token, special) {
+		spelled.WriteString(token)
+		if strings.ContainsAny(token, special) {
 			s.pieces, s.intricate = append(s.pieces, text[piece:start]), s.intricate || token != "*"
 			piece = i + 1
 		}
@@ -138,7 +141,8 @@ func Expand(text string) ([]string, error) {
 	for todo := []string{text}; len(todo) > 0; {
 		next := todo[0]
 		marks, err := firstBraces(next)
-		if todo = todo[1:]; err != nil {
+		todo = todo[1:]
+		if err != nil {
 			return nil, fmt.Errorf("invalid glob %.100q: %w", text, err)
 		} else if marks == nil {
 			done = append(done, next)
@@ -163,13 +167,15 @@ func firstBraces(text string) (marks []int, err error) {
 		case b == '[':
 			i = max(i, classEnd(text, i))
 		case b == '{':
-			if depth++; depth == 1 {
+			depth++
+			if depth == 1 {
 				marks = append(marks, i)
 			}
 		case b == ',' && depth == 1:
 			marks = append(marks, i)
 		case b == '}' && depth > 0:
-			if depth--; depth == 0 {
+			depth--
+			if depth == 0 {
 				return append(marks, i), nil
 			}
 		}
@@ -203,7 +209,8 @@ func (s *segment) matches(name string) bool {
 	rest := name[len(head) : len(name)-len(tail)]
 	for _, piece := range s.pieces[1:last] {
 		var found bool
-		if _, rest, found = strings.Cut(rest, piece); !found {
+		_, rest, found = strings.Cut(rest, piece)
+		if !found {
 			return false
 		}
 	}
@@ -228,7 +235,8 @@ func (p *Pattern) MatchesFolder(folder string) bool {
 		name, rest, _ := strings.Cut(folder, "/")
 		switch {
 		case i < len(p.folders) && p.folders[i].text == "**":
-			if star, afterStar, i = i, folder, i+1; i == len(p.folders) {
+			star, afterStar, i = i, folder, i+1
+			if i == len(p.folders) {
 				return true
 			}
 		case folder == "":
@@ -285,7 +293,8 @@ func (p *Pattern) reaches(folder string) bool {
 			return true
 		}
 		var name string
-		if name, folder, _ = strings.Cut(folder, "/"); !p.folders[i].matches(name) {
+		name, folder, _ = strings.Cut(folder, "/")
+		if !p.folders[i].matches(name) {
 			return false
 		}
 	}
