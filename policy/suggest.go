@@ -42,8 +42,8 @@ func (p *Policy) Suggest(req Request) []string {
 func (j *judge) ruleFor(e *effect.Effect) string {
 	switch e.Kind {
 	case effect.Run:
-		// A rule for a command that is fed its program would allow every program.
-		if e.Command != nil && !e.Command.Fed {
+		// A rule for a command that reads its program from its input would allow every program.
+		if e.Command != nil && !e.Command.RunsInput {
 			return j.shellName() + "(" + j.commandSpecifier(e.Command) + ")"
 		}
 	case effect.Read, effect.Write:
@@ -138,7 +138,7 @@ func (p *Policy) SuggestExcluded(req Request) []string {
 	var entries []string
 	for len(entries) < maxSuggestions && !trial.Excluded(req) {
 		confined, _ := trial.notExcluded(req)
-		if len(confined) == 0 || confined[0].Fed {
+		if len(confined) == 0 || confined[0].RunsInput {
 			break
 		}
 		entry := j.commandSpecifier(confined[0])

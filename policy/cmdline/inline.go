@@ -80,7 +80,7 @@ func (a *analyzer) noteInput(c *effect.Command) {
 // markFed also marks the commands that start c, since a rule for one of them covers it.
 func markFed(c *effect.Command) {
 	for ; c != nil; c = c.Via {
-		c.Fed = true
+		c.RunsInput = true
 	}
 }
 

@@ -99,8 +99,8 @@ type Command struct {
 	// Program is the real path of a program that was named by its path.
 	Program string
 	Role    Role
-	// Fed marks a command that may run what it reads on its input, so that its words do not say what it does.
-	Fed bool
+	// RunsInput marks a command that may run what it reads on its input, so that its words do not say what it does.
+	RunsInput bool
 	// FoldCase marks a PowerShell command, which rules match in any letter case.
 	FoldCase  bool
 	Redirects []Redirect
