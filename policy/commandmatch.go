@@ -85,7 +85,7 @@ func (s *step) catches(c *subject) certainty {
 		return maybe
 	}
 	program := matchWord(s.program, c.program)
-	if program == no && !s.wildProgram || !s.hasSurroundings(c) {
+	if program == no && !s.wildProgram || !s.hasEnvAndRedirects(c) {
 		return no
 	}
 	line := strings.ReplaceAll(c.line, innerSpace, " ")

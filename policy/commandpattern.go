@@ -155,14 +155,16 @@ func leadingOperator(text string) string {
 func cutWord(text, home string, powerShell bool) (word, rest string) {
 	var out []byte
 	for _, prefix := range []string{"~", "$HOME", "${HOME}"} {
-		if tail, ok := strings.CutPrefix(text, prefix); ok && home != "" && (tail == "" || strings.ContainsAny(tail[:1], "/ *")) {
+		tail, ok := strings.CutPrefix(text, prefix)
+		endsThere := tail == "" || strings.ContainsAny(tail[:1], "/ *")
+		if ok && endsThere && home != "" {
 			out, text = []byte(composed(home)), tail
 		}
 	}
 	var quote byte
 	for i := 0; i < len(text); i++ {
 		switch c := text[i]; {
-		case c == '\\' && i+1 < len(text) && (text[i+1] == '*' || !powerShell && (quote == 0 || quote == '"' && strings.ContainsAny(text[i+1:i+2], "\"\\$`"))):
+		case c == '\\' && i+1 < len(text) && isEscapable(text[i+1], quote, powerShell):
 			i++
 			out = append(out, text[i])
 		case c == '*':
@@ -184,9 +186,23 @@ func cutWord(text, home string, powerShell bool) (word, rest string) {
 	return string(out), ""
 }
 
+// isEscapable reports whether a backslash escapes c, inside the given quote or none. In PowerShell it escapes only a rule's *.
+func isEscapable(c, quote byte, powerShell bool) bool {
+	switch {
+	case c == '*':
+		return true
+	case powerShell:
+		return false
+	case quote == '"':
+		return strings.IndexByte("\"\\$`", c) >= 0
+	}
+	return quote == 0
+}
+
 // matchLine is matchWild, where a final " *" that is the only wildcard also matches no arguments.
 func matchLine(pattern, line string) bool {
-	return matchWild(pattern, star, line) || len(line)+2 == len(pattern) && pattern[:len(line)] == line && pattern[len(line):] == " "+star
+	command, takesAnyArguments := strings.CutSuffix(pattern, " "+star)
+	return takesAnyArguments && line == command || matchWild(pattern, star, line)
 }
 
 // subject is a command being matched, with the spellings of it that have been needed so far.
@@ -221,7 +237,10 @@ func newSubject(c *effect.Command) *subject {
 
 // admits reports whether the step, in an allow rule, surely matches the command.
 func (s *step) admits(c *subject) bool {
-	if !strings.HasPrefix(c.line, s.head) || !matchLine(s.line, c.line) || c.Role == effect.Launcher && s.wild {
+	if !strings.HasPrefix(c.line, s.head) || !matchLine(s.line, c.line) {
+		return false
+	}
+	if c.Role == effect.Launcher && s.wild {
 		return false
 	}
 	// A wildcard in a program's path must not be left by way of "..".
@@ -230,29 +249,34 @@ func (s *step) admits(c *subject) bool {
 		return false
 	}
 	for _, pair := range c.Env {
-		if !cmdline.SafeAssignment(pair) && !cmdline.LoadsOwnCode(c.argv, pair, c.root) && !slices.ContainsFunc(s.env, func(w string) bool { return matchWild(w, star, pair) }) {
+		isInRule := slices.ContainsFunc(s.env, func(w string) bool { return matchWild(w, star, pair) })
+		if !isInRule && !cmdline.SafeAssignment(pair) && !cmdline.LoadsOwnCode(c.argv, pair, c.root) {
 			return false
 		}
 	}
-	return s.hasSurroundings(c)
+	return s.hasEnvAndRedirects(c)
 }
 
-// hasSurroundings reports whether the command has the assignments and redirects that the step names.
-func (s *step) hasSurroundings(c *subject) bool {
+// hasEnvAndRedirects reports whether the command has the assignments and redirects that the step names.
+func (s *step) hasEnvAndRedirects(c *subject) bool {
 	for _, want := range s.env {
 		if !slices.ContainsFunc(c.Env, func(pair string) bool { return matchWild(want, star, pair) }) {
 			return false
 		}
 	}
 	for _, want := range s.redirects {
-		if !slices.ContainsFunc(c.Redirects, func(got effect.Redirect) bool {
-			sameOp := got.Op == want.Op || want.Op == ">" && strings.Contains(got.Op, ">") && got.Op != ">&"
-			return sameOp && (want.Target == "" || matchWild(want.Target, star, got.Target))
-		}) {
+		if !slices.ContainsFunc(c.Redirects, func(got effect.Redirect) bool { return matchRedirect(want, got) }) {
 			return false
 		}
 	}
 	return true
+}
+
+// matchRedirect takes a rule's ">" for every operator that writes a file.
+func matchRedirect(want, got effect.Redirect) bool {
+	writesFile := strings.Contains(got.Op, ">") && got.Op != ">&"
+	sameOp := got.Op == want.Op || want.Op == ">" && writesFile
+	return sameOp && (want.Target == "" || matchWild(want.Target, star, got.Target))
 }
 
 // admits reports whether the pattern, in an allow rule, covers c, which is one of the commands of effects.

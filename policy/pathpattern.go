@@ -83,8 +83,10 @@ func (r *rule) parsePath(spec string, places Places) error {
 		}
 		p.base, rest = filepath.Join(p.base, head), tail
 	}
-	anyDepth := r.verdict != Allow || !folder && !strings.HasPrefix(spec, "./")
-	if p.relative && p.base == "" && rest != "" && !strings.Contains(rest, "/") && anyDepth {
+	// As in .gitignore, a bare name matches at any depth. An allow rule can tie it to the top, as ./name or name/**.
+	isBareName := p.relative && p.base == "" && rest != "" && !strings.Contains(rest, "/")
+	isTiedToTop := r.verdict == Allow && (folder || strings.HasPrefix(spec, "./"))
+	if isBareName && !isTiedToTop {
 		rest = "**/" + rest
 	}
 	p.realBase = sync.OnceValue(func() string { return realPath(onDisk(p.base)) })
@@ -115,8 +117,9 @@ func (r *rule) parsePath(spec string, places Places) error {
 
 func looksAbsolute(spec string, places Places) bool {
 	first, _, _ := strings.Cut(spec[1:], "/")
-	return slices.Contains([]string{"home", "Users", "root", "etc", "tmp", "var", "usr", "opt", "mnt", "proc", "private"}, first) ||
-		len(places.Workspace) > 1 && fspath.Within(places.Workspace, spec) || len(places.Home) > 1 && fspath.Within(places.Home, spec)
+	isSystemFolder := slices.Contains([]string{"home", "Users", "root", "etc", "tmp", "var", "usr", "opt", "mnt", "proc", "private"}, first)
+	isUnder := func(dir string) bool { return len(dir) > 1 && fspath.Within(dir, spec) }
+	return isSystemFolder || isUnder(places.Workspace) || isUnder(places.Home)
 }
 
 func (p *pathPattern) compile(rest string) error {
@@ -218,7 +221,8 @@ func (p *pathPattern) matchesUnder(base, name string, lower bool) bool {
 			continue
 		}
 		head := below[:end]
-		if p.matchesWhole(head, lower) && !slices.ContainsFunc(p.except, func(e *pathPattern) bool { return e.base == "" && e.matchesWhole(head, lower) }) {
+		isException := func(e *pathPattern) bool { return e.base == "" && e.matchesWhole(head, lower) }
+		if p.matchesWhole(head, lower) && !slices.ContainsFunc(p.except, isException) {
 			return true
 		}
 	}

@@ -96,13 +96,17 @@ func ignoresCase(dir string) bool {
 
 // composedCommand returns c, or a copy with its accents composed if it has any.
 func composedCommand(c *effect.Command) *effect.Command {
-	accented := func(text string) bool { return !isASCII(text) }
-	if isASCII(c.Text) && !slices.ContainsFunc(c.Argv, accented) && !slices.ContainsFunc(c.Env, accented) &&
-		!slices.ContainsFunc(c.Redirects, func(r effect.Redirect) bool { return accented(r.Target) }) {
+	hasAccent := func(text string) bool { return !isASCII(text) }
+	inWords := slices.ContainsFunc(c.Argv, hasAccent) || slices.ContainsFunc(c.Env, hasAccent)
+	inRedirects := slices.ContainsFunc(c.Redirects, func(r effect.Redirect) bool { return hasAccent(r.Target) })
+	if !hasAccent(c.Text) && !inWords && !inRedirects {
 		return c
 	}
 	plain := *c
-	plain.Text, plain.Argv, plain.Env, plain.Redirects = composed(c.Text), slices.Clone(c.Argv), slices.Clone(c.Env), slices.Clone(c.Redirects)
+	plain.Text = composed(c.Text)
+	plain.Argv = slices.Clone(c.Argv)
+	plain.Env = slices.Clone(c.Env)
+	plain.Redirects = slices.Clone(c.Redirects)
 	for _, words := range [][]string{plain.Argv, plain.Env} {
 		for i, word := range words {
 			words[i] = composed(word)

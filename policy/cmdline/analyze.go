@@ -29,7 +29,7 @@ const (
 	maxUnroll = 500
 	// maxPatterns is how many patterns narrow one walk; with more it visits everything.
 	maxPatterns = 100
-	maxExpanded = 8 << 20
+	maxCost     = 8 << 20
 )
 
 var parsers = sync.Pool{New: func() any { return syntax.NewParser() }}
@@ -41,46 +41,46 @@ type analyzer struct {
 	effects  []effect.Effect
 	commands []*effect.Command
 	state
-	surroundings
+	inherited
 	functions map[string][]*function
-	// escaped is the state at each break, continue and return, merged.
-	escaped  state
-	steps    int
-	realDirs map[string]string
+	// jumpedFrom is the state at each break, continue and return, merged.
+	jumpedFrom state
+	steps      int
+	realDirs   map[string]string
 	// links are the names that ln has made so far, which may lead anywhere.
 	links []string
-	// loose are the latest command's patterns that match no file yet, but may when it runs.
-	loose []string
-	last  result
-	// frozen are the variables that may be read-only, and so may keep an earlier value.
-	frozen []string
+	// unmatchedGlobs are the latest command's patterns that match no file yet, but may when it runs.
+	unmatchedGlobs []string
+	last           result
+	// readOnly are the variables that may be read-only, and so may keep an earlier value.
+	readOnly []string
 	// listings are the lists of files printed so far, and breaks the characters at which the names in each have been split.
 	listings []listing
 	breaks   []string
 	// printed is the word for the listing that the latest command prints.
 	printed string
-	// spent counts the bytes of expanded text.
-	spent int
+	// cost counts the bytes of expanded text, and other work at a like rate.
+	cost int
 
-	// acted is set once something may have changed files, and wrote once something is known to have.
-	acted, wrote bool
-	// blind is set once the shell may no longer expand words in the usual way.
-	blind bool
+	// mayHaveWritten is set once something may have changed files, and wrote once something is known to have.
+	mayHaveWritten, wrote bool
+	// expansionUnknown is set once the shell may no longer expand words in the usual way, as after a change to IFS.
+	expansionUnknown bool
 	// tainted is set once text from a file or a program may be in a variable or a word.
 	tainted bool
-	// reopens is set once /dev/stdout and its like may name a file that was opened for reading.
-	reopens bool
+	// streamsRebound is set once /dev/stdout and its like may name a file that was opened for reading.
+	streamsRebound bool
 }
 
-// surroundings is what a statement inherits from those around it.
-type surroundings struct {
+// inherited is what a statement gets from those around it.
+type inherited struct {
 	source string
 	via    *effect.Command
 	after  *effect.Join
 	stdin  stream
 	depth  int
-	// unsure is set where a statement may not run, or not in the main shell.
-	unsure bool
+	// conditional is set where a statement may not run, or not in the main shell.
+	conditional bool
 }
 
 // Analyze returns the effects of running script in dir.
@@ -97,17 +97,17 @@ func Analyze(script string, dir string, env tool.Env) []effect.Effect {
 	return a.effects
 }
 
-// spend counts text that the analysis makes, and ends the analysis when there is too much.
-func (a *analyzer) spend(bytes int) {
-	a.spent += bytes
-	if a.spent > maxExpanded {
+// charge adds to the cost, and ends the analysis when that is too high.
+func (a *analyzer) charge(bytes int) {
+	a.cost += bytes
+	if a.cost > maxCost {
 		a.steps = maxSteps + 1
 	}
 }
 
 // unknown records something that may run any command. The text, if known, is searched by the self-guard.
 func (a *analyzer) unknown(why, text string) {
-	a.acted = true
+	a.mayHaveWritten = true
 	a.effects = append(a.effects, effect.Effect{Kind: effect.Unknown, Why: why, Name: text, Command: a.via})
 }
 
@@ -121,14 +121,14 @@ func (a *analyzer) script(text string) (failed state) {
 		a.unknown("the script is not known in full, or holds control characters", text)
 		return a.state
 	}
-	a.spend(len(text))
+	a.charge(len(text))
 	a.steps++
 	if a.steps > maxSteps {
 		return a.state
 	}
-	text = a.settle(text)
-	outer := a.surroundings
-	defer func() { a.surroundings = outer }()
+	text = a.disambiguate(text)
+	outer := a.inherited
+	defer func() { a.inherited = outer }()
 	a.source = text
 	parser := parsers.Get().(*syntax.Parser)
 	file, err := parser.Parse(strings.NewReader(text), "")
@@ -152,8 +152,8 @@ func completeStatements(text string) (stmts []*syntax.Stmt) {
 	return stmts
 }
 
-// list analyses statements in turn. Like stmt, it leaves the state after
-// success in a.state and returns the state after failure.
+// list analyses statements in turn. Like stmt, it leaves in a.state what holds if
+// they succeed, and returns what holds if they fail.
 func (a *analyzer) list(stmts []*syntax.Stmt) (failed state) {
 	failed = a.state
 	start, outer := len(a.commands), a.after
@@ -173,10 +173,10 @@ func (a *analyzer) list(stmts []*syntax.Stmt) (failed state) {
 
 // subshell runs body and forgets what it did to the shell.
 func (a *analyzer) subshell(body func()) {
-	before, escaped, unsure := a.state, a.escaped, a.unsure
-	a.unsure = true
+	before, jumpedFrom, conditional := a.state, a.jumpedFrom, a.conditional
+	a.conditional = true
 	body()
-	a.state, a.escaped, a.unsure = before, escaped, unsure
+	a.state, a.jumpedFrom, a.conditional = before, jumpedFrom, conditional
 }
 
 func (a *analyzer) stmt(stmt *syntax.Stmt) (failed state) {
@@ -187,10 +187,10 @@ func (a *analyzer) stmt(stmt *syntax.Stmt) (failed state) {
 	if a.steps > maxSteps || stmt == nil {
 		return a.state
 	}
-	outer, before := a.surroundings, a.state
+	outer, before := a.inherited, a.state
 	a.depth++
-	a.spend(len(a.vars))
-	a.unsure = a.unsure || stmt.Background
+	a.charge(len(a.vars))
+	a.conditional = a.conditional || stmt.Background
 	firstEffect := len(a.effects)
 	redirects := a.redirects(stmt.Redirs)
 	lastEffect, firstCommand := len(a.effects), len(a.commands)
@@ -205,7 +205,7 @@ func (a *analyzer) stmt(stmt *syntax.Stmt) (failed state) {
 			firstCommand = slices.Index(a.commands, own)
 		}
 		for _, c := range a.commands[firstCommand:] {
-			a.spend(32 * len(redirects))
+			a.charge(32 * len(redirects))
 			if a.steps <= maxSteps {
 				c.Redirects = append(c.Redirects, redirects...)
 			}
@@ -219,7 +219,7 @@ func (a *analyzer) stmt(stmt *syntax.Stmt) (failed state) {
 	if lastEffect > firstEffect {
 		failed = merge(failed, before) // a redirect that fails skips the command
 	}
-	a.surroundings = outer
+	a.inherited = outer
 	switch {
 	case stmt.Background:
 		a.state = before

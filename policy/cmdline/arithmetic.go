@@ -18,22 +18,24 @@ func (a *analyzer) arithmetic(exprs ...syntax.ArithmExpr) {
 		case *syntax.UnaryArithm:
 			a.arithmetic(expr.X)
 			if expr.Op == syntax.Inc || expr.Op == syntax.Dec {
-				a.count(expr.X)
+				a.assignNumber(expr.X)
 			}
 		case *syntax.BinaryArithm:
-			if target, ok := expr.X.(*syntax.Word); !ok || expr.Op != syntax.Assgn || !IsName(target.Lit()) {
+			target, isWord := expr.X.(*syntax.Word)
+			onlyAssignsName := isWord && expr.Op == syntax.Assgn && IsName(target.Lit())
+			if !onlyAssignsName {
 				a.arithmetic(expr.X)
 			}
 			a.arithmetic(expr.Y)
 			if op := expr.Op.String(); strings.HasSuffix(op, "=") && !listed("== != <= >=", op) {
-				a.count(expr.X)
+				a.assignNumber(expr.X)
 			}
 		}
 	}
 }
 
-// count records that arithmetic may assign to a variable.
-func (a *analyzer) count(target syntax.ArithmExpr) {
+// assignNumber records that arithmetic may assign to a variable.
+func (a *analyzer) assignNumber(target syntax.ArithmExpr) {
 	word, ok := target.(*syntax.Word)
 	if !ok {
 		return
@@ -53,14 +55,30 @@ func (a *analyzer) operand(word *syntax.Word) {
 		parts = quoted.Parts
 	}
 	text := a.text(word)
-	if p, ok := parts[0].(*syntax.ParamExp); ok && len(parts) == 1 && p.Param != nil && notNumeric(text) && p.Repl == nil && p.Slice == nil &&
-		(p.Exp == nil || p.Exp.Op == syntax.DefaultUnsetOrNull && p.Exp.Word != nil && p.Exp.Word.Lit() != "" && !notNumeric(p.Exp.Word.Lit())) {
-		text = p.Param.Value
+	param, isParam := parts[0].(*syntax.ParamExp)
+	if isParam && len(parts) == 1 && notNumeric(text) && isValueOrNumber(param) {
+		// In arithmetic, $name means the same as name.
+		text = param.Param.Value
 		if !IsName(text) {
 			text = effect.Gap
 		}
 	}
 	a.evaluated(text)
+}
+
+// isValueOrNumber reports whether an expansion is $name, or ${name:-number}.
+func isValueOrNumber(p *syntax.ParamExp) bool {
+	if p.Param == nil || p.Repl != nil || p.Slice != nil {
+		return false
+	}
+	if p.Exp == nil {
+		return true
+	}
+	if p.Exp.Op != syntax.DefaultUnsetOrNull || p.Exp.Word == nil {
+		return false
+	}
+	fallback := p.Exp.Word.Lit()
+	return fallback != "" && !notNumeric(fallback)
 }
 
 // evaluated records text that bash evaluates as arithmetic. That can run a
@@ -69,7 +87,10 @@ func (a *analyzer) evaluated(text string) {
 	risky := strings.ContainsAny(strings.ReplaceAll(text, digits, ""), effect.Gap+"[$`=")
 	for name := range strings.FieldsFuncSeq(text, func(c rune) bool { return !IsName("_" + string(c)) }) {
 		value, _ := a.lookup(name)
-		risky = risky || IsName(name) && (notNumeric(value) || setByBash(name) || name == "PWD" || a.blind)
+		mayHoldText := notNumeric(value) || setByBash(name) || name == "PWD" || a.expansionUnknown
+		if IsName(name) && mayHoldText {
+			risky = true
+		}
 	}
 	if risky {
 		a.unknown("arithmetic on text that may not be a number can run a command", text)

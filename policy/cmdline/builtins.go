@@ -16,9 +16,11 @@ func (a *analyzer) builtin(c *effect.Command, p *program, line commandLine) (fai
 	case cdGrammar:
 		return a.cd(c, line)
 	case exitGrammar:
-		a.unlikely = a.unlikely || len(args) <= 1 && !slices.ContainsFunc(args, hasGap)
+		// With more arguments, or a gap that may be more, exit fails and the script goes on.
+		surelyExits := len(args) <= 1 && !slices.ContainsFunc(args, hasGap)
+		a.unlikely = a.unlikely || surelyExits
 	case jumpGrammar:
-		a.escaped = merge(a.escaped, a.state)
+		a.jumpedFrom = merge(a.jumpedFrom, a.state)
 	case evalGrammar:
 		outer := a.via
 		a.via = c
@@ -43,15 +45,15 @@ func (a *analyzer) builtin(c *effect.Command, p *program, line commandLine) (fai
 		a.bind(c, p, line)
 	case obscureGrammar:
 		if len(line.operands) > 0 {
-			a.blind = true
-			a.hides(c, "it changes what later commands mean")
+			a.expansionUnknown = true
+			a.mayRunUnseen(c, "it changes what later commands mean")
 		}
 	}
 	return a.state
 }
 
-func (a *analyzer) cd(c *effect.Command, line commandLine) (failed state) {
-	failed = a.state
+// cdTarget returns the folder that cd, pushd or popd is told to enter, or a gap.
+func (a *analyzer) cdTarget(c *effect.Command, line commandLine) string {
 	target := effect.Gap
 	pushed, _ := a.lookup("DIRSTACK")
 	switch {
@@ -67,9 +69,17 @@ func (a *analyzer) cd(c *effect.Command, line commandLine) (failed state) {
 	case len(line.operands) == 1 && !strings.HasPrefix(line.operands[0], "+"):
 		target = line.operands[0]
 	}
-	if (a.blind || c.Env != nil || a.env.Get("CDPATH") != "") && !filepath.IsAbs(target) && !strings.HasPrefix(target, ".") {
-		target = effect.Gap
+	mayHaveCDPath := a.expansionUnknown || c.Env != nil || a.env.Get("CDPATH") != ""
+	usesCDPath := !filepath.IsAbs(target) && !strings.HasPrefix(target, ".")
+	if mayHaveCDPath && usesCDPath {
+		return effect.Gap
 	}
+	return target
+}
+
+func (a *analyzer) cd(c *effect.Command, line commandLine) (failed state) {
+	failed = a.state
+	target := a.cdTarget(c, line)
 	var dirs []string
 	failed.unlikely = true
 	for _, dir := range a.dirs {
@@ -91,8 +101,10 @@ func (a *analyzer) cd(c *effect.Command, line commandLine) (failed state) {
 		default:
 			a.rememberDir(name.Given, name.Real)
 		}
-		failed.unlikely = failed.unlikely && (a.unlikely || exists && !a.wrote && info.Mode()&0o100 != 0)
-		a.effects, dirs = append(a.effects, e), append(dirs, name.Given)
+		canEnter := exists && !a.wrote && info.Mode()&0o100 != 0
+		failed.unlikely = failed.unlikely && (a.unlikely || canEnter)
+		a.effects = append(a.effects, e)
+		dirs = append(dirs, name.Given)
 	}
 	// Only the top of the stack is remembered.
 	switch c.Argv[0] {
@@ -114,14 +126,14 @@ func (a *analyzer) trap(c *effect.Command, operands []string) {
 		return
 	}
 	// The action runs at an unknown moment, and unless that is the end, can change the shell.
-	blind := a.blind
+	wasUnknown := a.expansionUnknown
 	a.child(c, func() {
-		a.blind, a.dirs = true, []string{effect.Gap}
+		a.expansionUnknown, a.dirs = true, []string{effect.Gap}
 		a.script(operands[0])
 	})
-	a.blind = blind
+	a.expansionUnknown = wasUnknown
 	if slices.ContainsFunc(operands[1:], func(signal string) bool { return !listed("EXIT 0 INT TERM HUP", signal) }) {
-		a.blind, a.dirs = true, []string{effect.Gap}
+		a.expansionUnknown, a.dirs = true, []string{effect.Gap}
 	}
 }
 
@@ -132,7 +144,7 @@ func (a *analyzer) setOptions(c *effect.Command, args []string) {
 		}
 		if !listed(plainShellOptions, arg) && strings.Trim(arg, "-+euxvoEC") != "" {
 			a.needsRule(c)
-			a.blind = true
+			a.expansionUnknown = true
 		}
 	}
 	if len(args) == 0 {
@@ -143,9 +155,15 @@ func (a *analyzer) setOptions(c *effect.Command, args []string) {
 // testCommand looks for "-v name", which evaluates a subscript in the name.
 func (a *analyzer) testCommand(c *effect.Command, args []string) {
 	for i, arg := range args {
-		subscripted := i+1 < len(args) && (strings.Contains(args[i+1], "[") || hasGap(args[i+1]) && a.tainted)
-		if subscripted && CouldBe(arg, "-v", false) || subscripted && arg == "-v" || a.tainted && strings.Contains(arg, effect.Gaps) {
-			a.hides(c, "a word that turns out to be -v can run a command; quote each variable")
+		next := ""
+		if i+1 < len(args) {
+			next = args[i+1]
+		}
+		nextMayHaveSubscript := strings.Contains(next, "[") || hasGap(next) && a.tainted
+		mayBeV := arg == "-v" || CouldBe(arg, "-v", false)
+		mayBeBoth := a.tainted && strings.Contains(arg, effect.Gaps)
+		if mayBeV && nextMayHaveSubscript || mayBeBoth {
+			a.mayRunUnseen(c, "a word that turns out to be -v can run a command; quote each variable")
 			return
 		}
 	}
@@ -153,8 +171,9 @@ func (a *analyzer) testCommand(c *effect.Command, args []string) {
 
 func (a *analyzer) declarations(c *effect.Command, line commandLine) {
 	exports := c.Argv[0] == "export" || line.has("-x")
-	if line.unsure || line.has("-i") || line.has("-n") && c.Argv[0] != "export" {
-		a.hides(c, "such a variable can run a command when it is set")
+	isReference := line.has("-n") && c.Argv[0] != "export"
+	if line.unsure || line.has("-i") || isReference {
+		a.mayRunUnseen(c, "such a variable can run a command when it is set")
 	}
 	if len(line.operands) == 0 || line.has("-p") {
 		a.needsRule(c) // it prints variables
@@ -162,7 +181,7 @@ func (a *analyzer) declarations(c *effect.Command, line commandLine) {
 	if line.has("-f -F") {
 		return
 	}
-	a.blind = a.blind || line.has("-l -u -c -n")
+	a.expansionUnknown = a.expansionUnknown || line.has("-l -u -c -n")
 	for _, operand := range line.operands {
 		name, value, assigns := strings.Cut(operand, "=")
 		if exports && !SafeAssignment(operand) {
@@ -170,10 +189,10 @@ func (a *analyzer) declarations(c *effect.Command, line commandLine) {
 			a.exported(c, operand)
 		}
 		if strings.HasPrefix(value, "(") {
-			a.hidesCommand(value)
+			a.checkUnparsed(value)
 		}
 		if hasGap(value) && line.has("-a -A") && a.tainted {
-			a.hides(c, "an array's text can hold a command")
+			a.mayRunUnseen(c, "an array's text can hold a command")
 		}
 		// Outside a function local fails, and a read-only variable keeps its value.
 		old, wasSet := a.lookup(name)
@@ -186,13 +205,13 @@ func (a *analyzer) declarations(c *effect.Command, line commandLine) {
 			value = either(old, value)
 		}
 		if c.Role == effect.Opaque && IsName(name) {
-			a.steer(name)
+			a.noteShellVariable(name)
 			a.set(name, value)
 		} else {
 			a.assign(name, value)
 		}
 		if c.Argv[0] == "readonly" || line.has("-r") {
-			a.frozen = append(a.frozen, name)
+			a.readOnly = append(a.readOnly, name)
 		}
 	}
 }
@@ -204,12 +223,12 @@ func (a *analyzer) bind(c *effect.Command, p *program, line commandLine) {
 		names = append(names, line.operands...)
 	}
 	if line.unsure && (a.tainted || p.operands != words) {
-		a.hides(c, "it may set any variable")
+		a.mayRunUnseen(c, "it may set any variable")
 	}
 	for _, name := range names {
 		if c.Argv[0] == "unset" {
 			for _, f := range a.functions[name] {
-				f.sure = false
+				f.certain = false
 			}
 		}
 		if c.Argv[0] == "read" {

@@ -12,9 +12,9 @@ import (
 
 // call analyses a simple command and returns it, with the state if it fails.
 func (a *analyzer) call(call *syntax.CallExpr) (c *effect.Command, failed state) {
-	a.loose = nil
+	a.unmatchedGlobs = nil
 	c = &effect.Command{Argv: a.fields(call.Args), Text: a.written(call)}
-	loose := a.loose
+	unmatched := a.unmatchedGlobs
 	for _, assign := range call.Assigns {
 		name, value := a.assignment(assign)
 		if len(c.Argv) == 0 {
@@ -28,7 +28,8 @@ func (a *analyzer) call(call *syntax.CallExpr) (c *effect.Command, failed state)
 	}
 	// An earlier command may make the file that turns "pus?" into "push".
 	for i, word := range c.Argv[:min(len(c.Argv), 2)] {
-		if slices.Contains(loose, word) && (i == 0 || SubcommandLength([]string{c.Argv[0], "x", "x"}) > 0) {
+		namesCommand := i == 0 || hasSubcommands(c.Argv[0])
+		if namesCommand && slices.Contains(unmatched, word) {
 			c.Argv[i] = word[:strings.IndexAny(word, "*?[")] + effect.Gap
 		}
 	}
@@ -55,45 +56,56 @@ func (a *analyzer) call(call *syntax.CallExpr) (c *effect.Command, failed state)
 	return c, failed
 }
 
+func hasSubcommands(program string) bool {
+	p := lookup(program)
+	return p != nil && p.grammar == subcommandGrammar
+}
+
 // forget makes the variables in a command's own environment unknown.
 func (a *analyzer) forget(env []string) {
 	for _, pair := range env {
 		name, _, _ := strings.Cut(pair, "=")
 		a.set(name, effect.Gap)
-		a.steer(name)
+		a.noteShellVariable(name)
 	}
 }
 
 // record adds a command to the effects.
 func (a *analyzer) record(c *effect.Command) {
 	c.Via, c.After = a.via, a.after
-	if c.Role != effect.Launcher && slices.ContainsFunc(c.Env, func(pair string) bool {
-		return !SafeAssignment(pair) && (c.Argv[0] != "read" || !strings.HasPrefix(pair, "IFS=")) && (!isSearchPath(pair) || !listed(passesEnv, c.Argv[0]))
-	}) {
+	if c.Role != effect.Launcher && slices.ContainsFunc(c.Env, func(pair string) bool { return !isSafeFor(c.Argv[0], pair) }) {
 		c.Role = effect.Opaque
 	}
-	a.acted = a.acted || c.Role < effect.Harmless
+	a.mayHaveWritten = a.mayHaveWritten || c.Role < effect.Harmless
 	a.commands = append(a.commands, c)
 	a.effects = append(a.effects, effect.Effect{Kind: effect.Run, Command: c})
 }
 
+// isSafeFor reports whether NAME=value ahead of a program leaves the program's role as it is.
+func isSafeFor(program, pair string) bool {
+	splitsForRead := program == "read" && strings.HasPrefix(pair, "IFS=")
+	// The wrapped command is judged with it instead.
+	isPassedOn := isSearchPath(pair) && listed(passesEnv, program)
+	return SafeAssignment(pair) || splitsForRead || isPassedOn
+}
+
 // needsRule marks a recorded command as doing more than its effects say.
 func (a *analyzer) needsRule(c *effect.Command) {
-	a.acted = true
+	a.mayHaveWritten = true
 	if c.Role != effect.Launcher {
 		c.Role = effect.Opaque
 	}
 }
 
-// hides records that a command may run others that cannot be seen.
-func (a *analyzer) hides(c *effect.Command, why string) {
+// mayRunUnseen records that a command may run others that cannot be seen.
+func (a *analyzer) mayRunUnseen(c *effect.Command, why string) {
 	a.needsRule(c)
 	a.effects = append(a.effects, effect.Effect{Kind: effect.Unknown, Command: c, Why: why, Name: strings.Join(c.Argv, " ")})
 }
 
 // run analyses a command that is no function, and returns the state if it fails.
 func (a *analyzer) run(c *effect.Command) (failed state) {
-	a.spend(8 * len(c.Argv))
+	a.charge(8 * len(c.Argv))
 	a.steps++
 	if a.steps > maxSteps {
 		a.record(c)
@@ -109,11 +121,12 @@ func (a *analyzer) run(c *effect.Command) (failed state) {
 	if p != nil && p.inShell && byPath {
 		p = nil
 	}
-	// What the table knows of a name still says what to deny, but vouches only for the system's program.
-	if p != nil && (!byPath || listed("/bin /usr/bin", path.Dir(word)) && word == path.Clean(word)) {
+	// The table's entry always says what to deny, but it gives its role only to the system's own program.
+	isSystemProgram := !byPath || listed("/bin /usr/bin", path.Dir(word)) && word == path.Clean(word)
+	if p != nil && isSystemProgram {
 		c.Role = p.role
 	}
-	asksVersion := len(c.Argv) == 2 && (listed(plainQueries, word+"="+c.Argv[1]) || c.Argv[1] == "--version" && c.Role == effect.Harmless && p.operands == read)
+	asksVersion := isVersionQuery(c, p)
 	if asksVersion {
 		c.Role = effect.Harmless
 	}
@@ -131,11 +144,11 @@ func (a *analyzer) run(c *effect.Command) (failed state) {
 		a.start(c, nil, append([]string{plain}, c.Argv[1:]...))
 	}
 	if hasGap(word) {
-		a.acted = true
+		a.mayHaveWritten = true
 		a.effects = append(a.effects, effect.Effect{Kind: effect.Unknown, How: effect.AsOperand, Command: c, Why: "its program's name is worked out as it runs"})
 		// It may be cd, or a builtin that sets variables.
 		if !byPath {
-			a.dirs, a.blind = []string{effect.Gap}, true
+			a.dirs, a.expansionUnknown = []string{effect.Gap}, true
 		}
 	} else if byPath {
 		name, _, _ := a.resolve(a.dir(), word)
@@ -146,6 +159,15 @@ func (a *analyzer) run(c *effect.Command) (failed state) {
 		return a.state
 	}
 	return a.known(c, p, c.Argv[1:])
+}
+
+// isVersionQuery reports whether a command only prints a version or the like. p may be nil.
+func isVersionQuery(c *effect.Command, p *program) bool {
+	if len(c.Argv) != 2 {
+		return false
+	}
+	isReader := c.Role == effect.Harmless && p.operands == read
+	return listed(plainQueries, c.Argv[0]+"="+c.Argv[1]) || isReader && c.Argv[1] == "--version"
 }
 
 // unversioned turns npm@10 into npm, and python3.12 into python3.
@@ -172,7 +194,8 @@ func (a *analyzer) known(c *effect.Command, p *program, args []string) (failed s
 		a.ps(c, args)
 		return a.state
 	}
-	if p.role == effect.Harmless && p.grammar == plainGrammar && p.operands == words && p.optionless() {
+	touchesNothing := p.grammar == plainGrammar && p.operands == words && p.optionless()
+	if p.role == effect.Harmless && touchesNothing {
 		return a.state
 	}
 	line := p.parse(a.asFiles(p, args))

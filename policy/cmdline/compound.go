@@ -11,7 +11,7 @@ import (
 
 func (a *analyzer) compound(cmd syntax.Command) (failed state) {
 	if _, defines := cmd.(*syntax.FuncDecl); !defines {
-		a.unsure = true
+		a.conditional = true
 	}
 	switch cmd := cmd.(type) {
 	case nil:
@@ -42,7 +42,7 @@ func (a *analyzer) compound(cmd syntax.Command) (failed state) {
 		return a.stmt(cmd.Stmt)
 	case *syntax.CoprocClause:
 		a.subshell(func() { a.stmt(cmd.Stmt) })
-		a.unknown(disputed+"the word after coproc may be a name or a command", a.written(cmd))
+		a.unknown(ambiguous+"the word after coproc may be a name or a command", a.written(cmd))
 	case *syntax.TestClause:
 		a.test(cmd.X)
 	case *syntax.ArithmCmd:
@@ -122,57 +122,75 @@ func (a *analyzer) forClause(clause *syntax.ForClause) {
 			a.arithmetic(loop.Post)
 		})
 	case *syntax.WordIter:
-		items := a.fields(loop.Items)
-		if len(items) == 0 || len(items) > maxUnroll || clause.Select || slices.ContainsFunc(items, hasGap) {
-			value := effect.Gap
-			if len(items) == 1 && (items[0] == digits || isFound(items[0])) || len(items) > 0 && !slices.ContainsFunc(items, notNumeric) {
-				value = either(items[0], items[len(items)-1])
-			}
-			if isFound(value) {
-				value = a.handOn(value, "")
-			}
-			a.loop(func() {
-				a.assign(loop.Name.Value, value)
-				a.body(clause.Do)
-			})
+		a.forWords(clause, loop)
+	}
+}
+
+// forWords follows a loop once for each item, if they are known, and otherwise with a value that stands for them all.
+func (a *analyzer) forWords(clause *syntax.ForClause, loop *syntax.WordIter) {
+	items := a.fields(loop.Items)
+	itemsKnown := len(items) > 0 && !clause.Select && !slices.ContainsFunc(items, hasGap)
+	if !itemsKnown || len(items) > maxUnroll {
+		value := a.anyOf(items)
+		a.loop(func() {
+			a.assign(loop.Name.Value, value)
+			a.body(clause.Do)
+		})
+		return
+	}
+	for _, item := range items {
+		if a.steps > maxSteps {
 			return
 		}
-		for _, item := range items {
-			if a.steps > maxSteps {
-				return
-			}
-			a.assign(loop.Name.Value, item)
-			a.jumps(func() { a.body(clause.Do) })
-		}
+		a.assign(loop.Name.Value, item)
+		a.jumps(func() { a.body(clause.Do) })
 	}
+}
+
+// anyOf returns a value that stands for each of a loop's items.
+func (a *analyzer) anyOf(items []string) string {
+	switch {
+	case len(items) == 1 && isFound(items[0]):
+		return a.handOn(items[0], "")
+	case len(items) > 0 && !slices.ContainsFunc(items, notNumeric):
+		return either(items[0], items[len(items)-1])
+	}
+	return effect.Gap
 }
 
 // jumps runs body, and then allows for its having been left early.
 func (a *analyzer) jumps(body func()) {
 	body()
-	a.state = merge(a.state, a.escaped)
+	a.state = merge(a.state, a.jumpedFrom)
 }
 
-// loop repeats a pass until it starts from all that any pass can leave. Only the last pass's effects are kept.
+// loop analyses a loop's body again and again, until one more pass would change nothing that is known.
+// Only the last pass's effects are kept, as they cover the others.
 func (a *analyzer) loop(pass func()) {
 	effects, commands := len(a.effects), len(a.commands)
 	for a.steps <= maxSteps {
-		before, blind, acted, links := a.state, a.blind, a.acted, len(a.links) > 0
+		before := a.state
+		flagsBefore := a.loopFlags()
 		a.effects, a.commands = a.effects[:effects], slices.Clip(a.commands[:commands])
 		a.jumps(pass)
 		a.state = merge(before, a.state)
-		if a.equal(before) && a.blind == blind && a.acted == acted && len(a.links) > 0 == links {
+		if a.equal(before) && a.loopFlags() == flagsBefore {
 			return
 		}
 	}
+}
+
+// loopFlags is what, beside the state, one pass of a loop can change for the next.
+func (a *analyzer) loopFlags() [3]bool {
+	return [3]bool{a.expansionUnknown, a.mayHaveWritten, len(a.links) > 0}
 }
 
 // function is one definition of a shell function.
 type function struct {
 	body   *syntax.Stmt
 	source string
-	// sure is set while the definition is certain to be the one in force.
-	sure            bool
+	// certain is set while the definition is sure to be the one in force.
+	certain         bool
 	called, running bool
 }
 
@@ -186,14 +204,14 @@ func (a *analyzer) define(decl *syntax.FuncDecl) {
 	}
 	name := decl.Name.Value
 	if !slices.ContainsFunc(a.functions[name], func(f *function) bool { return f.body == decl.Body }) {
-		a.functions[name] = append(a.functions[name], &function{body: decl.Body, source: a.source, sure: !a.unsure})
+		a.functions[name] = append(a.functions[name], &function{body: decl.Body, source: a.source, certain: !a.conditional})
 	}
 }
 
 // callFunction follows every definition that a name may have, and reports whether it surely has one.
-func (a *analyzer) callFunction(name string) (sure bool) {
+func (a *analyzer) callFunction(name string) (certain bool) {
 	for _, f := range a.functions[name] {
-		sure = sure || f.sure && a.via == nil
+		certain = certain || f.certain && a.via == nil
 		if f.running {
 			a.unknown("a function calls itself", "")
 			continue
@@ -202,9 +220,10 @@ func (a *analyzer) callFunction(name string) (sure bool) {
 		f.called, f.running, a.source = true, true, f.source
 		a.jumps(func() { a.body([]*syntax.Stmt{f.body}) })
 		// Local variables get their old values back.
-		f.running, a.source, a.state = false, source, merge(before, a.state)
+		f.running, a.source = false, source
+		a.state = merge(before, a.state)
 	}
-	return sure
+	return certain
 }
 
 // uncalledFunctions follows the functions that the script does not call by
@@ -212,7 +231,7 @@ func (a *analyzer) callFunction(name string) (sure bool) {
 func (a *analyzer) uncalledFunctions() {
 	for _, name := range slices.Sorted(maps.Keys(a.functions)) {
 		if name == "command_not_found_handle" || slices.ContainsFunc(a.functions[name], func(f *function) bool { return !f.called }) {
-			a.blind = true
+			a.expansionUnknown = true
 			a.callFunction(name)
 		}
 	}

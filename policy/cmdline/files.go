@@ -15,15 +15,15 @@ import (
 	"github.com/toolgate/toolgate/tool/effect"
 )
 
-// touchCost is what looking at one file counts toward maxExpanded.
+// touchCost is what looking at one file counts toward maxCost.
 const touchCost = 256
 
-// touch records an effect on the file that word names. The effect brings all but its path.
+// touch records an effect on the file that word names. e is complete but for its path.
 func (a *analyzer) touch(e effect.Effect, word string) {
 	if word == "" || a.isStream(word, e.Kind) {
 		return
 	}
-	a.spend(touchCost)
+	a.charge(touchCost)
 	if a.steps > maxSteps || isFound(word) && a.touchListing(e, word) {
 		return
 	}
@@ -31,8 +31,9 @@ func (a *analyzer) touch(e effect.Effect, word string) {
 		e := e
 		name, info, ok := a.resolve(dir, word)
 		isDir := info != nil && info.IsDir()
+		seemsToBeFile := ok && (info != nil || filepath.IsAbs(word))
 		switch {
-		case e.How == effect.AsMention && (!ok || info == nil && !filepath.IsAbs(word)):
+		case e.How == effect.AsMention && !seemsToBeFile:
 			continue
 		case !ok:
 			e.Name = word
@@ -46,7 +47,7 @@ func (a *analyzer) touch(e effect.Effect, word string) {
 			e.Path, e.Tree = name, e.Tree && (isDir || info == nil)
 		}
 		a.wrote = a.wrote || e.Kind == effect.Write
-		a.acted = a.acted || a.wrote
+		a.mayHaveWritten = a.mayHaveWritten || a.wrote
 		a.effects = append(a.effects, e)
 		if filepath.IsAbs(word) {
 			break
@@ -56,7 +57,8 @@ func (a *analyzer) touch(e effect.Effect, word string) {
 
 // InTemp reports whether an effect is on a file that the script names by way of $TMPDIR or mktemp.
 func InTemp(e *effect.Effect) bool {
-	if e.Kind != effect.Read && e.Kind != effect.Write || e.Walk != nil && (e.Walk.FollowLinks || e.Walk.OpensLinks) {
+	isOnFile := e.Kind == effect.Read || e.Kind == effect.Write
+	if !isOnFile || opensLinks(e.Walk) {
 		return false
 	}
 	if e.Path.Real != "" {
@@ -79,7 +81,8 @@ func (a *analyzer) isStream(word string, kind effect.Kind) bool {
 	if kind == effect.Read {
 		return numbered || listed("/dev/stdin /dev/stdout /dev/stderr", word)
 	}
-	return !a.reopens && (numbered && strings.Trim(descriptor, "0") != "" || listed("/dev/stdout /dev/stderr", word))
+	isOutput := numbered && strings.Trim(descriptor, "0") != "" || listed("/dev/stdout /dev/stderr", word)
+	return isOutput && !a.streamsRebound
 }
 
 // resolve finds the file that word names from dir, and says what is there now.
@@ -92,7 +95,9 @@ func (a *analyzer) resolve(dir, word string) (name fspath.Path, info fs.FileInfo
 	if !absolute {
 		given = filepath.Join(dir, word)
 	}
-	if slices.ContainsFunc(a.links, func(link string) bool { return fspath.Within(link, given) }) || len(a.links) > 0 && climbs(word) || differsByProcess(given) {
+	isUnderNewLink := slices.ContainsFunc(a.links, func(link string) bool { return fspath.Within(link, given) })
+	mayClimbOutOfNewLink := len(a.links) > 0 && climbs(word)
+	if isUnderNewLink || mayClimbOutOfNewLink || differsByProcess(given) {
 		return name, nil, false
 	}
 	if !absolute && !climbs(word) && a.fence.Shows(a.realDir(dir)) {
@@ -183,7 +188,7 @@ func (a *analyzer) glob(glob, literal string) []string {
 	if strings.HasPrefix(glob, "/") {
 		dir = ""
 	}
-	if a.blind || hasGap(dir) || hasGap(glob) || a.steps > maxSteps {
+	if a.expansionUnknown || hasGap(dir) || hasGap(glob) || a.steps > maxSteps {
 		return []string{literal[:strings.IndexAny(literal, "*?[")] + effect.Gaps + literal[strings.LastIndexAny(literal, "*?[]")+1:]}
 	}
 	segments := strings.Split(glob, "/")
@@ -203,7 +208,7 @@ func (a *analyzer) glob(glob, literal string) []string {
 		}
 		matches = next
 	}
-	a.spend(touchCost / 4 * len(matches))
+	a.charge(touchCost / 4 * len(matches))
 	matches = slices.DeleteFunc(matches, func(name string) bool {
 		_, err := os.Lstat(dir + "/" + name)
 		return err != nil || !a.fence.Reaches(filepath.Dir(dir+"/"+name))
@@ -211,8 +216,8 @@ func (a *analyzer) glob(glob, literal string) []string {
 	if len(matches) > 0 {
 		return matches
 	}
-	if a.acted && !strings.Contains(literal, "/") {
-		a.loose = append(a.loose, literal)
+	if a.mayHaveWritten && !strings.Contains(literal, "/") {
+		a.unmatchedGlobs = append(a.unmatchedGlobs, literal)
 	}
 	return []string{literal}
 }
@@ -240,7 +245,7 @@ func (a *analyzer) matchNames(dir, segment string, inner bool) (names []string) 
 		return names
 	}
 	entries, _ := os.ReadDir(dir)
-	a.spend(32 * len(entries))
+	a.charge(32 * len(entries))
 	for _, entry := range entries {
 		if name := entry.Name(); (dotted || name[0] != '.') && matches(name) {
 			names = append(names, name)

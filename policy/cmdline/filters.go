@@ -51,7 +51,9 @@ func narrowGrep(w *effect.Walk, line commandLine) {
 				w.SkipDirs = append(w.SkipDirs, name)
 			}
 		case o.in("--include"):
-			included, w.SkipFiles, everything = append(included, o.value), nil, everything || !isPlain(o.value)
+			included = append(included, o.value)
+			w.SkipFiles = nil
+			everything = everything || !isPlain(o.value)
 		case o.in("--exclude --exclude-from"):
 			everything = everything || included == nil
 			if o.name == "--exclude" && isPlain(o.value) {
@@ -84,7 +86,8 @@ func narrowRipgrep(w *effect.Walk, line commandLine) {
 				if o.name == "--iglob" || line.has("--glob-case-insensitive") {
 					name = anyCase(name)
 				}
-				included, everything = append(included, name), everything || !plain
+				included = append(included, name)
+				everything = everything || !plain
 			case plain && anywhere == name:
 				w.SkipFiles, w.SkipDirs = append(w.SkipFiles, name), append(w.SkipDirs, name)
 			case plain && anywhere == name+"/":

@@ -40,7 +40,7 @@ func (a *analyzer) find(c *effect.Command, args []string) {
 		switch {
 		case mayBeOption(arg) || strings.Contains(value, effect.Gaps):
 			c.Role, printsNames = effect.Launcher, false
-			a.hides(c, "its expression is worked out as it runs")
+			a.mayRunUnseen(c, "its expression is worked out as it runs")
 		case arg == "-print" || arg == "-print0":
 			printed.add(walk.Only)
 		case listed("-printf -ls -help --help -version --version", arg):
@@ -56,14 +56,12 @@ func (a *analyzer) find(c *effect.Command, args []string) {
 			a.touchAll(effect.Effect{Kind: effect.Write, How: effect.AsOperand, Command: c, Tree: true, Walk: &walk}, roots)
 		case listed("-exec -execdir -ok -okdir", arg):
 			start := i + 1
-			for i++; i < len(expression) && expression[i] != ";" && (expression[i] != "+" || expression[i-1] != "{}"); {
-				i++
-			}
+			i = endOfExec(expression, start)
 			printsNames = false
-			a.findExec(c, roots, walk, expression[start:min(i, len(expression))], arg)
+			a.findExec(c, roots, walk, expression[start:i], arg)
 		}
 	}
-	a.acted = a.acted || c.Role == effect.Launcher
+	a.mayHaveWritten = a.mayHaveWritten || c.Role == effect.Launcher
 	if !printed.used {
 		printed.add(tests.whole())
 	}
@@ -71,6 +69,16 @@ func (a *analyzer) find(c *effect.Command, args []string) {
 	if printsNames {
 		a.printed = a.found(roots, effect.Walk{FollowLinks: follows, Only: printed.patterns})
 	}
+}
+
+// endOfExec returns the index of the ";" or "+" that ends the command at start, or else the expression's length.
+func endOfExec(expression []string, start int) int {
+	for i := start; i < len(expression); i++ {
+		if expression[i] == ";" || expression[i] == "+" && expression[i-1] == "{}" {
+			return i
+		}
+	}
+	return len(expression)
 }
 
 // found returns the word for what find finds under roots.
@@ -101,9 +109,11 @@ func (a *analyzer) findExec(c *effect.Command, roots []string, walk effect.Walk,
 			a.start(c, nil, replaceIn(argv, "{}", word))
 		})
 	}
-	if action != "-exec" || c.Role != effect.Harmless || slices.ContainsFunc(a.effects[first:], func(e effect.Effect) bool {
-		return e.Kind != effect.Read && (e.Kind != effect.Run || e.Command.Role != effect.Harmless)
-	}) {
+	doesMoreThanRead := func(e effect.Effect) bool {
+		runsHarmless := e.Kind == effect.Run && e.Command.Role == effect.Harmless
+		return e.Kind != effect.Read && !runsHarmless
+	}
+	if action != "-exec" || c.Role != effect.Harmless || slices.ContainsFunc(a.effects[first:], doesMoreThanRead) {
 		c.Role = effect.Launcher
 	}
 }
@@ -115,7 +125,8 @@ type union struct {
 }
 
 func (u *union) add(patterns []string) {
-	if u.used && u.patterns == nil || patterns == nil || len(u.patterns)+len(patterns) > maxPatterns {
+	hasEveryName := u.used && u.patterns == nil
+	if hasEveryName || patterns == nil || len(u.patterns)+len(patterns) > maxPatterns {
 		u.patterns = nil
 	} else {
 		u.patterns = append(slices.Clip(u.patterns), patterns...)
@@ -166,7 +177,7 @@ func (t *nameTests) add(arg, value string) {
 	group.negated = false
 }
 
-// passed returns the patterns of which a name has matched one if it gets this far.
+// passed returns patterns such that any name that gets this far in the expression matches one. Nil stands for every name.
 func (t *nameTests) passed() []string {
 	for _, group := range slices.Backward((*t)[max(0, len(*t)-maxDepth):]) {
 		if group.current != nil {
@@ -176,7 +187,7 @@ func (t *nameTests) passed() []string {
 	return nil
 }
 
-// whole returns the patterns of which a name matches one if the innermost group is true of it.
+// whole returns patterns such that any name that passes the innermost group matches one. Nil stands for every name.
 func (t *nameTests) whole() []string {
 	group := (*t)[len(*t)-1]
 	group.earlier.add(group.current)

@@ -16,7 +16,7 @@ const commandOptions = "-- -c -x -exec --exec --execute --command --cmd --run --
 // is not followed. The text is the effect's Name. Only the rules for commands that it names apply to it.
 func IsInline(e *effect.Effect) bool { return e.How == effect.AsCode }
 
-// InlineWords splits such text into the words that could be a command's. Those of a.b and --c stay whole.
+// InlineWords splits such text into the words that could be a command's. It does not split at dots or dashes.
 func InlineWords(text string) []string {
 	text = strings.NewReplacer(`\n`, " ", `\t`, " ", `\r`, " ").Replace(text)
 	return strings.FieldsFunc(text, func(c rune) bool { return c <= ' ' || strings.ContainsRune("'\"`\\()[]{}<>,;:|&=!#%*?", c) })
@@ -25,10 +25,11 @@ func InlineWords(text string) []string {
 // inline records words that c may run. Where the code itself is not known, the text is a gap.
 func (a *analyzer) inline(c *effect.Command, code string, words []string) {
 	text := strings.Join(words, " ")
-	if hasGap(code) && notNumeric(code) && strings.Trim(code, effect.Gap+"\x01\x02 \n") == "" {
+	isOnlyGaps := hasGap(code) && strings.Trim(code, effect.Gap+"\x01\x02 \n") == ""
+	if isOnlyGaps && notNumeric(code) {
 		text = effect.Gap
 	}
-	a.spend(len(text))
+	a.charge(len(text))
 	if text != "" {
 		a.effects = append(a.effects, effect.Effect{Kind: effect.Unknown, How: effect.AsCode, Command: c, Name: text, Why: "the code or command that it is given may start one that the rule names"})
 	}
@@ -41,6 +42,7 @@ func (a *analyzer) inlineCode(c *effect.Command, p *program, line commandLine, a
 		words = append(words, a.stdin.text)
 	}
 	code, given := line.value(p.code)
+	runsFile := len(line.operands) > 0 && !listed("- /dev/stdin", line.operands[0])
 	switch {
 	case p.code == always:
 		a.noteInput(c)
@@ -51,7 +53,9 @@ func (a *analyzer) inlineCode(c *effect.Command, p *program, line commandLine, a
 			code = "" // it is only the host, the image or the file
 		}
 		a.inline(c, code, words)
-		if !p.interprets && p.grammar == plainGrammar && p.operands != changed && p == lookup(ProgramName(c.Argv[0])) {
+		isLauncher := !p.interprets && p.grammar == plainGrammar && p.operands != changed
+		isSubcommand := p != lookup(ProgramName(c.Argv[0]))
+		if isLauncher && !isSubcommand {
 			a.afterDashes(c)
 		}
 	case given:
@@ -59,8 +63,7 @@ func (a *analyzer) inlineCode(c *effect.Command, p *program, line commandLine, a
 			code = line.operands[0]
 		}
 		a.inline(c, code, append(words, code))
-	case !p.interprets || line.has("-m") || len(line.operands) > 0 && !listed("- /dev/stdin", line.operands[0]):
-	default:
+	case p.interprets && !line.has("-m") && !runsFile:
 		a.noteInput(c)
 		if a.stdin.known {
 			a.inline(c, a.stdin.text, words)
@@ -72,13 +75,14 @@ func (a *analyzer) inlineCode(c *effect.Command, p *program, line commandLine, a
 
 // noteInput marks a command that may run its input, if a pipe or a redirect gives it any.
 func (a *analyzer) noteInput(c *effect.Command) {
-	if a.stdin.known || a.stdin.isFile || a.after != nil && a.after.Op == "|" {
-		markFed(c)
+	followsPipe := a.after != nil && a.after.Op == "|"
+	if a.stdin.known || a.stdin.isFile || followsPipe {
+		markRunsInput(c)
 	}
 }
 
-// markFed also marks the commands that start c, since a rule for one of them covers it.
-func markFed(c *effect.Command) {
+// markRunsInput also marks the commands that start c, since a rule for one of them covers it.
+func markRunsInput(c *effect.Command) {
 	for ; c != nil; c = c.Via {
 		c.RunsInput = true
 	}
@@ -92,17 +96,18 @@ func (a *analyzer) unlisted(c *effect.Command) {
 	if SubcommandLength(c.Argv) == 0 && !strings.Contains(c.Argv[0], "/") {
 		a.noteInput(c)
 	}
-	if i := slices.IndexFunc(c.Argv, func(word string) bool {
+	takesCommand := func(word string) bool {
 		name, _, _ := strings.Cut(word, "=")
 		return listed(commandOptions, name)
-	}); i > 0 {
+	}
+	if i := slices.IndexFunc(c.Argv, takesCommand); i > 0 {
 		a.inline(c, "", c.Argv[i:])
 	}
 }
 
 // afterDashes analyses a known command that follows "--", which is where many wrappers take theirs.
 func (a *analyzer) afterDashes(c *effect.Command) {
-	if i := slices.Index(c.Argv, "--") + 1; i > 0 && i < len(c.Argv) && lookup(ProgramName(c.Argv[i])) != nil {
+	if i := slices.Index(c.Argv, "--") + 1; i > 0 && i < len(c.Argv) && isInTable(c.Argv[i]) {
 		a.start(c, nil, c.Argv[i:])
 	}
 }
@@ -123,18 +128,37 @@ func isSearchPath(pair string) bool {
 	return strings.HasPrefix(pair, "PYTHONPATH=") || strings.HasPrefix(pair, "NODE_PATH=")
 }
 
-// LoadsOwnCode reports whether NAME=value only points a command that runs the project's code anyway at more of
-// it. On any other command it would turn a narrow rule into one for whatever the project holds.
+// LoadsOwnCode reports whether NAME=value is a search path inside the project, set for a command that runs the
+// project's code anyway. On any other command it would let a narrow rule run whatever the project holds.
 func LoadsOwnCode(argv []string, pair, root string) bool {
-	inside := func(name string) bool {
-		return !climbs(name) && !hasGap(name) && (!path.IsAbs(name) || fspath.Within(root, name))
-	}
 	if root == "" || !isSearchPath(pair) {
 		return false
 	}
-	name, rest := unversioned(ProgramName(argv[0])), argv[1:]
-	runsProject := listed("pytest tox nox make jest vitest mocha", name) || len(rest) > 0 &&
-		(listed("python python3 node", name) && inside(rest[0]) || listed("npm pnpm yarn uv poetry pipenv pdm", name) && listed("run test", rest[0]))
 	_, folders, _ := strings.Cut(pair, "=")
-	return runsProject && !slices.ContainsFunc(strings.Split(folders, ":"), func(folder string) bool { return !inside(folder) })
+	for folder := range strings.SplitSeq(folders, ":") {
+		if !isInProject(root, folder) {
+			return false
+		}
+	}
+	return runsProjectCode(argv, root)
+}
+
+func runsProjectCode(argv []string, root string) bool {
+	name, args := unversioned(ProgramName(argv[0])), argv[1:]
+	switch {
+	case listed("pytest tox nox make jest vitest mocha", name):
+		return true
+	case len(args) == 0:
+		return false
+	case listed("python python3 node", name):
+		return isInProject(root, args[0])
+	}
+	return listed("npm pnpm yarn uv poetry pipenv pdm", name) && listed("run test", args[0])
+}
+
+func isInProject(root, name string) bool {
+	if climbs(name) || hasGap(name) {
+		return false
+	}
+	return !path.IsAbs(name) || fspath.Within(root, name)
 }

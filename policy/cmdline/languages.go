@@ -20,13 +20,13 @@ func (a *analyzer) embeddedScript(c *effect.Command, p *program, line commandLin
 	switch {
 	case p.grammar == awkGrammar && line.has("-i --include"):
 		// The usual library is inplace, which rewrites the input.
-		a.hides(c, "the awk program loads a library")
+		a.mayRunUnseen(c, "the awk program loads a library")
 	case line.has("-f --file") || hasGap(script) || len(scripts) == 0:
 		a.needsRule(c)
 	case p.grammar == sedGrammar:
 		a.sed(c, script)
 	case awkRuns().MatchString(awkCode(script)):
-		a.hides(c, "the awk program starts commands")
+		a.mayRunUnseen(c, "the awk program starts commands")
 	case slices.ContainsFunc(awkBlocks(awkCode(script)), awkOpens().MatchString):
 		a.needsRule(c)
 		a.touch(effect.Effect{Kind: effect.Write, How: effect.AsOperand, Command: c}, effect.Gap)
@@ -95,8 +95,8 @@ func (a *analyzer) sed(c *effect.Command, script string) {
 				script = strings.TrimLeft(script, "gpiImM0123456789 \t")
 			}
 		case 'a', 'i', 'c':
-			// A line that ends in a backslash goes on, unless that is itself escaped.
-			for script = nextLine; (len(argument)-len(strings.TrimRight(argument, `\`)))%2 == 1; {
+			script = nextLine
+			for endsInEscape(argument) {
 				argument, script, _ = strings.Cut(script, "\n")
 			}
 		case '#':
@@ -115,7 +115,7 @@ func (a *analyzer) sed(c *effect.Command, script string) {
 			script, ok = rest, strings.IndexByte("pPdDnNgGhHxlqQzF=", command) >= 0
 		}
 	}
-	a.hides(c, "the sed script starts commands, or cannot be followed")
+	a.mayRunUnseen(c, "the sed script starts commands, or cannot be followed")
 }
 
 // skipDelimited returns what follows the next delimiter. In a regular expression, one in brackets does not count.
@@ -142,7 +142,9 @@ var bracketExpression = sync.OnceValue(func() *regexp.Regexp { return regexp.Mus
 // archive analyses tar, whose first argument is options even without a dash.
 func (a *analyzer) archive(c *effect.Command, p *program, args []string) {
 	if len(args) > 0 && !strings.HasPrefix(args[0], "-") && !hasGap(args[0]) {
-		args = append([]string{"-" + strings.Replace(args[0], "f", "", 1) + strings.Repeat("f", strings.Count(args[0], "f"))}, args[1:]...)
+		// The f goes last, where it takes the next word as its value.
+		cluster := "-" + strings.Replace(args[0], "f", "", 1) + strings.Repeat("f", strings.Count(args[0], "f"))
+		args = append([]string{cluster}, args[1:]...)
 	}
 	line := p.parse(args)
 	file, _ := line.value("-f --file")
@@ -152,7 +154,8 @@ func (a *analyzer) archive(c *effect.Command, p *program, args []string) {
 		e.Kind = effect.Write
 	}
 	a.touch(e, option{value: file}.file())
-	for _, folder := range append(line.values("-C --directory"), ".") {
+	folders := line.values("-C --directory")
+	for _, folder := range append(folders, ".") {
 		for _, name := range line.operands {
 			if !path.IsAbs(name) {
 				name = folder + "/" + name
@@ -164,7 +167,9 @@ func (a *analyzer) archive(c *effect.Command, p *program, args []string) {
 		if line.has("-x --extract") {
 			a.touch(effect.Effect{Kind: effect.Write, How: effect.AsOperand, Command: c}, folder)
 		}
-		if len(line.operands) > 0 && slices.Index(args, folder) < slices.Index(args, line.operands[0]) && len(line.values("-C --directory")) == 1 {
+		// A single -C ahead of all names leaves none that counts from the current folder.
+		comesFirst := len(line.operands) > 0 && slices.Index(args, folder) < slices.Index(args, line.operands[0])
+		if comesFirst && len(folders) == 1 {
 			break
 		}
 	}

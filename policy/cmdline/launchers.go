@@ -45,7 +45,7 @@ func (a *analyzer) tmuxCommand(c *effect.Command, command []string) {
 		a.enter(c, line.values(p.chdir))
 		switch {
 		case p.grammar == keysGrammar:
-			a.typed(c, line)
+			a.sendKeys(c, line)
 		case len(line.operands) == 1:
 			a.startScript(c, line.operands[0])
 		default:
@@ -54,8 +54,8 @@ func (a *analyzer) tmuxCommand(c *effect.Command, command []string) {
 	})
 }
 
-// typed analyses the keys that tmux sends to a pane. They may be meant for some other program than a shell.
-func (a *analyzer) typed(c *effect.Command, line commandLine) {
+// sendKeys analyses the keys that tmux sends to a pane. They may be meant for some other program than a shell.
+func (a *analyzer) sendKeys(c *effect.Command, line commandLine) {
 	var text strings.Builder
 	for _, key := range line.operands {
 		switch {
@@ -67,11 +67,13 @@ func (a *analyzer) typed(c *effect.Command, line commandLine) {
 			text.WriteString(key)
 		}
 	}
-	if line.has("-H") {
+	script := text.String()
+	switch {
+	case line.has("-H"):
 		a.inline(c, effect.Gap, nil)
-	} else if script := text.String(); hasGap(script) || len(script) > maxTrusted || len(completeStatements(script)) == 0 {
+	case hasGap(script) || len(script) > maxTrusted || len(completeStatements(script)) == 0:
 		a.inline(c, script, []string{script})
-	} else {
+	default:
 		a.startScript(c, script)
 	}
 }
@@ -99,7 +101,7 @@ func (a *analyzer) parallel(c *effect.Command, line commandLine) {
 	case len(line.operands) == 0 && a.stdin.known:
 		a.startScript(c, a.stdin.text)
 	case len(line.operands) == 0 || line.operands[0] == "::::":
-		a.hides(c, "it runs whatever its input holds")
+		a.mayRunUnseen(c, "it runs whatever its input holds")
 	case end == 0:
 		a.startScript(c, strings.Join(slices.DeleteFunc(slices.Clone(line.operands), isSource), "\n"))
 	default:
@@ -115,7 +117,7 @@ func (a *analyzer) parallel(c *effect.Command, line commandLine) {
 			script += " {}"
 		}
 		for _, input := range inputs {
-			a.spend(len(script) * (1 + len(input)))
+			a.charge(len(script) * (1 + len(input)))
 			if a.steps > maxSteps {
 				return
 			}

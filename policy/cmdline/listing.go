@@ -129,7 +129,7 @@ func (a *analyzer) touchListing(e effect.Effect, word string) bool {
 // listMatches notes what a search prints when it prints only the names of files.
 func (a *analyzer) listMatches(p *program, line commandLine, e effect.Effect, roots []string) {
 	const plain = "-r -R -i -w -x -v -n -s -I -E -F -P -S -e -g -t -u -0 -Z --null --recursive --include --exclude --exclude-dir --glob --type --hidden --no-ignore"
-	if !line.has(p.printsNames) || line.unsure || a.acted || len(roots) == 0 || slices.Contains(roots, "-") ||
+	if !line.has(p.printsNames) || line.unsure || a.mayHaveWritten || len(roots) == 0 || slices.Contains(roots, "-") ||
 		slices.ContainsFunc(line.options, func(o option) bool {
 			return !listed(p.printsNames, o.name) && (!listed(plain, o.name) || o.value != "" && o.name == "-r")
 		}) {
@@ -176,7 +176,7 @@ func (a *analyzer) lineRead(c *effect.Command, line commandLine) string {
 	if !line.has("-r") {
 		breaks += `\`
 	}
-	if a.blind || len(line.operands) != 1 || c.Env != nil && !slices.Equal(c.Env, []string{"IFS="}) ||
+	if a.expansionUnknown || len(line.operands) != 1 || c.Env != nil && !slices.Equal(c.Env, []string{"IFS="}) ||
 		slices.ContainsFunc(line.options, func(o option) bool { return o.name != "-r" && o != option{name: "-d"} }) {
 		a.cutsInput()
 		return effect.Gap

@@ -10,10 +10,12 @@ import (
 
 // optionEffects records what a command's options read, write and run.
 func (a *analyzer) optionEffects(c *effect.Command, p *program, line commandLine) {
-	if line.unsure && p.writes+p.runs+p.acts+p.inPlace+p.only != "" {
+	hasRiskyOptions := p.writes+p.runs+p.acts+p.inPlace+p.only != ""
+	if line.unsure && hasRiskyOptions {
 		a.needsRule(c)
 	}
-	if line.unsure && p.role >= effect.Editing && p.reads+p.deep+p.lists != "" && p.operands != changed && p.operands != removed {
+	optionsReadFiles := p.reads+p.deep+p.lists != "" && p.operands != changed && p.operands != removed
+	if line.unsure && p.role >= effect.Editing && optionsReadFiles {
 		a.touch(effect.Effect{Kind: effect.Read, How: p.operands.reading(), Command: c}, effect.Gap)
 	}
 	for _, o := range line.options {
@@ -32,7 +34,7 @@ func (a *analyzer) optionEffects(c *effect.Command, p *program, line commandLine
 			a.startScript(c, o.value)
 			c.Role = effect.Launcher
 		case o.in(p.obscures) && p.grammar != wrapperGrammar:
-			a.hides(c, "the command that it starts is not plain to see")
+			a.mayRunUnseen(c, "the command that it starts is not plain to see")
 		case o.in(p.acts), p.only != "" && !o.in(p.only) && !o.in(p.values):
 			a.needsRule(c)
 		case c.Role < effect.Editing:
@@ -46,11 +48,13 @@ func (a *analyzer) operandEffects(c *effect.Command, p *program, line commandLin
 	operands := line.operands
 	if p.most > 0 && len(operands) >= p.most && !line.has(p.anyNumber) {
 		a.needsRule(c)
-		if p.configures == always && slices.ContainsFunc(operands, func(word string) bool { return strings.HasPrefix(strings.ToLower(word), "alias.") }) {
-			a.hides(c, "an alias gives a command another name")
+		isAlias := func(word string) bool { return strings.HasPrefix(strings.ToLower(word), "alias.") }
+		if p.configures == always && slices.ContainsFunc(operands, isAlias) {
+			a.mayRunUnseen(c, "an alias gives a command another name")
 		}
 	}
-	if p.skip > 0 && !line.has(p.noSkip) && len(operands) > 0 && !strings.Contains(operands[0], effect.Gaps) && !isFound(operands[0]) {
+	firstIsNoFile := p.skip > 0 && !line.has(p.noSkip)
+	if firstIsNoFile && len(operands) > 0 && !mayBeSeveral(operands[0]) {
 		operands = operands[1:]
 	}
 	e := effect.Effect{Kind: effect.Read, How: p.operands.reading(), Command: c, Tree: p.deep == always || line.has(p.deep)}
@@ -63,7 +67,9 @@ func (a *analyzer) operandEffects(c *effect.Command, p *program, line commandLin
 	if e.Tree {
 		e.Walk = p.walk(line)
 	}
-	if len(operands) == 0 && p.here && (e.Tree || p.operands == listedOnly) && (!p.prefersStdin || !a.piped()) {
+	defaultsToHere := p.here && (e.Tree || p.operands == listedOnly)
+	readsPipeInstead := p.prefersStdin && a.piped()
+	if len(operands) == 0 && defaultsToHere && !readsPipeInstead {
 		operands = []string{"."}
 	}
 	if len(a.listings) > 0 && (len(operands) == 0 || slices.Contains(operands, "-") || slices.Contains(operands, "/dev/stdin")) &&
@@ -105,10 +111,11 @@ func (a *analyzer) operandEffects(c *effect.Command, p *program, line commandLin
 		a.touchAll(e, operands)
 	case revisions:
 		// After a pattern, git grep takes commits as well as files.
-		if p.here && !slices.ContainsFunc(operands, func(word string) bool {
+		namesFiles := func(word string) bool {
 			_, info, _ := a.resolve(a.dir(), word)
 			return info != nil || strings.Contains(word, "*")
-		}) {
+		}
+		if p.here && !slices.ContainsFunc(operands, namesFiles) {
 			operands = append(operands, ".")
 		}
 		a.revisions(e, append(operands, line.values("-L")...))
@@ -126,6 +133,9 @@ func (a *analyzer) operandEffects(c *effect.Command, p *program, line commandLin
 		a.touchAll(e, operands)
 	}
 }
+
+// mayBeSeveral reports whether a word may turn out to be any number of words.
+func mayBeSeveral(word string) bool { return strings.Contains(word, effect.Gaps) || isFound(word) }
 
 // piped reports whether the current command reads from a pipe.
 func (a *analyzer) piped() bool { return a.after != nil && a.after.Op == "|" && a.via == nil }
@@ -172,7 +182,8 @@ func (a *analyzer) copies(e effect.Effect, use operandUse, line commandLine) {
 	}
 	_, info, _ := a.resolve(a.dir(), target)
 	exact := line.has("-T --no-target-directory")
-	intoFolder = !exact && (intoFolder || len(sources) > 1 || strings.HasSuffix(target, "/") || info != nil && info.IsDir())
+	targetIsFolder := strings.HasSuffix(target, "/") || info != nil && info.IsDir()
+	intoFolder = !exact && (intoFolder || len(sources) > 1 || targetIsFolder)
 	made := effect.Effect{Kind: effect.Write, How: effect.AsOperand, Command: e.Command, Tree: e.Tree}
 	if len(sources) == 0 {
 		a.touch(made, target)
@@ -193,8 +204,9 @@ func (a *analyzer) copies(e effect.Effect, use operandUse, line commandLine) {
 			a.touch(effect.Effect{Kind: effect.Write, How: effect.AsRemoval, Command: e.Command, Tree: true}, source)
 		}
 		a.touch(made, name)
-		// A folder made by an earlier command takes the file in.
-		if !intoFolder && !exact && info == nil && a.actedBefore(e.Command) {
+		// An earlier command may have made a folder of that name, which then takes the file in.
+		mayBecomeFolder := !intoFolder && !exact && info == nil
+		if mayBecomeFolder && a.othersMayHaveWritten(e.Command) {
 			a.touch(made, name+"/"+path.Base(source))
 		}
 		if link, _, ok := a.resolve(a.dir(), name); use == linked && ok {
@@ -203,7 +215,7 @@ func (a *analyzer) copies(e effect.Effect, use operandUse, line commandLine) {
 	}
 }
 
-func (a *analyzer) actedBefore(c *effect.Command) bool {
-	a.spend(len(a.commands) / 16)
+func (a *analyzer) othersMayHaveWritten(c *effect.Command) bool {
+	a.charge(len(a.commands) / 16)
 	return slices.ContainsFunc(a.commands, func(other *effect.Command) bool { return other != c && other.Role < effect.Harmless })
 }

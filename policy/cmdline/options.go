@@ -25,7 +25,10 @@ func listed(list, word string) bool {
 			break
 		}
 		at += i
-		if end := at + len(word); (at == 0 || list[at-1] == ' ') && (end == len(list) || list[end] == ' ') {
+		end := at + len(word)
+		startsWord := at == 0 || list[at-1] == ' '
+		endsWord := end == len(list) || list[end] == ' '
+		if startsWord && endsWord {
 			return !strings.Contains(word, " ")
 		}
 	}
@@ -34,7 +37,8 @@ func listed(list, word string) bool {
 
 // in reports whether the option is in list, or is the start of a long one that is.
 func (o option) in(list string) bool {
-	return listed(list, o.name) || len(o.name) > 2 && strings.HasPrefix(o.name, "--") && strings.Contains(list, o.name)
+	isLong := len(o.name) > 2 && strings.HasPrefix(o.name, "--")
+	return listed(list, o.name) || isLong && strings.Contains(list, o.name)
 }
 
 // file returns the file that the option's value names.
@@ -68,72 +72,114 @@ func (l commandLine) values(list string) (values []string) {
 	return values
 }
 
+// optionless reports whether none of a program's options bears on its effects.
 func (p *program) optionless() bool {
-	return p.reads == "" && p.writes == "" && p.runs == "" && p.acts == "" && p.only == "" && p.most == 0
+	return p.reads+p.writes+p.runs+p.acts+p.only == "" && p.most == 0
 }
 
 func (p *program) takesValue(name string) bool {
+	if listed(p.attached, name) {
+		return false
+	}
 	o := option{name: name}
 	// A wrapper's abbreviated option must not leave its value to pass for the command, nor grep's for the pattern.
-	return !listed(p.attached, name) && (listed(p.values, name) || (p.optionsFirst() || p.filters == grepFilters) && o.in(p.values) || o.in(p.reads) || o.in(p.lists) || o.in(p.writes) || o.in(p.runs))
+	abbreviationsCount := p.optionsFirst() || p.filters == grepFilters
+	if listed(p.values, name) || abbreviationsCount && o.in(p.values) {
+		return true
+	}
+	return o.in(p.reads) || o.in(p.lists) || o.in(p.writes) || o.in(p.runs)
 }
 
 // mayBeOption reports whether a word's gap may turn out to start an option.
 func mayBeOption(word string) bool {
+	switch {
+	case strings.Contains(word, effect.Gaps):
+		return true
+	case strings.HasPrefix(word, effect.Gap):
+		return !strings.HasPrefix(word, digits) && !strings.HasPrefix(word, tempDir)
+	}
 	name, _, _ := strings.Cut(word, "=")
-	return strings.Contains(word, effect.Gaps) || strings.HasPrefix(word, effect.Gap) && !strings.HasPrefix(word, digits) && !strings.HasPrefix(word, tempDir) ||
-		strings.HasPrefix(word, "-") && hasGap(strings.ReplaceAll(name, digits, ""))
+	return strings.HasPrefix(name, "-") && hasGap(strings.ReplaceAll(name, digits, ""))
 }
 
 // parse splits arguments as getopt would.
-func (p *program) parse(args []string) (line commandLine) {
-	for i := 0; i < len(args); i++ {
-		arg := args[i]
-		line.unsure = line.unsure || mayBeOption(arg)
-		next := func() string {
-			i++
-			if i >= len(args) {
-				return ""
-			}
-			line.unsure = line.unsure || strings.Contains(args[i], effect.Gaps)
-			// What is left over of several words is taken for files.
-			if p.operands == read && !p.optionsFirst() && (strings.Contains(args[i], effect.Gaps) || isFound(args[i])) {
-				line.operands = append(line.operands, args[i])
-			}
-			return args[i]
-		}
-		switch {
-		case arg == "--":
-			line.operands = append(line.operands, args[i+1:]...)
-			return line
-		case len(arg) < 2 || arg[0] != '-' && (arg[0] != '+' || p.grammar != shellGrammar):
-			if p.optionsFirst() {
-				line.operands = args[i:]
-				return line
-			}
-			line.operands = append(line.operands, arg)
-		case arg[1] == '-' || p.singleDash:
-			name, value, joined := strings.Cut(arg, "=")
-			if listed(p.pairs, name) {
-				next()
-				value = next()
-			} else if !joined && p.takesValue(name) {
-				value = next()
-			}
-			line.options = append(line.options, option{name, value})
-		default:
-			for j := 1; j < len(arg); j++ {
-				o := option{name: "-" + arg[j:j+1]}
-				if takes := p.takesValue(o.name); takes && (j+1 == len(arg) || p.grammar == shellGrammar) {
-					o.value = next()
-				} else if takes || listed(p.attached, o.name) {
-					o.value, j = arg[j+1:], len(arg)
-				}
-				line.options = append(line.options, o)
-			}
-		}
+func (p *program) parse(args []string) commandLine {
+	parser := optionParser{program: p, rest: args}
+	for len(parser.rest) > 0 {
+		parser.takeArgument()
 	}
-	return line
+	return parser.line
+}
+
+type optionParser struct {
+	*program
+	rest []string
+	line commandLine
+}
+
+func (p *optionParser) takeArgument() {
+	arg := p.rest[0]
+	p.line.unsure = p.line.unsure || mayBeOption(arg)
+	isShellOption := strings.HasPrefix(arg, "+") && p.grammar == shellGrammar
+	isOption := len(arg) > 1 && (arg[0] == '-' || isShellOption)
+	if !isOption && p.optionsFirst() {
+		p.line.operands, p.rest = p.rest, nil
+		return
+	}
+	p.rest = p.rest[1:]
+	switch {
+	case arg == "--":
+		p.line.operands = append(p.line.operands, p.rest...)
+		p.rest = nil
+	case !isOption:
+		p.line.operands = append(p.line.operands, arg)
+	case arg[1] == '-' || p.singleDash:
+		p.takeLongOption(arg)
+	default:
+		p.takeCluster(arg[1:])
+	}
+}
+
+func (p *optionParser) takeLongOption(arg string) {
+	name, value, joined := strings.Cut(arg, "=")
+	if listed(p.pairs, name) {
+		p.takeValue()
+		value = p.takeValue()
+	} else if !joined && p.takesValue(name) {
+		value = p.takeValue()
+	}
+	p.line.options = append(p.line.options, option{name, value})
+}
+
+// takeCluster takes short options that share one dash. The rest of the word may be the last one's value.
+func (p *optionParser) takeCluster(letters string) {
+	for letters != "" {
+		o := option{name: "-" + letters[:1]}
+		letters = letters[1:]
+		takesValue := p.takesValue(o.name)
+		switch {
+		case takesValue && (letters == "" || p.grammar == shellGrammar):
+			o.value = p.takeValue()
+		case takesValue || listed(p.attached, o.name):
+			o.value, letters = letters, ""
+		}
+		p.line.options = append(p.line.options, o)
+	}
+}
+
+// takeValue takes the next argument as an option's value.
+func (p *optionParser) takeValue() string {
+	if len(p.rest) == 0 {
+		return ""
+	}
+	value := p.rest[0]
+	p.rest = p.rest[1:]
+	p.line.unsure = p.line.unsure || strings.Contains(value, effect.Gaps)
+	// If it turns out to be several words, a reader takes all but the first for files.
+	if p.operands == read && !p.optionsFirst() && mayBeSeveral(value) {
+		p.line.operands = append(p.line.operands, value)
+	}
+	return value
 }
 
 // optionsFirst reports whether the first operand ends the options.

@@ -6,7 +6,7 @@ import (
 	"github.com/toolgate/toolgate/tool/effect"
 )
 
-// ps only lists processes, unless it shows their environments: by a column, BSD's option e or macOS's -E.
+// ps analyses ps, which is harmless unless it shows environments: by a column, BSD's option e or macOS's -E.
 func (a *analyzer) ps(c *effect.Command, args []string) {
 	var shape []string
 	doubtful := false
@@ -16,7 +16,8 @@ func (a *analyzer) ps(c *effect.Command, args []string) {
 		long := strings.HasPrefix(arg, "--")
 		flags := arg[:strings.IndexAny(arg+"o", "oOk")]
 		isValue := i > 0 && listed("-u -U -g -G -C -t -fu -fC --user --group", args[i-1])
-		if i+1 < len(args) && !joined && !isValue && (listed("--sort --format", arg) || !long && len(flags) == len(arg)-1) {
+		takesColumns := listed("--sort --format", arg) || !long && len(flags) == len(arg)-1
+		if takesColumns && !joined && !isValue && i+1 < len(args) {
 			i++
 			columns = args[i]
 		}

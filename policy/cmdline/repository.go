@@ -22,7 +22,7 @@ func (a *analyzer) gitPrints(argv []string) stream {
 	case args == "rev-parse HEAD", args == "rev-parse --short HEAD", strings.HasPrefix(args, "merge-base ") && !strings.Contains(args, " -"):
 		// A commit's id is no more an option or a path than a number is.
 		return stream{known: true, text: digits}
-	case a.acted || len(argv) == 0:
+	case a.mayHaveWritten || len(argv) == 0:
 	case args == "rev-parse --show-toplevel":
 		top := a.repository()
 		return stream{known: top != "", text: top}

@@ -114,7 +114,8 @@ func (s *speller) takePrefixes(operand string) string {
 
 // takeOptions adds an option or a cluster of them, with the next argument if that is the last one's value.
 func (s *speller) takeOptions(arg string, rest []string) []string {
-	isCluster := arg[1] != '-' && !s.program.singleDash && (s.known || len(arg) <= longestCluster+1)
+	mayCluster := !s.program.singleDash && (s.known || len(arg) <= longestCluster+1)
+	isCluster := mayCluster && arg[1] != '-'
 	parser := *s.program
 	parser.singleDash = !isCluster
 	parser.grammar = plainGrammar

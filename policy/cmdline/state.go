@@ -62,9 +62,13 @@ func (s *state) set(name, value string) {
 // merge returns what holds at a point that is reached from either state.
 func merge(a, b state) state {
 	switch {
-	case a.dirs == nil || a.unlikely && !b.unlikely && b.dirs != nil:
+	case a.dirs == nil:
 		return b
-	case b.dirs == nil || b.unlikely && !a.unlikely || a.equal(b):
+	case b.dirs == nil:
+		return a
+	case a.unlikely && !b.unlikely:
+		return b
+	case b.unlikely && !a.unlikely, a.equal(b):
 		return a
 	}
 	for _, dir := range b.dirs {
@@ -138,7 +142,7 @@ func notNumeric(word string) bool {
 
 // value returns what is known of a variable.
 func (a *analyzer) value(name string) string {
-	if a.blind {
+	if a.expansionUnknown {
 		return effect.Gap
 	}
 	switch name {
@@ -187,12 +191,12 @@ func (a *analyzer) assign(name, value string) {
 		a.unknown("it sets a variable whose name can hold a command", name)
 		return
 	}
-	a.spend(len(value))
+	a.charge(len(value))
 	if len(a.vars) > maxVariables {
 		a.steps = maxSteps + 1
 		return
 	}
-	if len(value) > maxScript || slices.Contains(a.frozen, name) {
+	if len(value) > maxScript || slices.Contains(a.readOnly, name) {
 		value = effect.Gap
 	}
 	a.tainted = a.tainted || hasGap(value) && notNumeric(value)
@@ -201,21 +205,21 @@ func (a *analyzer) assign(name, value string) {
 		a.evaluated(value)
 	}
 	pair := name + "=" + value
-	if !SafeAssignment(pair) && (steersShell(name) || a.env.Get(name) != "") {
+	if !SafeAssignment(pair) && (affectsShell(name) || a.env.Get(name) != "") {
 		a.record(&effect.Command{Argv: []string{pair}})
-		a.steer(name)
+		a.noteShellVariable(name)
 	}
 	a.set(name, value)
 }
 
-func steersShell(name string) bool {
+func affectsShell(name string) bool {
 	return listed("PATH HOME TMPDIR IFS CDPATH GLOBIGNORE EXECIGNORE ENV PS4 PROMPT_COMMAND SHELLOPTS POSIXLY_CORRECT", name) ||
 		strings.HasPrefix(name, "BASH") || strings.HasPrefix(name, "LD_") || strings.HasPrefix(name, "DYLD_")
 }
 
-// steer allows for a variable that changes what later words mean.
-func (a *analyzer) steer(name string) {
-	a.blind = a.blind || listed("IFS CDPATH GLOBIGNORE", name)
+// noteShellVariable allows for a variable that changes what later words mean.
+func (a *analyzer) noteShellVariable(name string) {
+	a.expansionUnknown = a.expansionUnknown || listed("IFS CDPATH GLOBIGNORE", name)
 	if listed("PS4 BASH_ENV BASH_CMDS BASH_ALIASES", name) || strings.HasPrefix(name, "BASH_FUNC_") {
 		a.unknown(name+" can hold a command", "")
 	}
@@ -228,7 +232,7 @@ func (a *analyzer) exported(c *effect.Command, pair string) {
 	case listed(commandVariables, name):
 		a.startScript(c, value)
 	case strings.HasPrefix(name, "GIT_CONFIG_KEY_") || name == "GIT_CONFIG_PARAMETERS":
-		a.hides(c, "a git setting can hold a command")
+		a.mayRunUnseen(c, "a git setting can hold a command")
 	}
 }
 

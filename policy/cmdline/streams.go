@@ -38,7 +38,8 @@ func (a *analyzer) redirect(r *syntax.Redirect) (target string) {
 	toStdin := r.N == nil || r.N.Value == "0"
 	switch r.Op {
 	case syntax.Hdoc, syntax.DashHdoc:
-		if text := a.hereDocument(r); toStdin {
+		text := a.hereDocument(r)
+		if toStdin {
 			a.stdin = stream{known: true, text: text}
 		}
 		return r.Word.Lit()
@@ -50,8 +51,9 @@ func (a *analyzer) redirect(r *syntax.Redirect) (target string) {
 		return target
 	}
 	for _, target = range a.fields([]*syntax.Word{r.Word}) {
-		if (r.Op == syntax.DplIn || r.Op == syntax.DplOut) && !notNumeric(target) {
-			a.reopens = a.reopens || !listed("1 2 -", target)
+		copiesDescriptor := (r.Op == syntax.DplIn || r.Op == syntax.DplOut) && !notNumeric(target)
+		if copiesDescriptor {
+			a.streamsRebound = a.streamsRebound || !listed("1 2 -", target)
 			if r.Op == syntax.DplIn || r.N != nil && r.N.Value == "0" {
 				a.stdin = stream{}
 			}
@@ -62,10 +64,11 @@ func (a *analyzer) redirect(r *syntax.Redirect) (target string) {
 			continue
 		}
 		if r.Op == syntax.RdrIn || r.Op == syntax.RdrInOut {
-			a.stdin, a.reopens = stream{isFile: true}, a.reopens || !toStdin
+			a.stdin = stream{isFile: true}
+			a.streamsRebound = a.streamsRebound || !toStdin
 			a.touch(effect.Effect{Kind: effect.Read}, target)
-			if from, ok := r.Word.Parts[0].(*syntax.ProcSubst); ok && toStdin && from.Op == syntax.CmdIn && len(r.Word.Parts) == 1 && len(from.Stmts) == 1 {
-				if out := a.output(from.Stmts[0]); isFound(out.text) {
+			if from := substitutedCommand(r.Word); from != nil && toStdin {
+				if out := a.output(from); isFound(out.text) {
 					a.stdin = out
 				}
 			}
@@ -77,13 +80,26 @@ func (a *analyzer) redirect(r *syntax.Redirect) (target string) {
 	return target
 }
 
+// substitutedCommand returns the command of a word that is just <(command), or nil.
+func substitutedCommand(word *syntax.Word) *syntax.Stmt {
+	subst, ok := word.Parts[0].(*syntax.ProcSubst)
+	if !ok || len(word.Parts) != 1 {
+		return nil
+	}
+	if subst.Op != syntax.CmdIn || len(subst.Stmts) != 1 {
+		return nil
+	}
+	return subst.Stmts[0]
+}
+
 // networkTarget returns the host in /dev/tcp/host/port, which bash connects to.
 func networkTarget(target string) (string, bool) {
-	parts := strings.Split(target, "/")
-	if len(parts) < 5 || parts[0] != "" || parts[1] != "dev" || !listed("tcp udp", parts[2]) || hasGap(target) {
+	isSocket := strings.HasPrefix(target, "/dev/tcp/") || strings.HasPrefix(target, "/dev/udp/")
+	if !isSocket || hasGap(target) {
 		return "", false
 	}
-	return strings.ToLower(strings.TrimSuffix(parts[3], ".")), true
+	host, _, hasPort := strings.Cut(target[len("/dev/tcp/"):], "/")
+	return strings.ToLower(strings.TrimSuffix(host, ".")), hasPort
 }
 
 func (a *analyzer) hereDocument(r *syntax.Redirect) string {
@@ -125,8 +141,15 @@ func (a *analyzer) output(stmt *syntax.Stmt) stream {
 	return stream{}
 }
 
+// divertsOutput reports whether a redirect may change what a command prints on its standard output.
 func divertsOutput(r *syntax.Redirect) bool {
-	return !strings.HasPrefix(r.Op.String(), "<") && (r.N == nil || r.N.Value != "2" || r.Word.Lit() != "/dev/null") || r.N != nil && r.N.Value == "1"
+	descriptor := ""
+	if r.N != nil {
+		descriptor = r.N.Value
+	}
+	isInput := strings.HasPrefix(r.Op.String(), "<")
+	discardsErrors := descriptor == "2" && r.Word.Lit() == "/dev/null"
+	return descriptor == "1" || !isInput && !discardsErrors
 }
 
 // prints returns what a command is known to print.
@@ -160,7 +183,7 @@ func (a *analyzer) prints(argv []string) stream {
 		return a.gitPrints(args)
 	case "ls":
 		// Given files, it prints their names.
-		if len(args) > 0 && !a.acted && !slices.ContainsFunc(args, func(arg string) bool {
+		if len(args) > 0 && !a.mayHaveWritten && !slices.ContainsFunc(args, func(arg string) bool {
 			_, info, _ := a.resolve(a.dir(), arg)
 			return info == nil || info.IsDir() || comesApart(arg, shellBreaks+xargsBreaks+leadingDash)
 		}) {

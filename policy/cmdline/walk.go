@@ -20,8 +20,12 @@ const maxWalk = 200_000
 
 // comesApart reports whether a path would reach the command as some other name, or as an option.
 func comesApart(name, breaks string) bool {
-	return breaks != "" && (strings.ContainsAny(name, breaks) || strings.TrimSpace(name) != name ||
-		strings.Contains(breaks, leadingDash) && strings.HasPrefix(name, "-"))
+	if breaks == "" {
+		return false
+	}
+	mayBeTrimmed := strings.TrimSpace(name) != name
+	passesForOption := strings.Contains(breaks, leadingDash) && strings.HasPrefix(name, "-")
+	return strings.ContainsAny(name, breaks) || mayBeTrimmed || passesForOption
 }
 
 // Selects reports whether a walk, which may be nil, takes in a path made of these names.
@@ -38,73 +42,135 @@ func anyMatch(patterns []string, name string) bool {
 
 // FollowsLinks reports whether a recursive command opens the targets of the links that it meets.
 func FollowsLinks(e *effect.Effect) bool {
-	return e.Tree && e.Walk != nil && (e.Walk.FollowLinks || e.Walk.OpensLinks)
+	return e.Tree && opensLinks(e.Walk)
 }
+
+func opensLinks(w *effect.Walk) bool { return w != nil && (w.FollowLinks || w.OpensLinks) }
 
 // Walk shows visit each file that a recursive command would touch, and the target of each link
 // that it would follow. It reports whether it saw them all, and how many entries it looked at.
 func Walk(e *effect.Effect, visit func(name string) bool) (complete bool, seen int) {
-	var how effect.Walk
+	w := walker{visit: visit, opensLinks: FollowsLinks(e), followed: map[followedLink]bool{}}
 	if e.Walk != nil {
-		how = *e.Walk
+		w.Walk = *e.Walk
 	}
-	if how.Exactly != nil {
-		return !slices.ContainsFunc(how.Exactly, func(below string) bool {
-			name := filepath.Join(e.Path.Real, below)
-			opened := name
-			if FollowsLinks(e) {
-				opened = target(name)
-			}
-			return comesApart(below, how.Breaks) || !visit(name) || opened != name && !visit(opened)
-		}), len(how.Exactly)
+	if w.Exactly != nil {
+		return w.visitListed(e.Path.Real), len(w.Exactly)
 	}
-	type folder struct {
-		name, below string
-		chosen      bool
-	}
-	// shown may hold more than applies to an entry, which only widens the walk.
-	var shown []string
-	for dir := e.Path.Real; how.SkipHidden && dir != filepath.Dir(dir); {
+	for dir := e.Path.Real; w.SkipHidden && dir != filepath.Dir(dir); {
 		dir = filepath.Dir(dir)
-		shown = append(shown, unignored(dir)...)
+		w.shown = append(w.shown, unignored(dir)...)
 	}
-	followed := map[folder]bool{}
-	for todo := []folder{{e.Path.Real, "", how.Only == nil || anyMatch(how.Only, filepath.Base(e.Path.Given))}}; len(todo) > 0; todo = todo[1:] {
-		entries, _ := os.ReadDir(todo[0].name) // what cannot be listed, the command cannot list either
-		seen += len(entries)
-		if seen > maxWalk {
-			return false, seen
-		}
-		if how.SkipHidden && slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return listed(ignoreFiles, entry.Name()) }) {
-			shown = append(shown, unignored(todo[0].name)...)
-			if len(shown) > 10*maxPatterns {
-				how.SkipHidden = false
-			}
-		}
-		for _, entry := range entries {
-			name, below, descend := filepath.Join(todo[0].name, entry.Name()), todo[0].below+entry.Name(), entry.IsDir()
-			opened, chosen := name, todo[0].chosen || anyMatch(how.Only, entry.Name())
-			if FollowsLinks(e) && entry.Type() == fs.ModeSymlink {
-				opened = target(name)
-				info, err := os.Stat(opened)
-				descend = how.FollowLinks && err == nil && info.IsDir() && !followed[folder{name: opened, chosen: chosen}]
-			}
-			if how.SkipHidden && entry.Name()[0] == '.' && !anyMatch(shown, entry.Name()) ||
-				descend && anyMatch(how.SkipDirs, entry.Name()) || !descend && anyMatch(how.SkipFiles, entry.Name()) {
-				continue
-			}
-			if chosen && (comesApart(below, how.Breaks) || !entry.IsDir() && (!visit(name) || opened != name && !visit(opened))) {
-				return false, seen
-			}
-			if descend {
-				if opened != name {
-					followed[folder{name: opened, chosen: chosen}] = true
-				}
-				todo = append(todo, folder{opened, below + "/", chosen})
-			}
+	w.todo = []folder{{path: e.Path.Real, selected: w.Only == nil || anyMatch(w.Only, filepath.Base(e.Path.Given))}}
+	for len(w.todo) > 0 {
+		next := w.todo[0]
+		w.todo = w.todo[1:]
+		if !w.visitFolder(next) {
+			return false, w.seen
 		}
 	}
-	return true, seen
+	return true, w.seen
+}
+
+// walker is one walk. Its visit methods report whether to go on.
+type walker struct {
+	effect.Walk
+	visit      func(name string) bool
+	opensLinks bool
+
+	todo     []folder
+	followed map[followedLink]bool
+	// shown has patterns for the hidden names that ignore files bring back. It may hold more than applies to an entry, which only widens the walk.
+	shown []string
+	seen  int
+}
+
+type folder struct {
+	// path is the real one, and below the way there from the walk's root.
+	path, below string
+	// selected is set if the folder, or one above it, matches the walk's Only.
+	selected bool
+}
+
+type followedLink struct {
+	target   string
+	selected bool
+}
+
+func (w *walker) visitListed(root string) bool {
+	for _, below := range w.Exactly {
+		name := filepath.Join(root, below)
+		opened := name
+		if w.opensLinks {
+			opened = target(name)
+		}
+		if comesApart(below, w.Breaks) || !w.visitFile(name, opened) {
+			return false
+		}
+	}
+	return true
+}
+
+// visitFile shows a file's name and, if that is a link which the command opens, its target.
+func (w *walker) visitFile(name, opened string) bool {
+	return w.visit(name) && (opened == name || w.visit(opened))
+}
+
+func (w *walker) visitFolder(dir folder) bool {
+	entries, _ := os.ReadDir(dir.path) // what cannot be listed, the command cannot list either
+	w.seen += len(entries)
+	if w.seen > maxWalk {
+		return false
+	}
+	isIgnoreFile := func(entry fs.DirEntry) bool { return listed(ignoreFiles, entry.Name()) }
+	if w.SkipHidden && slices.ContainsFunc(entries, isIgnoreFile) {
+		w.shown = append(w.shown, unignored(dir.path)...)
+		w.SkipHidden = len(w.shown) <= 10*maxPatterns
+	}
+	for _, entry := range entries {
+		if !w.visitEntry(dir, entry) {
+			return false
+		}
+	}
+	return true
+}
+
+func (w *walker) visitEntry(dir folder, entry fs.DirEntry) bool {
+	name, below := filepath.Join(dir.path, entry.Name()), dir.below+entry.Name()
+	selected := dir.selected || anyMatch(w.Only, entry.Name())
+	opened, descend := name, entry.IsDir()
+	if w.opensLinks && entry.Type() == fs.ModeSymlink {
+		opened = target(name)
+		info, err := os.Stat(opened)
+		leadsToFolder := err == nil && info.IsDir()
+		descend = w.FollowLinks && leadsToFolder && !w.followed[followedLink{opened, selected}]
+	}
+	if w.skips(entry.Name(), descend) {
+		return true
+	}
+	if selected && comesApart(below, w.Breaks) {
+		return false
+	}
+	if selected && !entry.IsDir() && !w.visitFile(name, opened) {
+		return false
+	}
+	if descend {
+		if opened != name {
+			w.followed[followedLink{opened, selected}] = true
+		}
+		w.todo = append(w.todo, folder{opened, below + "/", selected})
+	}
+	return true
+}
+
+func (w *walker) skips(name string, isFolder bool) bool {
+	switch {
+	case w.SkipHidden && name[0] == '.' && !anyMatch(w.shown, name):
+		return true
+	case isFolder:
+		return anyMatch(w.SkipDirs, name)
+	}
+	return anyMatch(w.SkipFiles, name)
 }
 
 // ignoreFiles are those whose !patterns make rg search a hidden file.
@@ -115,9 +181,11 @@ func unignored(dir string) (patterns []string) {
 	const maxSize = 1 << 20
 	for file := range strings.FieldsSeq(ignoreFiles) {
 		file = filepath.Join(dir, file)
-		if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() {
+		info, err := os.Stat(file)
+		if err != nil || !info.Mode().IsRegular() {
 			continue
-		} else if info.Size() > maxSize {
+		}
+		if info.Size() > maxSize {
 			return []string{"*"}
 		}
 		text, _ := os.ReadFile(file) // what cannot be read brings nothing back

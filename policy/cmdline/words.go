@@ -37,7 +37,9 @@ func (x *expansion) quoted(text string) {
 }
 
 func (x *expansion) bare(c byte) {
-	x.text, x.pattern, x.started = append(x.text, c), append(x.pattern, c), true
+	x.started = true
+	x.text = append(x.text, c)
+	x.pattern = append(x.pattern, c)
 }
 
 // fields expands words as a command's arguments.
@@ -69,18 +71,20 @@ func (a *analyzer) braces(word *syntax.Word) (words []*syntax.Word) {
 	if opened == 0 || opened <= maxBraces && !syntax.SplitBraces(&split) {
 		return []*syntax.Word{word}
 	}
-	vague := opened > maxBraces
+	unknowable := opened > maxBraces
 	for i, part := range split.Parts[1:] {
 		// In $a{b,c} the braces make the variable's name.
 		param, _ := split.Parts[i].(*syntax.ParamExp)
 		_, braced := part.(*syntax.BraceExp)
-		vague = vague || braced && param != nil && param.Short
+		if braced && param != nil && param.Short {
+			unknowable = true
+		}
 	}
 	for one, err := range expand.BracesSeq(nil, &split) {
 		a.steps++
-		a.spend(int(word.End().Offset() - word.Pos().Offset()))
-		vague = vague || err != nil || len(words) == maxFields || a.steps > maxSteps
-		if vague {
+		a.charge(int(word.End().Offset() - word.Pos().Offset()))
+		unknowable = unknowable || err != nil || len(words) == maxFields || a.steps > maxSteps
+		if unknowable {
 			a.text(word)
 			return []*syntax.Word{{Parts: []syntax.WordPart{&syntax.Lit{Value: effect.Gaps}}}}
 		}
@@ -93,7 +97,8 @@ func (a *analyzer) endField(x *expansion) {
 	if !x.started {
 		return
 	}
-	if text := string(x.text); isPattern(x.pattern) {
+	text := string(x.text)
+	if isPattern(x.pattern) {
 		x.fields = append(x.fields, a.glob(string(x.pattern), text)...)
 	} else {
 		x.fields = append(x.fields, text)
@@ -227,8 +232,8 @@ func (a *analyzer) substitute(part syntax.WordPart) string {
 	switch part := part.(type) {
 	case *syntax.ParamExp:
 		value := a.parameter(part)
-		a.spend(len(value))
-		if a.spent > maxExpanded {
+		a.charge(len(value))
+		if a.cost > maxCost {
 			return effect.Gaps
 		}
 		return value
@@ -244,13 +249,13 @@ func (a *analyzer) substitute(part syntax.WordPart) string {
 	case *syntax.CmdSubst:
 		return a.commandOutput(part)
 	case *syntax.ExtGlob:
-		a.hidesCommand(part.Pattern.Value)
+		a.checkUnparsed(part.Pattern.Value)
 	}
 	return effect.Gaps
 }
 
-// hidesCommand records text that the parser left alone, but in which bash may find a command.
-func (a *analyzer) hidesCommand(text string) {
+// checkUnparsed records text that the parser left alone, but in which bash may find a command.
+func (a *analyzer) checkUnparsed(text string) {
 	if strings.Contains(text, "$(") || strings.Contains(text, "`") || strings.Contains(text, "<(") || strings.Contains(text, ">(") {
 		a.unknown("a command may be hidden in "+text, text)
 	}
@@ -270,7 +275,9 @@ func (a *analyzer) commandOutput(subst *syntax.CmdSubst) string {
 	a.stdin = stdin
 	if len(subst.Stmts) == 1 && !reread {
 		if out := a.output(subst.Stmts[0]); out.known {
-			a.tainted = a.tainted || hasGap(out.text) && (isFound(out.text) || out.text == effect.Gap)
+			if out.text == effect.Gap || hasGap(out.text) && isFound(out.text) {
+				a.tainted = true
+			}
 			return strings.TrimRight(out.text, "\n")
 		}
 	}
@@ -284,8 +291,11 @@ func (a *analyzer) parameter(p *syntax.ParamExp) string {
 		return effect.Gaps
 	}
 	name := p.Param.Value
-	value, many := a.value(name), a.subscript(p.Index) || name == "@" || p.Names != 0
-	if p.Excl && !many || p.Exp != nil && p.Exp.Op == syntax.OtherParamOps && p.Exp.Word.Lit() == "P" {
+	value := a.value(name)
+	many := a.subscript(p.Index) || name == "@" || p.Names != 0
+	isIndirect := p.Excl && !many
+	expandsAsPrompt := p.Exp != nil && p.Exp.Op == syntax.OtherParamOps && p.Exp.Word.Lit() == "P"
+	if isIndirect || expandsAsPrompt {
 		a.unknown(a.written(p)+" can run a command held in a variable", value)
 	}
 	var operands []*syntax.Word
@@ -300,7 +310,7 @@ func (a *analyzer) parameter(p *syntax.ParamExp) string {
 	for _, word := range operands {
 		before := a.state
 		// Single quotes do not always quote in here.
-		a.hidesCommand(a.text(word))
+		a.checkUnparsed(a.text(word))
 		a.state = merge(before, a.state)
 	}
 	if p.Exp != nil && (p.Exp.Op == syntax.AssignUnset || p.Exp.Op == syntax.AssignUnsetOrNull) {
@@ -311,7 +321,7 @@ func (a *analyzer) parameter(p *syntax.ParamExp) string {
 		return digits
 	case many || p.Exp != nil && strings.Contains(a.written(p), "@"):
 		return effect.Gaps
-	case p.Excl || p.Index != nil && value != digits || p.Slice != nil || operands != nil:
+	case p.Excl, p.Slice != nil, operands != nil, p.Index != nil && value != digits:
 		a.tainted = true
 		return effect.Gap
 	}

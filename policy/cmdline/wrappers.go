@@ -12,14 +12,14 @@ import (
 
 // child runs body as a process that c starts.
 func (a *analyzer) child(c *effect.Command, body func()) {
-	outer := a.surroundings
+	outer := a.inherited
 	a.via = c
 	a.depth++
 	if a.depth > maxDepth {
 		a.steps = maxSteps + 1
 	}
 	a.subshell(body)
-	a.surroundings = outer
+	a.inherited = outer
 }
 
 // start analyses a command that c starts.
@@ -31,7 +31,7 @@ func (a *analyzer) start(c *effect.Command, env, argv []string) {
 
 // startScript analyses a script that c hands to a new shell.
 func (a *analyzer) startScript(c *effect.Command, script string) {
-	blind := a.blind
+	wasUnknown := a.expansionUnknown
 	a.child(c, func() {
 		// Which variables are exported is not tracked.
 		a.forgetValues()
@@ -40,7 +40,7 @@ func (a *analyzer) startScript(c *effect.Command, script string) {
 		}
 		a.script(strings.ReplaceAll(script, digits, "0"))
 	})
-	a.blind = blind
+	a.expansionUnknown = wasUnknown
 }
 
 // enter moves to the folder that an option such as -C names.
@@ -59,8 +59,8 @@ func (a *analyzer) enter(c *effect.Command, folders []string) {
 func (a *analyzer) wrapper(c *effect.Command, p *program, line commandLine) (failed state) {
 	argv := line.operands
 	if p.skip > 0 && len(argv) > 0 {
-		if strings.Contains(argv[0], effect.Gaps) || isFound(argv[0]) {
-			a.hides(c, "its arguments are worked out as it runs")
+		if mayBeSeveral(argv[0]) {
+			a.mayRunUnseen(c, "its arguments are worked out as it runs")
 		}
 		argv = argv[1:]
 	}
@@ -75,13 +75,16 @@ func (a *analyzer) wrapper(c *effect.Command, p *program, line commandLine) (fai
 	if listed(passesEnv, c.Argv[0]) {
 		env = slices.DeleteFunc(slices.Clone(c.Env), func(pair string) bool { return !isSearchPath(pair) })
 	}
-	for ; p.setsEnv && len(argv) > 0 && strings.Contains(argv[0], "=") && !strings.Contains(argv[0], effect.Gaps); argv = argv[1:] {
+	isAssignment := func(word string) bool { return strings.Contains(word, "=") && !strings.Contains(word, effect.Gaps) }
+	for p.setsEnv && len(argv) > 0 && isAssignment(argv[0]) {
 		env = append(env, argv[0])
+		argv = argv[1:]
 	}
-	if slices.ContainsFunc(line.options, func(o option) bool {
+	obscuresCommand := func(o option) bool {
 		return hasGap(o.name) || strings.Contains(o.value, effect.Gaps) || o.in(p.obscures)
-	}) {
-		a.hides(c, "the command that it starts is not plain to see")
+	}
+	if slices.ContainsFunc(line.options, obscuresCommand) {
+		a.mayRunUnseen(c, "the command that it starts is not plain to see")
 	}
 	switch {
 	case line.has(p.describes):
@@ -92,7 +95,7 @@ func (a *analyzer) wrapper(c *effect.Command, p *program, line commandLine) (fai
 		if c.Role < effect.Editing && a.stdin.known {
 			a.inline(c, a.stdin.text, []string{a.stdin.text}) // with no command, many start a shell
 		}
-		a.reopens = a.reopens || p.inShell && a.stdin.known
+		a.streamsRebound = a.streamsRebound || p.inShell && a.stdin.known
 	case p.joins && !line.has("-x --exec"):
 		a.startScript(c, strings.Join(argv, " "))
 	case p.inShell:
@@ -106,9 +109,10 @@ func (a *analyzer) wrapper(c *effect.Command, p *program, line commandLine) (fai
 			a.enter(c, line.values(p.chdir))
 			a.start(c, env, argv)
 			// The first word may be the value of an option that the table lacks.
-			if c.Role < effect.Editing && len(line.options) > 0 && len(argv) > 1 && lookup(ProgramName(argv[0])) == nil && lookup(ProgramName(argv[1])) != nil {
+			mayBeValue := c.Role < effect.Editing && len(line.options) > 0 && !isInTable(argv[0])
+			if mayBeValue && len(argv) > 1 && isInTable(argv[1]) {
 				a.start(c, env, argv[1:])
-			} else if c.Role < effect.Editing && len(line.options) > 0 && lookup(ProgramName(argv[0])) == nil {
+			} else if mayBeValue {
 				a.inline(c, "", argv)
 			}
 		})
@@ -116,15 +120,18 @@ func (a *analyzer) wrapper(c *effect.Command, p *program, line commandLine) (fai
 	return a.state
 }
 
+func isInTable(word string) bool { return lookup(ProgramName(word)) != nil }
+
 func (a *analyzer) xargs(c *effect.Command, line commandLine) {
 	argv, item := slices.Clone(line.operands), effect.Gaps
 	if line.unsure && (len(argv) == 0 || !hasGap(argv[0])) {
-		a.hides(c, "its options are worked out as it runs")
+		a.mayRunUnseen(c, "its options are worked out as it runs")
 	}
 	if len(argv) == 0 {
 		return
 	}
-	if delimiter, _ := line.value("-d --delimiter"); isFound(a.stdin.text) && !line.has("-a --arg-file") {
+	if isFound(a.stdin.text) && !line.has("-a --arg-file") {
+		delimiter, _ := line.value("-d --delimiter")
 		switch {
 		case delimiter == `\n`, delimiter == "" && line.has("-0 --null"):
 			item = a.handOnAll(a.stdin.text, lineBreaks)
@@ -142,7 +149,7 @@ func (a *analyzer) xargs(c *effect.Command, line commandLine) {
 		}
 		argv = replaceIn(argv, marker, strings.ReplaceAll(item, effect.Gaps, effect.Gap))
 		if hasGap(marker) {
-			a.hides(c, "what it replaces is worked out as it runs")
+			a.mayRunUnseen(c, "what it replaces is worked out as it runs")
 		}
 	} else if input.known && !strings.ContainsAny(input.text, "'\"\\"+effect.Gap) && len(line.options) == 0 {
 		argv = append(argv, strings.Fields(input.text)...)
@@ -171,11 +178,11 @@ func (a *analyzer) shell(c *effect.Command, line commandLine) {
 		operands = operands[1:]
 	}
 	if line.unsure || line.has("-O") {
-		a.hides(c, "what the shell runs is worked out as it runs")
+		a.mayRunUnseen(c, "what the shell runs is worked out as it runs")
 	}
 	for _, name := range line.values("-o") {
 		if !listed(plainShellOptions, name) {
-			a.hides(c, "the option "+name+" changes how the script is read")
+			a.mayRunUnseen(c, "the option "+name+" changes how the script is read")
 		}
 	}
 	switch {
@@ -188,12 +195,12 @@ func (a *analyzer) shell(c *effect.Command, line commandLine) {
 		a.scriptFile(c, operands)
 	default:
 		a.needsRule(c)
-		markFed(c)
+		markRunsInput(c)
 		if input := a.stdin; input.known {
 			a.stdin = stream{}
 			a.startScript(c, input.text)
 		} else {
-			a.hides(c, "the shell runs whatever its input holds")
+			a.mayRunUnseen(c, "the shell runs whatever its input holds")
 		}
 	}
 }
@@ -201,7 +208,7 @@ func (a *analyzer) shell(c *effect.Command, line commandLine) {
 // scriptFile records a script's file as a program of its own, so that its deny rule holds.
 func (a *analyzer) scriptFile(c *effect.Command, argv []string) {
 	if name := filepath.Clean(argv[0]); strings.HasPrefix(name, "/dev/") || strings.HasPrefix(name, "/proc/") {
-		a.hides(c, "the shell runs whatever its input holds")
+		a.mayRunUnseen(c, "the shell runs whatever its input holds")
 		return
 	}
 	a.needsRule(c)
@@ -222,7 +229,7 @@ func (a *analyzer) subcommand(c *effect.Command, p *program, line commandLine) (
 		a.needsRule(c)
 		section, _, _ := strings.Cut(key, ".")
 		if !listed(plainGitSettings, section) && !listed(plainGitSettings, key) && !listed("cat true", value) {
-			a.hides(c, "the setting "+key+" can hold a command")
+			a.mayRunUnseen(c, "the setting "+key+" can hold a command")
 		}
 	}
 	var sub *program
@@ -233,7 +240,11 @@ func (a *analyzer) subcommand(c *effect.Command, p *program, line commandLine) (
 			sub, args = entry, line.operands[i+1:]
 		}
 	}
-	if sub == nil && (len(args) > 0 || !line.has("--version")) || sub != nil && sub.role < effect.Harmless {
+	isHarmless := len(args) == 0 && line.has("--version")
+	if sub != nil {
+		isHarmless = sub.role >= effect.Harmless
+	}
+	if !isHarmless {
 		a.needsRule(c)
 	}
 	a.subshell(func() {

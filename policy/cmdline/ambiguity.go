@@ -9,22 +9,22 @@ import (
 // This file covers the corners in which the parser and bash read a script
 // differently, each of which could hide a command.
 
-const disputed = "bash may read it differently than it seems: "
+const ambiguous = "bash may read it differently than it seems: "
 
-// settle returns text in a form on which both agree, and records what cannot be put so.
-func (a *analyzer) settle(text string) string {
+// disambiguate rewrites text so that both read it alike. Where it cannot, it records an unknown effect.
+func (a *analyzer) disambiguate(text string) string {
 	if strings.Contains(text, "\r") {
-		a.unknown(disputed+"it holds a carriage return", text)
+		a.unknown(ambiguous+"it holds a carriage return", text)
 	}
-	if (len(text)-len(strings.TrimRight(text, `\`)))%2 == 1 {
-		a.unknown(disputed+"it ends in a backslash", text)
+	if endsInEscape(text) {
+		a.unknown(ambiguous+"it ends in a backslash", text)
 	}
 	if !strings.Contains(text, "\\\n") {
 		return text
 	}
 	for _, opener := range []string{"$", "$(", "${", "<", ">", "(", "`", `\\`} {
 		if strings.Contains(text, opener+"\\\n") {
-			a.unknown(disputed+"a line is continued inside an operator or an escape", text)
+			a.unknown(ambiguous+"a line is continued inside an operator or an escape", text)
 		}
 	}
 	// To bash, a backslash does not continue a comment. Mending one can uncover the next.
@@ -33,9 +33,16 @@ func (a *analyzer) settle(text string) string {
 		if at < 0 {
 			break
 		}
-		text, a.steps = text[:at]+" "+text[at+1:], a.steps+maxSteps/100
+		text = text[:at] + " " + text[at+1:]
+		a.steps += maxSteps / 100
 	}
 	return text
+}
+
+// endsInEscape reports whether text ends in a backslash that is not itself escaped.
+func endsInEscape(text string) bool {
+	backslashes := len(text) - len(strings.TrimRight(text, `\`))
+	return backslashes%2 == 1
 }
 
 // continuedComment returns the offset of the first backslash that ends a comment, or -1.
@@ -49,7 +56,9 @@ func continuedComment(text string) int {
 		if comment, ok := node.(*syntax.Comment); ok {
 			start := min(int(comment.Hash.Offset()), len(text))
 			line, _, ended := strings.Cut(text[start:], "\n")
-			if end := start + len(line) - 1; ended && strings.HasSuffix(line, `\`) && (at < 0 || end < at) {
+			end := start + len(line) - 1
+			isContinued := ended && strings.HasSuffix(line, `\`)
+			if isContinued && (at < 0 || end < at) {
 				at = end
 			}
 		}
@@ -64,10 +73,12 @@ func (a *analyzer) checkDelimiter(r *syntax.Redirect, body string) {
 	delimiter = strings.NewReplacer(`'`, "", `"`, "").Replace(delimiter)
 	for line := range strings.SplitSeq(body, "\n") {
 		rest, ok := strings.CutPrefix(line, delimiter)
-		early = early || ok && (rest == "" || strings.Contains(rest, ")"))
+		if ok && (rest == "" || strings.Contains(rest, ")")) {
+			early = true
+		}
 	}
 	if early {
-		a.unknown(disputed+"a here-document may end early", body)
+		a.unknown(ambiguous+"a here-document may end early", body)
 	}
 }
 
@@ -79,7 +90,7 @@ func (a *analyzer) backquoted(subst *syntax.CmdSubst) bool {
 	}
 	text = text[1 : len(text)-1]
 	if strings.Contains(strings.NewReplacer(`\\`, "", "\\`", "").Replace(text), "`") {
-		a.unknown(disputed+"backquotes end at the next backquote, even a quoted one", text)
+		a.unknown(ambiguous+"backquotes end at the next backquote, even a quoted one", text)
 	}
 	escapes := []string{`\\`, `\`, "\\`", "`", `\$`, "$"}
 	a.subshell(func() { a.script(strings.NewReplacer(escapes...).Replace(text)) })
