@@ -87,7 +87,7 @@ func (p *Plan) checkWritable(d *draft) error {
 func (p *Plan) write(d *draft) (err error) {
 	stored := backupPath(p.places, d.path)
 	if d.held {
-		d.backup.Version, d.backup.After = recordVersion, digest(d.text)
+		d.backup.Version, d.backup.After = backupVersion, digest(d.text)
 		if err := config.WriteFile(p.places, stored, rawjson.Encode(d.backup)); err != nil {
 			return err
 		}

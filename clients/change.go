@@ -35,7 +35,7 @@ func (c *change) apply(e editor) error {
 	if c.Items = without(c.Items, decodeList(e.Get(c.Key...))); len(c.Items) == 0 {
 		return nil
 	}
-	return e.(*config.Editor).Append(c.Key, c.Items...)
+	return e.(listEditor).Append(c.Key, c.Items...)
 }
 
 // idle reports whether the change, once applied, turned out to change nothing.
@@ -67,7 +67,7 @@ func hasPrefix(key, prefix []string) bool {
 func (c *change) revert(e editor) (err error) {
 	switch {
 	case c.Items != nil:
-		err = e.(*config.Editor).Drop(c.Key, c.Items...)
+		err = e.(listEditor).Drop(c.Key, c.Items...)
 	case c.owns(e):
 		err = put(e, c.Key, c.Old)
 	}
@@ -83,6 +83,8 @@ func (c *change) revert(e editor) (err error) {
 func (c *change) String() string {
 	key := c.name()
 	switch {
+	case key == ignoreKey:
+		return "+ keep out of git: " + strings.Join(without(c.Items, []string{ignoreHeading}), ", ")
 	case c.Items != nil:
 		return "+ " + key + ": " + strings.Join(c.Items, ", ")
 	case c.New == nil:

@@ -20,6 +20,12 @@ type editor interface {
 	Bytes() []byte
 }
 
+// listEditor is an editor that can change a list item by item.
+type listEditor interface {
+	Append(key []string, items ...string) error
+	Drop(key []string, items ...string) error
+}
+
 // document is a parsed file, and the way back to its encoding.
 type document struct {
 	editor editor
@@ -41,6 +47,8 @@ func parse(path string, data []byte) (*document, error) {
 	doc := &document{encode: encode}
 	switch {
 	case err != nil:
+	case isIgnoreFile(path):
+		doc.editor = newIgnoreEditor(text)
 	case isTOML(path):
 		doc.editor, err = newTOMLEditor(text)
 	default:

@@ -8,8 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/toolgate/toolgate/config"
 )
 
 // draft is a file as it is on disk and as it is to be.
@@ -206,30 +204,4 @@ func (d *draft) depthBefore(c *change) int {
 		}
 	}
 	return depth
-}
-
-// keepOutOfGit has git ignore the project's local list of servers while init has a part in it. Afterwards the
-// lines go, unless the user has saved something of their own under their cover.
-func (p *Plan) keepOutOfGit() {
-	at := slices.IndexFunc(p.drafts, func(d *draft) bool { return d.ours && d.path == p.places.ServerFile(config.ScopeLocal) })
-	if at < 0 {
-		return
-	}
-	list, settings, d := p.drafts[at], p.draft(p.places.LocalSettings()), p.draft(p.places.IgnoreFile())
-	beside := digest(list.backup.Text) + digest(settings.found)
-	saved, err := readBackup(p.places, d.path)
-	if p.err = cmp.Or(p.err, err); saved != nil {
-		d.backup = *saved
-	} else {
-		d.backup.Beside = beside
-	}
-	switch d.ours, d.held = true, list.held; {
-	case d.held:
-		d.text = config.IgnoreOwnFiles(d.found)
-	case saved != nil && (saved.Beside == beside || list.text == nil && settings.found == nil):
-		added := config.IgnoreOwnFiles(saved.Text)[len(saved.Text):]
-		if d.text = bytes.Replace(d.found, added, nil, 1); len(d.text) == 0 && saved.Text == nil {
-			d.text = nil
-		}
-	}
 }

@@ -67,6 +67,7 @@ func (c *Client) Plan(request Request) (*Plan, error) {
 		p.noteLimits()
 	}
 	c.register(p, p.next.Launch)
+	p.ignoreClientFiles()
 	for _, d := range p.drafts {
 		if d.changes != nil {
 			p.next.Files[d.path] = d.changes
@@ -114,13 +115,16 @@ func (p *Plan) finish() error {
 			p.fail(d, errors.New("the servers would take it past the limit of 1 MiB; use --keep-servers"))
 		}
 	}
-	p.keepOutOfGit()
+	p.ignoreLocalServers()
 	return p.err
 }
 
+// keepError keeps the plan's first error.
+func (p *Plan) keepError(err error) { p.err = cmp.Or(p.err, err) }
+
 func (p *Plan) fail(d *draft, err error) {
 	if err != nil {
-		p.err = cmp.Or(p.err, fmt.Errorf("%s: %w; nothing was changed", d.path, err))
+		p.keepError(fmt.Errorf("%s: %w; nothing was changed", d.path, err))
 	}
 }
 
@@ -129,9 +133,6 @@ func (p *Plan) noteLimits() {
 		p.note("%s keeps its own shell and file tools, with which a model can walk round toolgate's rules.", p.client.Title)
 	}
 	p.noteVariables()
-	if file := p.file(0); strings.HasPrefix(file, p.places.Workspace+string(filepath.Separator)) {
-		p.note("%s names this machine's paths; keep them out of git.", file)
-	}
 }
 
 func (p *Plan) noteVariables() {

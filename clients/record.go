@@ -16,8 +16,12 @@ import (
 	"github.com/toolgate/toolgate/config"
 )
 
-// recordVersion is that of records and of backups. Both are kept with toolgate's state, since they can hold secrets.
-const recordVersion = 1
+// Records and backups are kept with toolgate's state, since they can hold secrets.
+const (
+	// recordVersion 2 differs from 1 only in that Files can hold one of git's ignore files.
+	recordVersion = 2
+	backupVersion = 1
+)
 
 // Record is what init did for one client in one project.
 type Record struct {
@@ -40,8 +44,8 @@ type backup struct {
 	After string `json:"after"`
 	// Folder is the outermost that was made for the file.
 	Folder string `json:"folder,omitempty"`
-	// Beside is a digest of the files that a .gitignore covers.
-	Beside string `json:"beside,omitempty"`
+	// Covered is a digest of the files that .toolgate/.gitignore covers.
+	Covered string `json:"beside,omitempty"`
 }
 
 func digest(data []byte) string {
@@ -66,7 +70,7 @@ func backupPath(places config.Places, path string) string {
 }
 
 // readStored returns nil if there is no file.
-func readStored[T Record | backup](path string, version func(*T) int) (*T, error) {
+func readStored[T Record | backup](path string, newest int, version func(*T) int) (*T, error) {
 	data, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
@@ -75,7 +79,7 @@ func readStored[T Record | backup](path string, version func(*T) int) (*T, error
 	}
 	stored := new(T)
 	err = json.Unmarshal(data, stored)
-	if version(stored) > recordVersion {
+	if version(stored) > newest {
 		return nil, fmt.Errorf("%s has format version %d; upgrade toolgate to read it", path, version(stored))
 	}
 	if err != nil {
@@ -85,11 +89,11 @@ func readStored[T Record | backup](path string, version func(*T) int) (*T, error
 }
 
 func readRecord(path string) (*Record, error) {
-	return readStored(path, func(r *Record) int { return r.Version })
+	return readStored(path, recordVersion, func(r *Record) int { return r.Version })
 }
 
 func readBackup(places config.Places, path string) (*backup, error) {
-	return readStored(backupPath(places, path), func(b *backup) int { return b.Version })
+	return readStored(backupPath(places, path), backupVersion, func(b *backup) int { return b.Version })
 }
 
 // Record returns what init did for the client in this project, or nil.

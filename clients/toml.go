@@ -12,6 +12,7 @@ import (
 	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
 
+	"github.com/toolgate/toolgate/config"
 	"github.com/toolgate/toolgate/internal/rawjson"
 )
 
@@ -53,11 +54,7 @@ func newTOMLEditor(text []byte) (*tomlEditor, error) {
 	if _, err := decodeTOML(text); err != nil {
 		return nil, err
 	}
-	e := &tomlEditor{statements: splitTOML(text), newline: "\n"}
-	if bytes.Contains(text, []byte("\r\n")) {
-		e.newline = "\r\n"
-	}
-	return e, nil
+	return &tomlEditor{statements: splitTOML(text), newline: config.Newline(text)}, nil
 }
 
 func splitTOML(text []byte) (all []statement) {

@@ -104,7 +104,7 @@ func IgnoreOwnFiles(text []byte) []byte {
 	if text == nil {
 		names = append(names, ".gitignore")
 	}
-	lines, newline := strings.Fields(string(text)), newlineOf(text)
+	lines, newline := strings.Fields(string(text)), Newline(text)
 	for _, name := range names {
 		// A line that starts with ! is the user's choice to share the file.
 		if slices.ContainsFunc(lines, func(line string) bool { return strings.TrimLeft(line, "\ufeff!/") == name }) {

@@ -38,7 +38,8 @@ func Decode(data []byte) (text []byte, encode func([]byte) ([]byte, error), err 
 	return text, encode, nil
 }
 
-func newlineOf(text []byte) string {
+// Newline returns the line ending that a text uses.
+func Newline(text []byte) string {
 	if bytes.Contains(text, []byte("\r\n")) {
 		return "\r\n"
 	}
@@ -60,7 +61,7 @@ func NewEditor(text []byte) (*Editor, error) {
 	if values > maxValues {
 		return nil, errors.New("it has more than the limit of 1.8 million keys and values; remove some")
 	}
-	newline := newlineOf(text)
+	newline := Newline(text)
 	if len(bytes.TrimSpace(text)) == 0 {
 		text = []byte("{}" + newline)
 	} else if onlyComments(text) {

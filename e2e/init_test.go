@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"maps"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -225,4 +226,76 @@ func TestUndoLeavesClaudeDesktopToItsOwnProject(t *testing.T) {
 	w.must("init", "claude-desktop", "--yes", "-C", other)
 	contains(t, w.must("init", "--undo", "--yes"), "nothing to undo")
 	contains(t, w.must("init", "--undo", "--yes", "-C", other), "Restored")
+}
+
+func TestInitKeepsItsFilesOutOfGit(t *testing.T) {
+	t.Parallel()
+	need(t, "git")
+	// A script makes the repository, before or after init runs in folder.
+	for name, layout := range map[string]struct{ before, after, folder string }{
+		"a repository":       {before: "git init -q"},
+		"one with no info":   {before: "git init -q --template="},
+		"a folder in one":    {before: "git init -q && mkdir 'a [b]*'", folder: "a [b]*"},
+		"a linked worktree":  {before: "git init -q main && git -C main commit -q --allow-empty -m first && git -C main worktree add -q ../linked", folder: "linked"},
+		"a later repository": {before: "printf cache > .gitignore", after: "git init -q && git add .gitignore && git commit -qm first"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			w.write("~/.gitconfig", "[user]\nname = tester\nemail = tester@example.com\n")
+			w.shell("", layout.before)
+			before := w.files()
+			for _, client := range []string{"claude-code", "cursor", "vscode", "codex", "gemini", "opencode"} {
+				contains(t, w.must("init", client, "--yes", "-C", w.path(layout.folder)), "keep out of git")
+			}
+			if layout.after == "" {
+				w.must("init", "cursor", "--undo", "--yes", "-C", w.path(layout.folder))
+			}
+			w.shell("", layout.after)
+			if seen := w.shell(layout.folder, "git add -A && git status --short"); seen != "" {
+				t.Errorf("git would commit:\n%s", seen)
+			}
+			w.must("init", "--undo", "--yes", "-C", w.path(layout.folder))
+			after := w.files()
+			// git keeps data of its own in these, which its commands above have changed.
+			isGits := func(path, _ string) bool {
+				return strings.Contains(path, "/.git") && !strings.HasSuffix(path, ".gitignore") && (layout.after != "" || !strings.Contains(path, "/.git/info"))
+			}
+			maps.DeleteFunc(before, isGits)
+			maps.DeleteFunc(after, isGits)
+			if !maps.Equal(before, after) {
+				t.Errorf("the files were\n%q\nand are\n%q", before, after)
+			}
+		})
+	}
+}
+
+func TestInitLeavesSharedFilesToGit(t *testing.T) {
+	w := newWorld(t)
+	need(t, "git")
+	w.write(".gemini/settings.json", "{}")
+	w.shell("", "git init -q && git add -A")
+	contains(t, w.must("init", "gemini", "--yes"), "Git tracks")
+	w.must("init", "vscode", "--yes", "--url", "https://tools.example.com")
+	w.must("init", "claude-code", "--yes", "--url", "https://tools.example.com")
+	// A line that the user adds later stays.
+	w.write(".git/info/exclude", w.read(".git/info/exclude")+"/mine\n")
+	untracked := w.shell("", "git ls-files --others --exclude-standard")
+	if untracked != ".vscode/mcp.json\n" {
+		t.Errorf("git sees %q", untracked)
+	}
+	w.must("init", "--undo", "--yes")
+	contains(t, w.read(".git/info/exclude"), "/mine")
+	lacks(t, w.read(".git/info/exclude"), "toolgate", ".claude")
+}
+
+// shell runs a script that has to succeed in a folder of the project, and returns its stdout.
+func (w *world) shell(folder, script string) string {
+	w.t.Helper()
+	cmd := exec.Command("sh", "-ec", script)
+	cmd.Dir, cmd.Env = w.path(folder), w.command().Env
+	result := w.finish(cmd)
+	if result.status != 0 {
+		w.t.Fatalf("%s: %s", script, result.all())
+	}
+	return result.stdout
 }
