@@ -43,7 +43,7 @@ func (c *conn) abandonIfUnanswered(call *call) {
 func (c *conn) forgetAbandoned(id int64) {
 	if _, found := c.abandoned[id]; found {
 		delete(c.abandoned, id)
-		c.announceChange()
+		c.announceCallEnd()
 	}
 }
 
@@ -61,7 +61,7 @@ func (c *conn) abandonedByOthers(session string) bool {
 func (c *conn) retireIfAbandoned(ctx context.Context, client tool.Client) {
 	for deadline := time.After(lateResponseGrace); ; {
 		c.mu.Lock()
-		inTheWay, changed := c.abandonedByOthers(sessionOf(client)), c.nextChange()
+		inTheWay, changed := c.abandonedByOthers(sessionOf(client)), c.nextCallEnd()
 		c.mu.Unlock()
 		if !inTheWay {
 			return

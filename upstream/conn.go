@@ -42,8 +42,9 @@ type conn struct {
 	abandoned map[int64]string
 	// questions withdraws each of the server's requests that is still being answered, by its id.
 	questions map[string]context.CancelFunc
-	// changed is closed when a call ends, if a question is waiting to learn whose it is.
-	changed chan struct{}
+	// callEnded is closed when a call ends, if a question is waiting to learn whose it is.
+	callEnded chan struct{}
+	accounts  accounts
 }
 
 // call is a request in flight.
@@ -62,12 +63,15 @@ type call struct {
 	queue    wire.Backlog
 	response *wire.Message
 	err      error
-	// inquiries dismisses each of the server's questions that the call's client is being asked.
-	inquiries map[*wire.Message]context.CancelFunc
+	// openQuestions dismisses each of the server's questions that the call's client is being asked.
+	openQuestions map[*wire.Message]context.CancelFunc
 	// garbled is set if the response came and could not be used, and abandoned if the caller did not wait for one.
 	garbled, abandoned bool
 	conn               *conn
 }
+
+// isRelayed reports whether the request was made for a caller, and not for toolgate's own needs.
+func (call *call) isRelayed() bool { return call.purpose != "" }
 
 func newConn(s *server) *conn {
 	c := &conn{server: s, calls: map[int64]*call{}, abandoned: map[int64]string{}, questions: map[string]context.CancelFunc{}}
@@ -150,10 +154,10 @@ func (c *conn) unregister(call *call) {
 	defer c.mu.Unlock()
 	delete(c.calls, call.id)
 	c.abandonIfUnanswered(call)
-	for _, dismiss := range call.inquiries {
+	for _, dismiss := range call.openQuestions {
 		dismiss()
 	}
-	c.announceChange()
+	c.announceCallEnd()
 	if c.retired != nil && !c.hasCallers() {
 		c.fail(c.retired)
 	}

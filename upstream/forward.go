@@ -28,6 +28,8 @@ type errand struct {
 	// params is an object without _meta.
 	params []byte
 	client tool.Client
+	// account names whom it is made for.
+	account string
 	// For tools/call these are set in place of params.
 	tool                    string
 	arguments, headerSchema []byte
@@ -41,20 +43,26 @@ type errand struct {
 func (s *server) forward(ctx context.Context, e errand) ([]byte, error) {
 	ctx, cancel := s.withCallTimeout(ctx)
 	defer cancel()
-	if e.purpose = cmp.Or(e.tool, e.method); s.turns.required(e.purpose) {
-		if err := s.takeTurn(ctx, e.client); err != nil {
+	e.purpose = cmp.Or(e.tool, e.method)
+	mayAsk := s.turns.required(e.purpose)
+	if mayAsk {
+		if err := s.turns.take(ctx); err != nil {
 			return nil, err
 		}
-		defer s.endTurn()
+		defer s.turns.release()
 	}
 	for retried := false; ; retried = true {
 		c, err := s.connect(ctx)
+		if err == nil && mayAsk {
+			c, err = s.connectForQuestions(ctx, c, e)
+		}
 		if err == nil && e.check != nil {
 			err = e.check()
 		}
 		if err != nil {
 			return nil, err
 		}
+		c.noteAccount(e.account)
 		result, err := c.converse(ctx, e)
 		_, answered := errors.AsType[wire.RawError](err)
 		switch {

@@ -300,9 +300,9 @@ func (h *Hub) WantLogs(level string) {
 	}
 }
 
-// RootsChanged passes a client's news on to the legacy servers that are running.
+// RootsChanged passes a client's news on to the account's own legacy servers that are running.
 func (h *Hub) RootsChanged() {
-	for _, s := range h.index.Load().servers {
+	for _, s := range h.own(h.index.Load().servers) {
 		if c := s.live(); c != nil && !c.modern {
 			go c.notify("notifications/roots/list_changed", nil)
 		}

@@ -49,7 +49,7 @@ func (h *Hub) Serve(ctx context.Context, method string, params []byte, call *too
 			return rawjson.Object{}.Add(kind.key, rawjson.Array(h.gather(ctx, kind))).Bytes(), nil
 		}
 	}
-	e := errand{method: method, client: call.Client, params: rawjson.Object{}.AddAll(params, "_meta", "inputResponses", "requestState").Bytes()}
+	e := errand{method: method, client: call.Client, account: call.Conversation.Account.Name, params: rawjson.Object{}.AddAll(params, "_meta", "inputResponses", "requestState").Bytes()}
 	if method == "resources/read" {
 		return h.read(ctx, h.index.Load().resourceOwners(rawjson.Text(params, "uri")), e)
 	}
@@ -201,10 +201,10 @@ func (h *Hub) Resources(ctx context.Context, name string) (resources []Resource,
 }
 
 // ReadResource returns the result of resources/read from a named server.
-func (h *Hub) ReadResource(ctx context.Context, name, uri string, client tool.Client) (json.RawMessage, error) {
+func (h *Hub) ReadResource(ctx context.Context, name, uri string, call *tool.Call) (json.RawMessage, error) {
 	s, err := h.server(name)
 	if err != nil {
 		return nil, err
 	}
-	return h.read(ctx, []*server{s}, errand{method: "resources/read", params: uriParams(uri), client: client})
+	return h.read(ctx, []*server{s}, errand{method: "resources/read", params: uriParams(uri), client: call.Client, account: call.Conversation.Account.Name})
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -56,6 +57,8 @@ type server struct {
 
 	mu   sync.Mutex // guards the fields below
 	conn *conn
+	// private is a shared server's second connection, for one account's calls that ask questions.
+	private *conn
 	// attempt is the connecting under way, if any.
 	attempt *attempt
 	retryAt time.Time
@@ -76,7 +79,7 @@ func (h *Hub) newServer(entry config.Server) *server {
 	s.relisting, s.pace = make(chan struct{}, 1), rate.NewLimiter(relistsPerSecond, relistBurst)
 	s.masker = secret.NewMasker(entry.Secrets, secret.NoPatterns)
 	s.stderr.masker = s.masker
-	s.turns.turn = make(chan struct{}, 1)
+	s.turns.taken = make(chan struct{}, 1)
 	s.lifetime, s.stop = context.WithCancelCause(h.lifetime)
 	if entry.Problem == "" {
 		s.offer.Store(s.recall())
@@ -146,8 +149,7 @@ func (s *server) open(wait time.Duration) (*conn, error) {
 	if pause.For(s.lifetime, wait) != nil || s.lifetime.Err() != nil {
 		return nil, errRemoved
 	}
-	limit := cmp.Or(time.Duration(milliseconds(s.hub.environment().Get("MCP_TIMEOUT")))*time.Millisecond, defaultStartTimeout)
-	ctx, cancel := context.WithTimeoutCause(s.lifetime, limit, fmt.Errorf("it did not start within %v (MCP_TIMEOUT sets the limit)", limit))
+	ctx, cancel := s.withStartTimeout(s.lifetime)
 	defer cancel()
 	c, err := s.dial(ctx, s.config.ProtocolVersion)
 	if err != nil {
@@ -159,6 +161,12 @@ func (s *server) open(wait time.Duration) (*conn, error) {
 		return nil, err
 	}
 	return c, nil
+}
+
+func (s *server) withStartTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
+	configured := time.Duration(milliseconds(s.hub.environment().Get("MCP_TIMEOUT"))) * time.Millisecond
+	limit := cmp.Or(configured, defaultStartTimeout)
+	return context.WithTimeoutCause(ctx, limit, fmt.Errorf("it did not start within %v (MCP_TIMEOUT sets the limit)", limit))
 }
 
 // attend waits for a connection to end, and arranges for the next.
@@ -211,16 +219,19 @@ func (s *server) live() *conn {
 
 // retire stops the server once the calls in flight are done.
 func (s *server) retire() {
-	c := s.live()
-	if c == nil {
-		s.stop(errRemoved)
-		return
-	}
 	s.mu.Lock()
-	s.conn = nil
+	conns := slices.DeleteFunc([]*conn{s.conn, s.private}, func(c *conn) bool { return c == nil })
+	s.conn, s.private = nil, nil
 	s.mu.Unlock()
-	context.AfterFunc(c.lifetime, func() { s.stop(errRemoved) })
-	c.retire(errRemoved)
+	for _, c := range conns {
+		c.retire(errRemoved)
+	}
+	go func() {
+		for _, c := range conns {
+			<-c.lifetime.Done()
+		}
+		s.stop(errRemoved)
+	}()
 }
 
 // explain puts the server's name to an error of ours. The server's own errors stay as they are.

@@ -104,6 +104,7 @@ func uriParams(uri string) []byte {
 }
 
 func (c *conn) subscribe(ctx context.Context, uri string, sub *subscription) error {
+	c.noteAccount("") // one subscription stands for all its holders
 	if !c.modern {
 		_, err := c.converse(ctx, errand{method: "resources/subscribe", params: uriParams(uri)})
 		return err

@@ -48,7 +48,8 @@ func (s *server) preparer(t *tool.Tool) func(context.Context, *tool.Call) (*tool
 func (s *server) callTool(ctx context.Context, t *tool.Tool, call *tool.Call) (*tool.Result, error) {
 	raw, err := s.forward(ctx, errand{
 		method: "tools/call", arguments: call.Input,
-		client: call.Client, tool: t.Upstream.Name, headerSchema: t.Upstream.HeaderSchema,
+		client: call.Client, account: call.Conversation.Account.Name,
+		tool: t.Upstream.Name, headerSchema: t.Upstream.HeaderSchema,
 		// The server may have restarted since the call was judged.
 		check: func() error {
 			if now := s.hub.index.Load().byName[t.Name]; now != t && (now == nil || termsOf(now.Upstream) != termsOf(t.Upstream)) {

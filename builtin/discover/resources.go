@@ -54,7 +54,7 @@ func readResource(servers Servers) *tool.Tool {
 		Description: "Read one resource of a connected MCP server. Text is returned; binary content is saved to a file for Read.",
 	}, func(_ context.Context, call *tool.Call, in readInput) (*tool.Plan, error) {
 		return &tool.Plan{Run: func(ctx context.Context) (*tool.Result, error) {
-			raw, err := servers(call.Conversation.Account).ReadResource(ctx, in.Server, in.URI, call.Client)
+			raw, err := servers(call.Conversation.Account).ReadResource(ctx, in.Server, in.URI, call)
 			if err != nil {
 				return nil, err
 			}
