@@ -53,8 +53,9 @@ type call struct {
 	// client is who caused the request, if that was an MCP client.
 	client tool.Client
 	// purpose is the tool called, or the method of another request that is relayed. It is "" for toolgate's own.
-	purpose      string
-	headerSchema []byte
+	purpose string
+	// tool is set for tools/call.
+	tool *entry
 	// acknowledged is called when a modern server takes on a subscriptions/listen.
 	acknowledged func()
 

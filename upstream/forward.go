@@ -31,19 +31,20 @@ type errand struct {
 	// account names whom it is made for.
 	account string
 	// For tools/call these are set in place of params.
-	tool                    string
-	arguments, headerSchema []byte
+	tool      *entry
+	arguments []byte
 	// purpose is set by forward.
 	purpose string
-	// check, if set, can stop the request once the connection, and so the server's list, is known.
-	check func() error
 }
 
 // forward sends a request and returns its result. It tries a second connection only if the first never took the request.
 func (s *server) forward(ctx context.Context, e errand) ([]byte, error) {
 	ctx, cancel := s.withCallTimeout(ctx)
 	defer cancel()
-	e.purpose = cmp.Or(e.tool, e.method)
+	e.purpose = e.method
+	if e.tool != nil {
+		e.purpose = e.tool.name
+	}
 	mayAsk := s.turns.required(e.purpose)
 	if mayAsk {
 		if err := s.turns.take(ctx); err != nil {
@@ -56,8 +57,8 @@ func (s *server) forward(ctx context.Context, e errand) ([]byte, error) {
 		if err == nil && mayAsk {
 			c, err = s.connectForQuestions(ctx, c, e)
 		}
-		if err == nil && e.check != nil {
-			err = e.check()
+		if err == nil && e.tool != nil {
+			err = e.tool.checkUnchanged()
 		}
 		if err != nil {
 			return nil, err
@@ -97,9 +98,9 @@ func (c *conn) converse(ctx context.Context, e errand) ([]byte, error) {
 	}
 	var answers, state []byte
 	for range maxInputRounds {
-		result, err := c.request(ctx, &call{client: e.client, purpose: e.purpose, headerSchema: e.headerSchema}, e.method, func(params rawjson.Object, id []byte) rawjson.Object {
-			if e.tool != "" {
-				params = params.AddText("name", e.tool).Add("arguments", e.arguments)
+		result, err := c.request(ctx, &call{client: e.client, purpose: e.purpose, tool: e.tool}, e.method, func(params rawjson.Object, id []byte) rawjson.Object {
+			if e.tool != nil {
+				params = params.AddText("name", e.tool.name).Add("arguments", e.arguments)
 			}
 			return params.AddAll(e.params).Add("inputResponses", answers).Add("requestState", state).Add("_meta", c.meta(e.client, id, trace.Parent(ctx)))
 		})

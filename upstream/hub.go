@@ -205,6 +205,9 @@ func (h *Hub) Tools(ctx context.Context) []*tool.Tool {
 			s.refresh(changing, toolList)
 		}
 	}
+	for _, s := range h.index.Load().unaccepted {
+		_ = s.pin(nil, keepPin) // another process may have accepted the change; a call reports any error
+	}
 	if h.Leader != nil {
 		return h.withBorrowed(ctx, h.index.Load())
 	}
@@ -223,6 +226,9 @@ func (h *Hub) Lookup(ctx context.Context, name string) (*tool.Tool, error) {
 	c, err := owner.connect(ctx)
 	if err == nil {
 		err = owner.freshen(ctx, c, name)
+	}
+	if owner.pins.last.Load().err != nil {
+		_ = owner.pin(nil, keepPin) // the file may have been mended; if not, the tool says why it is not served
 	}
 	found := owner.hub.index.Load().byName[name]
 	if owner.hub != h && found != nil && found.Upstream.Server != owner.config.Name {
@@ -252,16 +258,6 @@ func (h *Hub) lookupUnprefixed(ctx context.Context, name string) *tool.Tool {
 	return nil
 }
 
-// claimant returns the server whose prefix takes up most of a name, and the rest of the name.
-func (x *index) claimant(name string) (owner *server, own string) {
-	for _, s := range x.servers {
-		if rest, ok := s.mayOwn(name); ok && (owner == nil || len(rest) < len(own)) {
-			owner, own = s, rest
-		}
-	}
-	return owner, own
-}
-
 func (x *index) server(name string) *server {
 	for _, s := range x.servers {
 		if s.config.Name == name {
@@ -280,11 +276,6 @@ func (h *Hub) server(name string) (*server, error) {
 		names = append(names, s.config.Name)
 	}
 	return nil, fmt.Errorf("there is no server %.80q; the servers are %q", name, names)
-}
-
-func splitName(name string) (server, own string, ok bool) {
-	server, own, ok = strings.Cut(strings.TrimPrefix(name, "mcp__"), "__")
-	return server, own, ok && server != "" && own != ""
 }
 
 // WantLogs has legacy servers log from this level up, unless they already log more.

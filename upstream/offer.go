@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"iter"
 	"os"
 	"path/filepath"
 	"slices"
@@ -68,6 +69,23 @@ func (o *offer) entries(kind *listKind) []json.RawMessage {
 		return nil
 	}
 	return o.Lists[kind.key]
+}
+
+// named yields the tools or prompts that have a name, each name once.
+func (o *offer) named(kind *listKind) iter.Seq2[string, json.RawMessage] {
+	return func(yield func(string, json.RawMessage) bool) {
+		seen := map[string]bool{}
+		for _, definition := range o.entries(kind) {
+			name := rawjson.Text(definition, "name")
+			if name == "" || seen[name] {
+				continue
+			}
+			seen[name] = true
+			if !yield(name, definition) {
+				return
+			}
+		}
+	}
 }
 
 // relist fetches lists and publishes them. Only the tool list has to work: the others keep their last content.
@@ -153,18 +171,22 @@ func (c *conn) list(ctx context.Context, kind *listKind) (entries []json.RawMess
 
 // publish makes an offer the current one, and tells clients which lists differ.
 func (s *server) publish(old, next *offer) {
-	s.offer.Store(next)
 	var changed []string
 	for _, kind := range listKinds() {
 		if !slices.EqualFunc(old.entries(kind), next.entries(kind), slices.Equal) {
 			changed = append(changed, kind.changedMethod())
 		}
 	}
-	if old == nil || changed != nil {
-		s.hub.Reindex()
-		_, _ = s.changes() // pins what is new; if that fails, so does each call, saying why
+	isNew := old == nil || changed != nil
+	if isNew {
+		// The pins come first, so that no index has a changed tool without its pin. If this fails, so does each call, saying why.
+		_, _ = s.storePins(next.contracts(), keepPin)
 	}
-	if old == nil || changed != nil || old.Instructions != next.Instructions || next.Listed.Sub(old.Listed) > time.Minute {
+	s.offer.Store(next)
+	if isNew {
+		s.hub.Reindex()
+	}
+	if isNew || old.Instructions != next.Instructions || next.Listed.Sub(old.Listed) > time.Minute {
 		s.remember(next)
 	}
 	for _, method := range slices.Compact(changed) {

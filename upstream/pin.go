@@ -1,6 +1,7 @@
 package upstream
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -10,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 
 	"github.com/aymanbagabas/go-udiff"
 	"github.com/gofrs/flock"
@@ -20,9 +22,15 @@ import (
 	"github.com/toolgate/toolgate/tool"
 )
 
+// A tool's contract is the part of its definition that tells a model, and the policy, what it does. It is
+// pinned when first seen. Clients are shown the pinned one, and a call asks a person, until a change is accepted.
+
 const pinVersion = 1
 
-// pinFile holds the terms on which each of a server's tools was first seen, or last accepted.
+// contractKeys are the members of a definition that are pinned, beside the annotation readOnlyHint.
+var contractKeys = [...]string{"description", "inputSchema", "outputSchema"}
+
+// pinFile holds the contract of each of a server's tools, as first seen or last accepted.
 type pinFile struct {
 	Version int                        `json:"version"`
 	Server  string                     `json:"server"`
@@ -31,17 +39,51 @@ type pinFile struct {
 
 // pins is a server's pinFile as last read.
 type pins struct {
-	mu    sync.Mutex // guards terms, and is held while the file is read or written
-	terms map[string]string
+	mu   sync.Mutex // held while the file is read or written
+	last atomic.Pointer[pinned]
 }
 
-// termsOf is the part of a definition that tells a model, and the policy, what the tool does.
-func termsOf(up *tool.Upstream) string {
-	var terms rawjson.Object
-	for _, key := range []string{"description", "inputSchema", "outputSchema"} {
-		terms = terms.Add(key, rawjson.Get(up.Definition, key))
+// pinned holds contracts by their tools' names, or why they could not be read. It is replaced, never changed.
+type pinned struct {
+	contracts map[string]string
+	err       error
+}
+
+// contractOf returns a definition's contract as canonical JSON.
+func contractOf(definition []byte) string {
+	var contract rawjson.Object
+	for _, key := range contractKeys {
+		contract = contract.Add(key, rawjson.Get(definition, key))
 	}
-	return rawjson.Canonical(terms.Add("readOnlyHint", rawjson.Get(up.Definition, "annotations", "readOnlyHint")).Bytes())
+	contract = contract.Add("readOnlyHint", rawjson.Get(definition, "annotations", "readOnlyHint"))
+	return rawjson.Canonical(contract.Bytes())
+}
+
+// withContract returns a definition that has this contract in the place of its own.
+func withContract(definition []byte, contract string) []byte {
+	for _, key := range contractKeys {
+		definition = rawjson.Set(definition, key, rawjson.Get([]byte(contract), key))
+	}
+	annotations := rawjson.Get(definition, "annotations")
+	readOnly := rawjson.Get([]byte(contract), "readOnlyHint")
+	if annotations == nil && readOnly == nil {
+		return definition
+	}
+	return rawjson.Set(definition, "annotations", rawjson.Set(annotations, "readOnlyHint", readOnly))
+}
+
+// sameContract compares a pin with a canonical contract. A pin is nearly always canonical too.
+func sameContract(pin, contract string) bool {
+	return pin == contract || pin != "" && rawjson.Canonical([]byte(pin)) == contract
+}
+
+// contracts returns the contract of each tool in the listing, by the server's own name for it.
+func (o *offer) contracts() map[string]string {
+	contracts := map[string]string{}
+	for name, definition := range o.named(toolList) {
+		contracts[name] = contractOf(withObjectSchema(definition))
+	}
+	return contracts
 }
 
 // pinPath stays the same when the command or URL changes: an update is what pins are for.
@@ -53,101 +95,116 @@ func (s *server) pinPath() string {
 	return filepath.Join(s.hub.StateDir, "pins", rawjson.Digest(owner, s.config.Name)[:32]+".json")
 }
 
-// pinned returns the terms that a tool is held to. One not seen before is held to those that it has now.
-func (s *server) pinned(name, now string) (string, error) {
-	s.pins.mu.Lock()
-	known := s.pins.terms[name]
-	s.pins.mu.Unlock()
-	if known == now {
-		return now, nil
+// loadPins reads the file, and reports whether it says something new. The caller holds s.pins.mu, or is alone.
+func (s *server) loadPins() (changed bool) {
+	next := &pinned{}
+	if s.hub.StateDir != "" {
+		next.contracts, next.err = s.readPins()
 	}
-	// Another process may have accepted the change.
-	if err := s.pin(map[string]string{name: now}, false); err != nil {
-		return "", err
-	}
-	s.pins.mu.Lock()
-	defer s.pins.mu.Unlock()
-	return s.pins.terms[name], nil
+	last := s.pins.last.Swap(next)
+	return !maps.Equal(last.contracts, next.contracts) || (last.err == nil) != (next.err == nil)
 }
 
-// pin records terms: for tools that have none, and with replace for the others too.
-func (s *server) pin(terms map[string]string, replace bool) error {
+func (s *server) readPins() (map[string]string, error) {
+	path := s.pinPath()
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	var file pinFile
+	if err == nil {
+		err = json.Unmarshal(data, &file)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the pins in %s cannot be read; delete the file to pin the tools anew: %w", path, err)
+	}
+	if file.Version != pinVersion {
+		return nil, fmt.Errorf("%s has format version %d; upgrade toolgate to read it", path, file.Version)
+	}
+	contracts := make(map[string]string, len(file.Tools))
+	for name, contract := range file.Tools {
+		contracts[name] = string(s.masker.JSON(bytes.TrimSpace(contract)))
+	}
+	return contracts, nil
+}
+
+// What storePins does with a tool that is already pinned.
+const (
+	keepPin    = false
+	replacePin = true
+)
+
+// storePins records contracts, and takes in what other processes have recorded. It reports whether the pins now say something new.
+func (s *server) storePins(contracts map[string]string, replace bool) (changed bool, err error) {
 	s.pins.mu.Lock()
 	defer s.pins.mu.Unlock()
 	if s.hub.StateDir == "" {
-		return config.ErrNoStateDir
+		return false, config.ErrNoStateDir
 	}
 	path := s.pinPath()
 	lock := flock.New(filepath.Join(filepath.Dir(path), "lock"))
 	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), lock.Lock()); err != nil {
-		return fmt.Errorf("pinning the server's tools (--state-dir chooses where): %w", err)
+		return s.loadPins(), fmt.Errorf("pinning the server's tools (--state-dir chooses where): %w", err)
 	}
 	defer lock.Close()
-	stored, err := readPins(path)
-	if err != nil {
-		return err
+	changed = s.loadPins()
+	stored := s.pins.last.Load()
+	if stored.err != nil {
+		return changed, stored.err
 	}
-	next := maps.Clone(stored)
-	for name, now := range terms {
+	next := map[string]string{}
+	maps.Copy(next, stored.contracts)
+	for name, contract := range contracts {
 		if replace || next[name] == "" {
-			next[name] = now
+			next[name] = contract
 		}
 	}
-	if !maps.Equal(stored, next) {
-		file := pinFile{Version: pinVersion, Server: s.config.Name, Tools: map[string]json.RawMessage{}}
-		for name, text := range next {
-			file.Tools[name] = json.RawMessage(text)
-		}
-		if err := atomicfile.Write(path, tool.JSON(file), 0o600); err != nil {
-			return fmt.Errorf("pinning the server's tools: %w", err)
-		}
+	if maps.Equal(stored.contracts, next) {
+		return changed, nil
 	}
-	s.pins.terms = next
-	return nil
+	file := pinFile{Version: pinVersion, Server: s.config.Name, Tools: map[string]json.RawMessage{}}
+	for name, contract := range next {
+		file.Tools[name] = json.RawMessage(contract)
+	}
+	if err := atomicfile.Write(path, tool.JSON(file), 0o600); err != nil {
+		return changed, fmt.Errorf("pinning the server's tools: %w", err)
+	}
+	s.pins.last.Store(&pinned{contracts: next})
+	return true, nil
 }
 
-func readPins(path string) (map[string]string, error) {
-	file := pinFile{Version: pinVersion}
-	data, err := os.ReadFile(path)
-	if err == nil {
-		err = json.Unmarshal(data, &file)
+// pin is storePins, after which the tools are listed as the pins now say.
+func (s *server) pin(contracts map[string]string, replace bool) error {
+	changed, err := s.storePins(contracts, replace)
+	if changed {
+		s.hub.Reindex()
+		s.hub.announce(toolList.changedMethod())
 	}
-	switch {
-	case err != nil && !errors.Is(err, fs.ErrNotExist):
-		return nil, fmt.Errorf("the pins in %s cannot be read; delete the file to pin the tools anew: %w", path, err)
-	case file.Version != pinVersion:
-		return nil, fmt.Errorf("%s has format version %d; upgrade toolgate to read it", path, file.Version)
-	}
-	terms := make(map[string]string, len(file.Tools))
-	for name, raw := range file.Tools {
-		terms[name] = rawjson.Canonical(raw)
-	}
-	return terms, nil
+	return err
 }
 
-// currentTerms returns the terms of each tool that the server now lists.
-func (s *server) currentTerms() map[string]string {
-	terms := map[string]string{}
-	for _, t := range s.hub.index.Load().tools {
-		if t.Upstream.Server == s.config.Name {
-			terms[t.Upstream.Name] = termsOf(t.Upstream)
-		}
+// pinOf returns the contract that a tool is held to now. Another process may have accepted a change since it was listed.
+func (s *server) pinOf(e *entry) (string, error) {
+	if e.isAsPinned {
+		return e.contract, nil
 	}
-	return terms
+	if err := s.pin(map[string]string{e.name: e.contract}, keepPin); err != nil {
+		return "", err
+	}
+	pin := s.pins.last.Load().contracts[e.name]
+	return rawjson.Canonical([]byte(pin)), nil
 }
 
-// changes pins the tools not seen before, and returns how each of the others differs from its pin.
-func (s *server) changes() (differences map[string]string, err error) {
-	terms := s.currentTerms()
-	if err := s.pin(terms, false); err != nil {
+// changes pins those of the contracts that are new, and returns how each of the others differs from its pin.
+func (s *server) changes(contracts map[string]string) (differences map[string]string, err error) {
+	if err := s.pin(contracts, keepPin); err != nil {
 		return nil, err
 	}
-	s.pins.mu.Lock()
-	defer s.pins.mu.Unlock()
+	pins := s.pins.last.Load().contracts
 	differences = map[string]string{}
-	for name, now := range terms {
-		if pinned := s.pins.terms[name]; pinned != now {
-			differences[name] = difference(name, pinned, now)
+	for name, contract := range contracts {
+		if !sameContract(pins[name], contract) {
+			differences[name] = difference(name, pins[name], contract)
 		}
 	}
 	return differences, nil
@@ -162,16 +219,17 @@ func (h *Hub) Accept(ctx context.Context, name string) (differences map[string]s
 	if _, err := s.connect(ctx); err != nil {
 		return nil, s.explain(err)
 	}
-	terms := s.currentTerms()
-	if differences, err = s.changes(); err != nil {
+	contracts := s.offer.Load().contracts()
+	differences, err = s.changes(contracts)
+	if err != nil {
 		return nil, err
 	}
-	return differences, s.pin(terms, true)
+	return differences, s.pin(contracts, replacePin)
 }
 
 func difference(name, before, after string) string {
-	indent := func(terms string) string {
-		text, _ := json.MarshalIndent(json.RawMessage(terms), "", "  ") // terms are valid JSON
+	indent := func(contract string) string {
+		text, _ := json.MarshalIndent(json.RawMessage(contract), "", "  ") // a contract is valid JSON
 		return string(text) + "\n"
 	}
 	return udiff.Unified(name+" as allowed", name+" now", indent(before), indent(after))

@@ -79,7 +79,7 @@ func (h *Hub) route(ctx context.Context, e *errand) (*server, error) {
 	find := func() int {
 		return slices.IndexFunc(h.index.Load().prompts, func(p *entry) bool { return p.served == name })
 	}
-	if s, _ := h.index.Load().claimant(name); s != nil && find() < 0 && h.Permit(&s.config, "") == nil {
+	if s, _ := h.index.Load().serverByPrefix(name); s != nil && find() < 0 && h.Permit(&s.config, "") == nil {
 		if _, err := s.connect(ctx); err == nil {
 			s.refresh(ctx, promptList)
 		}

@@ -84,6 +84,10 @@ func (h *Hub) newServer(entry config.Server) *server {
 	if entry.Problem == "" {
 		s.offer.Store(s.recall())
 	}
+	s.pins.last.Store(&pinned{})
+	if s.offer.Load() != nil {
+		s.loadPins()
+	}
 	return s
 }
 

@@ -81,7 +81,7 @@ func (s *server) status() Status {
 	status.Health, status.Error = s.health()
 	if o := s.offer.Load(); o != nil {
 		status.Protocol = o.Protocol
-		changes, _ := s.changes() // pins that cannot be read fail each call, saying why
+		changes, _ := s.changes(o.contracts()) // pins that cannot be read fail each call, saying why
 		status.Changed = slices.Sorted(maps.Keys(changes))
 	}
 	for _, t := range s.hub.index.Load().tools {

@@ -60,7 +60,9 @@ func (l *streamableLink) send(ctx context.Context, m *wire.Message, c *call) err
 		if c == nil {
 			return nil // in the modern protocol a cancellation is a hang-up, and nothing else is sent unasked
 		}
-		setParamHeaders(header, c.headerSchema, m.Params)
+		if c.tool != nil {
+			setParamHeaders(header, c.tool.headerSchema, m.Params)
+		}
 	}
 	response, err := l.do(ctx, http.MethodPost, l.server.config.URL, header, m.Encode()) //nolint:bodyclose // below, or by follow
 	if err != nil {

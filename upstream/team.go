@@ -49,7 +49,7 @@ func (h *Hub) owner(name string) *server {
 	if known := h.known(name); known != nil {
 		return x.server(known.Upstream.Server)
 	}
-	claimant, _ := x.claimant(name)
+	claimant, _ := x.serverByPrefix(name)
 	return claimant
 }
 

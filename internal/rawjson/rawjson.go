@@ -127,6 +127,11 @@ func Text(value []byte, path ...string) string {
 	return string(unquote(value))
 }
 
+// IsTrue reports whether the value at a path of keys is true.
+func IsTrue(value []byte, path ...string) bool {
+	return string(Get(value, path...)) == "true"
+}
+
 // Repeated returns a key that the object has twice. Readers disagree on which of the two counts.
 func Repeated(object []byte) (key string, found bool) {
 	keys := make([][]byte, 0, 8)
