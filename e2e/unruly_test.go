@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -158,12 +159,17 @@ func TestAServerCanWithdrawItsQuestion(t *testing.T) {
 	eventually(t, "its dismissal", dismissed.Load)
 }
 
-func TestABusyServerCannotOutlastItsTimeout(t *testing.T) {
+func TestAHungServerCannotOutlastItsTimeoutAndIsRestarted(t *testing.T) {
 	c := unrulyWorld(t, object{"timeout": 1500}).stdio(dial{}, allowUp...)
 	c.ok("up__busy", nil)
+	var calls sync.WaitGroup
 	for range 2 { // the second finds the first still being written
-		c.fails("up__ok", object{"text": strings.Repeat("more than a pipe holds", 10_000)}, "did not answer within 1.5s", "may have had its effect")
+		calls.Go(func() {
+			c.fails("up__ok", object{"text": strings.Repeat("more than a pipe holds", 10_000)}, "did not answer within 1.5s", "may have had its effect")
+		})
 	}
+	calls.Wait()
+	eventually(t, "a new process", func() bool { return !c.call("up__ok", nil).failed })
 }
 
 func TestABusyServersChangeHoldsUpNoList(t *testing.T) {

@@ -45,11 +45,13 @@ type conn struct {
 	// callEnded is closed when a call ends, if a question is waiting to learn whose it is.
 	callEnded chan struct{}
 	accounts  accounts
+	watchdog  watchdog
 }
 
 // call is a request in flight.
 type call struct {
-	id int64
+	id      int64
+	started time.Time
 	// client is who caused the request, if that was an MCP client.
 	client tool.Client
 	// purpose is the tool called, or the method of another request that is relayed. It is "" for toolgate's own.
@@ -58,6 +60,8 @@ type call struct {
 	tool *entry
 	// acknowledged is called when a modern server takes on a subscriptions/listen.
 	acknowledged func()
+	// isProbe is set for the request with which the watchdog checks the server.
+	isProbe bool
 
 	wake chan struct{}
 	// These are guarded by conn.mu.
@@ -112,8 +116,11 @@ func (c *conn) request(ctx context.Context, call *call, method string, params fu
 		case <-c.lifetime.Done():
 			c.finish(call, nil, context.Cause(c.lifetime))
 		case <-ctx.Done():
-			c.giveUp(call)
-			c.cancel(method, id)
+			if !isHandshake(method) {
+				c.giveUp(call)
+				c.cancel(id)
+				c.noteGivenUp(call, ctx.Err())
+			}
 			return nil, context.Cause(ctx)
 		}
 		c.mu.Lock()
@@ -146,6 +153,7 @@ func (c *conn) register(call *call) error {
 	}
 	c.lastID++
 	call.id, call.conn, call.wake = c.lastID, c, make(chan struct{}, 1)
+	call.started = time.Now()
 	c.calls[call.id] = call
 	return nil
 }
@@ -176,9 +184,12 @@ func (c *conn) retire(reason error) {
 	}
 }
 
-func (c *conn) hasCallers() bool {
+// hasCallers reports whether anyone waits for a relayed request. The caller holds c.mu.
+func (c *conn) hasCallers() bool { return c.hasCallerUpTo(c.lastID) }
+
+func (c *conn) hasCallerUpTo(id int64) bool {
 	for _, call := range c.calls {
-		if call.purpose != "" {
+		if call.isRelayed() && call.id <= id {
 			return true
 		}
 	}
@@ -220,10 +231,7 @@ func (call *call) isAnswered() bool {
 }
 
 // cancel tells the server that nobody waits for a request any more.
-func (c *conn) cancel(method string, id []byte) {
-	if method == "initialize" || method == "server/discover" {
-		return
-	}
+func (c *conn) cancel(id []byte) {
 	sent := make(chan struct{})
 	go func() {
 		defer close(sent)
@@ -267,6 +275,11 @@ func (c *conn) takeResponse(id []byte, response *wire.Message, err error) bool {
 	number := callID(id)
 	c.forgetAbandoned(number)
 	call := c.calls[number]
+	// A late error shows nothing: some servers send one for every cancellation.
+	isLateResult := call == nil && response != nil && response.Error == nil
+	if isLateResult || call != nil && call.isRelayed() {
+		c.noteLife()
+	}
 	if call == nil {
 		return false
 	}
@@ -299,6 +312,9 @@ func (c *conn) receive(data []byte, origin *call) bool {
 func (c *conn) takeNotification(m wire.Message, origin *call) {
 	switch m.Method {
 	case "notifications/progress":
+		c.mu.Lock()
+		c.noteLife()
+		c.mu.Unlock()
 		c.enqueue(c.find(rawjson.Get(m.Params, "progressToken")), m)
 	case "notifications/message", "notifications/elicitation/complete":
 		if origin == nil {

@@ -53,7 +53,7 @@ func (s *server) forward(ctx context.Context, e errand) ([]byte, error) {
 		defer s.turns.release()
 	}
 	for retried := false; ; retried = true {
-		c, err := s.connect(ctx)
+		c, err := s.connectIfWorking(ctx)
 		if err == nil && mayAsk {
 			c, err = s.connectForQuestions(ctx, c, e)
 		}

@@ -55,6 +55,11 @@ func (s *server) dial(ctx context.Context, version string) (*conn, error) {
 	return c, nil
 }
 
+// isHandshake reports whether a request is one that cannot be cancelled.
+func isHandshake(method string) bool {
+	return method == "initialize" || method == "server/discover"
+}
+
 type greeting struct {
 	modern bool
 	result []byte

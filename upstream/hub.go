@@ -223,9 +223,9 @@ func (h *Hub) Lookup(ctx context.Context, name string) (*tool.Tool, error) {
 	if err := h.Permit(&owner.config, ""); err != nil {
 		return h.Named(name), nil // nothing starts for a call that the rules will refuse
 	}
-	c, err := owner.connect(ctx)
+	_, err := owner.connect(ctx)
 	if err == nil {
-		err = owner.freshen(ctx, c, name)
+		err = owner.freshen(ctx, name)
 	}
 	if owner.pins.last.Load().err != nil {
 		_ = owner.pin(nil, keepPin) // the file may have been mended; if not, the tool says why it is not served

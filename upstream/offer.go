@@ -238,12 +238,16 @@ func (s *server) followChange(kinds []*listKind) {
 
 // freshen fetches the tool list if the server has said that it changed, so that a call never goes by the old one,
 // and for a name that is not in it, since not every server announces a new tool.
-func (s *server) freshen(ctx context.Context, c *conn, name string) error {
+func (s *server) freshen(ctx context.Context, name string) error {
 	if s.relists.Load() == 0 && !s.outdated.Load() && s.hub.index.Load().byName[name] != nil {
 		return nil
 	}
 	ctx, cancel := s.withCallTimeout(ctx)
 	defer cancel()
+	c, err := s.connectIfWorking(ctx)
+	if err != nil {
+		return err
+	}
 	return s.relist(ctx, c, toolList)
 }
 

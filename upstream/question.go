@@ -27,6 +27,9 @@ func (c *conn) takeQuestion(m wire.Message, origin *call) {
 	ctx, cancel := context.WithCancel(c.lifetime)
 	c.mu.Lock()
 	c.questions[string(m.ID)] = cancel
+	if m.Method != "ping" {
+		c.noteLife()
+	}
 	c.mu.Unlock()
 	go func() {
 		defer c.answering.Add(-1)

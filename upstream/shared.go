@@ -63,6 +63,9 @@ func (s *server) connectPrivately(ctx context.Context, e errand) (*conn, error) 
 		} else {
 			c.retireIfAbandoned(ctx, e.client)
 		}
+		if err := c.retireIfHung(ctx); err != nil {
+			return nil, err
+		}
 		if c.isUsable() {
 			return c, nil
 		}
