@@ -79,6 +79,12 @@ func TestSuggestAndReplay(t *testing.T) {
 	}
 	next := w.write("~/next.yaml", "permissions:\n  allow: ['Bash(npm test)']\n  deny: ['Bash(ls *)']\n")
 	contains(t, w.must("audit", "replay", "--settings", next), "ask -> allow", "allow -> deny", "3 of 6 decisions")
+	for settings, want := range map[string]int{next: 3, "{}": 0} {
+		var changes []struct{ Was, Now string }
+		if err := json.Unmarshal([]byte(w.must("audit", "replay", "--json", "--settings", settings)), &changes); err != nil || len(changes) != want {
+			t.Errorf("with %s: %+v, %v", settings, changes, err)
+		}
+	}
 }
 
 func TestAuditIsSearchedByWhatACallSaid(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/toolgate/toolgate/gateway/audit"
 	"github.com/toolgate/toolgate/hooks"
 	"github.com/toolgate/toolgate/internal/rawjson"
 	"github.com/toolgate/toolgate/policy"
@@ -195,5 +196,5 @@ func (j *job) notify(message string) {
 }
 
 func hookDecision(outcome hooks.Outcome) policy.Decision {
-	return policy.Decision{Verdict: outcome.Verdict, Reason: outcome.Reason, Rule: "hook: " + outcome.Hook, Source: outcome.Source, Personal: true}
+	return policy.Decision{Verdict: outcome.Verdict, Reason: outcome.Reason, Rule: audit.HookRulePrefix + outcome.Hook, Source: outcome.Source, Personal: true}
 }

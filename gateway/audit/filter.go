@@ -73,8 +73,8 @@ func (f *Filter) namesTool(name string) bool {
 	return named
 }
 
-// sieve returns a test that every line which matches passes, and that spares most others their decoding.
-func (f *Filter) sieve() func(line []byte) bool {
+// prefilter returns a test that every line which matches passes, and that spares most others their decoding.
+func (f *Filter) prefilter() func(line []byte) bool {
 	var needed [][]byte
 	for _, value := range []string{f.Principal, f.Conversation, f.Workspace, f.Decision, f.Outcome} {
 		if value != "" && !strings.ContainsFunc(value, mayBeEscaped) {

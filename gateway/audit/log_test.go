@@ -34,7 +34,7 @@ func TestWritersShareARotatingLog(t *testing.T) {
 	}
 	writing.Wait()
 	finished := map[string]bool{}
-	err := New(state).Read(t.Context(), func(r *Record) {
+	err := New(state).Read(t.Context(), Filter{}, func(r *Record) {
 		if finished[r.ID] || r.Outcome != OK || r.DurationMS != 1.5 {
 			t.Errorf("repeated or unfinished: %+v", r)
 		}
@@ -61,7 +61,7 @@ func TestOldFilesGoAndATornLineSpoilsNoOther(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		if err := New(state).Read(t.Context(), func(r *Record) { got += r.ID }); err != nil {
+		if err := New(state).Read(t.Context(), Filter{}, func(r *Record) { got += r.ID }); err != nil {
 			t.Fatal(err)
 		}
 		return got

@@ -61,7 +61,7 @@ func (a *answer) closedBy(record *Record) bool {
 }
 
 func queryFiles(ctx context.Context, dir string, filter Filter, found *answer) error {
-	mayMatch, closed := filter.sieve(), false
+	mayMatch, closed := filter.prefilter(), false
 	for _, path := range slices.Backward(allFiles(dir)) {
 		err := linesBackward(ctx, path, filter.Since, func(text []byte) (more bool, err error) {
 			if !found.full() && !mayMatch(text) {

@@ -12,6 +12,8 @@ import (
 	"path/filepath"
 	"slices"
 	"time"
+
+	"github.com/toolgate/toolgate/internal/pause"
 )
 
 const (
@@ -20,44 +22,51 @@ const (
 	maxRunning = 24 * time.Hour
 )
 
-// Read gives visit each record, oldest first. What a crash left of a line is passed over.
-func (l *Log) Read(ctx context.Context, visit func(*Record)) error {
-	if l.table != nil {
-		return l.table.scan(ctx, `ORDER BY started_at, id`, nil, func(_ row, r *Record) error { visit(r); return nil })
+// Read gives visit each record that passes the filter, oldest first. What a crash left of a line is passed over.
+func (l *Log) Read(ctx context.Context, filter Filter, visit func(*Record)) error {
+	visitMatch := func(record *Record) {
+		if filter.Matches(record) {
+			visit(record)
+		}
 	}
-	r := &reader{dir: l.dir, visit: visit}
+	if l.table != nil {
+		return l.table.scan(ctx, `ORDER BY started_at, id`, nil, func(_ row, record *Record) error {
+			visitMatch(record)
+			return nil
+		})
+	}
+	r := &reader{dir: l.dir, mayMatch: filter.prefilter(), visit: visitMatch}
 	defer r.close()
-	return r.catchUp()
+	return r.catchUp(ctx)
 }
 
-// Follow is Read, after which it calls caughtUp and goes on with each new record until ctx ends.
+// Follow reads every record, calls caughtUp, and goes on with each new record until ctx ends.
 // A call that was running is visited again when it has finished. Of a database's past, only the latest records are read.
 func (l *Log) Follow(ctx context.Context, visit func(*Record), caughtUp func()) error {
 	if l.table != nil {
 		return l.table.follow(ctx, visit, caughtUp)
 	}
-	r := &reader{dir: l.dir, visit: visit}
+	r := &reader{dir: l.dir, mayMatch: func([]byte) bool { return true }, visit: visit}
 	defer r.close()
-	if err := r.catchUp(); err != nil {
-		return err
+	err := r.catchUp(ctx)
+	if err == nil {
+		caughtUp()
 	}
-	caughtUp()
-	for ticks := time.Tick(followInterval); ; {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-ticks:
-			if err := r.catchUp(); err != nil {
-				return err
-			}
-		}
+	for err == nil && pause.For(ctx, followInterval) == nil {
+		err = r.catchUp(ctx)
 	}
+	if ctx.Err() != nil {
+		return nil
+	}
+	return err
 }
 
 // reader goes forward through the files.
 type reader struct {
-	dir   string
-	visit func(*Record)
+	dir string
+	// mayMatch spares the lines that fail it their decoding.
+	mayMatch func(line []byte) bool
+	visit    func(*Record)
 	// tails are the newest file, last, and the rotated ones that may still change.
 	tails []*tail
 }
@@ -76,9 +85,9 @@ type line struct {
 }
 
 // catchUp reads what is new in the open files, and then the files begun since.
-func (r *reader) catchUp() error {
+func (r *reader) catchUp(ctx context.Context) error {
 	for _, t := range r.tails {
-		if err := errors.Join(t.revisit(r.visit), t.readNew(r.visit)); err != nil {
+		if err := errors.Join(t.revisit(r.visit), r.readNew(ctx, t)); err != nil {
 			return err
 		}
 	}
@@ -92,7 +101,7 @@ func (r *reader) catchUp() error {
 		}
 		t := &tail{File: file}
 		r.tails = append(r.tails, t)
-		if err := t.readNew(r.visit); err != nil {
+		if err := r.readNew(ctx, t); err != nil {
 			return err
 		}
 		r.closeSettled()
@@ -143,26 +152,33 @@ func (r *reader) close() {
 	}
 }
 
-func (t *tail) readNew(visit func(*Record)) error {
+func (r *reader) readNew(ctx context.Context, t *tail) error {
 	lines := bufio.NewReaderSize(io.NewSectionReader(t, t.offset, 1<<62), chunkBytes)
-	for {
+	for ctx.Err() == nil {
 		text, err := lines.ReadBytes('\n')
 		if errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
 			return err
 		}
+		place := line{t.offset, len(text)}
+		t.offset += int64(len(text))
+		if !r.mayMatch(text) {
+			continue
+		}
 		record, err := decodeLine(t.Name(), text)
 		if err != nil {
 			return err
 		}
-		if record != nil {
-			if visit(record); record.Outcome == Running {
-				t.running = append(t.running, line{t.offset, len(text)})
-			}
+		if record == nil {
+			continue
 		}
-		t.offset += int64(len(text))
+		r.visit(record)
+		if record.Outcome == Running {
+			t.running = append(t.running, place)
+		}
 	}
+	return ctx.Err()
 }
 
 func (t *tail) revisit(visit func(*Record)) error {

@@ -106,7 +106,7 @@ func FuzzSieve(f *testing.F) {
 			t.Fatalf("%q: %v", line, err)
 		}
 		for _, filter := range []Filter{{Tool: glob}, {Principal: record.Principal}, {Text: text}, {Before: record.Time.Add(1)}} {
-			if filter.Matches(record) && !filter.sieve()(line) {
+			if filter.Matches(record) && !filter.prefilter()(line) {
 				t.Fatalf("%+v drops %q", filter, line)
 			}
 		}

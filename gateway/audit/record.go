@@ -14,6 +14,9 @@ import (
 // Version is the format of the lines written.
 const Version = 1
 
+// HookRulePrefix begins a record's Rule when a hook decided. The hook's name follows.
+const HookRulePrefix = "hook: "
+
 // Outcome is how a call ended.
 type Outcome string
 
