@@ -50,8 +50,9 @@ func BenchmarkGrep(b *testing.B) {
 	}{{"scan", 0, new(0)}, {"index", 200, nil}, {"unlimited", 200, new(0)}} {
 		b.Run(setup.name, func(b *testing.B) {
 			s := startOnTree(b, setup.indexMB)
-			if before := cpuTime(); setup.indexMB > 0 {
-				s.settle()
+			before := cpuTime()
+			if setup.indexMB > 0 {
+				s.catchUp()
 				b.Logf("built in %v of processor time", cpuTime()-before)
 			}
 			var wall, cpu []float64
@@ -98,7 +99,7 @@ func geometricMean(values []float64) float64 {
 // TestLargeTreeAsRipgrepDoes takes a minute, and runs only when a tree is named.
 func TestLargeTreeAsRipgrepDoes(t *testing.T) {
 	s := startOnTree(t, 200)
-	s.settle()
+	s.catchUp()
 	for i, in := range benchQueries[:narrowQueries] {
 		in.OutputMode = []string{modeContent, modeCount, modeFiles}[i%3]
 		s.agreesWithRipgrep(in)
@@ -107,7 +108,7 @@ func TestLargeTreeAsRipgrepDoes(t *testing.T) {
 
 func BenchmarkGlob(b *testing.B) {
 	s := startOnTree(b, 200)
-	s.settle()
+	s.catchUp()
 	for _, pattern := range []string{"**/*.rs", "*.c", "**/Kconfig", "*usb*", "drivers/net/**/*.h", "**/*.{dts,dtsi}", "**/sched/*.[ch]"} {
 		b.Run(pattern, func(b *testing.B) {
 			for b.Loop() {

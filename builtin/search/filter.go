@@ -38,7 +38,8 @@ func newFilter(globs, typeName, root string) (*filter, error) {
 		if err != nil {
 			return nil, err
 		}
-		f.globs, f.selective = append(f.globs, rule), f.selective || !rule.negated
+		f.globs = append(f.globs, rule)
+		f.selective = f.selective || !rule.negated
 	}
 	if typeName == "" {
 		return f, nil
@@ -77,7 +78,8 @@ func splitGlobs(text, root string) []string {
 			case r == '}' || r == ']':
 				depth--
 			default:
-				return depth <= 0 && (r == ',' || r < unicode.MaxASCII && unicode.IsSpace(r))
+				isSeparator := r == ',' || r < unicode.MaxASCII && unicode.IsSpace(r)
+				return isSeparator && depth <= 0
 			}
 			return false
 		})

@@ -88,7 +88,8 @@ func globRoots(call *tool.Call, base fspath.Path, pattern string) ([]globRoot, e
 		}
 		i := slices.IndexFunc(roots, func(root globRoot) bool { return root.path == at })
 		if i < 0 {
-			i, roots = len(roots), append(roots, globRoot{path: at})
+			i = len(roots)
+			roots = append(roots, globRoot{path: at})
 		}
 		roots[i].patterns = append(roots[i].patterns, compiled)
 	}
@@ -97,17 +98,19 @@ func globRoots(call *tool.Call, base fspath.Path, pattern string) ([]globRoot, e
 
 func (s *Search) glob(ctx context.Context, call *tool.Call, base fspath.Path, roots []globRoot) (*tool.Result, error) {
 	started := time.Now()
-	// Only a folder that the rules have judged may be spoken of.
+	// An error would tell whether base exists, so base is checked only if the rules have judged something under it.
 	if slices.ContainsFunc(roots, func(root globRoot) bool { return fspath.Within(base.Real, root.path.Real) }) {
-		if info, err := statRoot(call, base); err != nil {
+		info, err := statRoot(call, base)
+		if err != nil {
 			return nil, err
-		} else if !info.IsDir() {
+		}
+		if !info.IsDir() {
 			return nil, fmt.Errorf("%s is not a directory", base.Given)
 		}
 	}
 	limited, cancel := context.WithTimeout(ctx, globTimeout)
 	defer cancel()
-	g := &globbing{ctx: limited, call: call}
+	g := &globSearch{ctx: limited, call: call}
 	for _, root := range roots {
 		var folder *tree.Folder
 		if x := s.indexFor(call, root.path); x != nil {
@@ -122,8 +125,8 @@ func (s *Search) glob(ctx context.Context, call *tool.Call, base fspath.Path, ro
 	return g.result(started), nil
 }
 
-// globbing gathers the newest files that match.
-type globbing struct {
+// globSearch gathers the newest files that match.
+type globSearch struct {
 	ctx  context.Context
 	call *tool.Call
 	// newest is in order, and holds one more than is shown, to tell that there are more.
@@ -139,8 +142,8 @@ type globMatch struct {
 	modTime int64
 }
 
-// walk searches a root, from disk if folder is nil. prefix is how much of the patterns' path lies above it.
-func (g *globbing) walk(root globRoot, folder *tree.Folder, prefix string) {
+// walk searches a root, from disk if folder is nil. If a link led to the root, prefix is that link's path as the patterns see it.
+func (g *globSearch) walk(root globRoot, folder *tree.Folder, prefix string) {
 	if folder == nil {
 		if info, err := os.Lstat(root.path.Real); err != nil || !info.IsDir() {
 			return
@@ -187,12 +190,12 @@ func (g *globbing) walk(root globRoot, folder *tree.Folder, prefix string) {
 }
 
 // tooOld reports whether enough files have been found that are at least as new.
-func (g *globbing) tooOld(modTime int64) bool {
+func (g *globSearch) tooOld(modTime int64) bool {
 	return len(g.newest) > maxGlobFiles && modTime <= g.newest[maxGlobFiles].modTime
 }
 
-func (g *globbing) addFile(within *scope, folder *tree.Folder, entry *tree.Entry) {
-	file, ok := within.reveal(folder, entry.Name)
+func (g *globSearch) addFile(within *scope, folder *tree.Folder, entry *tree.Entry) {
+	file, ok := within.visiblePath(folder, entry.Name)
 	if !ok {
 		return
 	}
@@ -204,7 +207,7 @@ func (g *globbing) addFile(within *scope, folder *tree.Folder, entry *tree.Entry
 }
 
 // add puts a match after all that are as new, so that ties stay in the order of their paths.
-func (g *globbing) add(match globMatch) {
+func (g *globSearch) add(match globMatch) {
 	i := len(g.newest)
 	for i > 0 && g.newest[i-1].modTime < match.modTime {
 		i--
@@ -216,11 +219,11 @@ func (g *globbing) add(match globMatch) {
 }
 
 // follow goes through a link if the pattern spells out its name and the rules allow what it leads to.
-func (g *globbing) follow(root globRoot, within *scope, folder *tree.Folder, dir, name string) {
+func (g *globSearch) follow(root globRoot, within *scope, folder *tree.Folder, dir, name string) {
 	if !root.patterns.Names(name) {
 		return
 	}
-	link, ok := within.reveal(folder, name)
+	link, ok := within.visiblePath(folder, name)
 	if !ok {
 		return
 	}
@@ -240,7 +243,7 @@ func (g *globbing) follow(root globRoot, within *scope, folder *tree.Folder, dir
 	}
 }
 
-func (g *globbing) result(started time.Time) *tool.Result {
+func (g *globSearch) result(started time.Time) *tool.Result {
 	response := globResponse{Filenames: []string{}, DurationMs: time.Since(started).Milliseconds()}
 	for _, match := range g.newest[:min(len(g.newest), maxGlobFiles)] {
 		response.Filenames = append(response.Filenames, match.name)

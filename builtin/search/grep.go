@@ -111,19 +111,23 @@ func (q *query) hasContext() bool { return q.before+q.after > 0 }
 
 // enough reports whether so much output fills the page and shows that more follows.
 func (q *query) enough(lines, size int) bool {
-	// Counts are totalled over everything. With context, the first line is a separator that is not shown.
-	return q.mode != modeCount && (q.limit > 0 && lines > q.offset+q.limit+1 || size > maxOutput)
+	if q.mode == modeCount {
+		return false // counts are totalled over everything
+	}
+	// One line more, since with context the first is a separator that is not shown.
+	pageIsFull := q.limit > 0 && lines > q.offset+q.limit+1
+	return pageIsFull || size > maxOutput
 }
 
 // target is a file to search.
 type target struct {
 	path string
-	// summary is set if the candidates know this file.
+	// summary is set if the index can tell which of the file's blocks may match.
 	summary *tree.Summary
 }
 
-// grepping is one search under way.
-type grepping struct {
+// grepSearch is one search under way.
+type grepSearch struct {
 	*query
 	ctx        context.Context
 	candidates *index.Candidates
@@ -147,7 +151,7 @@ func (s *Search) grep(ctx context.Context, call *tool.Call, path fspath.Path, q 
 	ctx, cancel := context.WithTimeoutCause(ctx, grepTimeout,
 		fmt.Errorf("the search took over %v and was stopped; narrow the path or glob, or use smaller repeat counts in the pattern", grepTimeout))
 	defer cancel()
-	g := &grepping{query: q, ctx: ctx}
+	g := &grepSearch{query: q, ctx: ctx}
 	var outputs []*output
 	switch {
 	case info.IsDir():
@@ -176,7 +180,7 @@ func (s *Search) grep(ctx context.Context, call *tool.Call, path fspath.Path, q 
 }
 
 // batches yields, in order, the files that may match and that the caller may see.
-func (g *grepping) batches(within *scope) iter.Seq[[]target] {
+func (g *grepSearch) batches(within *scope) iter.Seq[[]target] {
 	return func(yield func([]target) bool) {
 		batch := make([]target, 0, batchSize)
 		walker := tree.Walker{
@@ -212,8 +216,8 @@ func (g *grepping) batches(within *scope) iter.Seq[[]target] {
 	}
 }
 
-// consider runs for every file of the tree, so the cheapest tests come first.
-func (g *grepping) consider(within *scope, folder *tree.Folder, entry *tree.Entry) (target, bool) {
+// consider reports whether a file is to be searched, and notes why if not. It runs for every file of the tree, so the cheapest tests come first.
+func (g *grepSearch) consider(within *scope, folder *tree.Folder, entry *tree.Entry) (target, bool) {
 	var reason *atomic.Bool // for skipping the file, if that is worth telling
 	summary := entry.Summary.Load()
 	switch {
@@ -230,10 +234,11 @@ func (g *grepping) consider(within *scope, folder *tree.Folder, entry *tree.Entr
 	case !g.candidates.HasFile(summary):
 		return target{}, false
 	}
-	if reason != nil && reason.Load() || !g.filter.takesFile(within.relative(folder), entry.Name) {
+	alreadyNoted := reason != nil && reason.Load()
+	if alreadyNoted || !g.filter.takesFile(within.relative(folder), entry.Name) {
 		return target{}, false
 	}
-	path, ok := within.reveal(folder, entry.Name)
+	path, ok := within.visiblePath(folder, entry.Name)
 	if ok && reason != nil {
 		reason.Store(true)
 	}
@@ -247,7 +252,7 @@ func isCurrent(summary *tree.Summary, path string) bool {
 
 // searchAll has workers take batches in order until there is enough output.
 // Each batch taken is finished, so the outputs have no gap however the work was shared.
-func (g *grepping) searchAll(batches iter.Seq[[]target]) []*output {
+func (g *grepSearch) searchAll(batches iter.Seq[[]target]) []*output {
 	next, stop := iter.Pull(batches)
 	defer stop()
 	var (

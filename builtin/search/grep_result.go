@@ -28,7 +28,7 @@ type page struct {
 	more, overflow bool
 }
 
-func (g *grepping) page(outputs []*output) (p page) {
+func (g *grepSearch) page(outputs []*output) (p page) {
 	var text strings.Builder
 	size := 0
 	if g.limit == 0 {
@@ -67,7 +67,7 @@ func (g *grepping) page(outputs []*output) (p page) {
 	return p
 }
 
-func (g *grepping) result(outputs []*output) *tool.Result {
+func (g *grepSearch) result(outputs []*output) *tool.Result {
 	shown := g.page(outputs)
 	var files, matches int
 	for _, out := range outputs {
@@ -93,7 +93,7 @@ func (g *grepping) result(outputs []*output) *tool.Result {
 }
 
 // notes is the lines that follow the page, each led by a newline.
-func (g *grepping) notes(shown page, files, matches int) string {
+func (g *grepSearch) notes(shown page, files, matches int) string {
 	var notes strings.Builder
 	note := func(format string, args ...any) { fmt.Fprintf(&notes, "\n"+format, args...) }
 	switch {

@@ -20,12 +20,12 @@ import (
 func startIndexed(t *testing.T, files map[string]string) session {
 	s := start(t, 64, files)
 	s.search.indexes.MinFiles = 1
-	s.settle()
+	s.catchUp()
 	return s
 }
 
-// settle has the index take in all changes, and waits until it has.
-func (s session) settle() *index.Index {
+// catchUp has the index take in all changes, and waits until it has.
+func (s session) catchUp() *index.Index {
 	s.Run("Glob", `{"pattern":"none"}`)
 	x := s.search.indexes.Get(s.Template.Conversation.Root(), userOf(&s.Template))
 	x.Wait()
@@ -44,7 +44,7 @@ func TestIndexRulesOutFilesAndBlocks(t *testing.T) {
 	s := startIndexed(t, map[string]string{"hit": "\uFEFF" + filler + "a Zebra_Crossing\n" + filler, "miss": filler})
 	p, err := pattern.Compile(`zebra_\w+ing`, pattern.Options{IgnoreCase: true})
 	s.must(err)
-	folder, candidates := s.settle().Search(s.Dir, p)
+	folder, candidates := s.catchUp().Search(s.Dir, p)
 	summary := func(name string) *tree.Summary { return folder.Listing().Find(name).Summary.Load() }
 	blocks := 0
 	for _, block := range summary("hit").Blocks {
@@ -62,7 +62,7 @@ func TestWhoGetsNoIndex(t *testing.T) {
 	small, oneShot := start(t, 64, map[string]string{"a": ""}), start(t, 64, map[string]string{"a": ""})
 	oneShot.search.indexes.MinFiles, oneShot.Template.Conversation.OneShot = 1, true
 	for name, s := range map[string]session{"a small tree": small, "a single call": oneShot} {
-		if s.settle().Folder(s.Dir) != nil {
+		if s.catchUp().Folder(s.Dir) != nil {
 			t.Errorf("%s built an index", name)
 		}
 	}
@@ -82,14 +82,14 @@ func TestChangesOutOfTheWatchersSight(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := start(t, 64, map[string]string{"a": "old text", "c": "old text", "moved/d": "old text", "e": "\x00"})
 			s.search.indexes.MinFiles, s.search.indexes.Watches = 1, watch.NewQuota(quota)
-			s.settle()
+			s.catchUp()
 			s.must(os.Link(filepath.Join(s.Dir, "a"), filepath.Join(s.Dir, "b")))
 			s.WriteFile("b", "zebra")
 			s.gives("Grep", zebra, "a\nb")
 			s.must(os.Rename(filepath.Join(s.Dir, "moved"), filepath.Join(s.Dir, "d")))
 			want := "a\nb"
 			for _, name := range []string{"c", "d/d", "e", "c"} {
-				s.settle()
+				s.catchUp()
 				outside := filepath.Join(t.TempDir(), "link")
 				s.must(os.Link(filepath.Join(s.Dir, name), outside))
 				tooltest.WriteFile(t, outside, "zebra")
@@ -102,7 +102,7 @@ func TestChangesOutOfTheWatchersSight(t *testing.T) {
 	t.Run("a folder above the workspace", func(t *testing.T) {
 		s := startIndexed(t, map[string]string{"up/root/a": "old text"})
 		s.Template.Conversation.SetRoot(filepath.Join(s.Dir, "up/root"))
-		s.settle()
+		s.catchUp()
 		s.must(os.Rename(filepath.Join(s.Dir, "up"), filepath.Join(s.Dir, "away")))
 		s.WriteFile("up/root/b", "zebra")
 		s.gives("Grep", zebra, "b")
@@ -114,7 +114,7 @@ func TestChangesOutOfTheWatchersSight(t *testing.T) {
 		}
 		s.WriteFile("a", "zebra!!!")
 		s.gives("Grep", zebra, "a")
-		if s.settle().Folder(s.Dir) == nil {
+		if s.catchUp().Folder(s.Dir) == nil {
 			t.Error("the index did not come back")
 		}
 		s.gives("Grep", zebra, "a")
@@ -131,7 +131,7 @@ func (s session) addNoise() (summarized bool) {
 		}
 		s.WriteFile(fmt.Sprintf("f%02d", i), string(noise)+"a zebra")
 	}
-	summarized = s.settle().Folder(s.Dir).Listing().Find("f99").Summary.Load() != nil
+	summarized = s.catchUp().Folder(s.Dir).Listing().Find("f99").Summary.Load() != nil
 	s.gives("Grep", `{"pattern":"zebra","output_mode":"count"}`, "~matches 100, files 100")
 	return summarized
 }
@@ -200,7 +200,7 @@ func TestIndexedAndScannedAnswersAreEqual(t *testing.T) {
 				indexed.mutate(random, hardLinks)
 			}
 			if random.IntN(2) == 0 {
-				indexed.settle()
+				indexed.catchUp()
 			}
 			in := grepInput{
 				Pattern: patterns[random.IntN(len(patterns))], Path: []string{"", "", "a", "a/c"}[random.IntN(4)],
@@ -216,7 +216,7 @@ func TestIndexedAndScannedAnswersAreEqual(t *testing.T) {
 				}
 			}
 		}
-		if indexed.settle().Folder(indexed.Dir) == nil {
+		if indexed.catchUp().Folder(indexed.Dir) == nil {
 			t.Errorf("seed %d: the index was not in use", seed)
 		}
 	}

@@ -30,19 +30,21 @@ type printer struct {
 	matcher *pattern.Matcher
 	name    func(path string) string
 
-	out *output
+	out  *output
+	path string
 	// shown is the file's name in the result, once it is needed.
-	path, shown string
-	// number is that of the line at the offset counted in the window.
+	shown string
+	// number is the line number at the window's offset counted.
 	number, counted int
 	// printed is the offset up to which the window has been dealt with, and last the number of the last line written.
 	printed, last int
-	// owed is how many lines of context the last match has yet to get.
-	owed int
+	// afterLeft is how many lines of context are still to follow the last match.
+	afterLeft int
 }
 
 func (p *printer) startFile(path string, out *output) {
-	p.out, p.path, p.shown, p.last, p.owed = out, path, "", -1, 0
+	p.out, p.path, p.shown = out, path, ""
+	p.last, p.afterLeft = -1, 0
 }
 
 func (p *printer) startText(skipped int) { p.number, p.counted, p.printed = skipped+1, 0, 0 }
@@ -95,7 +97,7 @@ func (p *printer) matchingLine(window []byte, start, end int) {
 			}
 		}
 	}
-	p.printed, p.owed = end, p.after
+	p.printed, p.afterLeft = end, p.after
 }
 
 // matchingSpan prints the lines that a match touches, unless an earlier match has.
@@ -122,10 +124,10 @@ func (p *printer) matchingSpan(text []byte, start, end int) {
 		}
 		at, p.printed = next, next
 	}
-	p.owed = p.after
+	p.afterLeft = p.after
 }
 
-// contextBefore prints what the last match is owed, and then what leads up to the line at start.
+// contextBefore prints the rest of the last match's context, and then that before the line at start.
 func (p *printer) contextBefore(window []byte, start int) {
 	p.contextAfter(window, start)
 	for at := p.linesBack(window, start); at < start && !p.full(); {
@@ -134,7 +136,7 @@ func (p *printer) contextBefore(window []byte, start int) {
 }
 
 func (p *printer) contextAfter(window []byte, limit int) {
-	for ; p.owed > 0 && p.printed < limit && !p.full(); p.owed-- {
+	for ; p.afterLeft > 0 && p.printed < limit && !p.full(); p.afterLeft-- {
 		p.printed = p.contextLine(window, p.printed)
 	}
 }

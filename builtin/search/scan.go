@@ -15,7 +15,7 @@ var errDone = errors.New("done")
 
 // scanner searches one file after another. Each worker has its own.
 type scanner struct {
-	*grepping
+	*grepSearch
 	matcher *pattern.Matcher
 	text    tree.Text
 	printer printer
@@ -24,8 +24,8 @@ type scanner struct {
 	matches int
 }
 
-func newScanner(g *grepping) *scanner {
-	s := &scanner{grepping: g, matcher: g.pattern.Matcher(g.ctx), text: tree.Text{KeepBinary: g.named}}
+func newScanner(g *grepSearch) *scanner {
+	s := &scanner{grepSearch: g, matcher: g.pattern.Matcher(g.ctx), text: tree.Text{KeepBinary: g.named}}
 	s.printer = printer{query: g.query, matcher: s.matcher, name: g.name}
 	return s
 }
@@ -41,9 +41,10 @@ func (s *scanner) searchBatch(batch []target, out *output) {
 		s.matches = 0
 		s.printer.startFile(next.path, out)
 		switch err := s.searchFile(next); {
+		case err == nil, errors.Is(err, io.EOF), errors.Is(err, errDone), errors.Is(err, fs.ErrNotExist):
 		case errors.Is(err, tree.ErrBinary):
 			s.skipped.binary.Store(true)
-		case err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, errDone) && !errors.Is(err, fs.ErrNotExist):
+		default:
 			s.skipped.unreadable.Store(true)
 		}
 		s.printer.endFile(s.matches)
@@ -71,7 +72,7 @@ func (s *scanner) searchBlocks(file tree.File, blocks []tree.Block) error {
 	var previous tree.Block
 	for i := 0; i < len(blocks); i++ {
 		if s.candidates.HasBlock(blocks[i]) {
-			// Where one match settles it, a block at a time reads the least.
+			// Where the first match is enough, as for a list of files, a block at a time reads the least.
 			for s.mode != modeFiles && i+1 < len(blocks) && s.candidates.HasBlock(blocks[i+1]) {
 				i++
 			}
@@ -112,7 +113,7 @@ func (s *scanner) searchLines(skipped int) error {
 
 // searchWhole is for matches that can span lines.
 func (s *scanner) searchWhole(file tree.File) error {
-	// A large file is held in memory only if a look through it finds some hope of a match.
+	// A large file is held in memory only if a first pass finds that it may match.
 	const large = 256 << 10
 	for file.Size > large {
 		if s.ctx.Err() != nil {

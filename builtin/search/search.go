@@ -106,19 +106,22 @@ func (s *scope) relative(folder *tree.Folder) string {
 func (s *scope) admits(folder *tree.Folder) bool {
 	admitted, known := s.admitted[folder]
 	if !known {
-		admitted = s.admits(folder.Parent) && !s.guard.Hides(folder.Path, true) &&
-			(s.excludes == nil || !s.excludes(s.relative(folder.Parent), filepath.Base(folder.Path)))
+		admitted = s.admits(folder.Parent) && !s.guard.Hides(folder.Path, true) && !s.isExcluded(folder)
 		s.admitted[folder] = admitted
 	}
 	return admitted
 }
 
-// enters reports whether a walk should go into a folder. Going through a kept one
-// is cheaper than asking the rules about it, so that waits until a file is found there.
+func (s *scope) isExcluded(folder *tree.Folder) bool {
+	return s.excludes != nil && s.excludes(s.relative(folder.Parent), filepath.Base(folder.Path))
+}
+
+// enters reports whether a walk should go into a folder. Walking one that is in memory is cheaper
+// than asking the rules about it, so there they are asked only once a file is found.
 func (s *scope) enters(folder *tree.Folder) bool { return folder.Kept() || s.admits(folder) }
 
-// reveal returns a file's real path, if the caller may see it.
-func (s *scope) reveal(folder *tree.Folder, name string) (path string, ok bool) {
+// visiblePath returns a file's real path, if the caller may see it.
+func (s *scope) visiblePath(folder *tree.Folder, name string) (path string, ok bool) {
 	if !s.admits(folder) {
 		return "", false
 	}

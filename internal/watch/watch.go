@@ -84,7 +84,10 @@ func (w *Watcher) Scan(visit func(Entry)) {
 		visit = func(Entry) {}
 	}
 	w.Close()
-	w.queue, w.folders, w.files, w.missing = newQueue(w.roots, w.options.NamesOnly), map[int]*folder{}, map[int]link{}, nil
+	w.queue = newQueue(w.roots, w.options.NamesOnly)
+	w.folders = map[int]*folder{}
+	w.files = map[int]link{}
+	w.missing = nil
 	for _, root := range w.roots {
 		if isDir(root) {
 			w.enter(&folder{path: root, isRoot: true}, visit)
@@ -148,11 +151,14 @@ func (w *Watcher) revisit(e event, visit func(Entry)) {
 }
 
 func (w *Watcher) found(parent *folder, name string, entry Entry, visit func(Entry)) {
-	if !entry.Type.IsDir() || parent.children[name] != nil || (w.options.Descend != nil && !w.options.Descend(entry.Path)) {
+	isNewFolder := entry.Type.IsDir() && parent.children[name] == nil
+	descends := isNewFolder && (w.options.Descend == nil || w.options.Descend(entry.Path))
+	if !descends {
 		visit(entry)
 		return
 	}
-	if child := (&folder{path: entry.Path}); w.enter(child, visit) {
+	child := &folder{path: entry.Path}
+	if w.enter(child, visit) {
 		if parent.children == nil {
 			parent.children = map[string]*folder{}
 		}

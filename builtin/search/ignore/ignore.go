@@ -105,7 +105,8 @@ func (l *Loader) inherited(dir string) Rules {
 // Enter adds dir's own rules to those from above. typeOf tells what dir holds.
 func (l *Loader) Enter(rules Rules, dir string, typeOf func(name string) (fs.FileMode, bool)) Rules {
 	_, hasGit := typeOf(".git")
-	if _, hasJujutsu := typeOf(".jj"); hasGit || hasJujutsu {
+	_, hasJujutsu := typeOf(".jj")
+	if hasGit || hasJujutsu {
 		// Git's rules apply only inside a repository, and not in one nested in it.
 		rules.inRepo = true
 		rules.lists[gitignore] = nil
@@ -126,7 +127,7 @@ func (l *Loader) Enter(rules Rules, dir string, typeOf func(name string) (fs.Fil
 	return rules
 }
 
-// parse adds a file's rules. Like one that is too large, a file that stands for too many ignores nothing.
+// parse adds a file's rules to outer. A file whose braces expand to too many rules adds none.
 func parse(dir, text string, outer *list) *list {
 	var rules []rule
 	expanded := 0

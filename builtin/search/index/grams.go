@@ -56,16 +56,16 @@ type grams struct {
 	ascii       bool
 }
 
-// collect writes each thing down and then counts it only if it is new: a branch would often be mispredicted.
+// collect lists a block's distinct grams. It stores each one, and moves on in the list only for a new one: a branch would often be mispredicted.
 func (c *collector) collect(text []byte) grams {
 	clear(c.recent[:])
-	var window, union uint32
+	var window, allBits uint32
 	tris, quads := 0, 0
 	for chunk := range slices.Chunk(text, chunkSize) {
 		var fresh []uint32
 		fresh, window = c.freshWindows(chunk, window)
 		for _, w := range fresh {
-			union |= w
+			allBits |= w
 			tris += c.note(&c.tris[tris], trigram(w))
 			quads += c.note(&c.quads[quads], quadgram(w))
 			if first := byte(w >> 8); startsPair(first) {
@@ -73,7 +73,7 @@ func (c *collector) collect(text []byte) grams {
 			}
 		}
 	}
-	found := grams{c.tris[:tris], c.quads[:quads], byte(union) < utf8.RuneSelf}
+	found := grams{c.tris[:tris], c.quads[:quads], byte(allBits) < utf8.RuneSelf}
 	for _, list := range [][]gram{found.tris, found.quads} {
 		for _, g := range list {
 			c.seen[g%allGrams] = 0

@@ -29,7 +29,7 @@ type Index struct {
 	closed atomic.Bool
 
 	mu sync.Mutex // guards the fields below
-	// mirror is current and may be used while ready. Until then it is the worker's alone.
+	// While ready is set, mirror is current and searches may use it. Otherwise only the worker may.
 	mirror  *mirror
 	ready   bool
 	retryAt time.Time
@@ -72,7 +72,7 @@ func (x *Index) Search(path string, p *pattern.Pattern) (*tree.Folder, *Candidat
 	return folder, x.signatures.candidates(p, x.weights, x.serial)
 }
 
-// current also reports whether rules from above shut the folder out, which a search that names it overrides.
+// current returns the up-to-date folder at a path. ignored reports that rules from above leave it out: a search that names it must then scan.
 func (x *Index) current(path string) (folder *tree.Folder, ignored bool) {
 	if !x.ready || x.closed.Load() || !fspath.Within(x.mirror.root.Path, path) {
 		return nil, false
@@ -138,7 +138,8 @@ func (x *Index) work() {
 		if loaded {
 			x.retry = firstRetry
 		} else {
-			x.retryAt, x.retry = time.Now().Add(x.retry), min(2*x.retry, lastRetry)
+			x.retryAt = time.Now().Add(x.retry)
+			x.retry = min(2*x.retry, lastRetry)
 			x.free()
 		}
 	}

@@ -37,11 +37,11 @@ type mirror struct {
 // touched holds the names in a folder that something happened to, and for each whether it was removed.
 type touched map[string]bool
 
-// depth is how much of what is known a refresh doubts.
-type depth uint8
+// refreshLevel says how much a refresh reads again: the touched names, also the ignore rules below, or all.
+type refreshLevel uint8
 
 const (
-	touchedOnly depth = iota
+	touchedOnly refreshLevel = iota
 	allRules
 	everything
 )
@@ -63,7 +63,9 @@ func (m *mirror) load(stop *atomic.Bool) bool {
 		m.watcher.Close()
 	}
 	info, err := tree.Stat(m.root.Path)
-	m.inode, m.entries, m.loader = info.Inode, 0, ignore.NewLoader(m.user)
+	m.inode = info.Inode
+	m.entries = 0
+	m.loader = ignore.NewLoader(m.user)
 	fits := func() bool { return m.entries <= m.maxEntries && !stop.Load() }
 	m.watcher = watch.New([]string{m.root.Path}, watch.Options{Files: m.quota, Descend: func(dir string) bool {
 		return fits() && !ignore.IsRepositoryData(filepath.Base(dir))
@@ -92,7 +94,9 @@ func (m *mirror) catchUp() bool {
 		}
 	})
 	// Moving a folder above the root raises no event.
-	if info, err := tree.Stat(m.root.Path); !trusted || count > maxCatchUp || err != nil || info.Inode != m.inode {
+	info, err := tree.Stat(m.root.Path)
+	rootMoved := err != nil || info.Inode != m.inode
+	if !trusted || count > maxCatchUp || rootMoved {
 		return false
 	}
 	for _, dir := range slices.Sorted(maps.Keys(dirty)) {
@@ -120,43 +124,44 @@ func (m *mirror) find(path string) *tree.Folder {
 	return nil
 }
 
-func (m *mirror) refresh(folder *tree.Folder, names touched, doubt depth) {
+func (m *mirror) refresh(folder *tree.Folder, names touched, level refreshLevel) {
 	for name := range names {
 		if ignore.Affects(name) {
-			doubt = max(doubt, allRules)
+			level = max(level, allRules)
 		}
 	}
 	if folder.Parent == nil {
-		m.relist(folder, m.loader.Above(folder.Path), names, doubt)
+		m.relist(folder, m.loader.Above(folder.Path), names, level)
 	} else {
-		m.relist(folder, folder.Parent.Listing().Rules, names, doubt)
+		m.relist(folder, folder.Parent.Listing().Rules, names, level)
 	}
 }
 
 // relist publishes a folder's new listing only when all beneath it is ready for a walk.
-func (m *mirror) relist(folder *tree.Folder, above ignore.Rules, names touched, doubt depth) {
+func (m *mirror) relist(folder *tree.Folder, above ignore.Rules, names touched, level refreshLevel) {
 	before, listing := folder.Listing(), folder.List(above, m.loader)
 	m.changed = true
 	for _, entry := range listing.Entries {
 		old := before.Find(entry.Name)
 		removed, wasTouched := names[entry.Name]
-		if old == nil || doubt == everything {
+		if old == nil || level == everything {
 			m.entries++
 		}
-		if old != nil && (removed || old.IsLink != entry.IsLink || (old.Folder == nil) != (entry.Folder == nil)) {
+		if old != nil && (removed || !sameKind(old, entry)) {
 			old = nil
 		}
 		switch {
 		case entry.Folder != nil && old == nil:
-			m.relist(entry.Folder, listing.Rules, nil, doubt)
+			m.relist(entry.Folder, listing.Rules, nil, level)
 		case entry.Folder != nil:
+			entry.Folder = old.Folder
 			// A folder whose mode changed may have become readable, or ceased to be.
-			if entry.Folder = old.Folder; wasTouched {
-				m.relist(entry.Folder, listing.Rules, nil, max(doubt, allRules))
-			} else if doubt > touchedOnly {
-				m.relist(entry.Folder, listing.Rules, nil, doubt)
+			if wasTouched {
+				m.relist(entry.Folder, listing.Rules, nil, max(level, allRules))
+			} else if level > touchedOnly {
+				m.relist(entry.Folder, listing.Rules, nil, level)
 			}
-		case old != nil && !wasTouched && doubt < everything:
+		case old != nil && !wasTouched && level < everything:
 			entry.ModTime = old.ModTime
 			entry.Summary.Store(old.Summary.Load())
 		default:
@@ -166,6 +171,11 @@ func (m *mirror) relist(folder *tree.Folder, above ignore.Rules, names touched, 
 	folder.Keep(listing)
 }
 
+func sameKind(a, b *tree.Entry) bool {
+	return a.IsLink == b.IsLink && (a.Folder == nil) == (b.Folder == nil)
+}
+
+// restat reads a file's status, and keeps its old summary if that still describes it.
 func (m *mirror) restat(folder *tree.Folder, entry, old *tree.Entry, wasTouched bool) {
 	var kept *tree.Summary
 	if old != nil && !wasTouched {

@@ -84,7 +84,7 @@ func textCondition(text string, w *weights) (c condition) {
 	var window uint32
 	for i, b := range []byte(text) {
 		window = window<<8 | uint32(b)
-		c.wide = c.wide || b >= utf8.RuneSelf
+		c.nonASCII = c.nonASCII || b >= utf8.RuneSelf
 		if i >= 1 && startsPair(text[i-1]) {
 			found.tris = append(found.tris, pairGram(text[i-1], b))
 		}

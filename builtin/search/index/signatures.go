@@ -12,8 +12,8 @@ const (
 	slotsPerPage = 64
 	minRows      = 128
 	maxRows      = 1 << 20
-	// wideRow is set for exactly the blocks that hold more than ASCII.
-	wideRow = 0
+	// nonASCIIRow has a bit set for exactly the blocks that hold more than ASCII.
+	nonASCIIRow = 0
 )
 
 // signatures holds a Bloom filter of each block's grams. Filters of one length
@@ -28,8 +28,8 @@ type signatures struct {
 
 type page struct {
 	rows []uint64
-	// taken marks the slots in use, and soiled those that ever were.
-	taken, soiled uint64
+	// taken marks the slots in use. everTaken marks those whose bits must be cleared before they are used again.
+	taken, everTaken uint64
 }
 
 func (p *page) row(hash uint32) *uint64 {
@@ -59,12 +59,12 @@ func (s *signatures) add(hashes []uint32, ascii bool, length int) (slot uint32, 
 	p := &s.pages[number]
 	column := bits.TrailingZeros64(^p.taken)
 	bit := uint64(1) << column
-	if p.soiled&bit != 0 {
+	if p.everTaken&bit != 0 {
 		for i := range p.rows {
 			p.rows[i] &^= bit
 		}
 	}
-	p.taken, p.soiled = p.taken|bit, p.soiled|bit
+	p.taken, p.everTaken = p.taken|bit, p.everTaken|bit
 	if ^p.taken == 0 {
 		s.vacant[rows] = s.vacant[rows][1:]
 	}
@@ -72,7 +72,7 @@ func (s *signatures) add(hashes []uint32, ascii bool, length int) (slot uint32, 
 		*p.row(hash) |= bit
 	}
 	if !ascii {
-		p.rows[wideRow] |= bit
+		p.rows[nonASCIIRow] |= bit
 	}
 	return uint32(number*slotsPerPage + column), true
 }
@@ -107,12 +107,12 @@ func (s slotSet) add(slot uint32) { s[slot/slotsPerPage] |= 1 << (slot % slotsPe
 
 // condition is met by a signature that has all the hashes, and meets one of each list of choices.
 type condition struct {
-	wide    bool
-	hashes  []uint32
-	choices [][]condition
+	nonASCII bool
+	hashes   []uint32
+	choices  [][]condition
 }
 
-func (c *condition) trivial() bool { return !c.wide && len(c.hashes) == 0 && len(c.choices) == 0 }
+func (c *condition) trivial() bool { return !c.nonASCII && len(c.hashes) == 0 && len(c.choices) == 0 }
 
 // require adds a choice, unless one of the options holds for everything.
 func (c *condition) require(options []condition) {
@@ -123,8 +123,8 @@ func (c *condition) require(options []condition) {
 
 // test returns those of a page's slots that meet the condition.
 func (c *condition) test(p *page, slots uint64) uint64 {
-	if c.wide {
-		slots &= p.rows[wideRow]
+	if c.nonASCII {
+		slots &= p.rows[nonASCIIRow]
 	}
 	// Most loads miss the cache. With no test between them, several are waited for at once.
 	const together = 6

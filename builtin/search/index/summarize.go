@@ -20,8 +20,8 @@ const (
 	maxFileSize = 1 << 30
 	sampleFiles = 1500
 	maxWorkers  = 4
-	// settleTime is how old a timestamp must be before another write is sure to change it.
-	settleTime = 2 * time.Second
+	// mtimeGranularity is how old a timestamp must be before another write is sure to change it.
+	mtimeGranularity = 2 * time.Second
 
 	// Signatures are as long as memory allows, within these bounds. Shorter ones let more through.
 	leastBitsPerHash = 1.0
@@ -119,14 +119,22 @@ func (x *Index) sweep() (todo []pending, entries int) {
 		return true
 	})
 	eachFile(x.mirror.root, false, func(folder *tree.Folder, entry *tree.Entry) bool {
-		// With no watch, a summary is of use only if it was made once the stamp had settled.
-		if summary := entry.Summary.Load(); summary == nil || !summary.Watched && !summary.Settled && settled(summary.Stamp) {
+		if needsSummary(entry.Summary.Load()) {
 			todo = append(todo, pending{folder, entry})
 		}
 		return true
 	})
 	x.mirror.entries = entries
 	return todo, entries
+}
+
+func needsSummary(old *tree.Summary) bool {
+	if old == nil {
+		return true
+	}
+	// With no watch only the stamp shows a change, so a summary made while that was too recent is made again.
+	isUnusable := !old.Watched && !old.StampReliable
+	return isUnusable && isReliable(old.Stamp)
 }
 
 // plan reads a sample, to learn which grams are common and how long signatures can be.
@@ -208,12 +216,13 @@ func (s *summarizer) summarize(next pending) bool {
 	if file.Size > maxFileSize {
 		return true
 	}
-	summary := &tree.Summary{Stamp: file.Stamp, Settled: settled(file.Stamp), Watched: watched}
+	summary := &tree.Summary{Stamp: file.Stamp, StampReliable: isReliable(file.Stamp), Watched: watched}
 	full := false
 	err = s.eachBlock(file, func(text []byte, block tree.Block) bool {
 		var ok bool
 		block.Slot, ok = s.sign(text)
-		summary.Blocks, full = append(summary.Blocks, block), !ok
+		summary.Blocks = append(summary.Blocks, block)
+		full = !ok
 		return ok && !s.closed.Load()
 	})
 	summary.Binary = errors.Is(err, tree.ErrBinary)
@@ -223,7 +232,9 @@ func (s *summarizer) summarize(next pending) bool {
 	return !full
 }
 
-func settled(stamp tree.Stamp) bool { return time.Since(time.Unix(0, stamp.Changed)) > settleTime }
+func isReliable(stamp tree.Stamp) bool {
+	return time.Since(time.Unix(0, stamp.Changed)) > mtimeGranularity
+}
 
 // eachBlock returns the error that ended the text, or nil if it did not get there.
 func (s *summarizer) eachBlock(file tree.File, visit func([]byte, tree.Block) bool) error {
@@ -232,7 +243,7 @@ func (s *summarizer) eachBlock(file tree.File, visit func([]byte, tree.Block) bo
 	for rest := []byte(nil); ; {
 		window, err := s.text.Next(len(rest))
 		if s.text.Start < 0 {
-			return nil // UTF-16: an offset in the text is none in the file
+			return nil // UTF-16: offsets in the decoded text are not those in the file
 		}
 		rest = window
 		// A short remainder waits for the next window.

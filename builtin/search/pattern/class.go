@@ -190,7 +190,9 @@ func (t *translator) members(depth int, first bool) (runeSet, error) {
 		if t.rest == "" {
 			return nil, errors.New(`a [ is not closed; write \[ to match it literally`)
 		}
-		if next := t.rest[:min(2, len(t.rest))]; !first && (next[0] == ']' || next == "&&" || next == "--" || next == "~~") {
+		next := t.rest[:min(2, len(t.rest))]
+		isOperator := next == "&&" || next == "--" || next == "~~"
+		if !first && (next[0] == ']' || isOperator) {
 			return all.union(nil), nil
 		}
 		set, err := t.member(depth)
@@ -214,11 +216,15 @@ func (t *translator) member(depth int) (runeSet, error) {
 		return set, err
 	}
 	high := low
-	if len(t.rest) > 1 && t.rest[1] != ']' && t.rest[1] != '-' && t.take("-") {
+	// A dash is literal before the closing bracket, and an operator before another dash.
+	isRange := len(t.rest) > 1 && t.rest[0] == '-' && t.rest[1] != ']' && t.rest[1] != '-'
+	if isRange {
+		t.take("-")
 		high, set, err = t.classRune()
 		if err != nil {
 			return nil, err
-		} else if set != nil || high < low {
+		}
+		if set != nil || high < low {
 			return nil, fmt.Errorf("the range from %q does not end in a later character", low)
 		}
 	}

@@ -58,7 +58,7 @@ func (s *state) dead() bool { return !s.seeking && s.threads == "" }
 
 // dfa builds a program's states as the text calls for them. State 0 stands for "not known yet".
 type dfa struct {
-	// ctx is asked before each new step or class, which for a large program can be most characters.
+	// ctx is checked before each new step or class is worked out. With a large program, that can be at most characters.
 	ctx     context.Context
 	program *syntax.Prog
 	// backward makes it anchored and greedy, to find where a match starts.
@@ -76,7 +76,7 @@ type dfa struct {
 	byClass [][]uint32
 
 	classIDs map[string]int32
-	// classOf holds one more than the class, at the character less invalid.
+	// classOf[r-invalid] is one more than the class of the character r, or 0 if that is not known yet.
 	classOf []int32
 
 	visited []uint32 // for each instruction, the last visit that reached it
@@ -91,7 +91,10 @@ func newDFA(ctx context.Context, program *syntax.Prog, backward bool) *dfa {
 }
 
 func (d *dfa) reset() {
-	d.states, d.ids, d.threadBytes, d.starts = d.states[:0], map[state]uint32{}, 0, [other + 1]uint32{}
+	d.states = d.states[:0]
+	d.ids = map[state]uint32{}
+	d.threadBytes = 0
+	d.starts = [other + 1]uint32{}
 	d.byByte = d.byByte[:0]
 	d.resets++
 	clear(d.byClass)
@@ -99,7 +102,7 @@ func (d *dfa) reset() {
 }
 
 // matchEnd returns where the leftmost match at or after from ends, or -1.
-// With earliest, it settles for the first place where any match ends.
+// With earliest, it returns the first place where any match ends.
 func (d *dfa) matchEnd(text []byte, from int, earliest bool) int {
 	behind, _ := lastRune(text[:from])
 	return d.run(d.start(behind), text, from, earliest)
@@ -122,7 +125,7 @@ func (d *dfa) run(id uint32, text []byte, at int, earliest bool) int {
 	}
 }
 
-// skim is the inner loop: it goes on while the steps are known and uneventful.
+// skim is the inner loop: it goes on while each next state is known, and neither matched nor dead.
 func (d *dfa) skim(id uint32, text []byte, at int) (uint32, int) {
 	table, row := d.byByte, uint(id)<<8
 	for i, b := range text[at:] {
@@ -299,7 +302,11 @@ func holds(inst *syntax.Inst, before, after neighbour) bool {
 	case syntax.InstNop:
 		return true
 	case syntax.InstCapture:
-		return inst.Arg/2 == noWordBefore && before != word || inst.Arg/2 == noWordAfter && after != word
+		// An empty group stands for half a word boundary, and its number says which.
+		if inst.Arg/2 == noWordBefore {
+			return before != word
+		}
+		return after != word
 	}
 	switch syntax.EmptyOp(inst.Arg) {
 	case syntax.EmptyBeginText:

@@ -15,7 +15,9 @@ const (
 func (d *dfa) firstMatchByLines(text []byte, from int) int {
 	// Where most lines match, this is all there is to do.
 	near := min(len(text), from+firstStretch)
-	if end := d.run(d.start('\n'), text[:near], from, true); end >= 0 && end < near || near == len(text) {
+	end := d.run(d.start('\n'), text[:near], from, true)
+	foundNear := end >= 0 && end < near
+	if foundNear || near == len(text) {
 		return end
 	}
 	for stretch := firstStretch; from < len(text); stretch = min(2*stretch, lastStretch) {
@@ -50,7 +52,7 @@ func afterNewline(text []byte, from int) int {
 	return len(text)
 }
 
-// runTogether steps all lanes until one ends or meets a step that is eventful or not yet known.
+// runTogether steps all lanes until one ends or would reach a state that is matched, dead or not yet known.
 func (d *dfa) runTogether(text []byte, bounds [lanes + 1]int) (ids [lanes]uint32, done int) {
 	length := len(text)
 	for i := range lanes {

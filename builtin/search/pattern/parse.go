@@ -33,7 +33,7 @@ func parse(expression string, options Options) (*syntax.Regexp, error) {
 	t := &translator{rest: expression, multiline: options.Multiline, flags: flags{ignoreCase: options.IgnoreCase}}
 	for t.skipBlanks(); t.rest != ""; t.skipBlanks() {
 		if err := t.translateOne(); err != nil {
-			return nil, plainly(err)
+			return nil, withoutTranslation(err)
 		}
 	}
 	mode := syntax.Perl &^ syntax.OneLine
@@ -45,13 +45,13 @@ func parse(expression string, options Options) (*syntax.Regexp, error) {
 	}
 	tree, err := syntax.Parse(string(t.out), mode)
 	if err != nil {
-		return nil, plainly(err)
+		return nil, withoutTranslation(err)
 	}
 	return t.fill(tree), nil
 }
 
-// plainly drops a quotation of the translated text, which the model never wrote.
-func plainly(err error) error {
+// withoutTranslation words a parser's error without quoting the translated pattern, which the model never wrote.
+func withoutTranslation(err error) error {
 	bad, ok := errors.AsType[*syntax.Error](err)
 	switch {
 	case !ok:

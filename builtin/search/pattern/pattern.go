@@ -128,7 +128,7 @@ func reversed(re *syntax.Regexp) *syntax.Regexp {
 
 // MayMatch is a quick test that a match could take in some of these lines. If none of a text's lines pass, it has no match.
 func (p *Pattern) MayMatch(lines []byte) bool {
-	search := newHunt(p.prefilter, lines, 0)
+	search := newPrefilterRun(p.prefilter, lines, 0)
 	at, worthwhile := search.next(0)
 	return at >= 0 || !worthwhile
 }
@@ -147,7 +147,7 @@ func (p *Pattern) Matcher(ctx context.Context) *Matcher {
 // NextLine finds the first matching line from the line that starts at from.
 // end is past its newline. The pattern must not span lines.
 func (m *Matcher) NextLine(text []byte, from int) (start, end int, ok bool) {
-	for search := newHunt(m.pattern.prefilter, text, from); from < len(text); from = end {
+	for search := newPrefilterRun(m.pattern.prefilter, text, from); from < len(text); from = end {
 		at, worthwhile := search.next(from)
 		if !worthwhile {
 			at = m.forward.firstMatchByLines(text, from)

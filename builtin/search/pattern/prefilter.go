@@ -65,30 +65,36 @@ func (p *prefilter) add(needle Needle, bucket int) (frequency float64) {
 	return frequency
 }
 
-// hunt is one use of a prefilter. How rare a needle is was only guessed, so it
-// gives up where its false stops cost more than the DFA would have.
-type hunt struct {
+// prefilterRun is one use of a prefilter on a text. How rare a needle is was only guessed,
+// so it gives up once false candidates have cost more time than the DFA would have.
+type prefilterRun struct {
 	*prefilter
 	text []byte
-	// wasted is the offset that the DFA would have reached in the time lost on false stops.
+	// wasted is the offset that the DFA would have reached in the time lost on false candidates.
 	wasted int
 }
 
 const (
-	falseStopCost = 24
-	patience      = 2048
+	// falseCandidateCost is how many bytes the DFA gets through in the time of one false candidate.
+	falseCandidateCost = 24
+	// headStart is how much may be wasted before that counts.
+	headStart = 2048
 )
 
-func newHunt(p *prefilter, text []byte, from int) hunt { return hunt{p, text, from - patience} }
+func newPrefilterRun(p *prefilter, text []byte, from int) prefilterRun {
+	return prefilterRun{p, text, from - headStart}
+}
 
 // next returns an offset within a needle on the first line that has one at or after from, or -1.
-func (h *hunt) next(from int) (at int, worthwhile bool) {
+// If worthwhile is false it has given up, and the caller must use the DFA.
+func (h *prefilterRun) next(from int) (at int, worthwhile bool) {
 	for at = from; h.prefilter != nil && h.wasted < at; at++ {
 		mask := byte(0xFF) // too near the end for a whole probe: try every bucket
 		at = h.skip(h.text, at)
 		if at >= len(h.text) {
 			return -1, true
-		} else if at+probeLength <= len(h.text) {
+		}
+		if at+probeLength <= len(h.text) {
 			mask = h.maskAt(h.text[at:])
 		}
 		for ; mask != 0; mask &= mask - 1 {
@@ -98,7 +104,7 @@ func (h *hunt) next(from int) (at int, worthwhile bool) {
 				}
 			}
 		}
-		h.wasted += falseStopCost
+		h.wasted += falseCandidateCost
 	}
 	return -1, false
 }

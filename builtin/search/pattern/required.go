@@ -92,7 +92,7 @@ func required(re *syntax.Regexp) []Clause {
 
 // analysis goes through an expression from left to right.
 type analysis struct {
-	// open holds the ways in which the text just before this point can read.
+	// open holds the needles that are still growing: one of them ends at this point of every match.
 	open   Clause
 	closed []Clause
 	// exceptions are members of classes that were left out of needles for being
@@ -227,7 +227,8 @@ func (a *analysis) alternatives(options []*syntax.Regexp) {
 			branch.open = append(branch.open, slices.Clone(needle))
 		}
 		branch.walk(option)
-		branches[i], open = branch, append(open, branch.open...)
+		branches[i] = branch
+		open = append(open, branch.open...)
 		unbroken = unbroken && len(branch.closed) == 0
 	}
 	if unbroken && len(open) <= maxOpenNeedles {

@@ -31,7 +31,7 @@ var (
 type Text struct {
 	// KeepBinary reads binary files as text, and sets SawBinary.
 	KeepBinary, SawBinary bool
-	// Start is the offset in the file of the first window, or -1 if offsets mean nothing for want of decoding.
+	// Start is the offset in the file of the first window, or -1 if the text is decoded, and so has other offsets than the file.
 	Start int64
 
 	source  io.Reader
@@ -99,7 +99,8 @@ func (t *Text) Next(keep int) ([]byte, error) {
 func (t *Text) All(use func(text []byte) error) error {
 	const large = 1 << 20
 	size := int(min(t.section.file.Size, t.section.end-t.section.offset, MaxWindow)) + windowSize
-	if usual := t.buffer; size > large {
+	if size > large {
+		usual := t.buffer
 		block, err := offheap.Make[byte](size)
 		if err != nil {
 			return err
@@ -142,7 +143,7 @@ func (t *Text) fill() (from int) {
 	t.filled += n
 	first := t.atTop
 	t.atTop = false
-	if first && t.dropMark() {
+	if first && t.dropBOM() {
 		return 0
 	}
 	if i := bytes.IndexByte(t.buffer[from:t.filled], 0); i >= 0 {
@@ -157,8 +158,8 @@ func (t *Text) fill() (from int) {
 	return from
 }
 
-// dropMark handles a byte order mark, and reports whether reading has to start over.
-func (t *Text) dropMark() bool {
+// dropBOM handles a byte order mark, and reports whether reading has to start over.
+func (t *Text) dropBOM() bool {
 	const utf8Mark = "\uFEFF"
 	switch head := t.buffer[:t.filled]; {
 	case bytes.HasPrefix(head, []byte(utf8Mark)):

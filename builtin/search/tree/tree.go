@@ -55,19 +55,19 @@ type Entry struct {
 
 // Summary is what the index knows of a file's content. It never changes.
 type Summary struct {
-	// Serial tells which summaries were made after a query.
+	// Serial grows with each summary, so that a query can tell those made after it began.
 	Serial uint64
 	Blocks []Block
 	Stamp  Stamp
 	Binary bool
-	// Settled is set if the stamp was so old when read that any later write must change it.
-	Settled bool
+	// StampReliable is set if the stamp was so old when read that any later write must change it.
+	StampReliable bool
 	// Watched is set if a write through any hard link will be reported. If not, only the stamp tells.
 	Watched bool
 }
 
 // Describes reports whether the stamp shows a file to be as it was when summarized.
-func (s *Summary) Describes(info Info) bool { return s.Settled && s.Stamp == info.Stamp }
+func (s *Summary) Describes(info Info) bool { return s.StampReliable && s.Stamp == info.Stamp }
 
 // Block is a run of whole lines. It starts where the one before it ends.
 type Block struct {
@@ -157,7 +157,7 @@ func readDir(path string) ([]fs.DirEntry, error) {
 	return dir.ReadDir(-1)
 }
 
-// Keep sets the listing of a kept folder. Walks under way see the old one or the new.
+// Keep sets the listing of a folder that the index keeps in memory. Walks under way see the old one or the new.
 func (f *Folder) Keep(listing *Listing) { f.listing.Store(listing) }
 
 // Kept reports whether the folder's listing is in memory.
@@ -216,7 +216,10 @@ func (w *Walker) Walk(folder *Folder) bool {
 	visit := func(files []*Entry) bool { return !wanted || len(files) == 0 || w.Visit(folder, files) }
 	var start int32
 	for _, i := range listing.folders {
-		if entry := listing.Entries[i]; !visit(listing.Entries[start:i]) || w.Enter(entry) && !w.Walk(entry.Folder) {
+		if !visit(listing.Entries[start:i]) {
+			return false
+		}
+		if entry := listing.Entries[i]; w.Enter(entry) && !w.Walk(entry.Folder) {
 			return false
 		}
 		start = i + 1

@@ -22,8 +22,8 @@ const (
 type Pattern struct {
 	folders []segment
 	name    segment
-	// telltale is text that every matching name has, when followed by a slash.
-	telltale string
+	// literal is text that every matching name holds, once a slash is put after the name.
+	literal string
 }
 
 // segment matches one name.
@@ -31,8 +31,8 @@ type segment struct {
 	text string
 	// pieces are the literal parts between stars. The first starts the name and the last ends it.
 	pieces []string
-	// intricate is set if the pieces are necessary but not enough, because of a ?, a class or an escape.
-	intricate bool
+	// needsFullMatch is set if the pieces are necessary but not enough, because of a ?, a class or an escape.
+	needsFullMatch bool
 }
 
 // Set is the patterns that one with braces stands for.
@@ -74,8 +74,8 @@ func CompileExpanded(text string) (Pattern, error) {
 	name := segments[len(segments)-1]
 	pieces := slices.Clone(name.pieces)
 	pieces[len(pieces)-1] += "/"
-	telltale := slices.MaxFunc(pieces, func(a, b string) int { return len(a) - len(b) })
-	return Pattern{segments[:len(segments)-1], name, telltale}, nil
+	literal := slices.MaxFunc(pieces, func(a, b string) int { return len(a) - len(b) })
+	return Pattern{segments[:len(segments)-1], name, literal}, nil
 }
 
 func compileSegment(text string) (segment, error) {
@@ -93,7 +93,8 @@ func compileSegment(text string) (segment, error) {
 		}
 		spelled.WriteString(token)
 		if strings.ContainsAny(token, special) {
-			s.pieces, s.intricate = append(s.pieces, text[piece:start]), s.intricate || token != "*"
+			s.pieces = append(s.pieces, text[piece:start])
+			s.needsFullMatch = s.needsFullMatch || token != "*"
 			piece = i + 1
 		}
 	}
@@ -124,7 +125,8 @@ func goClass(body string) string {
 		out, body = append(out, '^'), body[1:]
 	}
 	for i, b := range []byte(body) {
-		if b == ']' || b == '\\' || b == '-' && (i == 0 || i == len(body)-1) {
+		isLiteralDash := b == '-' && (i == 0 || i == len(body)-1)
+		if b == ']' || b == '\\' || isLiteralDash {
 			out = append(out, '\\')
 		}
 		out = append(out, b)
@@ -144,7 +146,8 @@ func Expand(text string) ([]string, error) {
 		todo = todo[1:]
 		if err != nil {
 			return nil, fmt.Errorf("invalid glob %.100q: %w", text, err)
-		} else if marks == nil {
+		}
+		if marks == nil {
 			done = append(done, next)
 		}
 		for i := 1; i < len(marks); i++ {
@@ -202,8 +205,14 @@ func (s *segment) matches(name string) bool {
 		return name == s.text
 	}
 	head, tail := s.pieces[0], s.pieces[last]
-	if len(name) < len(head)+len(tail) || tail != "" && name[len(name)-1] != tail[len(tail)-1] ||
-		!strings.HasSuffix(name, tail) || !strings.HasPrefix(name, head) {
+	if len(name) < len(head)+len(tail) {
+		return false
+	}
+	// The last byte alone turns most names down, without a call.
+	if tail != "" && name[len(name)-1] != tail[len(tail)-1] {
+		return false
+	}
+	if !strings.HasSuffix(name, tail) || !strings.HasPrefix(name, head) {
 		return false
 	}
 	rest := name[len(head) : len(name)-len(tail)]
@@ -214,7 +223,7 @@ func (s *segment) matches(name string) bool {
 			return false
 		}
 	}
-	if !s.intricate {
+	if !s.needsFullMatch {
 		return true
 	}
 	matched, _ := path.Match(s.text, name) // the pattern was checked when compiled
@@ -270,7 +279,7 @@ func (s Set) Matches(folder, name string) bool {
 // MayMatchIn is a quick test on a folder and its names, each followed by a slash.
 func (s Set) MayMatchIn(folder, names string) bool {
 	for i := range s {
-		if s[i].MatchesFolder(folder) && strings.Contains(names, s[i].telltale) {
+		if s[i].MatchesFolder(folder) && strings.Contains(names, s[i].literal) {
 			return true
 		}
 	}
