@@ -46,7 +46,7 @@ func (r *revision) diffFrom(old *original) []hunk {
 // reviser works out a change, and touches nothing.
 type reviser func(*original) (*revision, error)
 
-// plan is the one road that Write, Edit and NotebookEdit take to the disk.
+// plan is how Write, Edit and NotebookEdit all change a file.
 func (f *Files) plan(call *tool.Call, path fspath.Path, revise reviser, effects ...effect.Effect) *tool.Plan {
 	return &tool.Plan{
 		Effects: effects,
@@ -151,12 +151,15 @@ func (f *Files) checkSeen(call *tool.Call, old *original, needWhole bool) error 
 	if call.Conversation.OneShot || len(old.text) == 0 {
 		return nil
 	}
-	switch seen, ok := f.memory.Of(call.Conversation).view(old.path); {
-	case ok && seen.hash == old.hash && (seen.whole || !needWhole):
+	seen, wasRead := f.memory.Of(call.Conversation).view(old.path)
+	seenEnough := seen.whole || !needWhole
+	cannotBeReadWhole := len(old.data) > smallFile || isBinary(old.text)
+	switch {
+	case wasRead && seen.hash == old.hash && seenEnough:
 		return nil
-	case needWhole && (len(old.data) > smallFile || isBinary(old.text)) && !ok:
+	case !wasRead && needWhole && cannotBeReadWhole:
 		return fmt.Errorf("%s exists and is binary or too large to Read whole; use Edit, or remove it first", old.path.Given)
-	case !ok:
+	case !wasRead:
 		return fmt.Errorf("%s exists and has not been read in this conversation; Read it first", old.path.Given)
 	case seen.hash != old.hash:
 		return fmt.Errorf("%s has changed since it was read; Read it again, so that the newer change is not lost", old.path.Given)

@@ -35,7 +35,7 @@ func diff(before, after []byte, context int) []hunk {
 	first := lineNumber(before, around.start)
 	before, after = before[around.start:around.end], after[around.start:len(after)-(len(before)-around.end)]
 	if len(before)+len(after) > maxCompared {
-		return []hunk{{first, countLines(before), first, countLines(after), slices.Concat(opening("-", before), opening("+", after), []string{cutNote})}}
+		return []hunk{{first, countLines(before), first, countLines(after), slices.Concat(markedStart("-", before), markedStart("+", after), []string{cutNote})}}
 	}
 	old := string(before)
 	compared, err := udiff.ToUnifiedDiff("", "", old, udiff.Lines(old, string(after)), context)
@@ -76,8 +76,8 @@ func widen(text []byte, at span, lines int) span {
 	return at
 }
 
-// opening marks the first lines of a text that is too large to compare.
-func opening(mark string, text []byte) (lines []string) {
+// markedStart returns, each after mark, the first lines of a text that is too large to compare.
+func markedStart(mark string, text []byte) (lines []string) {
 	for line := range bytes.Lines(text[:min(len(text), pageBytes)]) {
 		lines = append(lines, mark+trimEnding(string(line)))
 	}
@@ -94,6 +94,7 @@ type replacedSpan struct {
 // diffSpans is diff where the places are known. It stays exact however many they are and however far apart.
 func diffSpans(before, after []byte, places []replacedSpan) []hunk {
 	hunks := []hunk{}
+	// skipped counts the lines of before up to the offset counted, and compared the bytes compared so far.
 	var counted, skipped, addedLines, addedBytes, compared int
 	for len(places) > 0 {
 		if compared > maxCompared && len(hunks) > 0 {
@@ -105,15 +106,20 @@ func diffSpans(before, after []byte, places []replacedSpan) []hunk {
 		for n < len(places) && bytes.Count(before[places[n-1].end:places[n].start], []byte("\n")) <= 2*contextLines+1 {
 			n++
 		}
-		around, growth := widen(before, span{places[0].start, places[n-1].end}, contextLines), places[n-1].growth
+		around := widen(before, span{places[0].start, places[n-1].end}, contextLines)
+		growth := places[n-1].growth
 		old, next := before[around.start:around.end], after[around.start+addedBytes:around.end+growth]
-		skipped, counted = skipped+bytes.Count(before[counted:around.start], []byte("\n")), around.start
+		skipped += bytes.Count(before[counted:around.start], []byte("\n"))
+		counted = around.start
 		for _, h := range diff(old, next, contextLines) {
-			h.OldStart, h.NewStart = h.OldStart+skipped, h.NewStart+skipped+addedLines
+			h.OldStart += skipped
+			h.NewStart += skipped + addedLines
 			hunks = append(hunks, h)
 		}
-		addedLines, addedBytes = addedLines+countLines(next)-countLines(old), growth
-		compared, places = compared+len(old)+len(next), places[n:]
+		addedLines += countLines(next) - countLines(old)
+		addedBytes = growth
+		compared += len(old) + len(next)
+		places = places[n:]
 	}
 	return hunks
 }

@@ -105,18 +105,21 @@ func replace(old *original, in editInput) (*revision, error) {
 		if loose {
 			replacement = keepQuotes(string(text[at.start:at.end]), in.OldString, replacement)
 		}
-		// Whoever spells out the file's CRs in old_string decides the endings too.
+		// If old_string has carriage returns, the model is choosing the line endings itself.
 		if !strings.Contains(in.OldString, "\r") {
 			replacement = keepEndings(text[at.start:at.end], replacement, crlf)
 		}
-		if replacement == "" && (i+1 == len(spans) || spans[i+1].start > at.end+1) {
+		touchesNext := i+1 < len(spans) && spans[i+1].start <= at.end+1
+		if replacement == "" && !touchesNext {
 			at = withOwnNewline(text, at)
 		}
 		if i == 0 {
 			firstDiff = describe(text, at, replacement)
 		}
-		out = append(append(out, text[done:at.start]...), replacement...)
-		done, replaced[i] = at.end, replacedSpan{at, len(out) - at.end}
+		out = append(out, text[done:at.start]...)
+		out = append(out, replacement...)
+		done = at.end
+		replaced[i] = replacedSpan{span: at, growth: len(out) - at.end}
 	}
 	summary := "Edited " + old.path.Given
 	if len(spans) > 1 {
@@ -129,7 +132,8 @@ func replace(old *original, in editInput) (*revision, error) {
 
 // withOwnNewline extends a span that is all of its lines, so that removing it leaves no blank one.
 func withOwnNewline(text []byte, at span) span {
-	if (at.start == 0 || text[at.start-1] == '\n') && text[at.end-1] != '\n' {
+	startsLine := at.start == 0 || text[at.start-1] == '\n'
+	if startsLine && text[at.end-1] != '\n' {
 		for _, ending := range []string{"\n", "\r\n"} {
 			if bytes.HasPrefix(text[at.end:], []byte(ending)) {
 				return span{at.start, at.end + len(ending)}

@@ -72,8 +72,8 @@ func usesCRLF(text []byte) bool {
 	return bytes.IndexByte(text, '\r') >= 0 && 2*bytes.Count(text, []byte("\r\n")) > bytes.Count(text, []byte("\n"))
 }
 
-// keepEndings gives the lines of a replacement the endings that they had in the
-// text it replaces, and new lines the usual one. One that spells out its own CRLFs is left alone.
+// keepEndings gives each line of a replacement the ending that it had in the replaced text, and
+// a new line the file's usual one. A replacement that has CRLFs of its own is left alone.
 func keepEndings(replaced []byte, replacement string, crlf bool) string {
 	withCR := bytes.Count(replaced, []byte("\r\n"))
 	switch {

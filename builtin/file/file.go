@@ -110,11 +110,13 @@ func (m *memory) saw(path fspath.Path, hash uint64, shown *page) {
 	m.views[path.Real] = seen
 }
 
-// wrote notes a change. The conversation knows the new content as well as it knew the old, or wholly if it supplied it all.
+// wrote notes a change. The new content counts as read as far as the old was, or in full if the model supplied all of it.
 func (m *memory) wrote(path fspath.Path, before, after uint64, supplied bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if seen, ok := m.views[path.Real]; supplied || ok && seen.hash == before {
+	seen, wasRead := m.views[path.Real]
+	knewOldContent := wasRead && seen.hash == before
+	if supplied || knewOldContent {
 		m.views[path.Real] = view{hash: after, whole: supplied || seen.whole}
 	}
 	if !slices.Contains(m.changed, path.Real) {

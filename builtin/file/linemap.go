@@ -20,8 +20,8 @@ const (
 	blockSize = 256 << 10
 	// blocksPerWorker is how far each worker counts before we see whether that is enough.
 	blocksPerWorker = 32
-	// settleTime is how old a timestamp must be before another write is sure to change it.
-	settleTime = 2 * time.Second
+	// mtimeGranularity is how old a timestamp must be before another write is sure to change it.
+	mtimeGranularity = 2 * time.Second
 )
 
 // lineMap leads to a line deep in a large file without keeping what lies before it.
@@ -31,7 +31,7 @@ type lineMap struct {
 	newlines []int
 }
 
-// seekLine returns an offset in or before the given line's predecessor, and the number of newlines before that offset.
+// seekLine returns an offset before the start of a line, to read on from, and the number of newlines before that offset.
 func (m *memory) seekLine(ctx context.Context, file *os.File, info fs.FileInfo, line int) (offset int64, skipped int, err error) {
 	if line == 1 {
 		return 0, 0, nil
@@ -42,11 +42,11 @@ func (m *memory) seekLine(ctx context.Context, file *os.File, info fs.FileInfo, 
 	if known.info == nil || !atomicfile.SameVersion(known.info, info) {
 		known = lineMap{info: info}
 	}
-	settled := time.Since(info.ModTime()) > settleTime
+	canRemember := time.Since(info.ModTime()) > mtimeGranularity
 	if err := known.extend(ctx, file, line-1); err != nil {
 		return 0, 0, err
 	}
-	if settled {
+	if canRemember {
 		m.mu.Lock()
 		m.large = known
 		m.mu.Unlock()

@@ -11,14 +11,15 @@ const maxPlaces = 1_000_000
 // span is a range of bytes in a text.
 type span struct{ start, end int }
 
-// locate finds old in text. LF in it matches CRLF too. Only if that finds nothing
-// do straight and curly quotes match each other, and the match is then loose.
+// locate finds old in text, where an LF in it matches CRLF too. If that finds nothing, it tries
+// again with straight and curly quotes taken as equal, and reports the match as loose.
 func locate(text []byte, old string, all bool) (spans []span, loose bool) {
-	hasCR := strings.Contains(old, "\r")
-	if hasCR || !strings.Contains(old, "\n") || bytes.IndexByte(text, '\r') < 0 {
+	oldHasCR := strings.Contains(old, "\r")
+	textHasCR := func() bool { return bytes.IndexByte(text, '\r') >= 0 } // only on demand: the text may be large
+	if oldHasCR || !strings.Contains(old, "\n") || !textHasCR() {
 		spans = occurrences(text, []byte(old), all)
 	}
-	if len(spans) == 0 && (hasCR || bytes.IndexByte(text, '\r') >= 0) {
+	if len(spans) == 0 && (oldHasCR || textHasCR()) {
 		spans = foldedOccurrences(text, old, all, false)
 	}
 	if len(spans) == 0 && strings.ContainsAny(old, `'"‘’“”`) {
@@ -72,7 +73,7 @@ func foldedOccurrences(text []byte, old string, all, quotes bool) []span {
 	return spans
 }
 
-// fold turns each CRLF, and if asked each curly quote, into one byte that differs from its first.
+// fold turns each CRLF into LF and, if asked, each curly quote into a straight one. Either way the first byte changes, which shows where.
 func fold(text []byte, quotes bool) []byte {
 	pairs := []string{"\r\n", "\n"}
 	if quotes {
@@ -86,8 +87,8 @@ func fold(text []byte, quotes bool) []byte {
 	return text
 }
 
-// keepQuotes takes from the matched text the start and end that old and next
-// share, so that a loose match restyles no quote that the edit does not touch.
+// keepQuotes returns next, with the file's own quotes in the start and end that it shares with old.
+// So a loose match restyles no quote that the edit does not touch.
 func keepQuotes(matched, old, next string) string {
 	runes := func(text string) []rune { return []rune(strings.ReplaceAll(text, "\r\n", "\n")) }
 	found, before, after := runes(matched), runes(old), runes(next)

@@ -32,7 +32,8 @@ func explainMiss(text []byte, old string) string {
 		number++
 		if number > first+len(wanted) {
 			break
-		} else if number > first {
+		}
+		if number > first {
 			found = append(found, trimEnding(string(line)))
 		}
 	}
@@ -66,7 +67,8 @@ func fitsLine(line string, wanted []string, i int) bool {
 
 func contrast(found, wanted string) string {
 	var cause string
-	switch bare := func(line string) string { return strings.Join(strings.Fields(line), "") }; {
+	bare := func(line string) string { return strings.Join(strings.Fields(line), "") }
+	switch {
 	case bare(found) != bare(wanted):
 	case strings.Contains(found, "\t") && !strings.Contains(wanted, "\t"):
 		cause = ": the file has tabs where old_string has spaces"
@@ -97,11 +99,12 @@ func alignByEqualLines(text []byte, wanted []string) (first int, ok bool) {
 			positions[line] = append(positions[line], i)
 		}
 	}
-	// A line votes only for starts within the length of wanted, so the counts go round a ring.
+	// Each equal line votes for the start that it implies. Only the last len(wanted) starts can still get votes, so a ring holds them.
 	votes := make([]int, len(wanted))
 	number, best := 0, 0
 	for line := range bytes.Lines(text) {
-		line, votes[number%len(votes)] = bytes.TrimSpace(line), 0
+		line = bytes.TrimSpace(line)
+		votes[number%len(votes)] = 0
 		for _, i := range positions[string(line)] {
 			start := max(0, number-i)
 			count := &votes[start%len(votes)]
@@ -124,7 +127,7 @@ func alignByLikeness(text []byte, wanted []string) (first int, ok bool) {
 		}
 	}
 	target := strings.TrimSpace(wanted[longest])
-	// For each pair of target, one more than the number of the last line that had it.
+	// lastSeen is 0 for a pair that target lacks. For the others it is one more than the last line that had the pair, so that each counts once a line.
 	lastSeen := make([]int32, 1<<16)
 	for i := 1; i < len(target); i++ {
 		lastSeen[int(target[i-1])<<8|int(target[i])] = 1

@@ -88,7 +88,9 @@ func (f *Files) editNotebook(call *tool.Call, old *original, in notebookInput) (
 	} else if err := f.checkSeen(call, old, false); err != nil {
 		return nil, err
 	}
-	id, oldSource, kind := book.id(at), textOf(book.cells[at], "source"), textOf(book.cells[at], "cell_type")
+	id := book.id(at)
+	oldSource := textOf(book.cells[at], "source")
+	kind := textOf(book.cells[at], "cell_type")
 	if in.EditMode == "delete" {
 		book.cells = slices.Delete(book.cells, at, at+1)
 	} else {
@@ -119,9 +121,11 @@ func (n *notebook) setSource(at int, kind, source string) {
 	for line := range strings.Lines(source) {
 		lines = append(lines, rawjson.Encode(line))
 	}
-	attachments, count, outputs := rawjson.Get(n.cells[at], "attachments"), []byte(nil), []byte(nil)
+	var attachments, count, outputs []byte // a field that stays nil is removed
 	if kind == "code" {
-		attachments, count, outputs = nil, []byte("null"), []byte("[]")
+		count, outputs = []byte("null"), []byte("[]")
+	} else {
+		attachments = rawjson.Get(n.cells[at], "attachments")
 	}
 	n.cells[at] = n.layout.with(n.cells[at], cellDepth, field{"attachments", attachments}, field{"cell_type", rawjson.String(kind)},
 		field{"execution_count", count}, field{"outputs", outputs}, field{"source", n.layout.array(cellDepth+1, lines)})

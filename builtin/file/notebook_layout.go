@@ -29,21 +29,23 @@ func layoutOf(root []byte) layout {
 
 // container is an array or object being written at some depth.
 type container struct {
-	out          []byte
+	out []byte
+	// lead is the white space before each item, and finish that before the closing bracket.
 	lead, finish string
 	empty        bool
 }
 
 func (l layout) open(bracket byte, depth, size int) *container {
 	finish := l.newline + strings.Repeat(l.indent, depth)
-	return &container{append(make([]byte, 0, size), bracket), finish + l.indent, finish, true}
+	return &container{out: append(make([]byte, 0, size), bracket), lead: finish + l.indent, finish: finish, empty: true}
 }
 
 func (c *container) add(parts ...[]byte) {
 	if !c.empty {
 		c.out = append(c.out, ',')
 	}
-	c.out, c.empty = append(c.out, c.lead...), false
+	c.empty = false
+	c.out = append(c.out, c.lead...)
 	for _, part := range parts {
 		c.out = append(c.out, part...)
 	}
@@ -74,7 +76,7 @@ type field struct {
 	value []byte
 }
 
-// with returns an object with some fields, given in order of key, set. A new one goes where Jupyter's sorting would put it.
+// with returns a copy of an object with some fields set. They must be sorted by key, so that a new one goes where Jupyter would put it.
 func (l layout) with(object []byte, depth int, fields ...field) []byte {
 	c := l.open('{', depth, 0)
 	add := func(f field) {

@@ -17,7 +17,7 @@ const (
 	// pageBytes keeps a result under the 25,000 tokens that clients accept.
 	pageBytes      = 64 << 10
 	largePageBytes = 8 << 20
-	// maxLine is how far a line is followed to see where it ends. No call could show more of it.
+	// maxLine is how much of a line is read in search of its end. No call could show more of it.
 	maxLine = largePageBytes
 )
 
@@ -46,15 +46,15 @@ func readPage(ctx context.Context, text io.Reader, skipped int, w window) (*page
 	p := &page{first: w.first}
 	var line []byte
 	for number := skipped + 1; !p.more; number++ {
-		keep, follow := w.maxBytes, maxLine
+		keep, giveUpAfter := w.maxBytes, maxLine
 		if number < w.first {
-			keep, follow = 0, math.MaxInt
+			keep, giveUpAfter = 0, math.MaxInt
 		} else if p.count > 0 {
-			follow = keep // it is shown whole or not at all
+			giveUpAfter = keep // it is shown whole or not at all
 		}
 		var length int
 		var err error
-		line, length, err = readLine(ctx, reader, line[:0], keep, follow)
+		line, length, err = readLine(ctx, reader, line[:0], keep, giveUpAfter)
 		switch {
 		case err != nil:
 			return nil, err
@@ -76,8 +76,8 @@ func readPage(ctx context.Context, text io.Reader, skipped int, w window) (*page
 	return p, nil
 }
 
-// readLine appends at most keep bytes of the next line, and returns its length. It stops reading once that is over follow.
-func readLine(ctx context.Context, reader *bufio.Reader, line []byte, keep, follow int) ([]byte, int, error) {
+// readLine appends at most keep bytes of the next line, and returns its length. It stops reading once that is over giveUpAfter.
+func readLine(ctx context.Context, reader *bufio.Reader, line []byte, keep, giveUpAfter int) ([]byte, int, error) {
 	for length := 0; ; {
 		part, err := reader.ReadSlice('\n')
 		length += len(part)
@@ -88,7 +88,7 @@ func readLine(ctx context.Context, reader *bufio.Reader, line []byte, keep, foll
 		if !errors.Is(err, bufio.ErrBufferFull) {
 			return nil, 0, err
 		}
-		if err := ctx.Err(); err != nil || length > follow {
+		if err := ctx.Err(); err != nil || length > giveUpAfter {
 			return line, length, err
 		}
 	}

@@ -20,14 +20,14 @@ import (
 const (
 	tsserverRequest = "typescript.tsserverRequest"
 	publishTimeout  = 30 * time.Second
-	// settleTime is how long undated diagnostics must stand before they are believed.
-	settleTime = 500 * time.Millisecond
+	// quietPeriod is how long diagnostics with no version must go unreplaced before they count as final.
+	quietPeriod = 500 * time.Millisecond
 	// checkTimeout is how long a change waits for diagnostics, before and again after.
 	checkTimeout = 5 * time.Second
 	maxNewErrors = 10
 )
 
-// diagnose returns a document's errors and warnings as they now are. Where it can, it asks: nothing marks the end of pushed ones.
+// diagnose returns a document's errors and warnings as they now are. It asks for them where the server allows that, since nothing says when pushed ones are complete.
 func (s *server) diagnose(ctx context.Context, d *document) (found []diagnostic, err error) {
 	switch {
 	case rawjson.IsObject(s.capabilities.DiagnosticProvider):
@@ -77,7 +77,10 @@ func (s *server) awaitPublished(ctx context.Context, d *document) ([]diagnostic,
 	var last *publication
 	fresh := func() bool {
 		p := s.inbox.published[d.path.Real]
-		if p == nil || p == last || p.Version != nil && *p.Version != d.version {
+		if p == nil || p == last {
+			return false
+		}
+		if p.Version != nil && *p.Version != d.version {
 			return false
 		}
 		last = p
@@ -85,7 +88,7 @@ func (s *server) awaitPublished(ctx context.Context, d *document) ([]diagnostic,
 	}
 	got, err := s.await(ctx, publishTimeout, fresh)
 	for got && last.Version == nil {
-		got, err = s.await(ctx, settleTime, fresh)
+		got, err = s.await(ctx, quietPeriod, fresh)
 	}
 	if err != nil {
 		return nil, err
@@ -143,7 +146,8 @@ func (l *LSP) Observe(ctx context.Context, call *tool.Call, path fspath.Path) fu
 	before, err := l.problems(ctx, call, path)
 	if errors.Is(err, context.DeadlineExceeded) {
 		return func() string { return unchecked }
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil
 	}
 	return func() string {

@@ -85,13 +85,17 @@ func (d *document) id() documentID { return documentID{URI: uriOf(d.path.Real)} 
 
 // refresh tells the server what has changed on disk. It returns false if the server must be replaced instead.
 func (s *server) refresh(guard tool.Guard) bool {
-	if !s.alive() || !s.initialized {
-		return s.alive()
+	if !s.alive() {
+		return false
+	}
+	if !s.initialized {
+		return true
 	}
 	changes := s.files.changes()
 	for _, c := range changes {
 		// The sandbox masks only the denied files that were there when it started.
-		if listsPackages(c.path) || c.Type != deleted && guard.Hides(c.path, false) {
+		isNewlyHidden := c.Type != deleted && guard.Hides(c.path, false)
+		if listsPackages(c.path) || isNewlyHidden {
 			return false
 		}
 		if c.Type == created && s.definition.name == gopls && s.definition.language(c.path) != "" {

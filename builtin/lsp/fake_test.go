@@ -38,7 +38,8 @@ func runFake(behaviour string) {
 			os.Exit(1)
 		}
 		reply := func(result string) { send(`{"id":%s,"result":%s}`, m.ID, result) }
-		switch document := m.Params.TextDocument; m.Method {
+		document := m.Params.TextDocument
+		switch m.Method {
 		case "initialize":
 			reply(`{"capabilities":{"diagnosticProvider":null}}`)
 		case "initialized":

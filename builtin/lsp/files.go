@@ -32,9 +32,10 @@ type files struct {
 }
 
 func watchFiles(root string, d definition) *files {
-	f := &files{definition: d, known: map[string]fs.FileInfo{}, watcher: watch.New([]string{root}, watch.Options{Descend: func(dir string) bool {
+	descend := func(dir string) bool {
 		return !slices.Contains([]string{".git", "node_modules", ".venv", "__pycache__"}, filepath.Base(dir))
-	}})}
+	}
+	f := &files{definition: d, known: map[string]fs.FileInfo{}, watcher: watch.New([]string{root}, watch.Options{Descend: descend})}
 	f.changes()
 	return f
 }
@@ -51,31 +52,31 @@ func listsPackages(path string) bool {
 
 // changes lists what has happened since the last call.
 func (f *files) changes() (found []change) {
-	// suspects maps a path to whether it is known to have been written.
-	suspects := map[string]bool{}
+	// toCheck maps a path to whether it is known to have been written.
+	toCheck := map[string]bool{}
 	trusted := f.watcher.Drain(func(e watch.Entry) {
 		if f.matters(e.Path) {
-			suspects[e.Path] = true
+			toCheck[e.Path] = true
 		}
 		if e.Gone && e.Type.IsDir() {
 			for path := range f.known {
 				if fspath.Within(e.Path, path) {
-					suspects[path] = true
+					toCheck[path] = true
 				}
 			}
 		}
 	})
 	if !trusted {
 		for path := range f.known {
-			suspects[path] = false
+			toCheck[path] = false
 		}
 		f.watcher.Scan(func(e watch.Entry) {
 			if f.matters(e.Path) {
-				suspects[e.Path] = false
+				toCheck[e.Path] = false
 			}
 		})
 	}
-	for path, written := range suspects {
+	for path, written := range toCheck {
 		before, kind := f.known[path], changed
 		now, err := os.Lstat(path)
 		switch {

@@ -9,18 +9,18 @@ import (
 	"github.com/sourcegraph/jsonrpc2"
 )
 
-// inbox takes what a server sends unasked.
+// inbox takes the notifications and requests that a server sends.
 type inbox struct {
 	folders []folder
-	// news signals a change to the fields below.
-	news chan struct{}
+	// changed signals a change to the fields below.
+	changed chan struct{}
 
 	mu sync.Mutex // guards the fields below
 	// working holds the tokens of work in progress, such as indexing.
 	working map[string]bool
 	// published holds the last diagnostics pushed for each open document's path.
 	published map[string]*publication
-	// versioned is set once the server has shown that it dates its diagnostics.
+	// versioned is set once the server has shown that its diagnostics name the document's version.
 	versioned bool
 }
 
@@ -39,7 +39,7 @@ const (
 )
 
 func newInbox(folders []folder, reportsStatus bool) *inbox {
-	in := &inbox{folders: folders, news: make(chan struct{}, 1), working: map[string]bool{}, published: map[string]*publication{}}
+	in := &inbox{folders: folders, changed: make(chan struct{}, 1), working: map[string]bool{}, published: map[string]*publication{}}
 	in.setWorking(statusToken, reportsStatus)
 	return in
 }
@@ -80,12 +80,15 @@ func (in *inbox) Handle(ctx context.Context, conn *jsonrpc2.Conn, request *jsonr
 	case "textDocument/publishDiagnostics":
 		in.versioned = in.versioned || params.Version != nil
 		path := pathOf(params.URI)
-		if _, open := in.published[path]; open && (params.Version != nil || !in.versioned) {
+		_, isOpen := in.published[path]
+		// From a server that gives versions, diagnostics with none are for a closed document.
+		hasUsableVersion := params.Version != nil || !in.versioned
+		if isOpen && hasUsableVersion {
 			in.published[path] = &params.publication
 		}
 	}
 	select {
-	case in.news <- struct{}{}:
+	case in.changed <- struct{}{}:
 	default:
 	}
 }

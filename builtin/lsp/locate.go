@@ -37,10 +37,12 @@ func (q *query) locate(ctx context.Context) (positionParams, error) {
 		if len(found) == 0 {
 			return positionParams{}, fmt.Errorf("line %d does not hold %.80q; leave out line to search the file", in.Line, name)
 		}
-		return here(found[max(0, slices.IndexFunc(found, func(p position) bool {
-			before := text.before(p)
-			return endsWith(words(before+name), wanted) && utf8.RuneCountInString(before+name) >= in.Character
-		}))]), nil
+		// The first mention that is qualified as wanted and not left of the given character, or else the first of all.
+		fitsInput := func(p position) bool {
+			upToEnd := text.before(p) + name
+			return endsWith(words(upToEnd), wanted) && utf8.RuneCountInString(upToEnd) >= in.Character
+		}
+		return here(found[max(0, slices.IndexFunc(found, fitsInput))]), nil
 	}
 	declared, err := q.declaredIn(ctx, q.document, wanted)
 	if err == nil && len(declared) == 0 {
@@ -115,12 +117,13 @@ func (q *query) choose(declared []place, name string) (positionParams, error) {
 	return positionParams{TextDocument: d.id(), Position: start}, nil
 }
 
-// matching finds the symbols whose full names end as wanted. One named exactly so beats the members of that name.
+// matching finds the symbols whose full names end as wanted. If any has exactly that full name, members of the same name are left out.
 func matching(symbols []symbol, outer, wanted []string) (found []place) {
 	var exact []place
 	for _, s := range symbols {
 		full := slices.Concat(outer, words(s.ContainerName), words(s.Name))
-		if p := (place{s.where(), s.String()}); slices.Equal(full, wanted) {
+		p := place{s.where(), s.String()}
+		if slices.Equal(full, wanted) {
 			exact = append(exact, p)
 		} else if endsWith(full, wanted) {
 			found = append(found, p)

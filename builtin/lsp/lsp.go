@@ -30,15 +30,15 @@ var errTimeout = errors.New("the language server gave no answer in two minutes a
 type LSP struct {
 	config func() *config.Config
 	pool   *pool
-	// life ends at Close, and interrupts the jobs under way.
-	life context.Context
-	end  context.CancelFunc
+	// lifetime ends at Close, which interrupts the jobs under way.
+	lifetime context.Context
+	end      context.CancelFunc
 }
 
 // New returns the family, given a way to get the settings now in force. It starts nothing.
 func New(settings func() *config.Config) *LSP {
-	life, end := context.WithCancel(context.Background())
-	return &LSP{config: settings, pool: newPool(max(minServers, runtime.NumCPU()), idleTime), life: life, end: end}
+	lifetime, end := context.WithCancel(context.Background())
+	return &LSP{config: settings, pool: newPool(max(minServers, runtime.NumCPU()), idleTime), lifetime: lifetime, end: end}
 }
 
 // Close stops every server.
@@ -66,12 +66,12 @@ func (l *LSP) with(ctx context.Context, call *tool.Call, path fspath.Path, start
 		return err
 	}
 	defer l.pool.release(s)
-	if l.life.Err() != nil {
+	if l.lifetime.Err() != nil {
 		return errNotRunning
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, callTimeout, errTimeout)
 	defer cancel()
-	defer context.AfterFunc(l.life, cancel)()
+	defer context.AfterFunc(l.lifetime, cancel)()
 	died, err := s.run(ctx, call, d, job)
 	if died {
 		_, err = s.run(ctx, call, d, job)

@@ -52,8 +52,8 @@ func (p *process) kill() {
 	p.pipes.Close()
 }
 
-// lastWords is what a dying process wrote to stderr.
-func (p *process) lastWords() string {
+// stderrTail is what a dying process wrote to stderr.
+func (p *process) stderrTail() string {
 	select {
 	case <-p.drained:
 		said := p.stderr.String()

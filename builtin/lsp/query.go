@@ -80,7 +80,7 @@ func outline(symbols []symbol, indent string) (entries []entry) {
 	return entries
 }
 
-// workspaceSymbols drops what may not be read in silence: even a count would tell which names a file holds.
+// workspaceSymbols silently drops symbols in files that may not be read: even a count would tell which names a file holds.
 func (q *query) workspaceSymbols(ctx context.Context, name string) (symbols []symbol, err error) {
 	err = q.server.call(ctx, "workspace/symbol", struct {
 		Query string `json:"query"`

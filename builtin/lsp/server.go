@@ -46,10 +46,10 @@ type server struct {
 	inbox      *inbox
 	lastID     uint64
 
-	// greeted gets the outcome of the handshake, which outlives a call that is cancelled while it waits.
-	greeted      chan error
-	initialized  bool
-	capabilities struct {
+	// handshakeDone gets the outcome of the handshake, which outlives a call that is cancelled while it waits.
+	handshakeDone chan error
+	initialized   bool
+	capabilities  struct {
 		DiagnosticProvider     json.RawMessage
 		ExecuteCommandProvider struct{ Commands []string }
 	}
@@ -93,15 +93,15 @@ func startServer(d definition, root string, call *tool.Call) (*server, error) {
 	s.inbox = newInbox(folders, d.name == rustAnalyzer)
 	s.stream = newStream(s.stdout, s.stdin)
 	s.conn = jsonrpc2.NewConn(context.Background(), s.stream, s.inbox, jsonrpc2.SetLogger(log.New(io.Discard, "", 0)))
-	s.greeted = make(chan error, 1)
-	go func() { s.greeted <- s.greet(folders) }()
+	s.handshakeDone = make(chan error, 1)
+	go func() { s.handshakeDone <- s.handshake(folders) }()
 	return s, nil
 }
 
-func (s *server) greet(folders []folder) error {
+func (s *server) handshake(folders []folder) error {
 	var result struct{ Capabilities json.RawMessage }
 	err := s.call(context.Background(), "initialize", struct {
-		// Ours would mean nothing in the sandbox, and a server exits when it cannot find the process.
+		// Our process id would mean nothing in the sandbox, and a server exits when it cannot find the process.
 		ProcessID    *int            `json:"processId"`
 		RootURI      string          `json:"rootUri"`
 		Folders      []folder        `json:"workspaceFolders"`
@@ -124,7 +124,7 @@ func (s *server) initialize(ctx context.Context) error {
 		return nil
 	}
 	select {
-	case err := <-s.greeted:
+	case err := <-s.handshakeDone:
 		s.initialized = err == nil
 		return err
 	case <-ctx.Done():
@@ -146,7 +146,7 @@ func (s *server) exitError() error {
 	if fault := s.stream.fault.Load(); fault != nil {
 		return fmt.Errorf("%s was stopped, since %w; use Grep", s.definition.name, *fault)
 	}
-	return fmt.Errorf("%s stopped unexpectedly; check that it is installed properly, or use Grep. %s", s.definition.name, s.lastWords())
+	return fmt.Errorf("%s stopped unexpectedly; check that it is installed properly, or use Grep. %s", s.definition.name, s.stderrTail())
 }
 
 func (s *server) shutDown(ctx context.Context) {
@@ -212,7 +212,8 @@ func (s *server) load(ctx context.Context) (loaded bool, err error) {
 	// gopls loads a new package only when it is asked something about it. The answer does not matter.
 	for dir, uri := range s.unloaded {
 		var ignored json.RawMessage
-		if err := s.call(ctx, "textDocument/definition", positionParams{TextDocument: documentID{URI: uri}}, &ignored); ctx.Err() != nil {
+		err := s.call(ctx, "textDocument/definition", positionParams{TextDocument: documentID{URI: uri}}, &ignored)
+		if ctx.Err() != nil {
 			return false, err
 		}
 		delete(s.unloaded, dir)
@@ -239,7 +240,7 @@ func (s *server) await(ctx context.Context, limit time.Duration, holds func() bo
 			return true, nil
 		}
 		select {
-		case <-s.inbox.news:
+		case <-s.inbox.changed:
 		case <-timeout:
 			return false, nil
 		case <-s.conn.DisconnectNotify():

@@ -20,7 +20,7 @@ const (
 	maxBacklogMessages = 10_000
 )
 
-// stream is the protocol's framing, as a [jsonrpc2.ObjectStream]. That package's own bounds nothing, and its
+// stream is the protocol's framing, as a [jsonrpc2.ObjectStream]. That package's own stream has no limits, and its
 // writes wait for the server. Here they are queued, so a server that stops reading cannot hold up a call past its deadline.
 type stream struct {
 	input   *bufio.Reader
@@ -104,7 +104,8 @@ func (s *stream) readHeader() (length uint64, err error) {
 		line, err := s.input.ReadSlice('\n')
 		if errors.Is(err, bufio.ErrBufferFull) {
 			return 0, s.fail(fmt.Errorf("it wrote %.40q where a header belongs", line))
-		} else if err != nil {
+		}
+		if err != nil {
 			return 0, err
 		}
 		name, value, _ := strings.Cut(strings.TrimSpace(string(line)), ":")

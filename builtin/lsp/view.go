@@ -20,7 +20,7 @@ const (
 	maxResults   = 2000
 )
 
-// view is the one way by which a server's locations reach a result, each as far as the caller's rules allow.
+// view renders a server's locations, showing of each file only what the caller's rules allow. Every location in a result goes through it.
 type view struct {
 	call       *tool.Call
 	definition definition

@@ -55,7 +55,8 @@ func (c *cache) put(key cacheKey, p *page, ttl time.Duration) {
 	for c.size+entry.size > c.limit {
 		c.remove(c.entries[0])
 	}
-	c.entries, c.size = append(c.entries, entry), c.size+entry.size
+	c.entries = append(c.entries, entry)
+	c.size += entry.size
 	entry.expiry = time.AfterFunc(ttl, func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
@@ -76,6 +77,7 @@ func (c *cache) forget(keys []cacheKey) {
 func (c *cache) remove(entry *cacheEntry) {
 	if i := slices.Index(c.entries, entry); i >= 0 {
 		entry.expiry.Stop()
-		c.entries, c.size = slices.Delete(c.entries, i, i+1), c.size-entry.size
+		c.entries = slices.Delete(c.entries, i, i+1)
+		c.size -= entry.size
 	}
 }

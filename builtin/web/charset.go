@@ -29,7 +29,7 @@ func decode(body []byte, contentType string) string {
 	return string(text)
 }
 
-// charsetIn finds the label in a content type. Like a browser, and unlike package mime, it minds no mistake around it.
+// charsetIn finds the label in a content type. Like a browser, and unlike package mime, it tolerates bad syntax around it.
 func charsetIn(contentType string) string {
 	for _, rest := range strings.Split(strings.ToLower(contentType), "charset")[1:] {
 		if rest, ok := strings.CutPrefix(strings.TrimSpace(rest), "="); ok {
@@ -41,7 +41,7 @@ func charsetIn(contentType string) string {
 	return ""
 }
 
-// declaredWithin is the encoding meant by a label in the text itself. Having been read byte by byte, that cannot be UTF-16.
+// declaredWithin is the encoding meant by a label in the text itself. A label that could be read as ASCII is wrong if it says UTF-16.
 func declaredWithin(label string) encoding.Encoding {
 	switch declared, name := charset.Lookup(label); name {
 	case "utf-16be", "utf-16le":

@@ -110,7 +110,9 @@ func quoteCommands(query string) string {
 				words[i] = `""` + word
 			}
 		}
-		quoted = quoted != (strings.Count(word, `"`)%2 == 1)
+		if strings.Count(word, `"`)%2 == 1 {
+			quoted = !quoted
+		}
 	}
 	return strings.Join(words, " ")
 }

@@ -29,11 +29,11 @@ func extract(document *html.Node, location *url.URL) (title string, content *htm
 			location = base
 		}
 	}
-	prune(document, isUnseen)
+	prune(document, isInvisible)
 	content = mainContent(document)
 	// A page that is nothing but navigation, such as an index, is kept whole.
-	if textSize(content, isFurniture) > 0 {
-		prune(content, isFurniture)
+	if textSize(content, isBoilerplate) > 0 {
+		prune(content, isBoilerplate)
 	}
 	tidy(content, &links{base: location, left: maxLinkBytes}, 0)
 	return title, content
@@ -63,13 +63,13 @@ func inside(n *html.Node, names ...string) bool {
 	return false
 }
 
-// isUnseen spares elements marked hidden: they are mostly the closed tabs of a code sample.
-func isUnseen(n *html.Node) bool {
+// isInvisible is false for elements that are merely marked hidden: they are mostly the closed tabs of a code sample.
+func isInvisible(n *html.Node) bool {
 	return named("head", "title", "template", "svg", "canvas", "select")(n) ||
 		hasClass(n, "headerlink", "mw-editsection", "linenos", "lineno")
 }
 
-func isFurniture(n *html.Node) bool {
+func isBoilerplate(n *html.Node) bool {
 	switch attribute(n, "role") {
 	case "navigation", "banner", "contentinfo", "search", "dialog":
 		return true
@@ -80,7 +80,11 @@ func isFurniture(n *html.Node) bool {
 	case "button":
 		return attribute(n, "role") != "tab" && !inside(n, "h1", "h2", "h3", "h4", "h5", "h6")
 	case "header", "footer":
-		return !inside(n, "main", "article", "section", "blockquote") && (n.Data == "footer" || dom.FindFirstNode(n, named("h1")) == nil)
+		if inside(n, "main", "article", "section", "blockquote") {
+			return false
+		}
+		holdsTitle := n.Data == "header" && dom.FindFirstNode(n, named("h1")) != nil
+		return !holdsTitle
 	}
 	return hasClass(n, "navheader", "navfooter", "sphinxsidebar")
 }
@@ -110,7 +114,7 @@ func textSize(n *html.Node, skip func(*html.Node) bool) (size int) {
 
 // mainContent is the one main element or article, provided that it holds a fair share of the text.
 func mainContent(document *html.Node) *html.Node {
-	total := textSize(document, isFurniture)
+	total := textSize(document, isBoilerplate)
 	for _, candidate := range []struct {
 		is    func(*html.Node) bool
 		share int
@@ -118,7 +122,7 @@ func mainContent(document *html.Node) *html.Node {
 		{func(n *html.Node) bool { return named("main")(n) || attribute(n, "role") == "main" }, total / 10},
 		{named("article"), total * 2 / 3},
 	} {
-		if found := outermost(document, candidate.is); len(found) == 1 && textSize(found[0], isFurniture) > candidate.share {
+		if found := outermost(document, candidate.is); len(found) == 1 && textSize(found[0], isBoilerplate) > candidate.share {
 			return found[0]
 		}
 	}
@@ -154,7 +158,7 @@ func tidy(n *html.Node, links *links, indent int) {
 			}
 		case "sup":
 			if !inside(n.Parent, "sup") {
-				raise(n)
+				markSuperscript(n)
 			}
 		case "math":
 			if tex := attribute(n, "alttext"); tex != "" {
@@ -170,11 +174,16 @@ func tidy(n *html.Node, links *links, indent int) {
 	}
 }
 
-// raise marks a superscript, or 2 to the 10th would read as 210. Signs, links and ordinals' endings need no mark.
-func raise(n *html.Node) {
+// markSuperscript marks a superscript, or 2 to the 10th would read as 210. Signs, links and ordinals' endings need no mark.
+func markSuperscript(n *html.Node) {
 	content := strings.TrimSpace(dom.CollectText(n))
 	isSign := func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }
-	if strings.TrimFunc(content, isSign) == "" || content[0] == '[' || slices.Contains([]string{"st", "nd", "rd", "th"}, content) || inside(n, "a") || dom.FindFirstNode(n, named("a")) != nil {
+	isSignOrFootnote := strings.TrimFunc(content, isSign) == "" || content[0] == '['
+	isOrdinal := slices.Contains([]string{"st", "nd", "rd", "th"}, content)
+	if isSignOrFootnote || isOrdinal {
+		return
+	}
+	if inside(n, "a") || dom.FindFirstNode(n, named("a")) != nil {
 		return
 	}
 	mark := "^"

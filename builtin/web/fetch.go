@@ -70,7 +70,7 @@ func (w *Web) fetch(ctx context.Context, call *tool.Call, first target, in fetch
 	return result, nil
 }
 
-// follow loads a page through its redirects, under one deadline, putting each hop to the rules.
+// follow loads a page through its redirects, under one deadline, checking each hop against the rules.
 func (w *Web) follow(ctx context.Context, call *tool.Call, to target) (*page, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, w.timeout, fmt.Errorf("gave up after %g seconds; try again, or another source", w.timeout.Seconds()))
 	defer cancel()

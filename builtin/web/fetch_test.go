@@ -310,7 +310,7 @@ func TestOnlyLargeBodiesWaitForAPlace(t *testing.T) {
 	s := newSite(t, func(w http.ResponseWriter, r *http.Request) {
 		serve("text/plain", strings.Repeat(r.URL.Path, largeBody/2))(w, r)
 	})
-	s.web.holding = semaphore.NewWeighted(0)
+	s.web.largeBodies = semaphore.NewWeighted(0)
 	expect(t, s.fetch(s.url+"/"), false, "///")
 	s.web.timeout = 50 * time.Millisecond
 	expect(t, s.fetch(s.url+"/large"), true, "gave up after")

@@ -67,7 +67,8 @@ func toMarkdown(ctx context.Context, source string, location *url.URL) (text str
 		return "", false, err
 	}
 	text = string(markdown)
-	if start := text[:min(len(text), 500)]; title != "" && text != "" && !strings.Contains("\n"+start, "\n#") {
+	startsWithHeading := strings.Contains("\n"+text[:min(len(text), 500)], "\n#")
+	if title != "" && text != "" && !startsWithHeading {
 		text = "# " + title + "\n\n" + text
 	}
 	return text, cut, ctx.Err()

@@ -17,7 +17,7 @@ const (
 	maxText  = 16 << 20
 	maxMedia = 48 << 20
 	sniffLen = 8 << 10
-	// A body over largeBody is held only with a place in Web.holding.
+	// A body over largeBody is read only once Web.largeBodies has room for it.
 	largeBody = 1 << 20
 )
 
@@ -74,10 +74,10 @@ func (w *Web) read(ctx context.Context, p *page, response *http.Response) error 
 	}
 	more, err := body.readTo(largeBody)
 	if more {
-		if err := w.holding.Acquire(ctx, 1); err != nil {
+		if err := w.largeBodies.Acquire(ctx, 1); err != nil {
 			return err
 		}
-		defer w.holding.Release(1)
+		defer w.largeBodies.Release(1)
 		more, err = body.readTo(limit)
 	}
 	p.size = min(body.Len(), limit)

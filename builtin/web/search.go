@@ -159,7 +159,11 @@ func (f domainFilter) rejects(h hit) bool {
 		return true
 	}
 	host, err := normalHost(u.Hostname())
-	return err != nil || f.only != slices.ContainsFunc(f.domains, func(domain string) bool {
+	if err != nil {
+		return true
+	}
+	isListed := slices.ContainsFunc(f.domains, func(domain string) bool {
 		return host == domain || strings.HasSuffix(host, "."+domain)
 	})
+	return isListed != f.only
 }

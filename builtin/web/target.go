@@ -31,7 +31,8 @@ func parseTarget(text string, privateHosts []string) (target, error) {
 	if err != nil {
 		return target{}, fmt.Errorf("the URL is not valid: %w", withoutURL(err))
 	}
-	if u.Scheme != "http" && u.Scheme != "https" || u.Host == "" {
+	isWeb := u.Scheme == "http" || u.Scheme == "https"
+	if !isWeb || u.Host == "" {
 		return target{}, fmt.Errorf("%.200q is not a full URL that starts with https:// or http://", text)
 	}
 	host, err := normalHost(u.Hostname())

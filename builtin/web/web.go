@@ -38,24 +38,24 @@ type Web struct {
 	cache   cache
 	// converting bounds how many pages are parsed at once, since a tree is many times the size of its text.
 	converting *semaphore.Weighted
-	// holding bounds how many large bodies are in memory at once.
-	holding  *semaphore.Weighted
-	searches tool.Slot[*atomic.Int64]
-	timeout  time.Duration
-	braveURL string
+	// largeBodies bounds how many large bodies are in memory at once.
+	largeBodies *semaphore.Weighted
+	searches    tool.Slot[*atomic.Int64]
+	timeout     time.Duration
+	braveURL    string
 }
 
 // New returns the web tools.
 func New(options Options) *Web {
 	return &Web{
-		options:    options,
-		routes:     sync.OnceValue(func() *routes { return newRoutes(options.Config, options.IsOwn) }),
-		cache:      cache{limit: cacheBytes},
-		converting: semaphore.NewWeighted(2),
-		holding:    semaphore.NewWeighted(3),
-		searches:   tool.Slot[*atomic.Int64]{New: func(*tool.Conversation) *atomic.Int64 { return new(atomic.Int64) }},
-		timeout:    time.Minute,
-		braveURL:   "https://api.search.brave.com/res/v1/web/search",
+		options:     options,
+		routes:      sync.OnceValue(func() *routes { return newRoutes(options.Config, options.IsOwn) }),
+		cache:       cache{limit: cacheBytes},
+		converting:  semaphore.NewWeighted(2),
+		largeBodies: semaphore.NewWeighted(3),
+		searches:    tool.Slot[*atomic.Int64]{New: func(*tool.Conversation) *atomic.Int64 { return new(atomic.Int64) }},
+		timeout:     time.Minute,
+		braveURL:    "https://api.search.brave.com/res/v1/web/search",
 	}
 }
 

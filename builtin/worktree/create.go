@@ -89,10 +89,10 @@ func createByHook(ctx context.Context, call *tool.Call, name string) (*Worktree,
 	if len(reaction.Context) == 0 {
 		return nil, nil
 	}
-	said := strings.Join(reaction.Context, "\n")
-	path, err := filepath.EvalSymlinks(said[strings.LastIndexByte(said, '\n')+1:])
+	output := strings.Join(reaction.Context, "\n")
+	path, err := filepath.EvalSymlinks(output[strings.LastIndexByte(output, '\n')+1:])
 	if err != nil || !filepath.IsAbs(path) || !isDir(path) {
-		return nil, fmt.Errorf("a WorktreeCreate hook must succeed and end its output with a folder's absolute path: %s", said)
+		return nil, fmt.Errorf("a WorktreeCreate hook must succeed and end its output with a folder's absolute path: %s", output)
 	}
 	if err := checkFence(call, path); err != nil {
 		return nil, err
@@ -166,7 +166,7 @@ func (w *Worktrees) find(ctx context.Context, call *tool.Call, path string) (*Wo
 	return nil, fmt.Errorf("%s is not a worktree of this repository, which has: %s", path, strings.Join(known, ", "))
 }
 
-// counterpart keeps path rules meaning the same where the workspace is the subfolder prefix of its repository.
+// counterpart returns the worktree's copy of the workspace, which is the subfolder prefix of its repository. Path rules then mean the same in both.
 func counterpart(top, prefix string) string {
 	if root := filepath.Join(top, prefix); fspath.Within(top, root) && isReal(root) && isDir(root) {
 		return root

@@ -163,8 +163,8 @@ func countOwnCommits(ctx context.Context, git git, tree *Worktree, branch string
 	return strconv.Atoi(count)
 }
 
-// removeFolders does the work of git worktree remove, which the sandbox forbids since it guards the files that tie a
-// worktree to its repository. Git's word on where its own folder is counts only for records that point back at the worktree.
+// removeFolders does the work of git worktree remove, which cannot run in the sandbox: that guards the files that tie a worktree
+// to its repository. A command may have misled git about common, so only a record there that points back at the worktree is removed.
 func removeFolders(workspace, common, name string) error {
 	path := filepath.Join(workspace, folder, name)
 	if !isReal(path) {

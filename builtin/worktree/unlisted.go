@@ -32,7 +32,8 @@ func maskedEdits(ctx context.Context, git git) (lines []string, err error) {
 		// The fields are a tag, the mode, the content's hash and the stage.
 		if fields := strings.Fields(about); len(fields) == 4 && strings.ContainsAny(fields[0], "hSs") {
 			if info, err := os.Lstat(filepath.Join(git.dir, name)); err == nil && info.Mode().IsRegular() {
-				masked, staged[name] = append(masked, name), fields[2]
+				masked = append(masked, name)
+				staged[name] = fields[2]
 			}
 		}
 	}

@@ -27,12 +27,12 @@ type Options struct {
 
 // Worktrees is the family of tools.
 type Worktrees struct {
-	options Options
-	visits  tool.Slot[*visit]
+	options  Options
+	sessions tool.Slot[*session]
 }
 
-// visit is a conversation's stay in a worktree.
-type visit struct {
+// session is where a conversation is, if it has entered a worktree.
+type session struct {
 	mu   sync.Mutex // guards the fields below, and makes entering and leaving take turns
 	tree *Worktree  // nil outside one
 	// root and dir are where the conversation was before.
@@ -41,7 +41,7 @@ type visit struct {
 
 // New returns the family. It starts nothing.
 func New(options Options) *Worktrees {
-	return &Worktrees{options: options, visits: tool.Slot[*visit]{New: func(*tool.Conversation) *visit { return new(visit) }}}
+	return &Worktrees{options: options, sessions: tool.Slot[*session]{New: func(*tool.Conversation) *session { return new(session) }}}
 }
 
 // Tools lists the family's tools.
@@ -99,7 +99,7 @@ func checkFence(call *tool.Call, path string) error {
 }
 
 func (w *Worktrees) enter(ctx context.Context, c *tool.Conversation, open func(context.Context) (*Worktree, error)) (*tool.Result, error) {
-	v := w.visits.Of(c)
+	v := w.sessions.Of(c)
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if v.tree != nil {
@@ -154,7 +154,7 @@ func (w *Worktrees) exitTool() *tool.Tool {
 }
 
 func (w *Worktrees) exit(ctx context.Context, call *tool.Call, in exitInput) (*tool.Result, error) {
-	v := w.visits.Of(call.Conversation)
+	v := w.sessions.Of(call.Conversation)
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	tree := v.tree
@@ -168,7 +168,8 @@ func (w *Worktrees) exit(ctx context.Context, call *tool.Call, in exitInput) (*t
 		lost, err = w.Remove(ctx, call, tree, in.Discard)
 		if errors.Is(err, ErrHoldsWork) {
 			return nil, fmt.Errorf("%w. Commit and merge the work, move out or delete ignored files, leave with action keep, or ask the user before you set discard_changes", err)
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
 		text = "Removed " + tree.Path

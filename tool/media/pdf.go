@@ -150,9 +150,9 @@ func (r *PDFReader) Read(ctx context.Context, data []byte, pages Pages) (*Docume
 		return nil, errors.Join(context.Cause(ctx), fmt.Errorf("%w (%w)", ErrPDFEngine, err))
 	}
 	// Each document gets an instance of its own, so one cannot corrupt or read another.
-	keep := context.AfterFunc(ctx, func() { _ = engine.Kill() })
+	stopWatching := context.AfterFunc(ctx, func() { _ = engine.Kill() })
 	document, err := extract(engine, data, pages)
-	if !keep() {
+	if !stopWatching() {
 		return nil, context.Cause(ctx)
 	}
 	_ = engine.Close()
@@ -163,7 +163,8 @@ func extract(engine pdfium.Pdfium, data []byte, pages Pages) (*Document, error) 
 	opened, err := engine.OpenDocument(&requests.OpenDocument{FileReader: bytes.NewReader(data), FileReaderSize: int64(len(data))})
 	if errors.Is(err, pdferrors.ErrPassword) || errors.Is(err, pdferrors.ErrSecurity) {
 		return nil, ErrPDFLocked
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, fmt.Errorf("%w (%w)", ErrPDFDamaged, err)
 	}
 	count, err := engine.FPDF_GetPageCount(&requests.FPDF_GetPageCount{Document: opened.Document})

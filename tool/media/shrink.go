@@ -15,7 +15,7 @@ func shrink(source image.Image, side int) image.Image {
 		if longest <= side {
 			return source
 		}
-		if pixels := premultiplied(source); pixels != nil && halves(size, side) {
+		if pixels := premultiplied(source); pixels != nil && shouldHalve(size, side) {
 			source = halve(pixels)
 			continue
 		}
@@ -26,8 +26,8 @@ func shrink(source image.Image, side int) image.Image {
 	}
 }
 
-// halves reports whether to halve exactly. That is sharper and far quicker, so it may fall a little short, as a 4K screen's does.
-func halves(size image.Point, side int) bool {
+// shouldHalve reports whether to halve exactly. That is sharper and far quicker, so it is done even where the result is a little under side, as for a 4K screen.
+func shouldHalve(size image.Point, side int) bool {
 	return max(size.X, size.Y)/2 >= side*19/20 && min(size.X, size.Y) > 1
 }
 
