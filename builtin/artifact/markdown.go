@@ -43,7 +43,7 @@ func render(markdown []byte) ([]byte, error) {
 	return page.Bytes(), err
 }
 
-// cells is at least the number that the parser will make. It fills each line after a row of dashes to that row's width, up to an empty line.
+// cells returns an upper bound on the table cells that the parser will make. After a row of dashes, the parser pads each line to that row's width, until an empty line.
 func cells(markdown []byte) (count int) {
 	width := 0
 	for line := range bytes.Lines(markdown) {

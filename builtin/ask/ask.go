@@ -15,7 +15,7 @@ import (
 
 const (
 	maxInput = 32 << 10
-	// askInReply is no failure: the model has another way to reach the person.
+	// askInReply is an ordinary result, not an error, since the model can still ask in its reply.
 	askInReply = "No answer came: this client showed no form, or the user left it unanswered. Ask in your own reply, listing the options, and wait for the user."
 )
 
@@ -86,7 +86,8 @@ func fieldNames(i int) (choice, own string) {
 func (in input) form() (form tool.Question, err error) {
 	var sections []string
 	for i, q := range in.Questions {
-		if strings.TrimSpace(q.Question) == "" || slices.ContainsFunc(in.Questions[:i], func(earlier question) bool { return earlier.Question == q.Question }) {
+		isRepeat := slices.ContainsFunc(in.Questions[:i], func(earlier question) bool { return earlier.Question == q.Question })
+		if strings.TrimSpace(q.Question) == "" || isRepeat {
 			return form, fmt.Errorf("questions[%d].question is empty or repeats an earlier one", i)
 		}
 		title, lines := termtext.Line(q.Header, 40), []string{q.Question}
@@ -96,7 +97,12 @@ func (in input) form() (form tool.Question, err error) {
 			if label == "" || slices.Contains(labels, label) {
 				return form, fmt.Errorf("the options of questions[%d] need labels that are not empty and all differ", i)
 			}
-			labels, lines = append(labels, label), append(lines, strings.TrimSuffix("- "+label+": "+o.Description, ": "))
+			labels = append(labels, label)
+			line := "- " + label
+			if o.Description != "" {
+				line += ": " + o.Description
+			}
+			lines = append(lines, line)
 			if o.Preview != "" {
 				lines = append(lines, "    "+strings.ReplaceAll(o.Preview, "\n", "\n    "))
 			}

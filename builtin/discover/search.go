@@ -77,11 +77,14 @@ func Search(tools []*tool.Tool, query string, limit int) []*tool.Tool {
 	}
 	score(documents, terms(query))
 	for i, d := range documents {
-		if name := strings.ToLower(d.tool.Name); strings.EqualFold(strings.TrimSpace(query), name) {
+		name := strings.ToLower(d.tool.Name)
+		lacksRequired := slices.ContainsFunc(required, func(word string) bool { return !strings.Contains(name, word) })
+		switch {
+		case strings.EqualFold(strings.TrimSpace(query), name):
 			documents[i].score = math.Inf(1)
-		} else if slices.ContainsFunc(required, func(word string) bool { return !strings.Contains(name, word) }) {
+		case lacksRequired:
 			documents[i].score = 0
-		} else if required != nil {
+		case required != nil:
 			documents[i].score++
 		}
 	}
@@ -140,20 +143,20 @@ func score(documents []document, query []string) {
 	const saturation = 1.4
 	slices.Sort(query)
 	for _, term := range slices.Compact(query) {
-		holders := 0.0
+		documentsWithTerm := 0.0
 		for _, d := range documents {
 			if d.weights[term] > 0 {
-				holders++
+				documentsWithTerm++
 			}
 		}
-		rarity := math.Log(1 + (float64(len(documents))-holders+0.5)/(holders+0.5))
+		idf := math.Log(1 + (float64(len(documents))-documentsWithTerm+0.5)/(documentsWithTerm+0.5))
 		for i, d := range documents {
-			documents[i].score += rarity * d.weights[term] / (d.weights[term] + saturation)
+			documents[i].score += idf * d.weights[term] / (d.weights[term] + saturation)
 		}
 	}
 }
 
-// terms splits text into stems, at camelCase humps too, and drops words that say nothing.
+// terms splits text into stems, at camelCase humps too, and drops stop words.
 func terms(text string) (stems []string) {
 	var spaced strings.Builder
 	previous := ' '
@@ -164,9 +167,9 @@ func terms(text string) (stems []string) {
 		spaced.WriteRune(unicode.ToLower(r))
 		previous = r
 	}
-	const empty = " a an and are as at be by can do for from how i in is it me my of on or that the this to use what which with "
+	const stopWords = " a an and are as at be by can do for from how i in is it me my of on or that the this to use what which with "
 	for _, word := range strings.FieldsFunc(spaced.String(), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }) {
-		if !strings.Contains(empty, " "+word+" ") {
+		if !strings.Contains(stopWords, " "+word+" ") {
 			stems = append(stems, stem(word))
 		}
 	}

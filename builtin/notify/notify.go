@@ -75,7 +75,8 @@ func post(ctx context.Context, to config.Notifications, message string) error {
 		return errors.New("the setting notifications.webhook is not an http or https URL")
 	}
 	contentType := "text/plain; charset=utf-8"
-	if to.Format == "slack" || to.Format == "" && address.Host == "hooks.slack.com" {
+	isSlack := to.Format == "slack" || to.Format == "" && address.Host == "hooks.slack.com"
+	if isSlack {
 		contentType, message = "application/json", string(rawjson.Object{}.AddText("text", escapeMarkup(message)).Bytes())
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, to.Webhook, strings.NewReader(message))

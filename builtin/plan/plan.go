@@ -16,7 +16,7 @@ import (
 
 const (
 	family = "session"
-	// maxPlan is under what an approval shows, so that nobody approves text that they were not shown.
+	// maxPlan is less than an approval can show, so that nobody approves text that they were not shown.
 	maxPlan = 60 << 10
 )
 

@@ -23,8 +23,8 @@ const killGrace = time.Second
 type request struct {
 	Run    int
 	Budget time.Duration
-	// Held is the size of the run's calls that have not ended.
-	Held int
+	// PendingBytes is the size of the run's calls that have not ended.
+	PendingBytes int
 
 	Code  string
 	Tools []string
@@ -112,7 +112,8 @@ func startChild(profile *confine.Profile) (*child, error) {
 	if profile.Isolation == nil {
 		profile = &confine.Profile{}
 	}
-	c, command := &child{launcher: sandbox.New(), turn: make(chan struct{}, 1)}, sandbox.Helper(role)
+	c := &child{launcher: sandbox.New(), turn: make(chan struct{}, 1)}
+	command := sandbox.Helper(role)
 	var pipes proc.Pipes
 	var stdin, stdout *os.File
 	stdin, command.Stdin = pipes.ToChild()
@@ -138,7 +139,7 @@ func startChild(profile *confine.Profile) (*child, error) {
 	return c, nil
 }
 
-// exchange sends a request and waits for its reply. Short of a reply, the engine is killed.
+// exchange sends a request and waits for its reply. If none comes, the engine is killed.
 func (c *child) exchange(ctx context.Context, r request) (answer reply, err error) {
 	select {
 	case c.turn <- struct{}{}:
@@ -150,12 +151,13 @@ func (c *child) exchange(ctx context.Context, r request) (answer reply, err erro
 	}
 	limited, cancel := context.WithTimeout(ctx, r.Budget+killGrace)
 	defer cancel()
-	spare := context.AfterFunc(limited, c.launcher.Close)
+	cancelKill := context.AfterFunc(limited, c.launcher.Close)
 	err = c.requests.Encode(r)
 	if err == nil {
 		err = c.replies.Decode(&answer)
 	}
-	if spare() && err == nil {
+	wasKilled := !cancelKill()
+	if !wasKilled && err == nil {
 		return answer, nil
 	}
 	c.dead.Store(true)

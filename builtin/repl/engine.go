@@ -53,7 +53,7 @@ func Main() {
 // engine is the interpreter. All that it offers beyond the language is in prelude.js.
 type engine struct {
 	vm            *goja.Runtime
-	start, settle goja.Callable
+	start, resume goja.Callable
 	lastCall      int
 	outcomes      map[int]*outcome
 
@@ -70,7 +70,7 @@ func newEngine() *engine {
 	setUp, _ := goja.AssertFunction(must(e.vm.RunScript("prelude", prelude)))
 	exports := must(setUp(nil, e.vm.ToValue(e.request), e.vm.ToValue(e.print), e.vm.ToValue(e.finish))).ToObject(e.vm)
 	e.start, _ = goja.AssertFunction(exports.Get("start"))
-	e.settle, _ = goja.AssertFunction(exports.Get("settle"))
+	e.resume, _ = goja.AssertFunction(exports.Get("resume"))
 	return e
 }
 
@@ -114,9 +114,10 @@ func (e *engine) finish(run int, failed bool, text string) {
 }
 
 func (e *engine) serve(r request) reply {
-	e.calls, e.inputs = nil, r.Held
+	e.calls, e.inputs = nil, r.PendingBytes
 	e.output.Reset()
-	began, stopWatching := time.Now(), e.watch(r.Budget)
+	began := time.Now()
+	stopWatching := e.watch(r.Budget)
 	err := e.advance(r)
 	stopWatching()
 	e.vm.ClearInterrupt()
@@ -137,7 +138,7 @@ func (e *engine) serve(r request) reply {
 
 func (e *engine) advance(r request) error {
 	if r.Call != 0 {
-		_, err := e.settle(nil, e.vm.ToValue(r.Call), e.vm.ToValue(r.Failed), e.vm.ToValue(r.Text))
+		_, err := e.resume(nil, e.vm.ToValue(r.Call), e.vm.ToValue(r.Failed), e.vm.ToValue(r.Text))
 		return err
 	}
 	program, err := compile(r.Code)

@@ -10,7 +10,7 @@
     });
   }
 
-  function settle(id, failed, text) {
+  function resume(id, failed, text) {
     const { name, error, resolve, reject } = waiting.get(id);
     waiting.delete(id);
     error.message = `${name}: ${text}`;
@@ -62,5 +62,5 @@
     }
   }
 
-  return { start, settle };
+  return { start, resume };
 });

@@ -67,7 +67,7 @@ type run struct {
 	// queue holds the calls that have not started.
 	queue                    []innerCall
 	started, running, failed int
-	held                     int
+	pendingBytes             int
 	firstFailure             string
 	stop                     bool
 }
@@ -99,7 +99,8 @@ func (r *run) drive(ctx context.Context, code string) error {
 		for ; len(r.queue) > 0 && r.running < maxConcurrent; r.queue = r.queue[1:] {
 			inner := r.queue[0]
 			r.queue[0] = innerCall{} // or the queue would keep its input after it has ended
-			r.started, r.running = r.started+1, r.running+1
+			r.started++
+			r.running++
 			calls.Go(func() {
 				results <- finished{inner, r.call.Invoker.Call(ctx, tool.Call{Tool: inner.Tool, Input: []byte(inner.Input), Uncapped: true})}
 			})
@@ -111,7 +112,7 @@ func (r *run) drive(ctx context.Context, code string) error {
 		case <-ctx.Done():
 			return errCancelled
 		case done := <-results:
-			next = r.settle(done)
+			next = r.resumeWith(done)
 			if r.stop {
 				return fmt.Errorf("a hook ended the run: %s", next.Text)
 			}
@@ -125,16 +126,19 @@ var (
 )
 
 func (r *run) turn(ctx context.Context, next request) error {
-	next.Run, next.Budget, next.Held = r.id, r.left, r.held
+	next.Run = r.id
+	next.Budget = r.left
+	next.PendingBytes = r.pendingBytes
 	answer, err := r.engine.exchange(ctx, next)
 	if err != nil {
 		return err
 	}
 	r.left -= answer.Took
 	for _, call := range answer.Calls {
-		r.held += call.size()
+		r.pendingBytes += call.size()
 	}
-	r.queue, r.outcome = append(r.queue, answer.Calls...), cmp.Or(r.outcome, answer.Outcome)
+	r.queue = append(r.queue, answer.Calls...)
+	r.outcome = cmp.Or(r.outcome, answer.Outcome)
 	r.output.WriteString(answer.Output)
 	if r.output.Len() > maxOutput {
 		return errors.New("the code was stopped, since it printed over 1 MB; keep data in a variable and print parts of it")
@@ -145,8 +149,8 @@ func (r *run) turn(ctx context.Context, next request) error {
 	return nil
 }
 
-// settle turns a call's result into the request that resumes the code.
-func (r *run) settle(done finished) request {
+// resumeWith turns a call's result into the request that resumes the code.
+func (r *run) resumeWith(done finished) request {
 	var texts []string
 	for _, block := range done.result.Blocks() {
 		if block.Data != nil {
@@ -154,9 +158,10 @@ func (r *run) settle(done finished) request {
 		}
 		texts = append(texts, block.Text)
 	}
-	r.held -= done.size()
+	r.pendingBytes -= done.size()
 	next := request{Call: done.ID, Text: strings.Join(texts, "\n"), Failed: done.result.IsError}
-	r.running, r.stop = r.running-1, done.result.Stop
+	r.running--
+	r.stop = done.result.Stop
 	if next.Failed {
 		r.failed++
 		r.firstFailure = cmp.Or(r.firstFailure, termtext.Line(done.Tool+": "+next.Text, 300))

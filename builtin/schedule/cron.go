@@ -63,7 +63,7 @@ func (s *Scheduler) cronCreateTool() *tool.Tool {
 		}
 		return changing(func(ctx context.Context) (*tool.Result, error) {
 			account := call.Conversation.Account
-			j := job{id: newID(), order: order{Prompt: in.Prompt}, cron: in.Cron, recurring: in.Recurring == nil || *in.Recurring, nextAt: next.UnixMilli()}
+			j := job{id: newID(), storedPrompt: storedPrompt{Prompt: in.Prompt}, cron: in.Cron, recurring: in.Recurring == nil || *in.Recurring, nextAt: next.UnixMilli()}
 			if !in.Durable {
 				j.holder = s.holder
 			}

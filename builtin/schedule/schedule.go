@@ -41,7 +41,7 @@ type Work struct {
 	Rights []json.RawMessage
 	// Data is the body of a webhook's request.
 	Data string
-	// Log takes an account of the run, from any goroutine.
+	// Log receives the run's transcript, from any goroutine.
 	Log io.Writer
 }
 
@@ -171,10 +171,12 @@ func (s *Scheduler) start(ctx context.Context, job job, work Work) (id string, e
 		ctx, cancel := context.WithTimeout(s.lifetime, runLimit)
 		defer cancel()
 		log := &runLog{}
-		work.Prompt, work.Rights, work.Log = job.Prompt, append(work.Rights, job.Rights), log
+		work.Prompt = job.Prompt
+		work.Rights = append(work.Rights, job.Rights)
+		work.Log = log
 		status := "completed"
 		err := errOtherFormat
-		if job.Version == orderVersion {
+		if job.Version == promptVersion {
 			err = s.Run(ctx, work)
 		}
 		if err != nil {

@@ -17,7 +17,7 @@ const (
 	running     = "running"
 	interrupted = "interrupted"
 
-	orderVersion = 1
+	promptVersion = 1
 
 	maxLogBytes = 256 << 10
 	listedRuns  = 20
@@ -25,14 +25,18 @@ const (
 
 // job is a row of the table jobs.
 type job struct {
-	id, account, workspace, name, cron, secretHash, holder string
-	recurring                                              bool
-	nextAt                                                 int64
-	order
+	id, account, workspace, name string
+	// cron is "" for a trigger, and secretHash for a timed job.
+	cron, secretHash string
+	// holder names the process that the job ends with, and is "" for a durable job.
+	holder    string
+	recurring bool
+	nextAt    int64
+	storedPrompt
 }
 
-// order is the column work, as JSON. A prompt is never stored or changed apart from its author's rights.
-type order struct {
+// storedPrompt is the column work, as JSON. A prompt is never stored or changed apart from its author's rights.
+type storedPrompt struct {
 	Version int             `json:"version"`
 	Prompt  string          `json:"prompt"`
 	Rights  json.RawMessage `json:"rights"`
@@ -49,8 +53,8 @@ func (s *Scheduler) findJobs(ctx context.Context, where string, args ...any) (jo
 		var j job
 		var stored []byte
 		err := rows.Scan(&j.id, &j.account, &j.workspace, &j.name, &stored, &j.cron, &j.secretHash, &j.holder, &j.recurring, &j.nextAt)
-		if json.Unmarshal(stored, &j.order) != nil {
-			j.order = order{} // it can still be listed and deleted, and a run says what is wrong
+		if json.Unmarshal(stored, &j.storedPrompt) != nil {
+			j.storedPrompt = storedPrompt{} // it can still be listed and deleted, and a run says what is wrong
 		}
 		jobs = append(jobs, j)
 		return err
@@ -64,7 +68,7 @@ func (s *Scheduler) jobsOf(ctx context.Context, p *tool.Account, timed bool) ([]
 }
 
 func (s *Scheduler) add(ctx context.Context, call *tool.Call, j job) error {
-	stored, err := s.encodeOrder(ctx, call, j.Prompt)
+	stored, err := s.encodePrompt(ctx, call, j.Prompt)
 	if err != nil {
 		return err
 	}
@@ -84,12 +88,12 @@ func (s *Scheduler) add(ctx context.Context, call *tool.Call, j job) error {
 	return err
 }
 
-func (s *Scheduler) encodeOrder(ctx context.Context, call *tool.Call, prompt string) (string, error) {
+func (s *Scheduler) encodePrompt(ctx context.Context, call *tool.Call, prompt string) (string, error) {
 	if strings.TrimSpace(prompt) == "" || len(prompt) > maxPromptBytes || strings.ContainsRune(prompt, 0) {
 		return "", fmt.Errorf("the prompt must be text of 1 to %d bytes", maxPromptBytes)
 	}
 	rights, err := s.Rights(ctx, call)
-	return string(tool.JSON(order{orderVersion, prompt, rights})), err
+	return string(tool.JSON(storedPrompt{promptVersion, prompt, rights})), err
 }
 
 func (s *Scheduler) remove(ctx context.Context, p *tool.Account, id string, timed bool) (bool, error) {
@@ -146,7 +150,7 @@ func (s *Scheduler) describeRuns(ctx context.Context, p *tool.Account, jobID, ru
 
 func showTime(t time.Time) string { return t.Format("Mon 2006-01-02 15:04 MST") }
 
-// runLog keeps the end of a run's account, which holds its answer.
+// runLog keeps the end of what a run writes, since its answer is there.
 type runLog struct {
 	mu   sync.Mutex // guards the fields below
 	text []byte

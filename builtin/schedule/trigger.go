@@ -47,7 +47,7 @@ func (s *Scheduler) triggerTool() *tool.Tool {
 			text, err := s.manage(ctx, call, in)
 			return tool.Text(text), err
 		})
-		if strings.HasPrefix(in.Action, "list") || strings.HasPrefix(in.Action, "get") {
+		if slices.Contains([]string{"list", "list_runs", "get", "get_run_log"}, in.Action) {
 			plan.Effects = nil
 		}
 		return plan, nil
@@ -59,7 +59,7 @@ func (s *Scheduler) manage(ctx context.Context, call *tool.Call, in triggerInput
 	switch in.Action {
 	case "create":
 		secret := rand.Text()
-		j := job{id: newID(), name: termtext.Line(in.Body.Name, 100), order: order{Prompt: in.Body.Prompt}, secretHash: rawjson.Digest(secret)}
+		j := job{id: newID(), name: termtext.Line(in.Body.Name, 100), storedPrompt: storedPrompt{Prompt: in.Body.Prompt}, secretHash: rawjson.Digest(secret)}
 		return fmt.Sprintf("Created %s. To run it, POST to /triggers/%[1]s on `toolgate serve --http` with this header, which is not shown again:\n"+
 			"Authorization: Bearer %s", j.id, secret), s.add(ctx, call, j)
 	case "list_runs":
@@ -78,9 +78,10 @@ func (s *Scheduler) manage(ctx context.Context, call *tool.Call, in triggerInput
 	if at < 0 {
 		return "", fmt.Errorf("you have no trigger %.80q here; the action list names them", in.ID)
 	}
-	switch j := triggers[at]; in.Action {
+	j := triggers[at]
+	switch in.Action {
 	case "update":
-		stored, err := s.encodeOrder(ctx, call, cmp.Or(in.Body.Prompt, j.Prompt))
+		stored, err := s.encodePrompt(ctx, call, cmp.Or(in.Body.Prompt, j.Prompt))
 		if err != nil {
 			return "", err
 		}

@@ -112,7 +112,10 @@ func (s source) effect() effect.Effect { return effect.Effect{Kind: effect.Use, 
 var errHidden = errors.New("the rules do not let this skill's file be read")
 
 func (s source) loadUnder(guard tool.Guard, path fspath.Path) (*skill, error) {
-	if guard.Hides(path.Given, false) || guard.Hides(path.Real, false) || s.project && guard.Check(effect.Reads(path)) != nil {
+	if guard.Hides(path.Given, false) || guard.Hides(path.Real, false) {
+		return nil, errHidden
+	}
+	if s.project && guard.Check(effect.Reads(path)) != nil {
 		return nil, errHidden
 	}
 	return s.load(path)

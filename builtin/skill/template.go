@@ -30,12 +30,13 @@ type part struct{ text, command string }
 func (s *skill) parts() (parts []part) {
 	done := 0
 	for _, match := range inlineCommand().FindAllStringSubmatchIndex(s.body, -1) {
-		match = match[2:]
-		if match[0] < 0 {
-			match = match[4:]
+		// Each form of command has two groups: all of it, and the command inside. Only one form has matched.
+		groups := match[2:6]
+		if groups[0] < 0 {
+			groups = match[6:10]
 		}
-		parts = append(parts, part{s.body[done:match[0]], strings.TrimSpace(s.body[match[2]:match[3]])})
-		done = match[1]
+		parts = append(parts, part{s.body[done:groups[0]], strings.TrimSpace(s.body[groups[2]:groups[3]])})
+		done = groups[1]
 	}
 	return append(parts, part{text: s.body[done:]})
 }
@@ -68,7 +69,7 @@ func newValues(args string, names []string, variables map[string]string) *values
 	return v
 }
 
-// lookUp returns a placeholder's value. A number with no such argument is none, so that "$5" stays a price.
+// lookUp returns a placeholder's value. A number beyond the arguments is no placeholder, so that "$5" stays a price.
 func (v *values) lookUp(name string) (string, bool) {
 	if value, ok := v.variables[name]; ok {
 		return value, true
@@ -123,11 +124,11 @@ func (v *values) fillCommand(command string) (string, error) {
 		text       string
 	}
 	var edits []edit
-	var around []syntax.Node
+	var ancestors []syntax.Node
 	variableEnd := -1 // a bare value there would lengthen the variable's name
 	syntax.Walk(file, func(node syntax.Node) bool {
 		if node == nil {
-			around = around[:len(around)-1]
+			ancestors = ancestors[:len(ancestors)-1]
 			return true
 		}
 		if param, ok := node.(*syntax.ParamExp); ok && param.Param != nil && err == nil {
@@ -149,12 +150,12 @@ func (v *values) fillCommand(command string) (string, error) {
 				if name == "ARGUMENTS" {
 					words = v.words
 				}
-				value, err = quoteFor(around, value, words, start == variableEnd)
+				value, err = quoteFor(ancestors, value, words, start == variableEnd)
 				edits = append(edits, edit{start, max(end, start+length), value})
 				return false
 			}
 		}
-		around = append(around, node)
+		ancestors = append(ancestors, node)
 		return true
 	})
 	slices.SortFunc(edits, func(a, b edit) int { return b.start - a.start })
@@ -173,23 +174,23 @@ func nameAt(command string, param *syntax.ParamExp) (name string, length int) {
 	return param.Param.Value, 0
 }
 
-// quoteFor spells a value so that it is only ever text at the place inside the nodes around. Unquoted, it stands as words.
-func quoteFor(around []syntax.Node, value string, words []string, followsVariable bool) (string, error) {
-	_, inQuotes := around[len(around)-1].(*syntax.DblQuoted)
+// quoteFor spells a value so that it is only ever text at the place inside ancestors. Outside quotes, it becomes the given words.
+func quoteFor(ancestors []syntax.Node, value string, words []string, followsVariable bool) (string, error) {
+	_, inQuotes := ancestors[len(ancestors)-1].(*syntax.DblQuoted)
 	if !strings.ContainsFunc(value, isSpecial) && !followsVariable {
 		return value, nil
 	}
 	if inQuotes {
-		around, words = around[:len(around)-1], []string{value}
+		ancestors, words = ancestors[:len(ancestors)-1], []string{value}
 	}
-	switch around[len(around)-2].(type) { // what holds the word
+	switch ancestors[len(ancestors)-2].(type) { // what holds the word
 	case *syntax.CallExpr, *syntax.WordIter:
 	case *syntax.Assign:
 		words = []string{value}
 	default:
 		return "", errNotText(value)
 	}
-	if slices.ContainsFunc(around, readsAsCode) {
+	if slices.ContainsFunc(ancestors, readsAsCode) {
 		return "", errNotText(value)
 	}
 	quoted := make([]string, len(words))
@@ -219,7 +220,8 @@ func readsAsCode(node syntax.Node) bool {
 		isShell := false
 		for _, word := range node.Args {
 			text := word.Lit()
-			if text == "eval" || text == "trap" || text == "ssh" || isShell && strings.HasPrefix(text, "-") && strings.HasSuffix(text, "c") {
+			isDashC := isShell && strings.HasPrefix(text, "-") && strings.HasSuffix(text, "c")
+			if isDashC || slices.Contains([]string{"eval", "trap", "ssh"}, text) {
 				return true
 			}
 			isShell = isShell || slices.Contains([]string{"sh", "bash", "dash", "zsh", "ksh"}, path.Base(text))

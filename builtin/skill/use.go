@@ -37,7 +37,8 @@ func (s *skill) variables(cfg *config.Config) map[string]string {
 func (s *Skills) use(ctx context.Context, cfg *config.Config, call *tool.Call, loaded *skill, args string) (*tool.Result, error) {
 	allowed, waiting := loaded.grants(cfg)
 	// Its own commands may need what it allows, and are not bound by what it forbids the model.
-	withdrawAllowed, withdrawForbidden := s.options.Allow(call, loaded.name, allowed), func() {}
+	withdrawAllowed := s.options.Allow(call, loaded.name, allowed)
+	withdrawForbidden := func() {}
 	text, err := loaded.expand(ctx, cfg, call, args)
 	if err == nil && len(loaded.DisallowedTools) > 0 {
 		withdrawForbidden, err = s.options.Forbid(call, loaded.name, loaded.fillRules(cfg, loaded.DisallowedTools))

@@ -48,7 +48,7 @@ func (a *Agents) send(call *tool.Call, to *member, text string) (*tool.Result, e
 	}
 	result := tool.Textf("Sent to %s.", to.name)
 	if woken {
-		result, err = a.launch(call, to, "")
+		result, err = a.runInBackground(call, to, "")
 		if err != nil {
 			return nil, err
 		}
@@ -74,12 +74,12 @@ func (t *team) post(call *tool.Call, to *member, text string) (woken bool, err e
 	case len(to.inbox) >= maxUnread:
 		return false, fmt.Errorf("%s has %d unread messages; wait until it has read them", to.name, maxUnread)
 	case woken:
-		if err := t.occupy(to, call); err != nil {
+		if err := t.markBusy(to, call); err != nil {
 			return false, err
 		}
 	}
 	to.inbox = append(to.inbox, envelope(from, text))
-	t.announce()
+	t.wakeWaiters()
 	return woken, nil
 }
 

@@ -33,8 +33,8 @@ type textPart struct {
 	Text string `json:"text"`
 }
 
-// attend runs an agent while its caller waits.
-func (a *Agents) attend(ctx context.Context, call *tool.Call, m *member, prompt string) *tool.Result {
+// runInForeground runs an agent while its caller waits.
+func (a *Agents) runInForeground(ctx context.Context, call *tool.Call, m *member, prompt string) *tool.Result {
 	started := time.Now()
 	report, err := a.work(ctx, m, Job{Caller: call, Prompt: prompt})
 	response := agentResponse{
@@ -44,27 +44,27 @@ func (a *Agents) attend(ctx context.Context, call *tool.Call, m *member, prompt 
 	if m.tree != nil {
 		response.Worktree = m.tree.Path
 	}
-	m.team.retire(m, "")
+	m.team.markIdle(m, "")
 	result := tool.Textf("%s\n\n[That was the agent %s. SendMessage continues it.]", report.Text, m.name)
 	result.IsError, result.Response = err != nil, tool.Respond(func() agentResponse { return response })
 	a.deliver(call, result)
 	return result
 }
 
-// launch runs an agent as a background task of the caller, who gets its report as a message.
-func (a *Agents) launch(call *tool.Call, m *member, prompt string) (*tool.Result, error) {
+// runInBackground runs an agent as a background task of the caller, who gets its report as a message.
+func (a *Agents) runInBackground(call *tool.Call, m *member, prompt string) (*tool.Result, error) {
 	ctx, stop := context.WithCancel(context.Background())
 	task, err := a.Shell.Register(call, "agent", m.name+": "+m.description, stop)
 	if err != nil {
 		stop()
-		m.team.retire(m, "")
+		m.team.markIdle(m, "")
 		return nil, err
 	}
 	go func() {
 		defer stop()
 		announce := func(text string) {
 			_, _ = io.WriteString(task, text+"\n\n")
-			m.team.tell(m, text)
+			m.team.tellLead(m, text)
 		}
 		report, err := a.work(ctx, m, Job{Caller: call, Prompt: prompt, Background: true, Announce: announce})
 		status := "Completed"
@@ -78,7 +78,7 @@ func (a *Agents) launch(call *tool.Call, m *member, prompt string) (*tool.Result
 		if cut {
 			text += "\n[TaskOutput " + task.ID + " has the rest.]"
 		}
-		m.team.retire(m, status+". Its report:\n"+text)
+		m.team.markIdle(m, status+". Its report:\n"+text)
 		task.Finish(status)
 	}()
 	result := tool.Textf("Agent %s is at work as the task %s. Its report will come as a message; TaskOutput waits for it, and TaskStop ends it.", m.name, task.ID)
@@ -112,13 +112,13 @@ func (a *Agents) work(ctx context.Context, m *member, job Job) (report Report, e
 	}
 	report.Text = cmp.Or(report.Text, "The agent finished and said nothing.")
 	if m.tree != nil {
-		report.Text += a.tidy(context.WithoutCancel(ctx), call, m)
+		report.Text += a.removeWorktree(context.WithoutCancel(ctx), call, m)
 	}
 	return report, err
 }
 
-// tidy removes an agent's worktree if it holds no work, and otherwise says where that is.
-func (a *Agents) tidy(ctx context.Context, call *tool.Call, m *member) string {
+// removeWorktree removes an agent's worktree if it holds no work, and otherwise says where that is.
+func (a *Agents) removeWorktree(ctx context.Context, call *tool.Call, m *member) string {
 	_, err := a.Worktrees.Remove(ctx, call, m.tree, false)
 	switch {
 	case err == nil:

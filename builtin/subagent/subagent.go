@@ -114,14 +114,14 @@ func (a *Agents) agentTool() *tool.Tool {
 			Nests: call.Client != nil && !background,
 			Run: func(ctx context.Context) (*tool.Result, error) {
 				team := a.teams.Of(call.Conversation.Top())
-				m, err := team.enlist(call, kind, in.Name, in.Description)
+				m, err := team.addMember(call, kind, in.Name, in.Description)
 				if err != nil {
 					return nil, err
 				}
 				if background {
-					return a.launch(call, m, in.Prompt)
+					return a.runInBackground(call, m, in.Prompt)
 				}
-				return a.attend(ctx, call, m, in.Prompt), nil
+				return a.runInForeground(ctx, call, m, in.Prompt), nil
 			},
 		}, nil
 	})

@@ -77,8 +77,8 @@ func (t *team) running() (names []string) {
 	return names
 }
 
-// occupy marks an idle member as at work for the caller. The lock must be held.
-func (t *team) occupy(m *member, call *tool.Call) error {
+// markBusy marks an idle member as at work for the caller. The lock must be held.
+func (t *team) markBusy(m *member, call *tool.Call) error {
 	if most := limit(call, "CLAUDE_CODE_MAX_CONCURRENT_SUBAGENTS", defaultRunning); len(t.running()) >= most {
 		return fmt.Errorf("%d agents are at work, which is the limit; wait for one with TaskOutput, or end one with TaskStop", most)
 	}
@@ -90,8 +90,8 @@ func (t *team) occupy(m *member, call *tool.Call) error {
 	return nil
 }
 
-// enlist adds a member that is at work.
-func (t *team) enlist(call *tool.Call, kind Type, name, description string) (*member, error) {
+// addMember adds a member that is at work.
+func (t *team) addMember(call *tool.Call, kind Type, name, description string) (*member, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.started++
@@ -100,18 +100,19 @@ func (t *team) enlist(call *tool.Call, kind Type, name, description string) (*me
 		return nil, fmt.Errorf("an agent is named %s already; choose another name, or continue it with SendMessage", name)
 	}
 	m := &member{team: t, id: strings.ToLower(rand.Text()[:16]), name: name, description: description, kind: kind, parent: call.Conversation}
-	if err := t.occupy(m, call); err != nil {
+	if err := t.markBusy(m, call); err != nil {
 		return nil, err
 	}
-	if idle := slices.IndexFunc(t.members, func(m *member) bool { return m.reportsTo == nil }); len(t.members) >= maxMembers && idle >= 0 {
+	idle := slices.IndexFunc(t.members, func(m *member) bool { return m.reportsTo == nil })
+	if len(t.members) >= maxMembers && idle >= 0 {
 		t.members = slices.Delete(t.members, idle, idle+1)
 	}
 	t.members = append(t.members, m)
 	return m, nil
 }
 
-// retire makes a member idle, and sends its report, if any, to whoever set it to work.
-func (t *team) retire(m *member, report string) {
+// markIdle makes a member idle, and sends its report, if any, to whoever set it to work.
+func (t *team) markIdle(m *member, report string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	to := m.reportsTo
@@ -125,19 +126,19 @@ func (t *team) retire(m *member, report string) {
 	if report != "" {
 		to.inbox = append(to.inbox, envelope(m, report))
 	}
-	t.announce()
+	t.wakeWaiters()
 }
 
-// tell leaves the lead a message.
-func (t *team) tell(from *member, text string) {
+// tellLead leaves the lead a message.
+func (t *team) tellLead(from *member, text string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.lead.inbox = append(t.lead.inbox, envelope(from, text))
-	t.announce()
+	t.wakeWaiters()
 }
 
-// announce wakes all who wait. The lock must be held.
-func (t *team) announce() {
+// wakeWaiters wakes all who wait for a change. The lock must be held.
+func (t *team) wakeWaiters() {
 	close(t.changed)
 	t.changed = make(chan struct{})
 }

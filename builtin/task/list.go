@@ -134,7 +134,8 @@ func (l list) summaries(ctx context.Context) ([]*summary, error) {
 	err := l.each(ctx, func(row *sql.Rows) error {
 		t := &summary{BlockedBy: []ID{}}
 		err := row.Scan(&t.ID, &t.Subject, &t.Status, &t.Owner)
-		all, byID[t.ID] = append(all, t), t
+		all = append(all, t)
+		byID[t.ID] = t
 		return err
 	}, `SELECT id, subject, status, owner FROM tasks WHERE principal = $1 AND list = $2 ORDER BY id`)
 	if err != nil {

@@ -77,7 +77,11 @@ func (t *Tasks) createTool() *tool.Tool {
 			return nil, err
 		}
 		// The hook is told the id, but must not run under the list's lock.
-		if err := t.use(ctx, call, func(l list) (err error) { task.ID, err = l.reserve(ctx); return err }); err != nil {
+		err := t.use(ctx, call, func(l list) (err error) {
+			task.ID, err = l.reserve(ctx)
+			return err
+		})
+		if err != nil {
 			return nil, err
 		}
 		notes, err := raise(ctx, call, "TaskCreated", task)
@@ -128,7 +132,11 @@ func (t *Tasks) listTool() *tool.Tool {
 		var response struct {
 			Tasks []*summary `json:"tasks"`
 		}
-		if err := t.use(ctx, call, func(l list) (err error) { response.Tasks, err = l.summaries(ctx); return err }); err != nil {
+		err := t.use(ctx, call, func(l list) (err error) {
+			response.Tasks, err = l.summaries(ctx)
+			return err
+		})
+		if err != nil {
 			return nil, err
 		}
 		if len(response.Tasks) == 0 {
@@ -158,7 +166,10 @@ func (t *Tasks) use(ctx context.Context, call *tool.Call, work func(list) error)
 }
 
 func (t *Tasks) get(ctx context.Context, call *tool.Call, id string) (task *Task, err error) {
-	err = t.use(ctx, call, func(l list) error { task, err = l.get(ctx, id); return err })
+	err = t.use(ctx, call, func(l list) error {
+		task, err = l.get(ctx, id)
+		return err
+	})
 	return task, err
 }
 

@@ -74,7 +74,8 @@ func quoteProse(lines []string) string {
 	for i, line := range lines {
 		key, value, ok := strings.Cut(line, ": ")
 		continues := i+1 < len(lines) && strings.HasPrefix(lines[i+1], " ")
-		if ok && !continues && !strings.ContainsAny(key, " \t#") && yaml.Unmarshal([]byte(line), new(yaml.Node)) != nil {
+		isWholeEntry := ok && !continues && !strings.ContainsAny(key, " \t#")
+		if isWholeEntry && yaml.Unmarshal([]byte(line), new(yaml.Node)) != nil {
 			line = key + ": " + strconv.Quote(strings.TrimSpace(value)) + "\n"
 		}
 		quoted.WriteString(line)

@@ -12,7 +12,7 @@ const forkedNotExeced = 0x40
 // executable names the running binary even after an upgrade has replaced its file.
 func executable() string { return "/proc/self/exe" }
 
-// members lists the live processes of the tree's sessions and their descendants, and makes it the set of their sessions.
+// members lists the live processes of the tree's sessions, and their descendants. It updates the tree to be the set of their sessions.
 func (t tree) members() (all []member) {
 	entries, _ := os.ReadDir("/proc")
 	children := map[int][]member{}

@@ -22,8 +22,8 @@ type member struct {
 	busyShell bool
 }
 
-// settleLimit is how long a stop waits for shells to come to rest.
-const settleLimit = 50 * time.Millisecond
+// maxShellWait is how long a stop waits for shells to finish starting their children.
+const maxShellWait = 50 * time.Millisecond
 
 func detach(cmd *exec.Cmd) {
 	if cmd.SysProcAttr == nil {
@@ -49,19 +49,14 @@ func StopTree(leader int, grace time.Duration) {
 // terminate asks every member to end, and waits for that no longer than grace.
 func (t tree) terminate(grace time.Duration) {
 	deadline := time.Now().Add(grace)
-	members := t.members()
-	// bash, if asked just as it forks, starts the child all the same and then waits for its end.
-	for limit := time.Now().Add(min(grace/2, settleLimit)); time.Now().Before(limit) && slices.ContainsFunc(members, func(m member) bool { return m.busyShell }); {
-		time.Sleep(stopPoll / 8)
-		members = t.members()
-	}
+	members := t.awaitIdleShells(min(grace/2, maxShellWait))
 	asked, groups := map[int]member{}, map[int]bool{}
 	for _, m := range members {
 		// A signal to a group also reaches a child that is being forked.
 		asked[m.pid] = m
 		if !groups[m.group] && m.group > 1 {
 			groups[m.group] = true
-			ask(-m.group)
+			askToEnd(-m.group)
 		}
 	}
 	for pause := stopPoll / 8; len(members) > 0 && time.Now().Before(deadline); pause = min(2*pause, stopPoll) {
@@ -71,18 +66,35 @@ func (t tree) terminate(grace time.Duration) {
 		for _, m := range members {
 			living[m.pid] = true
 		}
-		// A shell only notes a signal, so it can still start a child, and a child can lose the note
-		// in exec. Newcomers with a living parent are left alone: they may be its clean-up.
+		// A shell handles a signal only later, so it can still start a child, and a forked child loses a
+		// pending one in exec. A new process with a living parent is left alone: it may be that parent's clean-up.
 		for _, m := range members {
-			if before, known := asked[m.pid]; known && before.forked && !m.forked || !known && !living[m.parent] {
+			before, wasAsked := asked[m.pid]
+			hasExecedSince := wasAsked && before.forked && !m.forked
+			isNewOrphan := !wasAsked && !living[m.parent]
+			if hasExecedSince || isNewOrphan {
 				asked[m.pid] = m
-				ask(m.pid)
+				askToEnd(m.pid)
 			}
 		}
 	}
 }
 
-func ask(target int) {
+// awaitIdleShells returns the members once no shell is busy, or after limit.
+// If bash gets a signal just as it forks, it starts the child all the same and then waits for its end.
+func (t tree) awaitIdleShells(limit time.Duration) []member {
+	deadline := time.Now().Add(limit)
+	for {
+		members := t.members()
+		anyBusy := slices.ContainsFunc(members, func(m member) bool { return m.busyShell })
+		if !anyBusy || !time.Now().Before(deadline) {
+			return members
+		}
+		time.Sleep(stopPoll / 8)
+	}
+}
+
+func askToEnd(target int) {
 	_ = syscall.Kill(target, syscall.SIGTERM)
 	_ = syscall.Kill(target, syscall.SIGCONT) // a stopped process would not hear it
 }

@@ -37,12 +37,10 @@ func (s *Schema) AppendJSON(out []byte) []byte {
 		out = appendText(append(out, `,"description":`...), s.Description)
 	}
 	out = appendList(out, `,"enum":`, s.Enum)
-	for i, bound := range [...]*int64{s.Minimum, s.Maximum, s.MinItems, s.MaxItems} {
-		if bound != nil {
-			out = append(out, [...]string{`,"minimum":`, `,"maximum":`, `,"minItems":`, `,"maxItems":`}[i]...)
-			out = strconv.AppendInt(out, *bound, 10)
-		}
-	}
+	out = appendBound(out, `,"minimum":`, s.Minimum)
+	out = appendBound(out, `,"maximum":`, s.Maximum)
+	out = appendBound(out, `,"minItems":`, s.MinItems)
+	out = appendBound(out, `,"maxItems":`, s.MaxItems)
 	if s.Items != nil {
 		out = s.Items.AppendJSON(append(out, `,"items":`...))
 	}
@@ -61,13 +59,24 @@ func (s *Schema) AppendJSON(out []byte) []byte {
 
 func appendText(out []byte, text string) []byte { return json.AppendEscape(out, text, 0) }
 
+func appendBound(out []byte, key string, bound *int64) []byte {
+	if bound == nil {
+		return out
+	}
+	return strconv.AppendInt(append(out, key...), *bound, 10)
+}
+
 func appendList(out []byte, key string, texts []string) []byte {
 	if len(texts) == 0 {
 		return out
 	}
 	out = append(out, key...)
+	out = append(out, '[')
 	for i, text := range texts {
-		out = appendText(append(out, "[,"[min(i, 1)]), text)
+		if i > 0 {
+			out = append(out, ',')
+		}
+		out = appendText(out, text)
 	}
 	return append(out, ']')
 }

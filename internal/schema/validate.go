@@ -23,7 +23,9 @@ func (s *Schema) Validate(value json.RawMessage) error {
 
 func (s *Schema) validate(path string, value json.RawMessage) error {
 	label := cmp.Or(path, "the input")
-	if got := jsonType(value); got != s.Type && (got != "integer" || s.Type != "number") {
+	got := jsonType(value)
+	fitsType := got == s.Type || got == "integer" && s.Type == "number"
+	if !fitsType {
 		return fmt.Errorf("%s must be of type %s, not %s", label, s.Type, got)
 	}
 	switch s.Type {

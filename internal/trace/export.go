@@ -56,7 +56,7 @@ func (e *Exporter) schedule(delay time.Duration) {
 	e.scheduled = true
 	time.AfterFunc(delay-rand.N(delay/4), func() {
 		next := batchDelay
-		if again := e.flush(); again {
+		if retry := e.flush(); retry {
 			next = min(2*delay, maxBackoff)
 		}
 		e.mu.Lock()
@@ -71,7 +71,7 @@ func (e *Exporter) schedule(delay time.Duration) {
 // Flush tries once to send the spans that wait.
 func (e *Exporter) Flush() { e.flush() }
 
-func (e *Exporter) flush() (again bool) {
+func (e *Exporter) flush() (retry bool) {
 	e.sending.Lock()
 	defer e.sending.Unlock()
 	e.mu.Lock()
@@ -80,21 +80,21 @@ func (e *Exporter) flush() (again bool) {
 	if len(spans) == 0 {
 		return false
 	}
-	again, err := e.send(spans)
+	retry, err := e.send(spans)
 	if err != nil && !e.failing {
 		e.log.Warn("spans do not reach the collector", "error", err)
 	}
 	e.failing = err != nil
-	if !again {
+	if !retry {
 		e.mu.Lock()
 		defer e.mu.Unlock()
 		e.waiting = append([]wireSpan(nil), e.waiting[len(spans):]...)
 	}
-	return again
+	return retry
 }
 
 // send also reports whether a failure is of the kind that OTLP has clients try again.
-func (e *Exporter) send(spans []wireSpan) (again bool, err error) {
+func (e *Exporter) send(spans []wireSpan) (retry bool, err error) {
 	// Neither can fail to encode.
 	resource, _ := json.Marshal(wireAttributes(e.resource))
 	list, _ := json.Marshal(spans)
@@ -115,9 +115,9 @@ func (e *Exporter) send(spans []wireSpan) (again bool, err error) {
 	}
 	switch response.StatusCode {
 	case http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
-		again = true
+		retry = true
 	}
-	return again, fmt.Errorf("the collector answered %s", response.Status)
+	return retry, fmt.Errorf("the collector answered %s", response.Status)
 }
 
 // clip copies, so that a span that waits keeps no long text alive.

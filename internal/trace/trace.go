@@ -19,14 +19,21 @@ func WithParent(ctx context.Context, traceparent string) context.Context {
 	if traceparent == "" {
 		return ctx
 	}
-	// A later version may add fields, and flags that must not be passed on by one who does not know them.
-	const knownFlags = 0b11
 	parts := strings.SplitN(traceparent, "-", 5)
-	if len(parts) < 4 || !isHex(parts[0], 2) || parts[0] == "ff" || parts[0] == "00" && len(parts) > 4 || !isID(parts[1], 32) || !isID(parts[2], 16) || !isHex(parts[3], 2) {
+	if len(parts) < 4 {
 		return ctx
 	}
-	flags := hexDigits[strings.IndexByte(hexDigits, parts[3][1])&knownFlags]
-	return context.WithValue(ctx, parentKey{}, "00-"+parts[1]+"-"+parts[2]+"-0"+string(flags))
+	version, traceID, parentID, flags := parts[0], parts[1], parts[2], parts[3]
+	// A later version may add fields, which are dropped, and so are flags that this version does not know.
+	const knownFlags = 0b11
+	validVersion := isHex(version, 2) && version != "ff"
+	validLength := len(parts) == 4 || version != "00"
+	validFields := isID(traceID, 32) && isID(parentID, 16) && isHex(flags, 2)
+	if !validVersion || !validLength || !validFields {
+		return ctx
+	}
+	kept := hexDigits[strings.IndexByte(hexDigits, flags[1])&knownFlags]
+	return context.WithValue(ctx, parentKey{}, "00-"+traceID+"-"+parentID+"-0"+string(kept))
 }
 
 const hexDigits = "0123456789abcdef"
