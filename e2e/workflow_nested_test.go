@@ -98,6 +98,15 @@ func TestAProjectsSkillWaitsForTrust(t *testing.T) {
 	w.stdio(dial{}).fails("Bash", object{"command": "touch d"}, "Approval needed")
 }
 
+func TestASkillsCommandLeavesTheDirectoryAlone(t *testing.T) {
+	w := newWorld(t)
+	w.write("sub/inside", "")
+	w.write("~/.claude/commands/look.md", "Found !`cd sub && ls`.")
+	c := w.stdio(dial{}, "--allowedTools", "Skill")
+	lacks(t, c.ok("Skill", object{"skill": "look"}, "Found inside"), "current directory")
+	lacks(t, c.ok("Bash", object{"command": "ls"}, "sub"), "inside")
+}
+
 func TestSkillsArePrompts(t *testing.T) {
 	inBothGenerations(t, func(t *testing.T, w *world, version string) {
 		w.write("~/.claude/commands/deploy.md", "---\ndisable-model-invocation: true\narguments: where why\n---\nTo $where for $why: !`mkdir $where && echo made`")

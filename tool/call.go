@@ -29,6 +29,8 @@ type Call struct {
 	FromHook bool
 	// Uncapped keeps a long result whole, for a caller that is a program and not a model.
 	Uncapped bool
+	// KeepsDir leaves the conversation's current directory as it is, wherever the call's command ends.
+	KeepsDir bool
 	// Checked is set by a door that has already found Input to be well-formed JSON.
 	Checked bool
 

@@ -93,7 +93,7 @@ func (c *command) runInForeground(ctx context.Context) (*tool.Result, error) {
 // carryDir makes the directory in which the command ended that of the conversation, and says so.
 func (c *command) carryDir(report string) (note string) {
 	dir := strings.TrimSuffix(report[strings.LastIndexByte(report, 0)+1:], "\n")
-	if dir == "" || dir == c.dir {
+	if dir == "" || dir == c.dir || c.call.KeepsDir {
 		return ""
 	}
 	conversation := c.call.Conversation

@@ -126,12 +126,9 @@ func (s *skill) runInline(ctx context.Context, cfg *config.Config, call *tool.Ca
 	if err != nil {
 		return "", err
 	}
-	// A cd in a skill is its own business.
-	defer call.Conversation.SetDir(call.Conversation.Dir())
-	result := call.Invoker.Call(ctx, tool.Call{Tool: "Bash", Input: rawjson.Object{}.AddText("command", filled).Bytes()})
+	result := call.Invoker.Call(ctx, tool.Call{Tool: "Bash", Input: rawjson.Object{}.AddText("command", filled).Bytes(), KeepsDir: true})
 	if result.IsError {
 		return "", errors.New(result.String())
 	}
-	output, _, _ := strings.Cut(result.String(), "\n[The current directory is now ")
-	return output, nil
+	return result.String(), nil
 }
