@@ -6,7 +6,7 @@ WORKDIR /src
 COPY . .
 ARG VERSION=dev
 RUN --mount=type=cache,target=/go/pkg/mod --mount=type=cache,target=/root/.cache/go-build \
-    CGO_ENABLED=0 go build -ldflags "-s -w -X main.release=${VERSION}" -o /toolgate ./cmd/toolgate
+    CGO_ENABLED=0 go build -trimpath -ldflags "-s -w -X main.release=${VERSION}" -o /toolgate ./cmd/toolgate
 
 FROM ${BASE_IMAGE}
 # Users' shells see the programs of this image. Add your own in one that starts FROM it.

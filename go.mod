@@ -27,6 +27,7 @@ require (
 	github.com/klippa-app/go-pdfium v1.21.5
 	github.com/knadh/koanf/providers/env/v2 v2.0.2
 	github.com/knadh/koanf/v2 v2.4.1
+	github.com/moby/patternmatcher v0.6.1
 	github.com/modelcontextprotocol/go-sdk v1.9.1
 	github.com/netresearch/go-cron v0.15.1
 	github.com/openai/openai-go/v3 v3.43.0 // later releases add 1 ms and 3 MB to every start, for APIs that are not used here

@@ -39,3 +39,14 @@ jobs:
       - name: Allow the user namespaces that the sandbox uses
         run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: go test -race -timeout 30m ./...
+        env:
+          CI: "false" # this job installs no programs, so the tests that need one skip
+
+  image:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 20
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - run: docker build -t toolgate . && docker run --rm toolgate --version

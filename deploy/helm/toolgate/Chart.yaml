@@ -2,6 +2,6 @@ apiVersion: v2
 name: toolgate
 description: Coding tools and MCP servers for a team, behind one policy
 type: application
-version: 0.1.0
-# Pods in user namespaces, which the sandbox needs, are on by default from here.
-kubeVersion: ">=1.33.0-0"
+version: 0.2.0
+# The sandbox needs 1.33, which deployment.yaml checks.
+kubeVersion: ">=1.30.0-0"

@@ -21,8 +21,11 @@ storage:
   existingClaim: ""
 
 # deploy/seccomp.json, as a path under the kubelet's seccomp folder on each node.
-# With "", the runtime's default applies; it usually forbids the sandbox, and the server then offers no shell.
+# With "", the runtime's defaults apply. They usually forbid the sandbox, and the server then offers no shell.
 seccompProfile: toolgate.json
+# true or false: whether the pod gets the user namespace and the unmasked /proc that the sandbox needs.
+# By default it gets them along with a seccompProfile.
+userNamespace:
 
 ingress:
   enabled: false

@@ -2,6 +2,10 @@
 {{- if and $many (or (not .Values.secret) (ne .Values.storage.accessMode "ReadWriteMany")) }}
 {{- fail "more than one replica needs secret (with TOOLGATE_DATABASE and TOOLGATE_SECRET_KEY) and storage.accessMode ReadWriteMany" }}
 {{- end }}
+{{- $userNamespace := ternary .Values.userNamespace (not (empty .Values.seccompProfile)) (kindIs "bool" .Values.userNamespace) }}
+{{- if and $userNamespace (semverCompare "<1.33.0-0" .Capabilities.KubeVersion.Version) }}
+{{- fail "the sandbox needs Kubernetes 1.33, for pods in user namespaces; with team.upstreamsOnly, set seccompProfile to \"\"" }}
+{{- end }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -21,8 +25,10 @@ spec:
       automountServiceAccountToken: false
       # A Service named toolgate would set TOOLGATE_* variables, which are read as settings.
       enableServiceLinks: false
+      {{- if $userNamespace }}
       # The sandbox needs a /proc that nothing covers, which only a pod in a user namespace may have.
       hostUsers: false
+      {{- end }}
       terminationGracePeriodSeconds: 35
       securityContext:
         runAsNonRoot: true
@@ -68,7 +74,9 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
+            {{- if $userNamespace }}
             procMount: Unmasked
+            {{- end }}
             {{- if .Values.seccompProfile }}
             appArmorProfile: {type: Unconfined}
             {{- end }}
