@@ -1,7 +1,10 @@
 package toolgate_test
 
 import (
+	"io/fs"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -15,6 +18,7 @@ var forbidden = []struct {
 	from, to []string
 	why      string
 }{
+	{[]string{"gateway", "builtin", "upstream", "policy", "hooks", "agent", "console", "team", "clients"}, []string{module + "app"}, "the app builds them, and none knows it"},
 	{[]string{"config"}, []string{module}, "everything else builds on it"},
 	{[]string{"internal"}, []string{module + "gateway", module + "builtin", module + "upstream", module + "policy", module + "hooks", module + "agent", module + "tool", module + "sandbox"}, "internal knows nothing of the product"},
 	{[]string{"tool", "sandbox", "undo", "store"}, []string{module + "gateway", module + "builtin", module + "upstream", module + "policy", module + "hooks", module + "agent"}, "they serve the layers above"},
@@ -71,5 +75,22 @@ func checkImport(t *testing.T, pkg, imported string) {
 		if covers(dependency, imported) && pkg != owner {
 			t.Errorf("%s imports %s, which only %s may", pkg, imported, owner)
 		}
+	}
+}
+
+// A tool that resolves through its call gets paths that cannot be opened beyond its account's boundary.
+func TestToolsCannotGoRoundTheBoundary(t *testing.T) {
+	err := filepath.WalkDir("builtin", func(path string, _ fs.DirEntry, err error) error {
+		if err != nil || filepath.Ext(path) != ".go" || strings.HasSuffix(path, "_test.go") {
+			return err
+		}
+		source, err := os.ReadFile(path)
+		if strings.Contains(string(source), "fspath.Resolve(") {
+			t.Errorf("%s resolves a path with no boundary; use the call's Path or PathFrom", path)
+		}
+		return err
+	})
+	if err != nil {
+		t.Fatal(err)
 	}
 }

@@ -13,8 +13,6 @@ type Places struct {
 	// Workspace is a real path, or "" while no project is known.
 	Workspace string
 	Home      string
-	// Folder is set for a member of a team, and holds their workspace.
-	Folder    string
 	ConfigDir string
 	// StateDir is "" when there is neither a home nor a flag to derive it from.
 	StateDir  string

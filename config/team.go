@@ -11,10 +11,10 @@ type Team struct {
 	// PrivateHosts are the HOST or HOST:PORT on private addresses that users' processes may reach.
 	PrivateHosts []string `json:"privateHosts"`
 	// Groups and Users hold rules that are laid on top of the base.
-	Groups map[string]Member `json:"groups"`
-	Users  map[string]Member `json:"users"`
-	Limits Limits            `json:"limits"`
-	OIDC   OIDC              `json:"oidc"`
+	Groups map[string]TeamRules `json:"groups"`
+	Users  map[string]TeamRules `json:"users"`
+	Limits Limits               `json:"limits"`
+	OIDC   OIDC                 `json:"oidc"`
 	// AuditDays is how long the database keeps a call's record. 0 is for ever.
 	AuditDays int `json:"auditDays"`
 }
@@ -26,8 +26,8 @@ type Repository struct {
 	Dir string `json:"dir"`
 }
 
-// Member is what a group or a user adds to the base settings.
-type Member struct {
+// TeamRules is what a group or a user adds to the base settings.
+type TeamRules struct {
 	Allow []string `json:"allow"`
 	Ask   []string `json:"ask"`
 	Deny  []string `json:"deny"`

@@ -39,13 +39,9 @@ type Reloader struct {
 	watched  []string
 }
 
-// NewReloader loads the settings once. They are watched only after a call to Watch.
-func NewReloader(places Places, flags Flags, apply func(next *Config, changed []string) error) (*Reloader, error) {
-	config, err := Load(places, flags)
-	if err != nil {
-		return nil, err
-	}
-	return &Reloader{flags: flags, apply: apply, current: config, stop: make(chan struct{})}, apply(config, nil)
+// NewReloader follows the settings from a first load on. They are watched only after a call to Watch.
+func NewReloader(first *Config, flags Flags, apply func(next *Config, changed []string) error) *Reloader {
+	return &Reloader{flags: flags, apply: apply, current: first, stop: make(chan struct{})}
 }
 
 // Settle waits for the reload of a change already seen, so that a call made after a save obeys it.

@@ -90,9 +90,9 @@ func (c *console) settle(v *visit) (err error) {
 	case !slices.Contains([]approval.Verdict{approval.Once, approval.Session, approval.Always, approval.Denied}, verdict):
 		return errors.New("the answer must be once, session, always or denied")
 	case v.Team:
-		err = c.Approvals.SettleAs(v.ctx, id, verdict, v.Person)
+		err = c.Approvals.AnswerAs(v.ctx, id, verdict, v.Person)
 	default:
-		err = c.Approvals.Settle(v.ctx, id, verdict, v.Person.Name)
+		err = c.Approvals.Answer(v.ctx, id, verdict, v.Person.Name)
 	}
 	if err != nil {
 		v.status = http.StatusConflict

@@ -36,8 +36,8 @@ type Options struct {
 	Scope string
 	// Admit checks Host and Origin, and answers a request that fails.
 	Admit func(http.ResponseWriter, *http.Request) bool
-	// Realm returns a person's rules and servers.
-	Realm func(context.Context, *tool.Account) (Realm, error)
+	// UserState returns a person's rules and servers.
+	UserState func(context.Context, *tool.Account) (UserState, error)
 	// Directory is nil for a single user, who owns all that is in the state.
 	Directory *team.Directory
 	// Changed has this replica heed a change to a user at once, and not when it next looks.

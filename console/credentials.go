@@ -8,11 +8,11 @@ import (
 )
 
 func (c *console) listCredentials(v *visit) error {
-	realm, err := c.Realm(v.ctx, v.Person)
+	state, err := c.UserState(v.ctx, v.Person)
 	if err != nil {
 		return err
 	}
-	keys, logins, err := realm.Credentials(v.ctx)
+	keys, logins, err := state.Credentials(v.ctx)
 	if err != nil {
 		return err
 	}
@@ -20,19 +20,19 @@ func (c *console) listCredentials(v *visit) error {
 }
 
 func (c *console) setCredential(v *visit) error {
-	return c.changeCredentials(v, func(realm Realm) error { return realm.SetKey(v.ctx, v.field("name"), v.field("value")) })
+	return c.changeCredentials(v, func(state UserState) error { return state.SetKey(v.ctx, v.field("name"), v.field("value")) })
 }
 
 func (c *console) disconnect(v *visit) error {
-	return c.changeCredentials(v, func(realm Realm) error { return realm.LogOut(v.ctx, v.field("server")) })
+	return c.changeCredentials(v, func(state UserState) error { return state.LogOut(v.ctx, v.field("server")) })
 }
 
-func (c *console) changeCredentials(v *visit, change func(Realm) error) error {
-	realm, err := c.Realm(v.ctx, v.Person)
+func (c *console) changeCredentials(v *visit, change func(UserState) error) error {
+	state, err := c.UserState(v.ctx, v.Person)
 	if err != nil {
 		return err
 	}
-	if err := change(realm); err != nil {
+	if err := change(state); err != nil {
 		return err
 	}
 	return v.redirect("/credentials")
@@ -40,13 +40,13 @@ func (c *console) changeCredentials(v *visit, change func(Realm) error) error {
 
 // connect begins a login to an upstream, which outlives the request, and shows the person where it leads.
 func (c *console) connect(v *visit) error {
-	realm, err := c.Realm(v.ctx, v.Person)
+	state, err := c.UserState(v.ctx, v.Person)
 	if err != nil {
 		return err
 	}
 	server, user := v.field("server"), v.Person.Name
 	destination, ended := make(chan *url.URL, 1), make(chan error, 1)
-	go func() { ended <- c.logIn(context.WithoutCancel(v.ctx), realm, user, server, destination) }()
+	go func() { ended <- c.logIn(context.WithoutCancel(v.ctx), state, user, server, destination) }()
 	select {
 	case address := <-destination:
 		return v.show("connect", "Log in to "+server, address)
@@ -55,11 +55,11 @@ func (c *console) connect(v *visit) error {
 	}
 }
 
-func (c *console) logIn(ctx context.Context, realm Realm, user, server string, destination chan<- *url.URL) error {
+func (c *console) logIn(ctx context.Context, state UserState, user, server string, destination chan<- *url.URL) error {
 	ctx, cancel := context.WithTimeout(ctx, connectPass.lifetime)
 	defer cancel()
 	var secret string
-	err := realm.LogIn(ctx, server, c.URL+"/credentials/callback", func(address string) (url.Values, error) {
+	err := state.LogIn(ctx, server, c.URL+"/credentials/callback", func(address string) (url.Values, error) {
 		parsed, err := url.Parse(address)
 		if err != nil || parsed.Scheme != "https" && parsed.Scheme != "http" {
 			return nil, errors.New("its login page is not a web address")

@@ -32,17 +32,17 @@ func (c *console) testRules(v *visit) error {
 }
 
 func (c *console) rules(v *visit, t tester) error {
-	realm, err := c.Realm(v.ctx, v.Person)
+	state, err := c.UserState(v.ctx, v.Person)
 	if err != nil {
 		return err
 	}
 	if t.Decision != nil {
-		if *t.Decision, t.Suggested, err = realm.Check(v.ctx, t.Tool, t.input()); err != nil {
+		if *t.Decision, t.Suggested, err = state.Check(v.ctx, t.Tool, t.input()); err != nil {
 			t.Decision = nil
 			v.complain(err)
 		}
 	}
-	settings := realm.Config()
+	settings := state.Config()
 	list := func(verdict policy.Verdict, rules ...config.Rule) {
 		for _, rule := range rules {
 			t.Rules = append(t.Rules, listedRule{rule, verdict, v.Team && rule.Source == config.SourceSaved})

@@ -87,7 +87,7 @@ func TestTempFilesCostNoPrompt(t *testing.T) {
 	needSandbox(w)
 	c := w.stdio(dial{})
 	for _, command := range []string{"echo hi > /tmp/toolgate-test-never-made", "touch ~/notes.txt"} {
-		c.fails("Bash", object{"command": command}, "nobody was asked", "$TMPDIR")
+		c.fails("Bash", object{"command": command}, "Nobody was asked", "$TMPDIR")
 	}
 	contains(t, w.must("approvals"), "Nothing waits")
 	c.fails("Bash", object{"command": "touch ~/.cache/x"}, "Approval needed")

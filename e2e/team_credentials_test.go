@@ -28,11 +28,10 @@ func (w *world) locker(user string) vault.Locker {
 	w.t.Helper()
 	database := store.New(w.path("~/.local/state/toolgate"))
 	w.t.Cleanup(func() { database.Close() })
-	v, err := vault.New(database, strings.TrimSpace(w.read("~/.local/state/toolgate/secret.key")))
+	v, err := vault.New(database, strings.TrimSpace(w.read("~/.local/state/toolgate/secret.key")), team.NewDirectory(database).Touch)
 	if err != nil {
 		w.t.Fatal(err)
 	}
-	v.Changed = team.NewDirectory(database).Touch
 	return v.Of(user)
 }
 

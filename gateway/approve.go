@@ -28,17 +28,15 @@ const (
 
 // approve seeks a yes to the prepared call. It returns nil when the call should be judged again.
 func (j *job) approve(ctx context.Context) error {
-	if j.rounds++; j.rounds > maxRounds {
+	j.rounds++
+	if j.rounds > maxRounds {
 		return errors.New("the call did not run: what it would do changed each time it was approved")
 	}
-	if j.heedApprovers(); j.rounds == 1 {
-		if err := j.rules.Policy.Futile(j.request); err != nil && !j.decision.Personal {
-			return err
-		}
+	if j.rounds == 1 {
 		if answered, err := j.permissionRequest(ctx); answered || err != nil {
 			return err
 		}
-		if answered, err := j.settleByModel(ctx); answered {
+		if answered, err := j.reviewByModel(ctx); answered {
 			return err
 		}
 	}
@@ -53,17 +51,18 @@ func (j *job) approve(ctx context.Context) error {
 		if ctx.Err() != nil {
 			return errors.New("the call was cancelled while it waited for approval")
 		}
-		settled, err := j.gateway.Approvals.Use(ctx, pending.ID)
+		answered, err := j.gateway.options.Approvals.Use(ctx, pending.ID)
 		if err == nil {
-			return j.accept(settled)
+			return j.accept(answered)
 		}
 		if !errors.Is(err, approval.ErrNotPending) {
 			return err
 		}
-		if _, err := j.gateway.Approvals.Get(ctx, pending.ID); errors.Is(err, approval.ErrNotPending) {
+		if _, err := j.gateway.options.Approvals.Get(ctx, pending.ID); errors.Is(err, approval.ErrNotPending) {
 			return nil // expired, or used by a twin of this call: ask anew
 		}
-		if j.waiting = pending.ID; !j.parkOuterCall(ctx) {
+		j.waiting = pending.ID
+		if !j.parkOuterCall(ctx) {
 			return errRefused
 		}
 		j.waiting = ""
@@ -77,24 +76,22 @@ func (j *job) openApproval(ctx context.Context) (*approval.Approval, error) {
 		Dir:       j.request.Dir,
 		Reason:    j.decision.Reason,
 		Preview:   j.preview(),
-		Excluded:  j.rules.Policy.SuggestExcluded(j.request),
-		Approvers: j.approverGroups(),
+		Approvers: approverGroups(j.decision),
+		SavedIn:   j.rules.SavedIn,
 	}
-	if !slices.ContainsFunc(j.request.Effects, func(e effect.Effect) bool { return e.Kind == effect.Unsandbox }) {
-		request.Excluded = nil
+	if slices.ContainsFunc(j.request.Effects, func(e effect.Effect) bool { return e.Kind == effect.Unsandbox }) {
+		request.Excluded = j.policy.SuggestExcluded(j.request)
 	}
 	if !j.decision.Personal || request.Excluded != nil {
-		request.Rules = j.rules.Policy.Suggest(j.request)
-	}
-	if j.call.Conversation.Account.Folder != "" {
-		request.SavedIn = "your own rules"
+		request.Rules = j.policy.Suggest(j.request)
 	}
 	lifetime := time.Duration(j.rules.Config.ApprovalExpirySeconds) * time.Second
-	pending, isNew, err := j.gateway.Approvals.Open(ctx, j.record.Principal, j.fingerprint(), request, lifetime)
+	pending, isNew, err := j.gateway.options.Approvals.Open(ctx, j.record.Principal, j.fingerprint(), request, lifetime)
 	if err != nil {
 		return nil, err
 	}
-	if j.record.Approval = pending.ID; isNew {
+	j.record.Approval = pending.ID
+	if isNew {
 		j.notify(fmt.Sprintf("toolgate needs your permission to use %s (approval %s)", j.tool.Name, pending.ID))
 		j.summonApprovers(pending)
 	}
@@ -116,38 +113,40 @@ func (j *job) preview() string {
 	return shown
 }
 
-// ask puts the approval to the person, if the door can reach one, and records the answer.
+// ask puts the approval to the person, if the caller can reach one, and records the answer.
 // Anything short of a clear answer leaves the approval pending.
 func (j *job) ask(ctx context.Context, pending *approval.Approval) {
-	if j.call.Asker == nil || j.call.Client != nil && !j.rules.Config.Elicitation {
+	formsAreOff := j.call.Client != nil && !j.rules.Config.Elicitation
+	if j.call.Asker == nil || formsAreOff {
 		return
 	}
 	asking, stop := context.WithCancel(ctx)
 	defer stop()
 	// A client that answers by repeating the call is not waiting for this one, which must not go on without it.
 	if j.call.Client == nil || !j.call.Client.Repeats() {
-		go j.stopWhenSettled(asking, pending.ID, stop)
+		go j.stopWhenAnswered(asking, pending.ID, stop)
 	}
 	asked := time.Now()
 	answer, err := j.call.Asker.Ask(asking, Question(pending))
+	declinedUnread := answer.Declined && j.call.Client != nil && time.Since(asked) < readingTime
 	verdict := approval.Denied
 	switch {
-	case err != nil, answer.Declined && j.call.Client != nil && time.Since(asked) < readingTime:
+	case err != nil, declinedUnread:
 		return
 	case !answer.Declined:
 		verdict = approval.Verdict(answer.Values["decision"][0])
 	}
-	// If it expired or was settled elsewhere meanwhile, that stands.
-	_ = j.gateway.Approvals.Settle(ctx, pending.ID, verdict, j.record.Principal)
+	// If it expired or was answered elsewhere meanwhile, that stands.
+	_ = j.gateway.options.Approvals.Answer(ctx, pending.ID, verdict, j.record.Principal)
 }
 
-func (j *job) stopWhenSettled(ctx context.Context, id string, stop func()) {
+func (j *job) stopWhenAnswered(ctx context.Context, id string, stop func()) {
 	for ticks := time.Tick(pollInterval); ; {
 		select {
 		case <-ctx.Done():
 			return
 		case <-ticks:
-			if current, err := j.gateway.Approvals.Get(ctx, id); err == nil && current.Verdict != approval.Pending {
+			if current, err := j.gateway.options.Approvals.Get(ctx, id); err == nil && current.Verdict != approval.Pending {
 				stop()
 			}
 		}
@@ -168,24 +167,24 @@ func Question(pending *approval.Approval) tool.Question {
 }
 
 // accept acts on a person's verdict.
-func (j *job) accept(settled *approval.Approval) error {
-	j.record.Answer, j.record.AnsweredBy = string(settled.Verdict), settled.SettledBy
-	if settled.Verdict == approval.Denied {
+func (j *job) accept(answered *approval.Approval) error {
+	j.record.Answer, j.record.AnsweredBy = string(answered.Verdict), answered.AnsweredBy
+	if answered.Verdict == approval.Denied {
 		return errRefused
 	}
 	j.approved = j.fingerprint()
 	conversation := j.call.Conversation.Top() // a sub-agent has no rights of its own
 	switch {
-	case settled.Verdict == approval.Once:
-	case settled.Verdict == approval.Always && (settled.Rules != nil || settled.Excluded != nil):
-		if err := settled.Save(func(key string, values []string) error {
-			return j.gateway.Keeper.Save(conversation.Account, key, values)
+	case answered.Verdict == approval.Once:
+	case answered.Verdict == approval.Always && (answered.Rules != nil || answered.Excluded != nil):
+		if err := answered.Save(func(key string, values []string) error {
+			return j.gateway.options.Settings.Save(conversation.Account, key, values)
 		}); err != nil {
-			conversation.Grant(settled.Rules...)
+			conversation.Grant(answered.Rules...)
 			j.notes = append(j.notes, fmt.Sprintf("The user chose \"always\", but the rule could not be saved, and holds for this conversation only: %v", err))
 		}
 	default:
-		conversation.Grant(settled.Rules...)
+		conversation.Grant(answered.Rules...)
 		j.gateway.sessions.Of(conversation).remember(j.approved)
 	}
 	return j.loadRules()
@@ -204,8 +203,9 @@ func (j *job) isApproved() bool {
 // The approvers are part of it, so that no yes given without them counts.
 func (j *job) fingerprint() string {
 	input := j.call.Input
-	if j.tool.Family == "shell" {
-		input = rawjson.Set(input, "description", nil) // a model rewords it each time
+	if j.plan.Identity != nil {
+		input = j.plan.Identity
 	}
-	return rawjson.Digest(j.tool.HookName(), j.request.Root, j.request.Dir, rawjson.Canonical(input), string(tool.JSON(j.request.Effects)), strings.Join(j.approverGroups(), "\n"))
+	effects, approvers := string(tool.JSON(j.request.Effects)), strings.Join(approverGroups(j.decision), "\n")
+	return rawjson.Digest(j.tool.HookName(), j.request.Root, j.request.Dir, rawjson.Canonical(input), effects, approvers)
 }

@@ -80,18 +80,23 @@ func (j *job) spill(text string) string {
 		start, len(start), len(text), strings.Count(text, "\n")+1, file.Name(), strings.Count(start, "\n")+1)
 }
 
-// addNotes appends what hooks added and, to a call that came through a door, what the conversation has yet to hear.
+// addNotes appends what hooks added and, to a call that came from outside the gateway, what the conversation has yet to hear.
 func (j *job) addNotes(result *tool.Result) {
 	result.Stop = result.Stop || j.hooked.Stop
 	if j.rules == nil || j.call.FromHook {
 		return
 	}
 	session := j.gateway.sessions.Of(j.call.Conversation)
-	if j.parent == nil {
-		j.notes = append(j.notes, session.news(append(j.rules.Catalog.Outages(), j.rules.Notices...))...)
+	var held, notices []string
+	// Only a tool's result has room for news.
+	if j.parent == nil && !result.Verbatim {
+		held, notices = session.news(append(j.rules.Catalog.Outages(), j.rules.Notices...))
 	}
-	for _, note := range j.notes {
+	for _, note := range append(j.notes, held...) {
 		result.Add(note)
+	}
+	for _, notice := range notices {
+		result.AddAside(notice)
 	}
 	if j.tool != nil && !j.rules.Hooks.Empty() {
 		session.transcribeResult(j.call.ID, result)

@@ -8,26 +8,39 @@ import (
 	"github.com/toolgate/toolgate/tool"
 )
 
-// Check gives the rules' decision on a call, running and starting nothing. t stands for the tool called.
-func (g *Gateway) Check(ctx context.Context, t *tool.Tool, call tool.Call) (decision policy.Decision, suggested []string, err error) {
+// Evaluation is what would become of a call, if no hook had a say.
+type Evaluation struct {
+	policy.Decision
+	// Suggested are allow rules that would lift an ask.
+	Suggested []string
+}
+
+// Check takes a call as far as the decision, by the steps that a real one takes. It runs and starts nothing.
+func (g *Gateway) Check(ctx context.Context, call tool.Call) (Evaluation, error) {
 	j := g.newJob(call, nil)
-	j.tool = t
-	if err := j.loadRules(); err != nil {
-		return decision, nil, err
+	j.explains = true
+	err := j.loadRules()
+	if err != nil {
+		return Evaluation{}, err
+	}
+	if j.tool, err = j.rules.Catalog.Known(call.Tool); err != nil {
+		return Evaluation{}, err
+	}
+	if !j.rules.Catalog.Chosen(j.tool) {
+		return Evaluation{Decision: policy.Decision{Verdict: policy.Deny, Reason: j.tool.Name + " is left out by --tools.", Source: "--tools"}}, nil
 	}
 	if err := j.validate(); err != nil {
-		return decision, nil, err
+		return Evaluation{}, err
 	}
 	if err := j.prepare(ctx); err != nil {
-		return decision, nil, err
+		return Evaluation{}, err
 	}
-	j.decision = j.rules.Policy.Explain(j.request)
-	if j.heedWaitingHooks(j.occasion(ctx, hooks.PreToolUse, nil)); j.hooked.Verdict == policy.Ask && j.decision.Verdict == policy.Allow {
-		j.decide()
+	j.heedWaitingHooks(j.occasion(ctx, hooks.PreToolUse, nil))
+	j.decide()
+	evaluation := Evaluation{Decision: j.decision}
+	if j.decision.Verdict == policy.Ask {
+		evaluation.Suggested = j.suggestedRules()
 	}
-	if j.heedApprovers(); j.decision.Verdict == policy.Ask && !j.decision.Personal {
-		suggested = j.rules.Policy.Suggest(j.request)
-	}
-	j.decision.Reason += j.trustAdvice()
-	return j.decision, suggested, nil
+	evaluation.Reason += j.trustAdvice()
+	return evaluation, nil
 }

@@ -32,14 +32,14 @@ func (g *Gateway) Begin(conversation *tool.Conversation, source string) {
 
 // Raise runs the hooks of an event that is not about one tool call.
 func (g *Gateway) Raise(ctx context.Context, conversation *tool.Conversation, event tool.Event) tool.Reaction {
-	rules, err := g.Keeper.Rules(conversation.Account)
+	rules, err := g.options.Settings.Rules(conversation.Account)
 	if err != nil {
 		return tool.Reaction{Blocked: true, Reason: err.Error()}
 	}
 	return g.RaiseUnder(ctx, rules, conversation, event)
 }
 
-// RaiseUnder is Raise for a keeper, which knows the rules itself.
+// RaiseUnder is Raise for a caller that has the rules already.
 func (g *Gateway) RaiseUnder(ctx context.Context, rules *Rules, conversation *tool.Conversation, event tool.Event) tool.Reaction {
 	if !rules.Hooks.Has(event.Name) {
 		return tool.Reaction{}
@@ -81,12 +81,14 @@ func (g *Gateway) occasion(rules *Rules, conversation *tool.Conversation, event 
 			g.background.Go(func() { s.hold(work(g.backgroundCtx)) })
 		},
 	}
-	if conversation.Account.Folder != "" {
-		// What a hook runs in a member's workspace, such as git, may run their code.
-		occasion.Profile = rules.Policy.Guard(policy.Request{Tool: &tool.Tool{}}).Profile()
+	if account := conversation.Account; account.Boundary != nil {
+		// What a hook runs in the account's workspace, such as git, may run their code.
+		profile := *rules.Policy.Profile()
+		profile.Readable = append(slices.Clip(profile.Readable), account.HookFiles.Dir)
+		occasion.Profile = &profile
 	}
-	if g.Judge != nil {
-		occasion.Judge = g.Judge(conversation)
+	if g.options.Judge != nil {
+		occasion.Judge = g.options.Judge(conversation)
 	}
 	return occasion
 }

@@ -12,11 +12,13 @@ import (
 	"github.com/toolgate/toolgate/hooks"
 	"github.com/toolgate/toolgate/internal/park"
 	"github.com/toolgate/toolgate/internal/trace"
+	"github.com/toolgate/toolgate/policy"
+	"github.com/toolgate/toolgate/sandbox/confine"
 	"github.com/toolgate/toolgate/tool"
 )
 
-// Keeper holds each account's rules as the settings change.
-type Keeper interface {
+// Settings holds each account's rules as they change.
+type Settings interface {
 	// Rules returns what binds the account now. If it fails, no call runs.
 	Rules(*tool.Account) (*Rules, error)
 	// Save adds values to the list at a dotted settings key, for good. The next Rules has them.
@@ -25,16 +27,16 @@ type Keeper interface {
 
 // Options are the gateway's services.
 type Options struct {
-	Keeper    Keeper
+	Settings  Settings
 	Audit     *audit.Log
 	Approvals *approval.Store
 	Log       *slog.Logger
 	// ApproveFlags is what `toolgate approve ID` needs after it to find this gateway's state.
 	ApproveFlags string
-	// ConsoleURL is where a team's people reach the console, if that is known.
+	// ConsoleURL is where people reach the console, if that is known.
 	ConsoleURL string
-	// Sandboxed reports whether the machine has a working sandbox.
-	Sandboxed func() bool
+	// Enforcement says what the machine's sandbox can do.
+	Enforcement func() confine.Enforcement
 	// Admit, if set, comes before all else, and can hold a call back or turn it away. done follows the call.
 	Admit func(context.Context, *tool.Call) (done func(), err error)
 	// Traces, if set, takes a span for each call.
@@ -43,13 +45,13 @@ type Options struct {
 	Observe func(*audit.Record)
 	// Judge, if set, returns the model that answers a conversation's prompt and agent hooks, or nil.
 	Judge func(*tool.Conversation) hooks.Judge
-	// Settle, if set, has a model allow or deny a call in mode auto. On any error the person is asked.
-	Settle func(ctx context.Context, conversation *tool.Conversation, tool string, input []byte) (allow bool, reason string, err error)
+	// Review, if set, has a model allow or deny a call in mode auto. On any error the person is asked.
+	Review func(ctx context.Context, conversation *tool.Conversation, tool string, input []byte) (allow bool, reason string, err error)
 }
 
 // Gateway runs calls. It is safe for concurrent use.
 type Gateway struct {
-	Options
+	options  Options
 	sessions tool.Slot[*session]
 	// parked holds calls whose inner call waits for a person. They are rejoined by their repetition.
 	parked park.Lot[*tool.Result, struct{}]
@@ -62,7 +64,7 @@ type Gateway struct {
 
 // New returns a gateway. It starts nothing.
 func New(options Options) *Gateway {
-	g := &Gateway{Options: options}
+	g := &Gateway{options: options}
 	g.sessions.New = g.newSession
 	g.backgroundCtx, g.stopBackground = context.WithCancel(context.Background())
 	return g
@@ -70,7 +72,7 @@ func New(options Options) *Gateway {
 
 // Tools lists what an account may call.
 func (g *Gateway) Tools(ctx context.Context, account *tool.Account) ([]*tool.Tool, error) {
-	rules, err := g.Keeper.Rules(account)
+	rules, err := g.options.Settings.Rules(account)
 	if err != nil {
 		return nil, err
 	}
@@ -79,7 +81,7 @@ func (g *Gateway) Tools(ctx context.Context, account *tool.Account) ([]*tool.Too
 
 // Lookup returns the tool that a call by this name would reach, or nil.
 func (g *Gateway) Lookup(ctx context.Context, account *tool.Account, name string) *tool.Tool {
-	rules, err := g.Keeper.Rules(account)
+	rules, err := g.options.Settings.Rules(account)
 	if err != nil {
 		return nil
 	}
@@ -90,6 +92,16 @@ func (g *Gateway) Lookup(ctx context.Context, account *tool.Account, name string
 // Invoker returns the gateway as seen by a caller whose calls default to the fields of template.
 func (g *Gateway) Invoker(template tool.Call) tool.Invoker {
 	return &invoker{gateway: g, template: template}
+}
+
+// Policy returns all that binds a conversation's own calls: its account's settings, and the layers on top.
+func (g *Gateway) Policy(conversation *tool.Conversation) (*policy.Policy, error) {
+	rules, err := g.options.Settings.Rules(conversation.Account)
+	if err != nil {
+		return nil, err
+	}
+	layers, _ := g.layersOf(conversation, false)
+	return rules.Policy.With(layers...), nil
 }
 
 // Close cancels parked calls and gives async hooks a moment to finish.

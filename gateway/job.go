@@ -16,7 +16,6 @@ import (
 	"github.com/toolgate/toolgate/internal/trace"
 	"github.com/toolgate/toolgate/policy"
 	"github.com/toolgate/toolgate/tool"
-	"github.com/toolgate/toolgate/tool/effect"
 )
 
 const (
@@ -40,7 +39,13 @@ type job struct {
 	record audit.Record
 	span   *trace.Span
 
-	rules    *Rules
+	// explains asks for the decision on each part of the call.
+	explains bool
+
+	rules *Rules
+	// policy is that of the rules with the conversation's layers, and grants are the allow rules that came with those.
+	policy   *policy.Policy
+	grants   []string
 	tool     *tool.Tool
 	plan     *tool.Plan
 	request  policy.Request
@@ -82,11 +87,15 @@ func (g *Gateway) newJob(call tool.Call, parent *job) *job {
 }
 
 func (j *job) loadRules() (err error) {
-	if j.rules, err = j.gateway.Keeper.Rules(j.call.Conversation.Account); err != nil {
+	conversation := j.call.Conversation
+	if j.rules, err = j.gateway.options.Settings.Rules(conversation.Account); err != nil {
 		return err
 	}
+	var layers []policy.Layer
+	layers, j.grants = j.gateway.layersOf(conversation, j.call.FromHook)
+	j.policy = j.rules.Policy.With(layers...)
 	j.call.Env = j.rules.Config.ChildEnv
-	j.record.Mode = string(j.rules.Mode(j.call.Conversation))
+	j.record.Mode = string(j.rules.Mode(conversation))
 	return nil
 }
 
@@ -104,14 +113,17 @@ func (j *job) lookUp(ctx context.Context) (err error) {
 	if !j.call.FromHook {
 		j.gateway.Begin(j.call.Conversation, "startup")
 	}
-	if j.tool, err = j.rules.Catalog.Lookup(ctx, j.record.Tool); err != nil {
-		if _, down := errors.AsType[*tool.UnavailableError](err); down {
-			return err
-		}
+	if j.tool == nil {
+		j.tool, err = j.rules.Catalog.Lookup(ctx, j.record.Tool)
+	}
+	if _, down := errors.AsType[*tool.UnavailableError](err); down {
+		return err
+	}
+	if err != nil {
 		return unknownTool{err}
 	}
 	j.record.Tool = j.tool.Name
-	if !j.call.FromHook && !j.gateway.offers(j.call.Conversation, j.tool) {
+	if j.policy.Withholds(j.tool) {
 		return fmt.Errorf("this agent does not have the tool %s", j.tool.Name)
 	}
 	return nil
@@ -151,45 +163,43 @@ func (j *job) prepare(ctx context.Context) (err error) {
 	}
 	conversation := j.call.Conversation
 	j.request = policy.Request{
-		Tool:      j.tool,
-		Input:     j.call.Input,
-		Effects:   j.plan.Effects,
-		Mode:      j.rules.Mode(conversation),
-		Root:      conversation.Root(),
-		Dir:       conversation.Dir(),
-		Temp:      conversation.Temp(),
-		Grants:    conversation.Top().Grants(),
-		Sandboxed: slices.ContainsFunc(j.plan.Effects, startsProcess) && j.gateway.Sandboxed(),
+		Tool:    j.tool,
+		Input:   j.call.Input,
+		Effects: j.plan.Effects,
+		Mode:    j.rules.Mode(conversation),
+		Root:    conversation.Root(),
+		Dir:     conversation.Dir(),
+		Temp:    conversation.Temp(),
+		Grants:  append(slices.Clip(conversation.Top().Grants()), j.grants...),
+	}
+	if j.tool.StartsProcess {
+		j.request.Sandbox = j.gateway.options.Enforcement()
 	}
 	return nil
 }
 
-func startsProcess(e effect.Effect) bool { return e.Kind == effect.Run || e.Kind == effect.Unknown }
-
-// decide joins the rules' verdict with those of the hooks, the loaded skills and the sub-agent's type: the stricter wins.
+// decide judges the prepared call by the rules, the conversation's layers and what hooks have said: the strictest wins.
 func (j *job) decide() {
 	j.request.HookAllowed = j.hooked.Verdict == policy.Allow
-	decision := j.rules.Policy.Decide(j.request)
-	if j.hooked.Verdict == policy.Ask && decision.Verdict != policy.Deny {
-		decision = hookDecision(j.hooked)
-		if j.deniesAsks() {
-			decision.Verdict = policy.Deny
-			decision.Reason += " These settings deny whatever would ask."
-		}
+	layered := j.policy
+	if j.hooked.Verdict == policy.Ask {
+		layered = layered.With(policy.Ruling(hookDecision(j.hooked)))
 	}
-	j.setDecision(j.confined(j.underSkills(decision)))
-}
-
-func (j *job) deniesAsks() bool {
-	return j.request.Mode == tool.ModeDontAsk || j.rules.Config.Permissions.DenyInsteadOfPrompting
+	decide := layered.Decide
+	if j.explains {
+		decide = layered.Explain
+	}
+	j.setDecision(withApprovers(decide(j.request)))
 }
 
 func (j *job) setDecision(decision policy.Decision) {
-	if j.decision = decision; j.record.Answer != "" && decision.Verdict == policy.Allow {
+	j.decision = decision
+	if j.record.Answer != "" && decision.Verdict == policy.Allow {
 		return // the record keeps the ask that a person answered, not the rule that came of it
 	}
 	j.record.Decision, j.record.Rule, j.record.Source = string(decision.Verdict), decision.Rule, decision.Source
-	if j.record.Reason = ""; decision.Verdict != policy.Allow {
+	j.record.Reason = ""
+	if decision.Verdict != policy.Allow {
 		j.record.Reason, _ = termtext.Clip(decision.Reason, 1000)
 	}
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/toolgate/toolgate/tool"
 )
 
-// invoker makes calls on behalf of a door, or of the running call parent.
+// invoker makes calls on behalf of a caller outside the gateway, or of the running call parent.
 type invoker struct {
 	gateway  *Gateway
 	template tool.Call
@@ -18,8 +18,13 @@ type invoker struct {
 }
 
 func (in *invoker) Tools(ctx context.Context) []*tool.Tool {
-	tools, _ := in.gateway.Tools(ctx, in.template.Conversation.Account) // with no rules there are no tools, and a call says why
-	return slices.DeleteFunc(tools, func(t *tool.Tool) bool { return !in.gateway.offers(in.template.Conversation, t) })
+	conversation := in.template.Conversation
+	rules, err := in.gateway.options.Settings.Rules(conversation.Account)
+	if err != nil {
+		return nil // a call says why
+	}
+	layers, _ := in.gateway.layersOf(conversation, false)
+	return slices.DeleteFunc(rules.Catalog.Tools(ctx), rules.Policy.With(layers...).Withholds)
 }
 
 func (in *invoker) Call(ctx context.Context, call tool.Call) *tool.Result {

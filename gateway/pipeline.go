@@ -14,8 +14,13 @@ import (
 
 // Call takes a call through the pipeline. Refusals and failures come back as results.
 func (g *Gateway) Call(ctx context.Context, call tool.Call) *tool.Result {
-	if g.Admit != nil {
-		done, err := g.Admit(ctx, &call)
+	return g.CallTool(ctx, nil, call)
+}
+
+// CallTool is Call for a tool that is in no catalog, such as the one that stands for a client's request for a resource.
+func (g *Gateway) CallTool(ctx context.Context, t *tool.Tool, call tool.Call) *tool.Result {
+	if g.options.Admit != nil {
+		done, err := g.options.Admit(ctx, &call)
 		if err != nil {
 			return tool.Failure(err.Error())
 		}
@@ -24,7 +29,9 @@ func (g *Gateway) Call(ctx context.Context, call tool.Call) *tool.Result {
 	if result := g.rejoin(ctx, &call); result != nil {
 		return result
 	}
-	return g.newJob(call, nil).serve(ctx)
+	j := g.newJob(call, nil)
+	j.tool = t
+	return j.serve(ctx)
 }
 
 // serve is the life of a call.
@@ -56,7 +63,8 @@ func (j *job) admit(ctx context.Context) error {
 		if err := j.prepare(ctx); err != nil {
 			return err
 		}
-		switch j.decide(); {
+		j.decide()
+		switch {
 		case j.decision.Verdict == policy.Deny:
 			return errRefused
 		case j.decision.Verdict == policy.Allow, j.isApproved():
@@ -70,7 +78,7 @@ func (j *job) admit(ctx context.Context) error {
 
 // run does the work of an admitted call: run, PostToolUse, cap.
 func (j *job) run(ctx context.Context) *tool.Result {
-	j.call.Guard = j.rules.Policy.Guard(j.request)
+	j.call.Guard = j.policy.Guard(j.request)
 	started := time.Now()
 	var result *tool.Result
 	err := j.guarded(func() (err error) {
@@ -88,22 +96,23 @@ func (j *job) run(ctx context.Context) *tool.Result {
 func (j *job) finish(ctx context.Context, result *tool.Result) *tool.Result {
 	j.addNotes(result)
 	j.record.DurationMS = float64(time.Since(j.record.Time).Microseconds()) / 1000
-	if err := j.gateway.Audit.Finish(&j.record); err != nil {
-		j.gateway.Log.ErrorContext(ctx, "a call was not recorded", "tool", j.record.Tool, "error", err)
+	if err := j.gateway.options.Audit.Finish(&j.record); err != nil {
+		j.gateway.options.Log.ErrorContext(ctx, "a call was not recorded", "tool", j.record.Tool, "error", err)
 	}
 	j.endSpan()
-	if j.gateway.Observe != nil {
-		j.gateway.Observe(&j.record)
+	if j.gateway.options.Observe != nil {
+		j.gateway.options.Observe(&j.record)
 	}
 	return result
 }
 
-// recordStart writes the audit line of a call that can change anything. An upstream's word that it cannot is not taken.
+// recordStart writes the audit line before a call that can change anything runs.
 func (j *job) recordStart() error {
-	if j.tool.ReadOnly && j.tool.Upstream == nil && !j.gateway.Audit.Shared() {
+	changesNothing := j.tool.ReadOnly && j.tool.Upstream == nil // an upstream's word for that is not taken
+	if changesNothing && !j.gateway.options.Audit.Shared() {
 		return nil
 	}
-	if err := j.gateway.Audit.Begin(&j.record); err != nil {
+	if err := j.gateway.options.Audit.Begin(&j.record); err != nil {
 		return fmt.Errorf("the call did not run: %w", err)
 	}
 	return nil
@@ -113,7 +122,7 @@ func (j *job) recordStart() error {
 func (j *job) guarded(step func() error) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			j.gateway.Log.Error("panic in a call", "tool", j.record.Tool, "cause", cause, "stack", string(debug.Stack()))
+			j.gateway.options.Log.Error("panic in a call", "tool", j.record.Tool, "cause", cause, "stack", string(debug.Stack()))
 			err = fmt.Errorf("%s failed with an internal error, which is a bug in toolgate: %v", j.record.Tool, cause)
 		}
 	}()

@@ -12,6 +12,7 @@ import (
 	"github.com/toolgate/toolgate/config"
 	"github.com/toolgate/toolgate/gateway/approval"
 	"github.com/toolgate/toolgate/gateway/audit"
+	"github.com/toolgate/toolgate/internal/spool"
 	"github.com/toolgate/toolgate/policy"
 	"github.com/toolgate/toolgate/store"
 	"github.com/toolgate/toolgate/tool"
@@ -31,6 +32,7 @@ func (b *bench) Rules(*tool.Account) (*Rules, error)                   { return 
 func (*bench) Save(*tool.Account, string, []string) error              { return errors.ErrUnsupported }
 func (noUpstreams) Tools(context.Context) []*tool.Tool                 { return nil }
 func (noUpstreams) Lookup(context.Context, string) (*tool.Tool, error) { return nil, nil }
+func (noUpstreams) Named(string) *tool.Tool                            { return nil }
 func (noUpstreams) Outages() []string                                  { return nil }
 
 type noUpstreams struct{}
@@ -38,12 +40,12 @@ type noUpstreams struct{}
 func newBench(t *testing.T, tools ...*tool.Tool) *bench {
 	state := t.TempDir()
 	database, log := store.New(state), audit.New(state)
-	b := &bench{conversation: tool.NewConversation(&tool.Account{Name: "me", Workspace: t.TempDir(), OutputDir: t.TempDir()})}
+	b := &bench{conversation: tool.NewConversation(&tool.Account{Name: "me", Workspace: t.TempDir(), Output: spool.Folder{Dir: t.TempDir()}})}
 	var err error
 	if b.rules, err = Compile(&config.Config{Settings: config.Defaults()}, policy.Places{}, tools, noUpstreams{}); err != nil {
 		t.Fatal(err)
 	}
-	b.Gateway = New(Options{Keeper: b, Audit: log, Approvals: approval.NewStore(database), Log: slog.New(slog.DiscardHandler), Sandboxed: func() bool { return false }})
+	b.Gateway = New(Options{Settings: b, Audit: log, Approvals: approval.NewStore(database), Log: slog.New(slog.DiscardHandler)})
 	t.Cleanup(func() {
 		b.conversation.End()
 		b.Close()
@@ -103,7 +105,7 @@ func TestAYesDoesNotCoverEffectsThatChangedMeanwhile(t *testing.T) {
 func TestALongResultIsSavedAndCut(t *testing.T) {
 	long := strings.Repeat("a line\n", 10_000)
 	b := newBench(t, fake("talk", func(*tool.Call) *tool.Plan { return running(func() *tool.Result { return tool.Text(long) }) }))
-	if text := b.call(t, "talk", nil).String(); len(text) > previewBytes+500 || !strings.Contains(text, b.conversation.Account.OutputDir) {
+	if text := b.call(t, "talk", nil).String(); len(text) > previewBytes+500 || !strings.Contains(text, b.conversation.Account.Output.Dir) {
 		t.Errorf("got %d bytes, ending %q", len(text), text[len(text)-200:])
 	}
 }

@@ -18,7 +18,8 @@ import (
 func (j *job) turnAway(ctx context.Context, err error) *tool.Result {
 	if !errors.Is(err, errRefused) {
 		result := tool.Failure(err.Error())
-		if j.record.Outcome = audit.Invalid; j.plan != nil {
+		j.record.Outcome = audit.Invalid
+		if j.plan != nil {
 			j.record.Outcome = outcomeOf(ctx, result)
 		}
 		_, result.UnknownTool = errors.AsType[unknownTool](err)
@@ -36,7 +37,7 @@ func (j *job) turnAway(ctx context.Context, err error) *tool.Result {
 func (j *job) refusal() *tool.Result {
 	var text string
 	switch {
-	case j.record.Answer == string(approval.Denied) && j.approverGroups() != nil:
+	case j.record.Answer == string(approval.Denied) && approverGroups(j.decision) != nil:
 		text = "Refused: " + j.record.AnsweredBy + " declined this call. Do not repeat it; tell the user."
 	case j.record.Answer == string(approval.Denied):
 		text = "Refused: the user declined this call. Do not repeat it; ask what they would like instead."
@@ -53,11 +54,16 @@ func (j *job) refusal() *tool.Result {
 	return result
 }
 
-func (j *job) ruleAdvice() string {
+// suggestedRules returns allow rules that would lift the call's ask, if any can.
+func (j *job) suggestedRules() []string {
 	if j.decision.Personal {
-		return ""
+		return nil
 	}
-	rules := j.rules.Policy.Suggest(j.request)
+	return j.policy.Suggest(j.request)
+}
+
+func (j *job) ruleAdvice() string {
+	rules := j.suggestedRules()
 	if rules == nil {
 		return ""
 	}
@@ -66,7 +72,8 @@ func (j *job) ruleAdvice() string {
 
 // trustAdvice says so if the project's waiting entries would have let the call through.
 func (j *job) trustAdvice() string {
-	if j.plan == nil || j.decision.Verdict == policy.Allow || j.decision.Personal || len(j.rules.Config.Waiting) == 0 {
+	ruleCouldHelp := j.plan != nil && j.decision.Verdict != policy.Allow && !j.decision.Personal
+	if !ruleCouldHelp || len(j.rules.Config.Waiting) == 0 {
 		return ""
 	}
 	trusted, err := j.rules.ifTrusted()

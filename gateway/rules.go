@@ -29,10 +29,12 @@ type Rules struct {
 	// Notices are what each conversation is told once, since a stdio user never sees stderr.
 	Notices []string
 
+	// SavedIn says where "always" is kept, unless that is the project.
+	SavedIn string
+
 	// waitingHooks are the project's untrusted hooks, and ifTrusted the policy that trust would give.
 	waitingHooks *hooks.Set
 	ifTrusted    func() (*policy.Policy, error)
-	approvers    []approver
 }
 
 // Compile turns a configuration into rules. It adds to places the files that the configuration makes sensitive.
@@ -43,12 +45,8 @@ func Compile(cfg *config.Config, places policy.Places, builtins []*tool.Tool, up
 		waitingHooks: hooks.Compile(cfg.WaitingSettings.Hooks, places),
 	}
 	places.Guarded = slices.Concat(places.Guarded, cfg.Sources, cfg.PluginFolders, commandFiles(cfg, rules.Hooks))
-	approvers, settings, err := compileApprovers(cfg.Settings, places)
-	if err != nil {
-		return nil, err
-	}
-	rules.approvers = approvers
-	if rules.Policy, err = policy.Compile(settings, places); err != nil {
+	var err error
+	if rules.Policy, err = policy.Compile(&cfg.Settings, places); err != nil {
 		return nil, err
 	}
 	if rules.Catalog, err = catalog.New(builtins, upstreams, rules.Policy, &cfg.Settings); err != nil {
@@ -75,12 +73,21 @@ func (r *Rules) WithNotice(notice string) *Rules {
 // Mode is the permission mode in force in a conversation.
 func (r *Rules) Mode(conversation *tool.Conversation) tool.Mode {
 	if conversation.Parent != nil {
-		return narrowed(r.Mode(conversation.Parent), conversation.Mode())
+		return subagentMode(r.Mode(conversation.Parent), conversation.Mode())
 	}
 	if mode := conversation.Mode(); mode != "" {
 		return mode
 	}
 	return tool.Mode(r.Config.Permissions.DefaultMode)
+}
+
+// subagentMode is the parent's mode, unless the sub-agent's own allows nothing that the parent's does not.
+func subagentMode(parent, own tool.Mode) tool.Mode {
+	isStrict := func(mode tool.Mode) bool { return mode == tool.ModePlan || mode == tool.ModeDontAsk }
+	if isStrict(own) && !isStrict(parent) {
+		return own
+	}
+	return parent
 }
 
 // commandFiles returns the regular files that hooks and servers name. Whoever changes one runs code outside the sandbox.

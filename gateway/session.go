@@ -2,9 +2,11 @@ package gateway
 
 import (
 	"os"
+	"path/filepath"
 	"slices"
 	"sync"
 
+	"github.com/toolgate/toolgate/policy"
 	"github.com/toolgate/toolgate/tool"
 )
 
@@ -15,19 +17,18 @@ const maxHeldNotes = 20
 type session struct {
 	conversation *tool.Conversation
 	begin        sync.Once
-	// allows and patterns are set by Restrict and Confine, before the first call.
-	allows   func(*tool.Tool) bool
-	patterns func(*tool.Tool) []string
-	turn     turn
 
 	mu sync.Mutex // guards the fields below, and appends to the transcript
+	// layers bind every call, and modelLayers and skills those that no hook makes.
+	layers, modelLayers []policy.Layer
+	skills              []*skillRules
 	// held is text for the next result, and told the notices already given.
 	held, told []string
 	// approved holds the fingerprints of calls that a person allowed for the whole conversation.
 	approved []string
 	// transcript and envFile are paths, made on first use.
 	transcript, envFile string
-	// external is set when the door keeps the transcript itself.
+	// external is set when the caller keeps the transcript itself.
 	external bool
 }
 
@@ -37,11 +38,12 @@ func (g *Gateway) newSession(conversation *tool.Conversation) *session {
 
 // News returns what the conversation's next result would be told: what hooks have said meanwhile, and new notices.
 func (g *Gateway) News(conversation *tool.Conversation) []string {
-	rules, err := g.Keeper.Rules(conversation.Account)
+	rules, err := g.options.Settings.Rules(conversation.Account)
 	if err != nil {
 		return nil
 	}
-	return g.sessions.Of(conversation).news(rules.Notices)
+	held, notices := g.sessions.Of(conversation).news(rules.Notices)
+	return append(held, notices...)
 }
 
 // EnvFile is the file of exports that a conversation's SessionStart hooks wrote, or "".
@@ -61,7 +63,7 @@ func (s *session) makeEnvFile() string {
 // ensure makes the file at most once. With nowhere to write, hooks get one that is always empty.
 func (s *session) ensure(path *string, pattern string) string {
 	if *path == "" {
-		file, err := s.conversation.CreateOutput(pattern)
+		file, err := s.conversation.Account.HookFiles.Create(filepath.Join(s.conversation.ID, pattern))
 		if err != nil {
 			return os.DevNull
 		}
@@ -79,17 +81,17 @@ func (s *session) hold(notes []string) {
 }
 
 // news returns the held notes, and the notices that the conversation has not had.
-func (s *session) news(notices []string) []string {
+func (s *session) news(notices []string) (held, untold []string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	news := s.held
 	for _, notice := range notices {
 		if !slices.Contains(s.told, notice) {
-			news = append(news, "[toolgate] "+notice)
+			untold = append(untold, "[toolgate] "+notice)
 		}
 	}
+	held = s.held
 	s.held, s.told = nil, notices
-	return news
+	return held, untold
 }
 
 func (s *session) remember(fingerprint string) {

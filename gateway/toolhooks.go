@@ -68,8 +68,9 @@ func (j *job) permissionRequest(ctx context.Context) (answered bool, err error) 
 	if !j.hasHooks(hooks.PermissionRequest) {
 		return false, nil
 	}
-	outcome := j.runHooks(ctx, hooks.PermissionRequest, rawjson.Object{}.Add("permission_suggestions", suggestions(j.rules.Policy.Suggest(j.request))))
-	if outcome.Verdict != policy.Deny && (outcome.Verdict != policy.Allow || j.decision.Personal) {
+	outcome := j.runHooks(ctx, hooks.PermissionRequest, rawjson.Object{}.Add("permission_suggestions", suggestions(j.policy.Suggest(j.request))))
+	allows := outcome.Verdict == policy.Allow && !j.decision.Personal
+	if !allows && outcome.Verdict != policy.Deny {
 		j.notes = append(j.notes, outcome.Context...)
 		return false, nil
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/toolgate/toolgate/tool"
 )
 
-// SetTranscript gives hooks the door's own transcript in place of the gateway's list of calls.
+// SetTranscript gives hooks the caller's own transcript in place of the gateway's list of calls.
 func (g *Gateway) SetTranscript(conversation *tool.Conversation, path string) {
 	s := g.sessions.Of(conversation)
 	s.mu.Lock()
@@ -40,7 +40,7 @@ func (s *session) transcribe(role string, block rawjson.Object) {
 	if s.external {
 		return
 	}
-	file, err := os.OpenFile(s.ensure(&s.transcript, "transcript-*.jsonl"), os.O_WRONLY|os.O_APPEND, 0)
+	file, err := os.OpenFile(s.ensure(&s.transcript, "transcript-*.jsonl"), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 	if err != nil {
 		return
 	}

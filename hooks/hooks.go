@@ -90,7 +90,7 @@ func (s *Set) add(event string, group config.HookGroup, places policy.Places) {
 		warn("there is no hook event %q; it is taken as %s", event, meant)
 		event = meant
 	}
-	matcher, err := compileMatcher(group.Matcher)
+	matcher, err := compileMatcher(group.Matcher, places.Builtins)
 	if err != nil {
 		warn("the %s matcher %q is taken to match everything, as it is not a valid regular expression: %v", event, group.Matcher, err)
 	}

@@ -16,13 +16,17 @@ type matcher struct {
 	pattern *regexp2.Regexp
 }
 
-func compileMatcher(text string) (matcher, error) {
+func compileMatcher(text string, builtins *policy.Builtins) (matcher, error) {
 	if text = strings.TrimSpace(text); text == "" || text == "*" {
 		return matcher{}, nil
 	}
 	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789 _-,|"
 	if strings.Trim(text, plain) == "" {
-		return matcher{names: strings.FieldsFunc(text, func(r rune) bool { return r == '|' || r == ',' || r == ' ' })}, nil
+		names := strings.FieldsFunc(text, func(r rune) bool { return r == '|' || r == ',' || r == ' ' })
+		for _, name := range names {
+			names = append(names, builtins.Canonical(name))
+		}
+		return matcher{names: names}, nil
 	}
 	pattern, err := regexp2.Compile(text, regexp2.ECMAScript)
 	if err != nil {
@@ -43,7 +47,7 @@ func (m matcher) matches(subjects []string) bool {
 		}
 		return slices.ContainsFunc(m.names, func(name string) bool {
 			namesServer := strings.HasPrefix(name, "mcp__") && strings.HasPrefix(subject, strings.TrimSuffix(name, "__")+"__")
-			return namesServer || name == subject || policy.CanonicalName(name) == subject
+			return namesServer || name == subject
 		})
 	})
 }

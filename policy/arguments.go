@@ -32,12 +32,14 @@ func (p *paramPattern) matches(input []byte, verdict Verdict) bool {
 		switch {
 		case tokens.IsKey && tokens.Depth == 1 && tokens.Delim == 0:
 			key := string(tokens.String())
-			if ours = strings.EqualFold(key, p.name); ours && key != p.name && verdict == Allow {
+			ours = strings.EqualFold(key, p.name)
+			if ours && key != p.name && verdict == Allow {
 				return false
 			}
 		case !ours:
 		case verdict == Allow:
-			if tokens.Delim == '{' || tokens.Delim == '[' || tokens.Delim == 0 && !p.admits(scalar(tokens)) {
+			nests := tokens.Delim == '{' || tokens.Delim == '['
+			if nests || tokens.Delim == 0 && !p.admits(scalar(tokens)) {
 				return false
 			}
 			found = found || tokens.Delim == 0
@@ -95,7 +97,8 @@ func (j *judge) arguments() (result Decision) {
 		return result
 	}
 	for tokens := json.NewTokenizer(j.Input); tokens.Next() && result.Verdict != Deny; {
-		if tokens.IsKey || tokens.Delim != 0 || tokens.Kind().Class() != json.String || len(tokens.Value) > maxEscapedPath {
+		isString := !tokens.IsKey && tokens.Delim == 0 && tokens.Kind().Class() == json.String
+		if !isString || len(tokens.Value) > maxEscapedPath {
 			continue
 		}
 		if name, ok := j.argumentPath(tokens.String()); ok {

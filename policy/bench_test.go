@@ -28,7 +28,7 @@ func BenchmarkCompoundCommand(b *testing.B) {
 			f := newFixture(b)
 			p, req := f.policy(mixedRules(n)...), f.request("Bash", "")
 			for b.Loop() {
-				req.Effects = cmdline.Analyze("git status --short && cd src && go test ./... 2>&1 | tail -n 40", req.Dir, nil)
+				req.Effects = cmdline.Analyze("git status --short && cd src && go test ./... 2>&1 | tail -n 40", req.Dir, nil, nil)
 				if d := p.Decide(req); d.Verdict != policy.Allow {
 					b.Fatal(d)
 				}

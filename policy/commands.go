@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/toolgate/toolgate/internal/fspath"
 	"github.com/toolgate/toolgate/policy/cmdline"
 	"github.com/toolgate/toolgate/tool"
 	"github.com/toolgate/toolgate/tool/effect"
@@ -24,9 +23,10 @@ func (j *judge) commandRestriction(rules []*rule, c *effect.Command) (found *rul
 	}
 	for _, r := range rules {
 		if m := r.command.catches(j.subject(c), &j.chained); m > match {
-			if found, match = r, m; m == yes {
-				break
-			}
+			found, match = r, m
+		}
+		if match == yes {
+			break
 		}
 	}
 	return found, match
@@ -56,9 +56,11 @@ func (p *commandPattern) namedIn(named map[string]bool) bool {
 		if !s.wildProgram && !named[s.program] {
 			return false
 		}
-		some = some || !s.wildProgram || s.head != "" && named[cmdline.ProgramName(s.head)]
+		headNamed := s.head != "" && named[cmdline.ProgramName(s.head)]
+		some = some || !s.wildProgram || headNamed
 		for _, operand := range s.spelling().Operands {
-			if !operand.AfterOption && !strings.ContainsAny(operand.Text, star+" /:=") && !named[operand.Text] {
+			isSubcommand := !operand.AfterOption && !strings.ContainsAny(operand.Text, star+" /:=")
+			if isSubcommand && !named[operand.Text] {
 				return false
 			}
 		}
@@ -97,8 +99,12 @@ func (j *judge) commandRule(c *effect.Command) *rule {
 	for outer := c; outer != nil; outer = outer.Via {
 		s := j.subject(outer)
 		for _, r := range j.granted.commands {
+			if !r.command.admits(s, j.Effects) || j.suspends(r) {
+				continue
+			}
 			// "timeout *" is about timeout, and allows whatever it starts only if it names that too.
-			if r.command.admits(s, j.Effects) && !j.suspends(r) && (outer == c || outer.Role != effect.Harmless || r.command.mentions(c.Argv[0])) {
+			onlyWraps := outer != c && outer.Role == effect.Harmless
+			if !onlyWraps || r.command.mentions(c.Argv[0]) {
 				return r
 			}
 		}
@@ -116,51 +122,10 @@ func (j *judge) suspends(r *rule) bool {
 		return false
 	}
 	if r.command == nil {
-		return r.bare() && (takesCommand(r.tool) || r.tool == "Agent")
+		return r.bare() && (r.family.TakesCommand() || r.family == tool.AgentRules)
 	}
 	return slices.ContainsFunc(r.command.steps, func(s *step) bool {
 		named := slices.DeleteFunc(strings.Fields(strings.ReplaceAll(s.loose, star, " ")), func(w string) bool { return w == "-c" || w == "-e" })
 		return s.wild && (strings.HasPrefix(s.line, star) || cmdline.RunsAnything(named))
 	})
-}
-
-// Excluded reports whether the call runs outside the sandbox without asking:
-// one of its commands is in sandbox.excludedCommands, and the others are too or are harmless.
-func (p *Policy) Excluded(req Request) bool {
-	if len(p.excluded) == 0 || slices.ContainsFunc(req.Effects, func(e effect.Effect) bool { return e.Kind == effect.Unknown && !cmdline.IsInline(&e) }) {
-		return false
-	}
-	confined, some := p.notExcluded(req)
-	return some && len(confined) == 0
-}
-
-// notExcluded returns the commands that keep a call in the sandbox, and whether any is excluded.
-func (p *Policy) notExcluded(req Request) (confined []*effect.Command, some bool) {
-	effects := req.Effects
-	for _, e := range effects {
-		switch {
-		case (e.Kind == effect.Read || e.Kind == effect.Write) && !fspath.Within(req.Root, e.Path.Real) && e.Command != nil:
-			// A harmless command must not ride along to read what the sandbox hides.
-			if !p.excludes(e.Command, effects) || e.How == effect.Directly && e.Path.Real == "" {
-				confined = append(confined, e.Command)
-			}
-		case e.Kind != effect.Run || e.Command == nil:
-		case p.excludes(e.Command, effects):
-			some = true
-		case e.Command.Role < effect.Harmless:
-			confined = append(confined, e.Command)
-		}
-	}
-	return confined, some
-}
-
-func (p *Policy) excludes(c *effect.Command, effects []effect.Effect) bool {
-	s := newSubject(c)
-	return slices.ContainsFunc(p.excluded, func(pattern *commandPattern) bool { return pattern.admits(s, effects) }) ||
-		c.Via != nil && c.Via.Role < effect.Harmless && p.excludes(c.Via, effects)
-}
-
-// confines reports whether the call's commands are to run in the sandbox.
-func (p *Policy) confines(req Request) bool {
-	return p.sandbox.Enabled && !has(req.Effects, effect.Unsandbox) && !p.Excluded(req)
 }

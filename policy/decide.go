@@ -7,13 +7,14 @@ import (
 	"strings"
 
 	"github.com/toolgate/toolgate/policy/cmdline"
+	"github.com/toolgate/toolgate/sandbox/confine"
 	"github.com/toolgate/toolgate/tool"
 	"github.com/toolgate/toolgate/tool/effect"
 )
 
 // judge holds what is worked out once for a request.
 type judge struct {
-	*Policy
+	*ruleset
 	*view
 	Request
 	anchors anchors
@@ -27,16 +28,18 @@ type judge struct {
 	walked, chained int
 	// editing holds the commands that change a file, once that has been needed.
 	editing map[*effect.Command]bool
+	// knownLimits holds the call's limits, once they have been needed.
+	knownLimits *confine.Limits
 }
 
-func (p *Policy) judge(req Request) judge {
+func (p *ruleset) judge(req Request) judge {
 	req.Mode = cmp.Or(req.Mode, tool.Mode(p.permissions.DefaultMode), tool.ModeDefault)
 	if req.Mode == tool.ModeBypass && p.permissions.DisableBypassPermissionsMode == "disable" {
 		req.Mode = tool.ModeDefault
 	}
 	req.Root = cmp.Or(req.Root, p.places.Workspace)
 	req.Dir = cmp.Or(req.Dir, req.Root)
-	j := judge{Policy: p, view: p.view(req.Tool), Request: req, anchors: anchors{req.Root, p.places.Workspace, p.anyCase()}}
+	j := judge{ruleset: p, view: p.view(req.Tool), Request: req, anchors: anchors{req.Root, p.places.Workspace, p.anyCase()}}
 	j.granted = j.allow
 	if len(req.Grants) > 0 && !p.managedOnly {
 		j.granted = p.withGrants(j.allow, req.Tool, req.Grants)
@@ -44,39 +47,13 @@ func (p *Policy) judge(req Request) judge {
 	return j
 }
 
-// Decide judges a call.
-func (p *Policy) Decide(req Request) Decision {
-	j := p.judge(req)
-	return j.withoutPrompt(j.decide(nil))
-}
-
-// Explain is Decide with the decision on each part of the call.
-func (p *Policy) Explain(req Request) Decision {
-	var parts []Part
-	listed := map[Part]bool{}
-	j := p.judge(req)
-	decision := j.withoutPrompt(j.decide(func(e *effect.Effect, d Decision) {
-		// A command's own files are worth a line only when they stand in its way.
-		if d.Verdict == Allow && e.How != effect.Directly {
-			return
-		}
-		d = j.withoutPrompt(d)
-		if part := (Part{j.describe(e), d.Verdict, d.Reason, d.Rule, d.Source}); !listed[part] {
-			listed[part] = true
-			parts = append(parts, part)
-		}
-	}))
-	decision.Parts = parts
-	return decision
-}
-
-// decide returns the weightiest decision, and shows the one on each effect to visit.
+// decide returns the weightiest decision on the call, and shows the one on each effect to visit, which may be nil.
 func (j *judge) decide(visit func(*effect.Effect, Decision)) Decision {
 	if r := j.callRule(&j.deny); r != nil {
-		return r.decision()
+		return j.conclude(r.decision(), j.Effects, true)
 	}
 	j.blanket = j.blanketAllow()
-	result := Decision{Verdict: Allow, Reason: "The call needs no permission."}
+	result := allowed("The call needs no permission.")
 	if r := j.callRule(&j.ask); r != nil {
 		result = r.decision()
 	}
@@ -85,49 +62,59 @@ func (j *judge) decide(visit func(*effect.Effect, Decision)) Decision {
 		if visit != nil {
 			visit(&j.Effects[i], d)
 		}
-		if d.weight() > result.weight() || i == 0 && result.Verdict == Allow {
+		firstGround := i == 0 && result.Verdict == Allow
+		if firstGround || d.weight() > result.weight() {
 			result = d
 		}
 	}
 	if j.Tool.Upstream != nil && j.Tool.Upstream.Local {
 		result = weightier(result, j.arguments())
 	}
-	return result
-}
-
-func (d Decision) weight() int {
-	switch {
-	case d.Verdict == Deny:
-		return 4
-	case d.Personal:
-		return 3
-	case d.Verdict == Ask:
-		return 2
-	case d.Rule != "":
-		return 1
+	if result.Verdict == Ask && !result.Personal {
+		result = weightier(result, j.unwritable())
 	}
-	return 0
+	return j.conclude(result, j.Effects, true)
 }
 
-func weightier(a, b Decision) Decision {
-	if b.weight() > a.weight() {
-		return b
+// decideEffect judges an effect that is none of the call's own. The rules on the call as a whole have had their say.
+func (j *judge) decideEffect(e *effect.Effect) Decision {
+	j.blanket = j.blanketAllow()
+	return j.conclude(j.effect(e), []effect.Effect{*e}, false)
+}
+
+// conclude adds to an objection every rule that matches, and says who may answer it.
+func (j *judge) conclude(d Decision, effects []effect.Effect, wholeCall bool) Decision {
+	if d.Verdict == Allow {
+		return d
 	}
-	return a
+	d.ModelMayAnswer = d.Verdict == Ask && !d.Personal && j.Mode == tool.ModeAuto
+	// An ask that is not personal met no rule.
+	if d.Verdict == Ask && !d.Personal {
+		return d
+	}
+	for _, r := range j.rules {
+		if r.verdict != Allow && j.catches(r, effects, wholeCall) {
+			d.Matches = append(d.Matches, Match{Verdict: r.verdict, Rule: r.Text, Source: r.Source, Approver: r.approver})
+		}
+	}
+	return d
 }
 
-func (r *rule) decision() Decision {
-	return Decision{Verdict: r.verdict, Reason: r.reason, Rule: r.Text, Source: r.Source, Personal: r.verdict == Ask}
-}
-
-func allowed(reason string) Decision { return Decision{Verdict: Allow, Reason: reason} }
-
-func decided(verdict Verdict, format string, args ...any) Decision {
-	return Decision{Verdict: verdict, Reason: fmt.Sprintf(format, args...)}
-}
-
-func personal(format string, args ...any) Decision {
-	return Decision{Verdict: Ask, Reason: fmt.Sprintf(format, args...), Personal: true}
+// catches reports whether one deny or ask rule matches, or might match, the call or any of the effects.
+func (j *judge) catches(r *rule, effects []effect.Effect, wholeCall bool) bool {
+	alone := scope{verdict: r.verdict}
+	alone.add(r, j.Tool)
+	if wholeCall && j.callRule(&alone) != nil {
+		return true
+	}
+	j.walked, j.chained = 0, 0
+	return slices.ContainsFunc(effects, func(e effect.Effect) bool {
+		if e.Kind == effect.UseServer {
+			return r.bare() && r.namesServer(e.Name)
+		}
+		_, match := j.restriction(&alone, j.keptInside(&e))
+		return match != no
+	})
 }
 
 // withoutPrompt turns an ask into a deny where nobody is to be asked.
@@ -149,7 +136,8 @@ func (j *judge) withoutPrompt(d Decision) Decision {
 // callRule returns the first rule that matches the call as a whole.
 func (j *judge) callRule(s *scope) *rule {
 	for _, r := range s.calls {
-		if (r.param == nil || r.param.matches(j.Input, r.verdict)) && !j.suspends(r) {
+		matches := r.param == nil || r.param.matches(j.Input, r.verdict)
+		if matches && !j.suspends(r) {
 			return r
 		}
 	}
@@ -164,10 +152,15 @@ func (j *judge) blanketAllow() Decision {
 		return allowed("Mode bypassPermissions allows it.")
 	case j.HookAllowed:
 		return Decision{Verdict: Allow, Reason: "A hook allowed it.", Source: SourceHook}
-	case j.sandbox.AutoAllowBashIfSandboxed && j.Sandboxed && takesCommand(j.Tool.Name) && j.Tool.Upstream == nil && j.confines(j.Request) && !has(j.Effects, effect.Reach):
+	case j.sandbox.AutoAllowBashIfSandboxed && j.inWholeSandbox() && !has(j.Effects, effect.Reach):
 		return allowed("It runs in the sandbox, and autoAllowBashIfSandboxed is set.")
 	}
 	return Decision{}
+}
+
+// inWholeSandbox reports whether the call is a command that runs with the sandbox's masks.
+func (j *judge) inWholeSandbox() bool {
+	return j.Sandbox.Masks && takesCommand(j.Tool) && j.confines(j.Request)
 }
 
 func has(effects []effect.Effect, kind effect.Kind) bool {
@@ -176,36 +169,53 @@ func has(effects []effect.Effect, kind effect.Kind) bool {
 
 // effect judges one effect: what restricts it first, then what permits it.
 func (j *judge) effect(e *effect.Effect) Decision {
-	if j.places.Isolation != nil {
-		var settled Decision
-		if e, settled = j.inCell(e); settled.Verdict != "" {
-			return settled
-		}
+	if j.restrictsOnly {
+		return weightier(allowed("No rule matches."), j.objection(j.keptInside(e)))
+	}
+	if refusal := j.leavesBoundary(e); refusal.Verdict != "" {
+		return refusal
+	}
+	e = j.keptInside(e)
+	if e.How == effect.AsRepository {
+		return j.repositoryPermission(e)
 	}
 	if j.inOwnTemp(e) {
 		return allowed("The sandbox's temp folder needs no permission.")
 	}
-	d := j.selfGuard(e)
-	for _, s := range [...]*scope{&j.deny, &j.ask} {
-		switch r, match := j.restriction(s, e); match {
-		case yes:
-			found := r.decision()
-			found.Reason = fmt.Sprintf("The %s rule %s matches %s.", r.verdict, r.Text, j.describe(e))
-			d = weightier(d, found)
-		case maybe:
-			found := personal("The %s rule %s may apply to %s.", r.verdict, r.Text, j.describe(e))
-			found.Rule, found.Source = r.Text, r.Source
-			if e.Tree && e.Kind == effect.Read && e.Path.Real != "" {
-				found.Reason += " Name a narrower folder, or search with the Grep tool, which leaves such files out."
-			}
-			d = weightier(d, found)
-		}
-		if d.Verdict == Deny {
-			return d
-		}
+	objection := weightier(j.selfGuard(e), j.objection(e))
+	if objection.Verdict == Deny {
+		return objection
 	}
-	if permission := j.permission(e); d.Verdict == "" || permission.Verdict == Deny {
+	permission := j.permission(e)
+	if objection.Verdict == "" || permission.Verdict == Deny {
 		return permission
+	}
+	return objection
+}
+
+// objection says what the deny and ask rules make of an effect. It has no verdict if none matches.
+func (j *judge) objection(e *effect.Effect) Decision {
+	denied := j.objectionIn(&j.deny, e)
+	if denied.Verdict == Deny {
+		return denied
+	}
+	return weightier(denied, j.objectionIn(&j.ask, e))
+}
+
+func (j *judge) objectionIn(s *scope, e *effect.Effect) Decision {
+	r, match := j.restriction(s, e)
+	if match == no {
+		return Decision{}
+	}
+	if match == yes {
+		d := r.decision()
+		d.Reason = fmt.Sprintf("The %s rule %s matches %s.", r.verdict, r.Text, j.describe(e))
+		return d
+	}
+	d := personal("The %s rule %s may apply to %s.", r.verdict, r.Text, j.describe(e))
+	d.Rule, d.Source = r.Text, r.Source
+	if e.Tree && e.Kind == effect.Read && e.Path.Real != "" {
+		d.Reason += " Name a narrower folder, or search with the Grep tool, which leaves such files out."
 	}
 	return d
 }
@@ -214,6 +224,9 @@ func (j *judge) effect(e *effect.Effect) Decision {
 func (j *judge) restriction(s *scope, e *effect.Effect) (*rule, certainty) {
 	switch e.Kind {
 	case effect.Read:
+		if e.How == effect.AsRepository {
+			return nil, no
+		}
 		return j.pathRestriction(s.reads, e)
 	case effect.Write:
 		return j.pathRestriction(s.writes, e)
@@ -231,6 +244,10 @@ func (j *judge) restriction(s *scope, e *effect.Effect) (*rule, certainty) {
 		}
 	case effect.Reach:
 		if r := j.hostRule(s, e.Name); r != nil {
+			return r, yes
+		}
+	case effect.UseServer:
+		if r := j.serverRule(s.verdict, e.Name); r != nil {
 			return r, yes
 		}
 	case effect.StartAgent, effect.Use:
@@ -253,22 +270,25 @@ func (j *judge) hostRule(s *scope, host string) *rule {
 }
 
 func (j *judge) nameRule(s *scope, name string) *rule {
-	return first(s.names, func(r *rule) bool {
-		return wildcard(composed(strings.ToLower(string(r.name)))).matches(composed(strings.ToLower(strings.TrimPrefix(name, "/"))))
-	})
+	name = composed(strings.ToLower(strings.TrimPrefix(name, "/")))
+	return first(s.names, func(r *rule) bool { return wildcard(composed(strings.ToLower(string(r.name)))).matches(name) })
 }
 
 // permission says what the mode and the allow rules make of an effect.
 func (j *judge) permission(e *effect.Effect) Decision {
 	switch e.Kind {
-	case effect.Read, effect.Write:
-		return j.pathPermission(e)
+	case effect.Read:
+		return j.readPermission(e)
+	case effect.Write:
+		return j.writePermission(e)
 	case effect.Run:
 		return j.commandPermission(e)
 	case effect.Reach:
 		return j.byRule(j.hostRule(&j.granted, e.Name), e)
 	case effect.StartAgent:
 		return allowed("Starting an agent needs no permission: each of its calls is judged.")
+	case effect.UseServer:
+		return allowed("A server's resources and prompts need no permission.")
 	case effect.Use:
 		if j.Mode == tool.ModePlan && j.Tool.Upstream != nil && !j.Tool.ReadOnly {
 			return decided(Deny, "Mode plan refuses %s, which is not marked read-only.", j.Tool.Name)
@@ -311,54 +331,10 @@ func (j *judge) unsandboxPermission() Decision {
 	switch {
 	case !j.sandbox.Enabled:
 		return allowed("The sandbox is off.")
-	case j.Excluded(j.Request):
+	case j.isExcluded(j.Request):
 		return allowed("The command is in sandbox.excludedCommands.")
 	case !j.sandbox.AllowUnsandboxedCommands:
 		return decided(Deny, "The setting sandbox.allowUnsandboxedCommands is false: run the command without dangerouslyDisableSandbox.")
 	}
 	return personal("Running outside the sandbox needs a person's approval.")
-}
-
-// describe names an effect so that it fits into a sentence.
-func (j *judge) describe(e *effect.Effect) string {
-	switch e.Kind {
-	case effect.Read, effect.Write:
-		return j.describePath(e)
-	case effect.Run:
-		return quoteCommand(e.Command)
-	case effect.Reach:
-		return "connecting to " + e.Name
-	case effect.StartAgent:
-		return "the agent " + e.Name
-	case effect.Unsandbox:
-		return "running outside the sandbox"
-	case effect.Unknown:
-		if e.Command != nil {
-			return quoteCommand(e.Command) + " (" + e.Why + ")"
-		}
-		return "what cannot be analysed (" + e.Why + ")"
-	}
-	return strings.TrimSpace(j.Tool.Name + " " + e.Name)
-}
-
-func quoteCommand(c *effect.Command) string {
-	const longest = 200
-	if c == nil {
-		return "a command"
-	}
-	text := c.Text
-	if text == "" {
-		text = showGaps(strings.Join(c.Argv, " "))
-	}
-	if len(text) > longest {
-		text = strings.ToValidUTF8(text[:longest], "") + "…"
-	}
-	return "`" + text + "`"
-}
-
-func showGaps(text string) string {
-	if !strings.Contains(text, effect.Gap) {
-		return text
-	}
-	return strings.NewReplacer(effect.Gaps, "…", effect.Gap, "…", "\x01", "", "\x02", "").Replace(text)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/toolgate/toolgate/internal/fspath"
 	"github.com/toolgate/toolgate/policy"
 	"github.com/toolgate/toolgate/policy/cmdline"
+	"github.com/toolgate/toolgate/sandbox/confine"
 	"github.com/toolgate/toolgate/tool"
 	"github.com/toolgate/toolgate/tool/effect"
 )
@@ -23,6 +24,31 @@ type fixture struct {
 	places policy.Places
 	vars   *strings.Replacer
 }
+
+// builtins stand for the catalog's tools, as rules see them.
+var builtins = func() (tools []*tool.Tool) {
+	for _, spec := range []tool.Spec{
+		{Name: "Read", Aliases: []string{"FileRead"}, Rules: tool.ReadRules},
+		{Name: "Glob", Aliases: []string{"Find"}, Rules: tool.ReadRules},
+		{Name: "Grep", Rules: tool.ReadRules},
+		{Name: "Edit", Aliases: []string{"FileEdit", "MultiEdit"}, Rules: tool.EditRules},
+		{Name: "Write", Aliases: []string{"FileWrite"}, Rules: tool.EditRules},
+		{Name: "NotebookEdit", Rules: tool.EditRules},
+		{Name: "Bash", Rules: tool.BashRules},
+		{Name: "Monitor", Rules: tool.BashRules},
+		{Name: "PowerShell", Rules: tool.PowerShellRules},
+		{Name: "WebFetch", Rules: tool.WebFetchRules},
+		{Name: "WebSearch"},
+		{Name: "Agent", Aliases: []string{"Task"}, Rules: tool.AgentRules},
+		{Name: "Skill", Rules: tool.SkillRules},
+	} {
+		tools = append(tools, &tool.Tool{Spec: spec})
+	}
+	return tools
+}()
+
+// wholeSandbox is what Linux with user namespaces enforces.
+var wholeSandbox = confine.Enforcement{Writes: true, Masks: true}
 
 func newFixture(t testing.TB) *fixture {
 	if runtime.GOOS == "windows" {
@@ -44,7 +70,8 @@ func newFixture(t testing.TB) *fixture {
 		vars: strings.NewReplacer("$WS", ws, "$OUT", top+"/out", "$STATE", home+"/state", "$BIN", top+"/bin/gate"),
 		places: policy.Places{
 			Workspace: ws, Home: home, StateDir: home + "/state", OutputDir: home + "/state/output", ConfigDir: home + "/.config/toolgate",
-			Binary: top + "/bin/gate", Guarded: []string{ws + "/.toolgate/settings.json", ws + "/.claude/settings.json", ws + "/hooks/check.sh"},
+			Builtins: policy.NewBuiltins(builtins),
+			Binary:   top + "/bin/gate", Guarded: []string{ws + "/.toolgate/settings.json", ws + "/.claude/settings.json", ws + "/hooks/check.sh"},
 		},
 	}
 }
@@ -95,9 +122,14 @@ func (f *fixture) request(name, argument string) policy.Request {
 	argument = f.vars.Replace(argument)
 	ws := f.places.Workspace
 	req := policy.Request{Tool: &tool.Tool{Spec: tool.Spec{Name: name}}, Input: json.RawMessage("{}"), Root: ws, Dir: ws}
+	for _, builtin := range builtins {
+		if builtin.Name == name {
+			req.Tool.Spec = builtin.Spec
+		}
+	}
 	switch name {
 	case "Bash", "Monitor":
-		req.Effects = cmdline.Analyze(argument, ws, tool.Env{"HOME=" + f.places.Home, "PATH=/usr/bin", "EDITOR=vi"})
+		req.Effects = cmdline.Analyze(argument, ws, tool.Env{"HOME=" + f.places.Home, "PATH=/usr/bin", "EDITOR=vi"}, nil)
 	case "PowerShell":
 		req.Effects = []effect.Effect{{Kind: effect.Run, Command: &effect.Command{Argv: strings.Fields(argument), FoldCase: true}}}
 	case "Read", "Grep", "Glob", "Edit", "Write", "NotebookEdit":

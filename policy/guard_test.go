@@ -45,7 +45,7 @@ func TestProfile(t *testing.T) {
 	s := f.settings("deny Read(*.pem)", "deny Read(/$OUT/*.txt)", "deny Read(~/private/**)", "deny Edit(package.json)", "allow WebFetch(domain:b.com)", "exclude docker")
 	s.Sandbox.Network.AllowedDomains, s.Sandbox.Network.DeniedDomains = []string{"*.a.com"}, []string{"bad.a.com"}
 	p := f.compile(s)
-	profile := p.Guard(f.request("Bash", "ls")).Profile()
+	profile := p.Guard(f.request("Bash", "ls")).Profile().Base()
 	if !profile.Enabled || profile != p.Guard(f.request("Bash", "make")).Profile() {
 		t.Fatal("the profile is off, or not the same each time")
 	}

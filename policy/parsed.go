@@ -8,7 +8,7 @@ import (
 	"github.com/toolgate/toolgate/internal/fspath"
 )
 
-// Parsed lets the policies of a team's members hold one copy of the rules that they have in common. The zero value is ready.
+// Parsed lets the policies of a team's users hold one copy of the rules that they have in common. The zero value is ready.
 type Parsed struct {
 	rules sync.Map // parsedKey to *rule
 }
@@ -18,10 +18,11 @@ type parsedKey struct {
 	verdict Verdict
 }
 
-// parse is parseRule. A member's own rules are not kept, nor those that may name the home or the workspace's parent.
+// parse is parseRule, once for all accounts where the rule means the same to each.
 func (p *Parsed) parse(written config.Rule, verdict Verdict, places Places) (*rule, error) {
-	if p == nil || written.Source == config.SourceSaved || fspath.Within(places.Workspace, written.Source) ||
-		strings.ContainsAny(written.Text, "~$") || strings.Contains(written.Text, "..") {
+	usersOwn := written.Source == config.SourceSaved || fspath.Within(places.Workspace, written.Source)
+	namesOwnFolders := strings.ContainsAny(written.Text, "~$") || strings.Contains(written.Text, "..")
+	if p == nil || usersOwn || namesOwnFolders {
 		return parseRule(written, verdict, places)
 	}
 	key := parsedKey{written, verdict}

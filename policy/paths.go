@@ -16,9 +16,10 @@ import (
 // maxWalked is how many entries are looked at, for one call, to learn whether its recursive commands meet a restricted file.
 const maxWalked = 1_000_000
 
-func (j *judge) pathRule(rules []*rule, name string) *rule {
+// pathRule returns the first rule that matches a path.
+func pathRule(rules []*rule, at anchors, name string) *rule {
 	for _, r := range rules {
-		if r.path == nil || r.path.matches(j.anchors, name) {
+		if r.path == nil || r.path.matches(at, name) {
 			return r
 		}
 	}
@@ -36,15 +37,20 @@ func (j *judge) pathRestriction(rules []*rule, e *effect.Effect) (*rule, certain
 		}
 		return rules[0], maybe
 	}
-	r := j.pathRule(rules, e.Path.Given)
+	r := pathRule(rules, j.anchors, e.Path.Given)
 	if r == nil && e.Path.Real != e.Path.Given {
-		r = j.pathRule(rules, e.Path.Real)
+		r = pathRule(rules, j.anchors, e.Path.Real)
 	}
+	opensNothing := e.How == effect.AsMention || e.How == effect.AsListing
 	switch {
 	case r == nil && e.Tree:
 		return j.treeRestriction(rules, e)
-	case r == nil, r.path == nil && (e.How == effect.AsMention || e.How == effect.AsListing), e.How == effect.AsListing && !isDir(e.Path.Real):
+	case r == nil:
 		return nil, no
+	case r.path == nil && opensNothing:
+		return nil, no // a bare Read is about content
+	case e.How == effect.AsListing && !isDir(e.Path.Real):
+		return nil, no // a file's name and size are no secret
 	case e.How == effect.AsMention:
 		return r, maybe
 	}
@@ -64,7 +70,7 @@ func (j *judge) treeRestriction(rules []*rule, e *effect.Effect) (*rule, certain
 	}
 	var found *rule
 	finished := j.walk(e, func(name string) bool {
-		found = j.pathRule(rules, name)
+		found = pathRule(rules, j.anchors, name)
 		return found == nil
 	})
 	switch {
@@ -89,7 +95,7 @@ func (j *judge) walk(e *effect.Effect, visit func(name string) bool) bool {
 // inOwnTemp reports whether an effect stays in the temp folder that the sandbox gives the
 // conversation. What forbids reading or writing altogether holds there too.
 func (j *judge) inOwnTemp(e *effect.Effect) bool {
-	if !j.Sandboxed || !cmdline.InTemp(e) || !takesCommand(j.Tool.Name) || !j.confines(j.Request) {
+	if !cmdline.InTemp(e) || !j.inWholeSandbox() {
 		return false
 	}
 	rules := slices.Concat(j.deny.reads, j.ask.reads)
@@ -121,14 +127,15 @@ func holder(dirs []string, name string) string {
 	return ""
 }
 
-// inTemp opens the conversation's temp folder to the file tools. Not so for a team's member: it lies outside their fence.
-func (j *judge) inTemp(name string) bool {
-	return j.places.Isolation == nil && fspath.Within(j.Temp, name)
-}
+// inTemp reports whether name is in the conversation's temp folder, which the file tools may use if it is inside the boundary.
+func (j *judge) inTemp(name string) bool { return fspath.Within(j.Temp, name) && j.owns(name) }
 
+// readable reports whether name can be read without asking.
 func (j *judge) readable(name string) bool {
-	return j.workdir(name) != "" || j.inTemp(name) || holder(j.resolved().readable, name) != "" ||
-		slices.ContainsFunc(j.places.Spills, func(pattern string) bool { return inSpill(pattern, name) })
+	if j.workdir(name) != "" || j.inTemp(name) || holder(j.resolved().readable, name) != "" {
+		return true
+	}
+	return slices.ContainsFunc(j.places.Spills, func(pattern string) bool { return inSpill(pattern, name) })
 }
 
 // inSpill follows links up to the *, and none after it.
@@ -139,82 +146,67 @@ func inSpill(pattern, name string) bool {
 	return ok && (!wild || strings.HasPrefix(below+"/", rest+"/"))
 }
 
-func (j *judge) pathPermission(e *effect.Effect) Decision {
+func (j *judge) readPermission(e *effect.Effect) Decision {
 	if e.How == effect.AsMention {
 		return allowed("The command's own permission covers its arguments.")
 	}
-	rules, name := j.granted.reads, e.Path.Real
-	if e.Kind == effect.Read {
-		if j.readable(name) && (!cmdline.FollowsLinks(e) || j.walk(e, j.readable)) {
-			return allowed("Reading in the working directories needs no permission.")
-		}
-		if j.permissions.BlockReadsOutsideWorkingDirectories {
-			return decided(Deny, "The setting blockReadsOutsideWorkingDirectories refuses %s.", j.describe(e))
-		}
-	} else {
-		inside := j.workdir(name) != ""
-		switch rules = j.granted.writes; {
-		case j.Mode == tool.ModePlan:
-			return decided(Deny, "Mode plan refuses %s until the plan is approved.", j.describe(e))
-		case !inside && j.permissions.BlockWritesOutsideWorkingDirectories:
-			return decided(Deny, "The setting blockWritesOutsideWorkingDirectories refuses %s.", j.describe(e))
-		case j.inTemp(name):
-			return allowed("The conversation's own temp folder needs no permission.")
-		case inside && j.Mode == tool.ModeAcceptEdits:
-			return allowed("Mode acceptEdits allows edits in the working directories.")
-		}
+	if j.readable(e.Path.Real) && (!cmdline.FollowsLinks(e) || j.walk(e, j.readable)) {
+		return allowed("Reading in the working directories needs no permission.")
 	}
-	r := first(rules, func(r *rule) bool {
-		return r.path == nil && name != "" || r.path != nil && j.admitsPath(r.path, e.Path)
-	})
-	if r == nil && e.Command != nil && e.How != effect.Directly {
-		r = j.commandRule(e.Command)
+	if j.permissions.BlockReadsOutsideWorkingDirectories {
+		return decided(Deny, "The setting blockReadsOutsideWorkingDirectories refuses %s.", j.describe(e))
 	}
-	if r == nil && e.Command != nil && e.Kind == effect.Write && name != "" {
+	return j.byRule(j.allowingRule(j.granted.reads, e), e)
+}
+
+func (j *judge) writePermission(e *effect.Effect) Decision {
+	inside := j.workdir(e.Path.Real) != ""
+	switch {
+	case j.Mode == tool.ModePlan:
+		return decided(Deny, "Mode plan refuses %s until the plan is approved.", j.describe(e))
+	case !inside && j.permissions.BlockWritesOutsideWorkingDirectories:
+		return decided(Deny, "The setting blockWritesOutsideWorkingDirectories refuses %s.", j.describe(e))
+	case j.inTemp(e.Path.Real):
+		return allowed("The conversation's own temp folder needs no permission.")
+	case inside && j.Mode == tool.ModeAcceptEdits:
+		return allowed("Mode acceptEdits allows edits in the working directories.")
+	}
+	r := j.allowingRule(j.granted.writes, e)
+	if r == nil && e.Command != nil && e.Path.Real != "" {
 		r = j.redirectRule(e.Command)
 	}
 	return j.byRule(r, e)
 }
 
+// allowingRule returns one of the rules on paths that allows the effect, or else a rule for the command that names the file.
+func (j *judge) allowingRule(rules []*rule, e *effect.Effect) *rule {
+	r := first(rules, func(r *rule) bool {
+		if r.path == nil {
+			return e.Path.Real != ""
+		}
+		return j.admitsPath(r.path, e.Path)
+	})
+	if r == nil && e.Command != nil && e.How != effect.Directly {
+		return j.commandRule(e.Command)
+	}
+	return r
+}
+
 // admitsPath needs both link and target to match, unless the link only leads to the root from outside.
 func (j *judge) admitsPath(p *pathPattern, name fspath.Path) bool {
-	return name.Real != "" && p.matches(j.anchors, name.Real) && (name.Given == name.Real || p.matches(j.anchors, name.Given) || j.workdir(name.Given) == "")
+	if name.Real == "" || !p.matches(j.anchors, name.Real) {
+		return false
+	}
+	return name.Given == name.Real || p.matches(j.anchors, name.Given) || j.workdir(name.Given) == ""
 }
 
 // redirectRule returns an allow rule that spells out each of a command's redirects.
 func (j *judge) redirectRule(c *effect.Command) *rule {
 	return first(j.granted.commands, func(r *rule) bool {
+		if len(r.command.steps) != 1 || len(c.Redirects) == 0 {
+			return false
+		}
 		s := r.command.steps[0]
-		return len(r.command.steps) == 1 && len(c.Redirects) > 0 && slices.Equal(s.redirects, j.subject(c).Redirects) && s.admits(j.subject(c))
+		return slices.Equal(s.redirects, j.subject(c).Redirects) && s.admits(j.subject(c))
 	})
-}
-
-func (j *judge) describePath(e *effect.Effect) string {
-	verb := "reading "
-	if e.Kind == effect.Write {
-		verb = "changing "
-	}
-	if e.Tree {
-		verb += "everything in "
-	}
-	switch {
-	case e.Path.Real == "" && e.Command != nil:
-		return verb + "a file whose name " + quoteCommand(e.Command) + " works out as it runs"
-	case e.Path.Real == "":
-		return verb + "a file whose name is worked out as the command runs"
-	case e.Tree && e.Path.Real == j.Root:
-		return verb + "the workspace"
-	case e.How == effect.AsMention:
-		return j.shorten(e.Path.Given) + ", an argument of " + quoteCommand(e.Command)
-	case e.Path.Given != e.Path.Real:
-		return verb + j.shorten(e.Path.Given) + " (really " + j.shorten(e.Path.Real) + ")"
-	}
-	return verb + j.shorten(e.Path.Real)
-}
-
-func (j *judge) shorten(name string) string {
-	if below, ok := under(j.Root, name); ok {
-		return strings.TrimSuffix("./"+below, "/")
-	}
-	return name
 }

@@ -1,15 +1,13 @@
 // Package policy judges what a call would do against the person's rules, and
 // turns the same rules into a profile for the sandbox.
 //
-// Any deny wins, then any ask, and an allow must cover every effect of the call.
+// A policy is the account's settings with any number of layers on top, and the strictest of them decides.
+// Within the settings any deny wins, then any ask, and an allow must cover every effect of the call.
 package policy
 
 import (
 	"encoding/json"
-	"errors"
-	"fmt"
 	"slices"
-	"sync"
 
 	"github.com/toolgate/toolgate/config"
 	"github.com/toolgate/toolgate/internal/fspath"
@@ -18,7 +16,7 @@ import (
 	"github.com/toolgate/toolgate/tool/effect"
 )
 
-// Places are the absolute paths that have a meaning of their own.
+// Places are the absolute paths that have a meaning of their own, and the names that rules can use.
 type Places struct {
 	Workspace, Home string
 	// StateDir is denied in every mode, apart from OutputDir, which can be read without asking.
@@ -30,33 +28,29 @@ type Places struct {
 	Readable []string
 	// Spills are the folders in which clients save long results, readable too. A * stands for one part of a path.
 	Spills []string
-	// Isolation is set for a member of a team, who has Workspace, Home and what is readable, and nothing else.
-	// Withheld are then the server's own places, which stay hidden even inside a folder that the admin shows.
+
+	// Boundary is the account's. With one, it has Workspace, Home and what is readable, and nothing else.
+	Boundary *fspath.Boundary
+	// Isolation is then the sandbox that enforces it, and Withheld are the server's own
+	// places, which stay hidden even inside a folder that the admin shows.
 	Isolation *confine.Isolation
-	Boundary  fspath.Boundary
 	Withheld  []string
+
+	// Builtins are the tools that rules can name.
+	Builtins *Builtins
 	// Parsed may be nil.
 	Parsed *Parsed
 }
 
-// Verdict is the answer to a request.
-type Verdict string
-
-// The verdicts.
-const (
-	Allow Verdict = "allow"
-	Ask   Verdict = "ask"
-	Deny  Verdict = "deny"
-)
-
 // Request is a prepared call in its conversation.
 type Request struct {
+	// Tool is nil for an effect that belongs to no call.
 	Tool    *tool.Tool
 	Input   json.RawMessage
 	Effects []effect.Effect
 	// Mode is the mode in force; "" means that of the settings.
 	Mode tool.Mode
-	// Root anchors path rules and is a working directory. Dir is the current directory.
+	// Root anchors path rules and is a working directory. Dir is the current directory. Both default to the workspace.
 	Root, Dir string
 	// Temp is the $TMPDIR of the conversation's sandbox, if it has one yet.
 	Temp string
@@ -64,192 +58,88 @@ type Request struct {
 	Grants []string
 	// HookAllowed is a PreToolUse hook's allow. It counts as an allow rule for the whole tool.
 	HookAllowed bool
-	// Sandboxed says that the machine has a working sandbox.
-	Sandboxed bool
+	// Sandbox is what the machine can enforce.
+	Sandbox confine.Enforcement
 }
 
-// Decision is a verdict and its grounds.
-type Decision struct {
-	Verdict Verdict
-	// Reason is a sentence for a model or a person. Rule and Source are set if a rule decided.
-	Reason, Rule, Source string
-	// Parts explain each part of the call. Only [Policy.Explain] fills them in.
-	Parts []Part
-	// Personal marks an ask that no allow rule lifts and only a person may answer.
-	Personal bool
-}
-
-// Part is the decision on one command or other effect.
-type Part struct {
-	Text                 string
-	Verdict              Verdict
-	Reason, Rule, Source string
-}
-
-// Policy is a compiled set of rules. It is safe for concurrent use.
+// Policy is an account's settings, compiled, and the layers on top. It is immutable, and safe for concurrent use.
 type Policy struct {
-	hiddenServers sync.Map // server name to bool
-
-	permissions config.Permissions
-	sandbox     config.Sandbox
-	places      Places
-	// managedOnly means that a conversation's grants do not count.
-	managedOnly bool
-	rules       []*rule
-	excluded    []*commandPattern
-	warnings    []string
-	// resolved is places with every link followed, which costs system calls that a start need not wait for.
-	resolved func() *realPlaces
-	anyCase  func() bool
-
-	mu       sync.RWMutex // guards the caches below
-	views    map[toolKey]*view
-	grants   map[string]*rule
-	profiles map[string]*confine.Profile
+	own    *ruleset
+	layers []Layer
 }
 
 // Compile parses the rules. A deny or ask rule that cannot be parsed is an
 // error; an allow rule that cannot is left out with a warning.
-func Compile(s *config.Settings, places Places) (*Policy, error) {
-	p := &Policy{
-		permissions: s.Permissions,
-		sandbox:     s.Sandbox,
-		places:      places,
-		managedOnly: s.AllowManagedPermissionRulesOnly,
-		views:       map[toolKey]*view{},
-		grants:      map[string]*rule{},
-		profiles:    map[string]*confine.Profile{},
-	}
-	p.resolved = sync.OnceValue(p.resolvePlaces)
-	p.anyCase = sync.OnceValue(func() bool { return ignoresCase(places.Workspace) })
-	err := errors.Join(p.add(Deny, s.Permissions.Deny), p.add(Ask, s.Permissions.Ask), p.add(Allow, s.Permissions.Allow))
+func Compile(settings *config.Settings, places Places) (*Policy, error) {
+	own, err := compile(settings, places)
 	if err != nil {
 		return nil, err
 	}
-	for _, text := range s.Sandbox.ExcludedCommands {
-		pattern, err := parseExclusion(text, places.Home)
-		if err != nil {
-			p.warnings = append(p.warnings, fmt.Sprintf("sandbox.excludedCommands: %q is ignored: %v", text, err))
-			continue
-		}
-		p.excluded = append(p.excluded, pattern)
-	}
-	for _, domain := range s.Sandbox.Network.DeniedDomains {
-		if _, err := parseHost(domain); err != nil {
-			p.warnings = append(p.warnings, fmt.Sprintf("sandbox.network.deniedDomains: %q is ignored: %v", domain, err))
-		}
-	}
-	return p, nil
+	return &Policy{own: own}, nil
 }
 
-func (p *Policy) add(verdict Verdict, written []config.Rule) error {
-	var errs []error
-	for _, w := range written {
-		r, err := p.places.Parsed.parse(w, verdict, p.places)
-		switch {
-		case err != nil && verdict != Allow:
-			errs = append(errs, fmt.Errorf("%s: %s rule %q: %w", origin(w), verdict, w.Text, err))
-		case err != nil:
-			p.warn(w, verdict, "it is ignored: "+err.Error())
-		case r.path != nil && r.path.negated:
-			p.exempt(r)
-		default:
-			p.rules = append(p.rules, r)
-			if r.doubt != "" {
-				p.warn(w, verdict, r.doubt)
-			}
+// With returns the policy with more layers.
+func (p *Policy) With(layers ...Layer) *Policy {
+	if len(layers) == 0 {
+		return p
+	}
+	return &Policy{own: p.own, layers: slices.Concat(p.layers, layers)}
+}
+
+// Decide judges a call.
+func (p *Policy) Decide(req Request) Decision {
+	return p.combine(req, func(j *judge) Decision { return j.decide(nil) })
+}
+
+// DecideEffect judges one effect by itself: one that the running call req has met, or with no req.Tool one outside any call.
+func (p *Policy) DecideEffect(req Request, e effect.Effect) Decision {
+	return p.combine(req, func(j *judge) Decision { return j.decideEffect(&e) })
+}
+
+// Explain is Decide with the decision on each part of the call.
+func (p *Policy) Explain(req Request) Decision {
+	decision := p.Decide(req)
+	j := p.own.judge(req)
+	j.decide(func(e *effect.Effect, d Decision) {
+		// A command's own files are worth a line only when they stand in its way.
+		if d.Verdict == Allow && e.How != effect.Directly {
+			return
 		}
-	}
-	return errors.Join(errs...)
-}
-
-// exempt attaches a !pattern to the earlier rules that it makes an exception to.
-func (p *Policy) exempt(exception *rule) {
-	used := false
-	for i, r := range p.rules {
-		if r.verdict == exception.verdict && r.Source == exception.Source && r.tool == exception.tool && r.path != nil && r.path.relative {
-			// Other policies may hold the same rule.
-			narrowed, path := *r, *r.path
-			path.except, narrowed.path = append(slices.Clip(path.except), exception.path), &path
-			p.rules[i] = &narrowed
-			used = true
+		d = j.withoutPrompt(d)
+		part := Part{Text: j.describe(e), Verdict: d.Verdict, Reason: d.Reason, Rule: d.Rule, Source: d.Source}
+		if !slices.Contains(decision.Parts, part) {
+			decision.Parts = append(decision.Parts, part)
 		}
-	}
-	if !used {
-		p.warn(exception.Rule, exception.verdict, "it makes an exception to nothing: put it after a relative rule for the same tool in the same list")
-	}
+	})
+	return decision
 }
 
-func (p *Policy) warn(w config.Rule, verdict Verdict, doubt string) {
-	p.warnings = append(p.warnings, fmt.Sprintf("%s: %s rule %q: %s", origin(w), verdict, w.Text, doubt))
+// question is what each layer is asked: about a whole call, or about one effect.
+type question func(*judge) Decision
+
+// combine puts the question to the settings and to each layer, and returns the strictest answer.
+func (p *Policy) combine(req Request, ask question) Decision {
+	own := p.own.judge(req)
+	decision := ask(&own)
+	for _, layer := range p.layers {
+		decision = strictest(decision, layer.decide(req, ask))
+	}
+	return own.withoutPrompt(decision)
 }
 
-func origin(w config.Rule) string {
-	if w.Line == 0 {
-		return w.Source
-	}
-	return fmt.Sprintf("%s:%d", w.Source, w.Line)
+// Withholds reports whether a layer takes the tool away altogether.
+func (p *Policy) Withholds(t *tool.Tool) bool {
+	return slices.ContainsFunc(p.layers, func(layer Layer) bool { return layer.withholds(t) })
 }
+
+// Hides reports whether a deny rule of the settings names the whole tool, which is then not listed.
+func (p *Policy) Hides(t *tool.Tool) bool { return p.own.hides(t) }
+
+// HidesServer reports whether a deny rule of the settings covers every tool that an upstream server could have.
+func (p *Policy) HidesServer(name string) bool { return p.own.serverRule(Deny, name) != nil }
 
 // Warnings names the rules that can never match or look mistaken, each with its fix.
-func (p *Policy) Warnings() []string { return p.warnings }
+func (p *Policy) Warnings() []string { return p.own.warnings }
 
-// Hides reports whether a deny rule names the whole tool, which is then not listed.
-func (p *Policy) Hides(t *tool.Tool) bool {
-	// Not by its view: listing would keep one for every tool, for every member of a team.
-	var denied scope
-	for _, r := range p.rules {
-		if r.verdict == Deny && r.bare() {
-			denied.add(r, t)
-		}
-	}
-	return len(denied.calls) > 0
-}
-
-// HidesServer reports whether a deny rule covers every tool that an upstream server could have.
-func (p *Policy) HidesServer(name string) bool {
-	hidden, known := p.hiddenServers.Load(name)
-	if !known {
-		const anyTool = "\x00"
-		hidden = p.Hides(&tool.Tool{Spec: tool.Spec{Name: name + "__" + anyTool}, Upstream: &tool.Upstream{Server: name, Name: anyTool}})
-		p.hiddenServers.Store(name, hidden)
-	}
-	return hidden.(bool)
-}
-
-// The sources of an allow that no settings file gave.
-const (
-	SourceSession = "this conversation"
-	SourceHook    = "a hook"
-)
-
-// Condition is a hook's "if": one rule, tested against a call.
-type Condition struct {
-	policy *Policy
-}
-
-// ParseCondition parses a hook's "if".
-func ParseCondition(rule string, places Places) (*Condition, error) {
-	settings := config.Settings{Permissions: config.Permissions{Ask: []config.Rule{{Text: rule, Source: "if"}}}}
-	p, err := Compile(&settings, places)
-	if err != nil {
-		return nil, err
-	}
-	return &Condition{p}, nil
-}
-
-// Matches reports whether the rule matches, or might match, any part of the call.
-func (c *Condition) Matches(req Request) bool {
-	j := c.policy.judge(req)
-	if j.callRule(&j.ask) != nil {
-		return true
-	}
-	// A rule on paths binds other tools too, but a hook expects the input of the tools that the rule names.
-	if len(c.policy.rules) == 0 || !c.policy.rules[0].concerns(req.Tool) {
-		return false
-	}
-	return slices.ContainsFunc(req.Effects, func(e effect.Effect) bool {
-		r, _ := j.restriction(&j.ask, &e)
-		return r != nil
-	})
-}
+// Places returns those that the policy was compiled for.
+func (p *Policy) Places() Places { return p.own.places }

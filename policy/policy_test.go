@@ -121,7 +121,7 @@ func TestRequestsAndSettings(t *testing.T) {
 	s.Sandbox.AutoAllowBashIfSandboxed = true
 	s.Permissions.BlockReadsOutsideWorkingDirectories = true
 	hook := func(r *policy.Request) { r.HookAllowed = true }
-	sandboxed := func(r *policy.Request) { r.Sandboxed = true }
+	sandboxed := func(r *policy.Request) { r.Sandbox = wholeSandbox }
 	with := func(kind effect.Kind) func(*policy.Request) {
 		return func(r *policy.Request) {
 			r.Mode, r.Effects = tool.ModeBypass, append(r.Effects, effect.Effect{Kind: kind})

@@ -10,14 +10,19 @@ import (
 	"golang.org/x/net/idna"
 
 	"github.com/toolgate/toolgate/config"
+	"github.com/toolgate/toolgate/tool"
 )
 
 // rule is a parsed Tool or Tool(specifier). At most one of the patterns is set.
 type rule struct {
 	config.Rule
 	verdict Verdict
+	// tool is a built-in's own name, or else the name as written.
 	tool    string
 	builtin bool
+	family  tool.RuleFamily
+	// approver is set if only someone else may answer the rule's ask.
+	approver *config.Approver
 	// reason is the sentence given when the rule decides a whole call.
 	reason string
 	// doubt says why the rule looks mistaken.
@@ -47,76 +52,105 @@ func parseRule(written config.Rule, verdict Verdict, places Places) (*rule, erro
 		return nil, errors.New("it holds a control character")
 	case hasSpec && !closed:
 		return nil, errors.New("it does not end with a closing parenthesis")
-	case strings.ContainsAny(name, "),\t\n") || strings.ContainsAny(name, " :") && !strings.Contains(name, "__"):
+	case !isToolName(name):
 		return nil, errors.New("that is no tool name; write one Tool or Tool(specifier) for each rule")
 	case hasSpec && spec == "":
 		return nil, fmt.Errorf("the parentheses are empty; write %s for every use", name)
 	}
 	r := &rule{Rule: written, verdict: verdict, tool: name, reason: "The " + string(verdict) + " rule " + written.Text + " matches."}
-	if canonical, ok := canonicalNames()[nameKey(name)]; ok {
-		r.tool, r.builtin = canonical, true
+	if builtin := places.Builtins.find(name); builtin != nil {
+		r.tool, r.builtin, r.family = builtin.Name, true, builtin.Rules
 	}
-	if server, _, ok := strings.Cut(strings.TrimPrefix(name, "mcp__"), "__"); verdict == Allow && strings.Contains(name, "*") && (!ok || strings.Contains(server, "*")) {
+	server, _, hasServer := strings.Cut(strings.TrimPrefix(name, "mcp__"), "__")
+	withinOneServer := hasServer && !strings.Contains(server, "*")
+	if verdict == Allow && strings.Contains(name, "*") && !withinOneServer {
 		return nil, errors.New("an allow rule takes * only after a server's name, as in mcp__server__*")
 	}
 	if !r.builtin && !strings.Contains(name, "__") && !strings.Contains(name, "*") {
 		r.doubt = fmt.Sprintf("no built-in tool is called %s; for a server's tools write mcp__%[1]s or server__%[1]s", name)
 	}
-	if !hasSpec || spec == "*" && !takesPath(r.tool) {
+	if !hasSpec || spec == "*" && !r.family.TakesPath() {
 		return r, nil
 	}
 	return r, r.parseSpecifier(spec, places)
 }
 
-func takesPath(name string) bool {
-	return slices.Contains([]string{"Read", "Edit", "Write", "NotebookEdit", "Glob", "Grep", "LSP"}, name)
+// isToolName lets only an upstream's tool have a space or a colon.
+func isToolName(name string) bool {
+	if strings.ContainsAny(name, "),\t\n") {
+		return false
+	}
+	return strings.Contains(name, "__") || !strings.ContainsAny(name, " :")
 }
 
-func takesCommand(name string) bool {
-	return name == "Bash" || name == "Monitor" || name == "PowerShell"
+// specifier is what stands in a rule's parentheses.
+type specifier struct {
+	text string
+	// key and value are the parts around the first colon. isParam is set if key could be a parameter's name.
+	key, value string
+	isParam    bool
 }
 
-func (r *rule) parseSpecifier(spec string, places Places) (err error) {
-	key, value, isParam := strings.Cut(spec, ":")
-	value = strings.TrimSpace(value)
-	isParam = isParam && key != "" && !strings.ContainsFunc(key, func(c rune) bool { return !isNameChar(c) && c != '-' })
+func (r *rule) parseSpecifier(text string, places Places) (err error) {
+	key, value, hasColon := strings.Cut(text, ":")
+	isWord := key != "" && !strings.ContainsFunc(key, func(c rune) bool { return !isNameChar(c) && c != '-' })
+	spec := specifier{text: text, key: key, value: strings.TrimSpace(value), isParam: hasColon && isWord}
 	switch {
-	case takesCommand(r.tool):
-		if isParam && (key == "run_in_background" || key == "dangerouslyDisableSandbox" || key == "description" || key == "timeout" && value != "*") {
-			return r.parseParam(key, value)
-		}
-		if key == "command" && value != "*" && isParam {
-			r.doubt = fmt.Sprintf("it can never match; write %s(%s)", r.tool, value)
-		} else if strings.Contains(spec, ":* ") {
-			r.doubt = `":*" stands for any arguments only at the end; elsewhere write " *"`
-		}
-		r.command, err = parseCommand(spec, places.Home, r.tool == "PowerShell")
-	case takesPath(r.tool):
-		if isParam && (key == "file_path" || key == "path" || key == "notebook_path") {
-			r.doubt = fmt.Sprintf("it can never match; write %s(%s)", r.tool, value)
-		} else if isParam && len(key) > 1 {
-			return r.parseParam(key, value)
-		}
-		return r.parsePath(spec, places)
-	case r.tool == "WebFetch" && key != "prompt":
+	case r.family.TakesCommand():
+		return r.parseCommandSpecifier(spec, places)
+	case r.family.TakesPath():
+		return r.parsePathSpecifier(spec, places)
+	case r.family == tool.WebFetchRules && key != "prompt":
 		if key != "domain" {
 			return errors.New("write WebFetch(domain:example.com)")
 		}
-		r.host, err = parseHost(value)
-	case r.tool == "Skill" && key != "args", r.tool == "Agent" && !slices.Contains(agentParams, key):
-		r.name = wildcard(strings.TrimPrefix(strings.TrimSuffix(strings.TrimSuffix(spec, " *"), ":*"), "/"))
+		r.host, err = parseHost(spec.value)
+		return err
+	case r.family == tool.SkillRules && key != "args", r.family == tool.AgentRules && !slices.Contains(agentParams, key):
+		name := strings.TrimSuffix(strings.TrimSuffix(text, " *"), ":*")
+		r.name = wildcard(strings.TrimPrefix(name, "/"))
 		if r.name == "" {
 			return errors.New("the name is empty")
 		}
-	case isParam:
-		return r.parseParam(key, value)
-	default:
-		return fmt.Errorf("%s takes no such specifier; write %[1]s or %[1]s(parameter:pattern)", r.tool)
+		return nil
+	case spec.isParam:
+		return r.parseParam(key, spec.value)
 	}
+	return fmt.Errorf("%s takes no such specifier; write %[1]s or %[1]s(parameter:pattern)", r.tool)
+}
+
+func (r *rule) parseCommandSpecifier(spec specifier, places Places) (err error) {
+	// timeout:* is the program timeout with any arguments.
+	namesParam := slices.Contains(commandParams, spec.key) || spec.key == "timeout" && spec.value != "*"
+	switch {
+	case spec.isParam && namesParam:
+		return r.parseParam(spec.key, spec.value)
+	case spec.isParam && spec.key == "command" && spec.value != "*":
+		r.doubt = fmt.Sprintf("it can never match; write %s(%s)", r.tool, spec.value)
+	case strings.Contains(spec.text, ":* "):
+		r.doubt = `":*" stands for any arguments only at the end; elsewhere write " *"`
+	}
+	r.command, err = parseCommand(spec.text, places.Home, r.family == tool.PowerShellRules)
 	return err
 }
 
-var agentParams = []string{"description", "prompt", "subagent_type", "model", "effort", "name", "isolation", "mode", "run_in_background", "team_name"}
+func (r *rule) parsePathSpecifier(spec specifier, places Places) error {
+	isDrive := len(spec.key) == 1
+	switch {
+	case spec.isParam && slices.Contains(pathParams, spec.key):
+		r.doubt = fmt.Sprintf("it can never match; write %s(%s)", r.tool, spec.value)
+	case spec.isParam && !isDrive:
+		return r.parseParam(spec.key, spec.value)
+	}
+	return r.parsePath(spec.text, places)
+}
+
+// The parameters that a specifier could be mistaken for, by family.
+var (
+	commandParams = []string{"run_in_background", "dangerouslyDisableSandbox", "description"}
+	pathParams    = []string{"file_path", "path", "notebook_path"}
+	agentParams   = []string{"description", "prompt", "subagent_type", "model", "effort", "name", "isolation", "mode", "run_in_background", "team_name"}
+)
 
 func (r *rule) parseParam(key, value string) error {
 	if r.builtin && r.verdict == Allow {
@@ -139,10 +173,12 @@ func matchWild(pattern, star, text string) bool {
 		return ok && text == ""
 	}
 	for {
-		if head, pattern, wild = strings.Cut(pattern, star); !wild {
+		head, pattern, wild = strings.Cut(pattern, star)
+		if !wild {
 			return strings.HasSuffix(text, head)
 		}
-		if _, text, ok = strings.Cut(text, head); !ok {
+		_, text, ok = strings.Cut(text, head)
+		if !ok {
 			return false
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/gobwas/glob"
 
 	"github.com/toolgate/toolgate/policy/cmdline"
+	"github.com/toolgate/toolgate/tool"
 	"github.com/toolgate/toolgate/tool/effect"
 )
 
@@ -22,7 +23,7 @@ func (p *Policy) Suggest(req Request) []string {
 	// One rule at a time, since a command's rule also covers its files and what it starts.
 	for len(req.Grants)-given <= maxSuggestions {
 		var next string
-		j := p.judge(req)
+		j := p.own.judge(req)
 		d := j.decide(func(e *effect.Effect, d Decision) {
 			if d.Verdict == Ask && next == "" {
 				next = j.ruleFor(e)
@@ -44,11 +45,12 @@ func (j *judge) ruleFor(e *effect.Effect) string {
 	case effect.Run:
 		// A rule for a command that reads its program from its input would allow every program.
 		if e.Command != nil && !e.Command.RunsInput {
-			return j.shellName() + "(" + j.commandSpecifier(e.Command) + ")"
+			return string(j.Tool.Rules) + "(" + j.commandSpecifier(e.Command) + ")"
 		}
 	case effect.Read, effect.Write:
-		if e.Path.Real == "" && e.Command != nil && e.How != effect.Directly {
-			return j.shellName() + "(" + exactSpecifier(e.Command) + ")"
+		unknownOperand := e.Path.Real == "" && e.Command != nil && e.How != effect.Directly
+		if unknownOperand || e.How == effect.AsRepository {
+			return string(j.Tool.Rules) + "(" + exactSpecifier(e.Command) + ")"
 		}
 		return j.pathRuleFor(e)
 	case effect.Reach:
@@ -57,7 +59,7 @@ func (j *judge) ruleFor(e *effect.Effect) string {
 		if u := j.Tool.Upstream; u != nil {
 			return strings.ReplaceAll(sanitize("mcp__"+u.Server+"__"+u.Name), "*", "_")
 		}
-		if e.Name == "" || j.Tool.Name != "Skill" {
+		if e.Name == "" || j.Tool.Rules != tool.SkillRules {
 			return j.Tool.Name
 		}
 		if !strings.Contains(e.Name, "*") {
@@ -67,20 +69,13 @@ func (j *judge) ruleFor(e *effect.Effect) string {
 	return ""
 }
 
-func (j *judge) shellName() string {
-	if j.Tool.Name == "PowerShell" {
-		return "PowerShell"
-	}
-	return "Bash"
-}
-
 func (j *judge) pathRuleFor(e *effect.Effect) string {
 	if e.Path.Real == "" {
 		return ""
 	}
-	name := "Read"
+	name := string(tool.ReadRules)
 	if e.Kind == effect.Write {
-		name = "Edit"
+		name = string(tool.EditRules)
 	}
 	spell := func(path string) string {
 		if below, ok := under(j.Root, path); ok {
@@ -114,7 +109,8 @@ func exactSpecifier(c *effect.Command) string {
 	if gapped && c.Text == "" && c.Via != nil {
 		return exactSpecifier(c.Via)
 	}
-	if gapped || strings.ContainsAny(c.Text, "*?") && !strings.ContainsAny(c.Text, "\n;&|") {
+	hasWildcards := strings.ContainsAny(c.Text, "*?") && !strings.ContainsAny(c.Text, "\n;&|")
+	if gapped || hasWildcards {
 		return strings.ReplaceAll(c.Text, "*", `\*`)
 	}
 	return spellCommand(c, c.Argv)
@@ -133,22 +129,22 @@ func spellCommand(c *effect.Command, argv []string) string {
 // SuggestExcluded returns the entries for sandbox.excludedCommands that let the
 // call run outside the sandbox without asking, or nil if none can.
 func (p *Policy) SuggestExcluded(req Request) []string {
-	j := p.judge(req)
-	trial := &Policy{excluded: slices.Clip(p.excluded)}
+	j := p.own.judge(req)
+	trial := &ruleset{excluded: slices.Clip(p.own.excluded)}
 	var entries []string
-	for len(entries) < maxSuggestions && !trial.Excluded(req) {
+	for len(entries) < maxSuggestions && !trial.isExcluded(req) {
 		confined, _ := trial.notExcluded(req)
 		if len(confined) == 0 || confined[0].RunsInput {
 			break
 		}
 		entry := j.commandSpecifier(confined[0])
-		pattern, err := parseExclusion(entry, p.places.Home)
+		pattern, err := parseExclusion(entry, p.own.places.Home)
 		if err != nil {
 			break
 		}
 		entries, trial.excluded = append(entries, entry), append(trial.excluded, pattern)
 	}
-	if !trial.Excluded(req) {
+	if !trial.isExcluded(req) {
 		return nil
 	}
 	return entries

@@ -26,7 +26,9 @@ func TestSandboxTempFolder(t *testing.T) {
 		{"ask", `echo > "$TMPDIR/out"`, true, []string{"deny Edit"}},
 	} {
 		req := f.request("Bash", c.command)
-		req.Sandboxed = c.sandboxed
+		if c.sandboxed {
+			req.Sandbox = wholeSandbox
+		}
 		f.check(c.command, f.policy(c.settings...), req, []string{c.want})
 	}
 }

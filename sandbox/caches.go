@@ -12,7 +12,7 @@ import (
 // untouched, since programs outside the sandbox run what it holds.
 type cache struct {
 	Path string
-	// Source is where a keeper has mounted a private layer over Path, or "" if it has not.
+	// Source is where an init process has mounted a private layer over Path, or "" if it has not.
 	Source string
 	// Variable points the tools elsewhere when there is no layer.
 	Variable string

@@ -45,7 +45,7 @@ type gitView struct {
 }
 
 // reconcile makes committed files read-only instead of hidden, and has git ignore the rest.
-func (g *gitView) reconcile(k *keeper, l *layout, env tool.Env, scratch *scratch) (tool.Env, error) {
+func (g *gitView) reconcile(k *initProcess, l *layout, env tool.Env, scratch *scratch) (tool.Env, error) {
 	writables := paths(l.Places, writable)
 	masked := slices.DeleteFunc(paths(l.Places, hidden), func(path string) bool { return !insideAny(writables, path) })
 	if state := stamp(masked); state != g.state || stamp(g.dependsOn) != g.stamps {
@@ -59,16 +59,25 @@ func (g *gitView) reconcile(k *keeper, l *layout, env tool.Env, scratch *scratch
 			l.Places[i].Use = readOnly
 		}
 	}
-	if l.uncommitted = g.uncommitted; g.excludes == "" {
+	l.uncommitted = g.uncommitted
+	if g.excludes == "" {
 		return env, nil
 	}
+	return withGitSetting(env, "core.excludesFile", g.excludes), nil
+}
+
+// withGitSetting adds a setting that outweighs those of every config file.
+func withGitSetting(env tool.Env, name, value string) tool.Env {
 	count, _ := strconv.Atoi(env.Get("GIT_CONFIG_COUNT"))
-	return SetEnv(env, fmt.Sprintf("GIT_CONFIG_COUNT=%d", count+1),
-		fmt.Sprintf("GIT_CONFIG_KEY_%d=core.excludesFile", count), fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", count, g.excludes)), nil
+	return SetEnv(env,
+		fmt.Sprintf("GIT_CONFIG_COUNT=%d", count+1),
+		fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", count, name),
+		fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", count, value),
+	)
 }
 
 // ask runs git inside the sandbox, where a repository's config can do no harm. If git fails, everything stays hidden.
-func (g *gitView) ask(k *keeper, l *layout, env tool.Env, masked []string, scratch *scratch) error {
+func (g *gitView) ask(k *initProcess, l *layout, env tool.Env, masked []string, scratch *scratch) error {
 	*g = gitView{committed: map[string]bool{}}
 	if len(masked) == 0 {
 		return nil
@@ -113,7 +122,7 @@ func (g *gitView) ask(k *keeper, l *layout, env tool.Env, masked []string, scrat
 }
 
 // sortTracked finds which of the names HEAD has, and whether with the same content.
-func (g *gitView) sortTracked(k *keeper, l *layout, env tool.Env, top string, names []string) {
+func (g *gitView) sortTracked(k *initProcess, l *layout, env tool.Env, top string, names []string) {
 	git, err := lookPath("git", env)
 	if err != nil {
 		return
@@ -158,7 +167,7 @@ func isBlob(path, id string) bool {
 }
 
 // output runs a command in the sandbox, and returns what it printed.
-func output(k *keeper, l *layout, c Command) string {
+func output(k *initProcess, l *layout, c Command) string {
 	ctx, cancel := context.WithTimeout(context.Background(), gitTimeout)
 	defer cancel()
 	text := proc.Buffer{Limit: maxGitOutput}

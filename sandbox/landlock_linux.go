@@ -41,7 +41,7 @@ func landlockVersion() int {
 }
 
 // scopes are what cannot reach out of a Landlock domain. Namespaces see to signals, and a private network to sockets.
-func scopes(kind Kind, key isolation) (scoped uint64) {
+func scopes(kind Kind, key initKey) (scoped uint64) {
 	if landlockVersion() < landlockScopes {
 		return 0
 	}
@@ -54,7 +54,7 @@ func scopes(kind Kind, key isolation) (scoped uint64) {
 	return scoped
 }
 
-func socketRight(key isolation) uint64 {
+func socketRight(key initKey) uint64 {
 	if key.AllSockets || landlockVersion() < landlockSockets {
 		return 0
 	}
@@ -63,7 +63,7 @@ func socketRight(key isolation) uint64 {
 
 // sealMounts keeps a command from changing mounts, even in a user namespace of its own, and
 // from looking through /proc into another command's. It also shuts the host's Unix sockets.
-func sealMounts(l *layout, key isolation) error {
+func sealMounts(l *layout, key initKey) error {
 	if landlockVersion() < landlockRename {
 		return nil // the first version would refuse every move between folders
 	}
@@ -75,7 +75,7 @@ func sealMounts(l *layout, key isolation) error {
 
 // restrictFiles is the sandbox without mounts. Landlock can only grant, so a hidden
 // place is left out by granting its siblings, and nothing in a writable one is restricted.
-func restrictFiles(l *layout, key isolation) error {
+func restrictFiles(l *layout, key initKey) error {
 	handled := rightsOfVersion2 | socketRight(key)
 	if landlockVersion() >= landlockTruncate {
 		handled |= unix.LANDLOCK_ACCESS_FS_TRUNCATE

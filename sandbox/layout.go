@@ -41,7 +41,7 @@ const (
 type place struct {
 	Path string
 	Use  use
-	// Source is where the keeper holds a cached place's layers.
+	// Source is where the init process holds a cached place's layers.
 	Source string
 	rank   rank
 }
@@ -57,6 +57,8 @@ type layout struct {
 	Sockets []string
 	// Offline is set when nothing but the proxy may be reached.
 	Offline bool
+	// NoSockets is set when nothing at all may be reached, and Frozen when nothing but the temp folder may be written.
+	NoSockets, Frozen bool
 	// Bare is set when what the layout does not name does not exist. Links are then made, by their paths.
 	Bare  bool
 	Links map[string]string

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"fmt"
 	"sync"
 
 	"github.com/toolgate/toolgate/sandbox/confine"
@@ -31,6 +32,29 @@ var probeOnce = sync.OnceValue(probe)
 
 // Level finds out, once, what this machine offers.
 func Level() Support { return probeOnce() }
+
+// Enforcement says what this machine's sandbox can do.
+func Enforcement() confine.Enforcement {
+	level := Level()
+	return confine.Enforcement{Writes: level.Kind != None, Masks: level.Why == ""}
+}
+
+// Shortfall returns an error if the profile is one under which nothing may run on this machine.
+func Shortfall(profile *confine.Profile) error { return Level().shortfall(profile) }
+
+func (s Support) shortfall(profile *confine.Profile) error {
+	switch {
+	case profile.Isolation != nil && s.Kind != Namespaces:
+		return fmt.Errorf("a team's server starts no process outside a whole sandbox, and here %s", s.Why)
+	case !profile.Enabled:
+		return nil
+	case profile.Required && s.Kind == None:
+		return fmt.Errorf("sandbox.failIfUnavailable is set, and this machine offers no sandbox: %s", s.Why)
+	case profile.NeedsMasks != nil && s.Kind == Landlock:
+		return fmt.Errorf("sandbox.failIfUnavailable is set, and this machine's partial sandbox cannot enforce %s inside a writable folder: %s", nameSome(profile.NeedsMasks), s.Why)
+	}
+	return nil
+}
 
 // Caveat says what the profile asks for that this machine cannot enforce, or "" if nothing.
 func Caveat(profile *confine.Profile) string {

@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// The keeper holds the mounts that commands get copies of in a folder that commands cannot enter.
+// The init process holds the mounts that commands get copies of in a folder that commands cannot enter.
 const (
 	stock = "/dev/.toolgate"
 	// fileMask is the null device on a nodev mount, and folderMask a folder nobody may enter. Both refuse
@@ -21,12 +21,12 @@ const (
 	folderMask = stock + "/folder"
 )
 
-// mountBase makes, once, the mounts that all of a keeper's commands share.
+// mountBase makes, once, the mounts that all of an init process's commands share.
 func mountBase(s *setup) error {
 	if err := mountProc(); err != nil {
 		return err
 	}
-	if err := mountDev(filepath.SplitList(s.Isolation.Devices)); err != nil {
+	if err := mountDev(filepath.SplitList(s.Key.Devices)); err != nil {
 		return err
 	}
 	for mask, source := range map[string]string{fileMask: os.DevNull, folderMask: filepath.Join(s.Dir, blankName)} {
@@ -99,9 +99,12 @@ func mountLayout(l *layout) error {
 	}
 	// Private, so that what the host mounts later does not arrive writable.
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
-		return fmt.Errorf("detaching from the keeper's mounts: %w", err)
+		return fmt.Errorf("detaching from the init process's mounts: %w", err)
 	}
-	shared := []place{{Path: "/dev/shm", Use: writable}}
+	var shared []place
+	if !l.Frozen {
+		shared = append(shared, place{Path: "/dev/shm", Use: writable})
+	}
 	// Root could change the kernel's settings through /proc.
 	if os.Geteuid() != 0 {
 		shared = append(shared, place{Path: "/proc", Use: writable})

@@ -12,7 +12,7 @@ import (
 	"github.com/toolgate/toolgate/internal/proc"
 )
 
-// namespaces describes a keeper's namespaces, in which every user keeps their id.
+// namespaces describes an init process's namespaces, in which every user keeps their id.
 // For root all ids exist there but one, the stranger, which is 0 if there is none.
 func namespaces(privateNetwork bool) (attributes *syscall.SysProcAttr, stranger int) {
 	own := func(id int) []syscall.SysProcIDMap {
@@ -22,7 +22,7 @@ func namespaces(privateNetwork bool) (attributes *syscall.SysProcAttr, stranger 
 		Cloneflags:  unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWIPC,
 		UidMappings: own(os.Geteuid()),
 		GidMappings: own(os.Getegid()),
-		// The keeper's own needs, and those of the overlays that act in its name.
+		// The init process's own needs, and those of the overlays that act in its name.
 		AmbientCaps: []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_DAC_OVERRIDE, unix.CAP_DAC_READ_SEARCH, unix.CAP_FOWNER, unix.CAP_CHOWN, unix.CAP_SYS_CHROOT},
 	}
 	if privateNetwork {
@@ -85,7 +85,7 @@ func cause(err error, complaint string) string {
 	return err.Error()
 }
 
-// tryMounts runs in the probe's namespaces, and tries each kind of call that a keeper depends on.
+// tryMounts runs in the probe's namespaces, and tries each kind of call that an init process depends on.
 func tryMounts() error {
 	if err := mountProc(); err != nil {
 		return err

@@ -99,6 +99,6 @@ func TestHostSocketsAreHidden(t *testing.T) {
 func TestSocketsAreMaskedWhereLandlockIsOld(t *testing.T) {
 	w := newWorld(t, Namespaces)
 	w.works("true")
-	w.launcher.keepers[isolation{}].masksSockets = true
+	w.launcher.inits[initKey{}].masksSockets = true
 	w.works("test ! -S " + tooltest.Quote(listen(t, "unix", w.outside+"/host.sock")) + " && test -S " + tooltest.Quote(listen(t, "unix", w.dir+"/own.sock")))
 }

@@ -39,17 +39,17 @@ type proxy struct {
 	transport *http.Transport
 	cancel    context.CancelFunc
 	outer     func(*http.Request) (*url.URL, error)
-	// cell is nil but for a member of a team.
-	cell *confine.Isolation
+	// isolated is nil but for a member of a team.
+	isolated *confine.Isolation
 
 	mu      sync.Mutex // guards the fields below
 	allow   func(host string) bool
 	refused []string
 }
 
-func newProxy(cell *confine.Isolation) *proxy {
+func newProxy(isolated *confine.Isolation) *proxy {
 	ctx, cancel := context.WithCancel(context.Background())
-	p := &proxy{cancel: cancel, cell: cell, outer: http.ProxyFromEnvironment}
+	p := &proxy{cancel: cancel, isolated: isolated, outer: http.ProxyFromEnvironment}
 	p.transport = &http.Transport{Proxy: p.outerProxy, DialContext: p.dial, DisableCompression: true, IdleConnTimeout: time.Minute}
 	p.server = &http.Server{
 		Handler: p, ReadHeaderTimeout: time.Minute, ErrorLog: log.New(io.Discard, "", 0),
@@ -90,8 +90,8 @@ func (p *proxy) allows(host string) bool {
 
 func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	host := strings.TrimSuffix(strings.ToLower(r.URL.Hostname()), ".")
-	if p.cell != nil && host == confine.ServicesHost && r.Method != http.MethodConnect {
-		p.cell.Services.ServeHTTP(w, r)
+	if p.isolated != nil && host == confine.ServicesHost && r.Method != http.MethodConnect {
+		p.isolated.Services.ServeHTTP(w, r)
 		return
 	}
 	// Go's transport would map a name that is not ASCII to another one after the check.
@@ -180,10 +180,10 @@ func (p *proxy) connect(ctx context.Context, address string) (*net.TCPConn, io.R
 // viaOuter marks the context of a connection to the host's own proxy.
 type viaOuter struct{}
 
-// outerProxy returns the host's own proxy, if it has one. That would resolve the name unseen, so a cell's is judged first.
+// outerProxy returns the host's own proxy, if it has one. That would resolve the name unseen, so an isolated sandbox's is judged first.
 func (p *proxy) outerProxy(r *http.Request) (*url.URL, error) {
 	outer, err := p.outer(r)
-	if outer == nil || p.cell == nil {
+	if outer == nil || p.isolated == nil {
 		return outer, err
 	}
 	port, err := net.LookupPort("tcp", cmp.Or(r.URL.Port(), r.URL.Scheme))
@@ -192,7 +192,7 @@ func (p *proxy) outerProxy(r *http.Request) (*url.URL, error) {
 	}
 	addresses, err := net.DefaultResolver.LookupNetIP(r.Context(), "ip", r.URL.Hostname())
 	if slices.ContainsFunc(addresses, func(to netip.Addr) bool {
-		return !p.cell.MayDial(r.URL.Hostname(), netip.AddrPortFrom(to, uint16(port)))
+		return !p.isolated.MayDial(r.URL.Hostname(), netip.AddrPortFrom(to, uint16(port)))
 	}) {
 		return nil, errPrivateAddress
 	}
@@ -204,9 +204,9 @@ func (p *proxy) dial(ctx context.Context, network, address string) (net.Conn, er
 	host, _, _ := net.SplitHostPort(address)
 	dialer := net.Dialer{Timeout: dialTimeout, Control: func(_, resolved string, _ syscall.RawConn) error {
 		switch to, err := netip.ParseAddrPort(resolved); {
-		case err != nil, p.cell == nil && !p.mayDial(host, to.Addr()):
+		case err != nil, p.isolated == nil && !p.mayDial(host, to.Addr()):
 			return errLocalAddress
-		case p.cell != nil && ctx.Value(viaOuter{}) != true && !p.cell.MayDial(host, to):
+		case p.isolated != nil && ctx.Value(viaOuter{}) != true && !p.isolated.MayDial(host, to):
 			return errPrivateAddress
 		}
 		return nil

@@ -1,7 +1,7 @@
 // Package sandbox starts processes under a [confine.Profile].
 //
 // For each command, a survey of the working directories and the profile yield a
-// layout: the places that are writable, read-only and hidden. On Linux a keeper
+// layout: the places that are writable, read-only and hidden. On Linux an init process
 // process, which holds the conversation's namespaces, applies the layout to a
 // thread of its own and starts the command from there.
 package sandbox
@@ -27,26 +27,26 @@ type Launcher struct {
 	closed  bool
 	direct  map[*proc.Process]bool
 	scratch *scratch
-	keepers map[isolation]*keeper
+	inits   map[initKey]*initProcess
 	survey  *survey
 	git     gitView
 	proxy   *proxy
 }
 
-// isolation is the part of a profile that a keeper cannot change once it runs.
-type isolation struct {
+// initKey is the part of a profile that an init process cannot change once it runs.
+type initKey struct {
 	PrivateNetwork bool
 	AllSockets     bool
 	// Devices are the writable paths under /dev, as a PATH-like list.
 	Devices string
-	// Isolation and the limits are those of [confine.Isolation].
-	Isolation               bool
+	// Isolated is set for a profile with a [confine.Isolation], whose limits follow.
+	Isolated                bool
 	MaxProcesses, MaxMemory uint64
 }
 
 // New returns a launcher. It starts nothing until it is used.
 func New() *Launcher {
-	return &Launcher{level: Level, direct: map[*proc.Process]bool{}, keepers: map[isolation]*keeper{}}
+	return &Launcher{level: Level, direct: map[*proc.Process]bool{}, inits: map[initKey]*initProcess{}}
 }
 
 // Start runs c under profile. It runs unconfined if the profile is not enabled,
@@ -56,28 +56,30 @@ func (l *Launcher) Start(profile *confine.Profile, c Command) (*Process, error) 
 	if c.program == "" {
 		program, err := lookPath(c.Argv[0], c.Env)
 		if err != nil {
-			return nil, adviseCell(profile, err)
+			return nil, adviseIsolated(profile, err)
 		}
 		c.Argv = slices.Concat([]string{program}, c.Argv[1:])
 	}
 
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	switch {
-	case l.closed:
+	if l.closed {
 		return nil, errors.New("the conversation has ended")
-	case profile.Isolation != nil && l.level().Kind != Namespaces:
-		return nil, fmt.Errorf("a team's server starts no process outside a whole sandbox, and here %s", l.level().Why)
-	case profile.Isolation != nil, profile.Enabled && l.level().Kind != None:
-		p, err := l.startConfined(profile, c)
-		if err != nil {
-			return nil, fmt.Errorf("sandbox: %w", adviseCell(profile, err))
-		}
-		return p, nil
-	case profile.Enabled && profile.Required:
-		return nil, fmt.Errorf("sandbox.failIfUnavailable is set, and this machine offers no sandbox: %s", l.level().Why)
 	}
-	return l.startDirect(c)
+	if !profile.Enabled && profile.Isolation == nil {
+		return l.startDirect(c)
+	}
+	if err := l.level().shortfall(profile); err != nil {
+		return nil, err
+	}
+	if l.level().Kind == None {
+		return l.startDirect(c)
+	}
+	p, err := l.startConfined(profile, c)
+	if err != nil {
+		return nil, fmt.Errorf("sandbox: %w", adviseIsolated(profile, err))
+	}
+	return p, nil
 }
 
 func (l *Launcher) startConfined(profile *confine.Profile, c Command) (*Process, error) {
@@ -106,7 +108,7 @@ func (l *Launcher) startConfined(profile *confine.Profile, c Command) (*Process,
 			notes = append(notes, survey.takeNotes(places.absent)...)
 		}
 		if profile.Isolation != nil {
-			return forCell(notes)
+			return withoutRerun(notes)
 		}
 		return notes
 	}
@@ -114,13 +116,13 @@ func (l *Launcher) startConfined(profile *confine.Profile, c Command) (*Process,
 }
 
 // prepare brings everything up to date for one command.
-func (l *Launcher) prepare(profile *confine.Profile, env tool.Env) (*keeper, *layout, tool.Env, error) {
-	k, err := l.keeperFor(profile, env)
+func (l *Launcher) prepare(profile *confine.Profile, env tool.Env) (*initProcess, *layout, tool.Env, error) {
+	k, err := l.initFor(profile, env)
 	if err != nil {
 		return nil, nil, nil, err
 	}
-	if l.survey == nil || l.survey.profile != profile {
-		l.survey = newSurvey(profile, l.survey)
+	if l.survey == nil || l.survey.profile != profile.Base() {
+		l.survey = newSurvey(profile.Base(), l.survey)
 	}
 	l.survey.refresh(false)
 
@@ -153,11 +155,11 @@ func (l *Launcher) prepare(profile *confine.Profile, env tool.Env) (*keeper, *la
 			return nil, nil, nil, err
 		}
 	}
-	return k, places, env, nil
+	return k, places, places.limit(profile.Limits, env, l.scratch.temp()), nil
 }
 
-// keeperFor starts a keeper if there is none for the profile. Others stay, for the sake of their jobs.
-func (l *Launcher) keeperFor(profile *confine.Profile, env tool.Env) (k *keeper, err error) {
+// initFor starts an init process if there is none for the profile. Others stay, for the sake of their jobs.
+func (l *Launcher) initFor(profile *confine.Profile, env tool.Env) (k *initProcess, err error) {
 	if l.scratch != nil && !l.scratch.intact() {
 		l.dropScratch()
 	}
@@ -166,9 +168,9 @@ func (l *Launcher) keeperFor(profile *confine.Profile, env tool.Env) (k *keeper,
 			return nil, fmt.Errorf("making a temp folder (TMPDIR chooses where): %w", err)
 		}
 	}
-	key := isolation{PrivateNetwork: profile.AllowHost != nil, AllSockets: profile.AllSockets, Devices: devices(profile)}
-	if cell := profile.Isolation; cell != nil {
-		key.Isolation, key.PrivateNetwork, key.MaxProcesses, key.MaxMemory = true, true, cell.MaxProcesses, cell.MaxMemory
+	key := initKey{PrivateNetwork: profile.AllowHost != nil, AllSockets: profile.AllSockets, Devices: devices(profile)}
+	if isolated := profile.Isolation; isolated != nil {
+		key.Isolated, key.PrivateNetwork, key.MaxProcesses, key.MaxMemory = true, true, isolated.MaxProcesses, isolated.MaxMemory
 	}
 	if key.PrivateNetwork {
 		if l.proxy == nil {
@@ -176,17 +178,18 @@ func (l *Launcher) keeperFor(profile *confine.Profile, env tool.Env) (k *keeper,
 		}
 		l.proxy.setFilter(profile.AllowHost)
 	}
-	if k := l.keepers[key]; k != nil && k.alive() {
+	if k := l.inits[key]; k != nil && k.alive() {
 		return k, nil
 	}
 	var found caches
-	if !key.Isolation { // a member's are in their own home, where a link could name any folder
+	if !key.Isolated { // a team user's are in their own home, where a link could name any folder
 		found = findCaches(env)
 	}
-	if k, err = l.startKeeper(key, found); err != nil {
+	if k, err = l.startInit(key, found); err != nil {
 		return nil, err
 	}
-	if l.keepers[key] = k; profile.Isolation != nil {
+	l.inits[key] = k
+	if profile.Isolation != nil {
 		k.report(profile.Isolation)
 	}
 	return k, nil
@@ -234,12 +237,12 @@ func (l *Launcher) Close() {
 	}
 }
 
-// dropScratch removes the scratch folder, and the keepers that rest on it.
+// dropScratch removes the scratch folder, and the init processes that rest on it.
 func (l *Launcher) dropScratch() {
-	for _, k := range l.keepers {
+	for _, k := range l.inits {
 		k.close()
 	}
-	clear(l.keepers)
+	clear(l.inits)
 	if l.scratch != nil {
 		l.scratch.remove()
 	}

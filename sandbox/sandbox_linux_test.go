@@ -235,7 +235,7 @@ func TestJobsShareProcessesAndEndWithTheLauncher(t *testing.T) {
 func TestADeadKeeperIsReplaced(t *testing.T) {
 	w := newWorld(t, Namespaces)
 	w.works("true")
-	w.launcher.keepers[isolation{}].close()
+	w.launcher.inits[initKey{}].close()
 	w.works("true")
 	w.onHost("rm -rf " + w.launcher.scratch.temp())
 	w.works("mktemp")
@@ -303,5 +303,36 @@ func TestAsAnOrdinaryUser(t *testing.T) {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
 	if out, err := cmd.CombinedOutput(); err != nil {
 		t.Errorf("%v\n%s", err, out)
+	}
+}
+
+func TestAReaderHasNoNetworkAndOnlyItsTempFolder(t *testing.T) {
+	eachKind(t, func(t *testing.T, w *world) {
+		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer listener.Close()
+		dial := `"$SELF" dial tcp ` + listener.Addr().String()
+		w.write("a.txt", "content")
+		w.write("~/.cache/x", "")
+		reader := w.profile.Limited(confine.Limits{Offline: true, ReadOnly: true})
+		w.check(reader, `cat a.txt > "$TMPDIR/copy"; cat "$TMPDIR/copy"`, true, []string{"content"})
+		for _, script := range []string{"echo > new.txt", "rm a.txt", "echo > ~/.cache/y", dial, `"$SELF" dial udp 127.0.0.1:9`} {
+			w.check(reader, script, false, nil)
+		}
+		w.check(w.profile.Limited(confine.Limits{Offline: true}), "echo > new.txt; ! "+dial, true, nil)
+		w.works("echo > other.txt; " + dial)
+	})
+}
+
+func TestAPartialSandboxRefusesRulesThatItCannotEnforce(t *testing.T) {
+	w := newWorld(t, Landlock)
+	w.profile.Required = true
+	w.works("true")
+	strict := *w.profile
+	strict.NeedsMasks = []string{"Read(.env)"}
+	if _, err := w.launcher.Start(&strict, Command{Argv: []string{"true"}, Env: w.env}); err == nil || !strings.Contains(err.Error(), "Read(.env)") {
+		t.Errorf("got %v", err)
 	}
 }

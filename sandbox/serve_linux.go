@@ -18,11 +18,11 @@ import (
 	"github.com/toolgate/toolgate/internal/proc"
 )
 
-// The roles in which toolgate is run again. This file and those it calls on run in the keeper.
+// The roles in which toolgate is run again. This file and those it calls on run in the init process.
 const (
 	probeRole  = "toolgate-probe"
 	scoperRole = "toolgate-scoper"
-	keeperRole = "toolgate-sandbox"
+	initRole   = "toolgate-sandbox"
 )
 
 var mainRan atomic.Bool
@@ -35,8 +35,8 @@ func Main() {
 		err = tryMounts()
 	case proc.IsHelper(scoperRole):
 		err = scopeAndExec()
-	case proc.IsHelper(keeperRole):
-		err = keep()
+	case proc.IsHelper(initRole):
+		err = runInit()
 	default:
 		mainRan.Store(true)
 		return
@@ -48,7 +48,7 @@ func Main() {
 	os.Exit(0)
 }
 
-// scopeAndExec becomes a keeper whose commands can signal each other, but not the host.
+// scopeAndExec becomes an init process whose commands can signal each other, but not the host.
 // Landlock binds one thread, and exec makes that the ancestor of all others.
 func scopeAndExec() error {
 	runtime.LockOSThread()
@@ -64,11 +64,11 @@ func scopeAndExec() error {
 	if err := landlock(unix.LandlockRulesetAttr{Handled_access_fs: moves, Scoped: scoped}, []grant{{[]string{"/"}, moves}}); err != nil {
 		return err
 	}
-	self := proc.Helper(keeperRole)
+	self := proc.Helper(initRole)
 	return syscall.Exec(self.Path, self.Args, self.Env)
 }
 
-// server is the keeper's state.
+// server is the init process's state.
 type server struct {
 	setup
 
@@ -77,8 +77,8 @@ type server struct {
 	forked chan struct{}
 }
 
-// keep serves the launcher until it goes away.
-func keep() error {
+// runInit serves the launcher until it goes away.
+func runInit() error {
 	// This keeps commands off the main thread, which could not be thrown away after them.
 	runtime.LockOSThread()
 	// Commands must not reach into this process, which keeps its capabilities, nor end it with kill 1.
@@ -122,8 +122,8 @@ func (s *server) configure(control *net.UnixConn) error {
 	e := newExchange(fds[0])
 	defer e.Close()
 	if err = e.Decode(&s.setup); err == nil && s.Kind == Namespaces {
-		if err = mountBase(&s.setup); err == nil && s.Isolation.PrivateNetwork {
-			err = errors.Join(listenForProxy(control), limitResources(s.Isolation))
+		if err = mountBase(&s.setup); err == nil && s.Key.PrivateNetwork {
+			err = errors.Join(listenForProxy(control), limitResources(s.Key))
 		}
 	}
 	if e.answer(err); err != nil {
@@ -198,12 +198,17 @@ func (s *server) confine(l *layout) error {
 		return err
 	}
 	if s.Kind == Landlock {
-		return errors.Join(restrictFiles(l, s.Isolation), restrictSockets(l, s.Isolation), dropCapabilities(s.KeepsOwnership))
+		return errors.Join(restrictFiles(l, s.Key), restrictSockets(l, s.Key), dropCapabilities(s.KeepsOwnership))
 	}
 	if err := mountLayout(l); err != nil {
 		return err
 	}
-	return errors.Join(sealMounts(l, s.Isolation), dropCapabilities(s.KeepsOwnership))
+	if l.NoSockets {
+		if err := restrictSockets(l, s.Key); err != nil {
+			return err
+		}
+	}
+	return errors.Join(sealMounts(l, s.Key), dropCapabilities(s.KeepsOwnership))
 }
 
 // reap collects commands, and the orphans that they leave.

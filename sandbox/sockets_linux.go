@@ -15,7 +15,7 @@ import (
 )
 
 // hostSockets lists the sockets to mask. A read-only mount does not stop a connection.
-func (k *keeper) hostSockets(profile *confine.Profile, others []place) (masks []place) {
+func (k *initProcess) hostSockets(profile *confine.Profile, others []place) (masks []place) {
 	if !k.masksSockets {
 		return nil
 	}
@@ -54,13 +54,13 @@ func auditArch() uint32 {
 
 // restrictSockets refuses, without namespaces, the kinds of socket that Landlock cannot judge.
 // With no private network to hold a proxy, a profile that lists domains gets no network.
-func restrictSockets(l *layout, key isolation) error {
+func restrictSockets(l *layout, key initKey) error {
 	const allow, refuse = unix.SECCOMP_RET_ALLOW, unix.SECCOMP_RET_ERRNO | uint32(unix.EACCES)
 	local, network := uint32(allow), uint32(allow)
-	if !key.AllSockets && socketRight(key) == 0 {
+	if l.NoSockets || !key.AllSockets && socketRight(key) == 0 {
 		local = refuse
 	}
-	if l.Offline {
+	if l.NoSockets || l.Offline {
 		network = refuse
 	}
 	if local == allow && network == allow {
@@ -76,12 +76,13 @@ func restrictSockets(l *layout, key isolation) error {
 	)
 	filter := []unix.SockFilter{
 		{Code: load, K: arch},
-		{Code: equal, K: auditArch(), Jf: 9},
+		{Code: equal, K: auditArch(), Jf: 10},
 		{Code: load, K: number},
-		{Code: atLeast, K: x32, Jt: 7},
-		{Code: equal, K: unix.SYS_IO_URING_SETUP, Jt: 6}, // it makes sockets unseen
-		{Code: equal, K: unix.SYS_SOCKET, Jf: 4},
+		{Code: atLeast, K: x32, Jt: 8},
+		{Code: equal, K: unix.SYS_IO_URING_SETUP, Jt: 7}, // it makes sockets unseen
+		{Code: equal, K: unix.SYS_SOCKET, Jf: 5},
 		{Code: load, K: firstArgument},
+		{Code: equal, K: unix.AF_NETLINK, Jt: 3}, // ss asks the kernel through one
 		{Code: equal, K: unix.AF_UNIX, Jf: 1},
 		{Code: answer, K: local},
 		{Code: answer, K: network},

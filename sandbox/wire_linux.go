@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A launcher and its keeper share a control socket. Each message on it carries a
+// A launcher and its init process share a control socket. Each message on it carries a
 // new socket for one exchange, and the files that the exchange needs. Exchanges
 // are in gob, since JSON would alter file names that are not UTF-8.
 //
@@ -20,9 +20,9 @@ import (
 
 // setup is the first exchange's request.
 type setup struct {
-	Kind      Kind
-	Isolation isolation
-	// Dir is a folder for the keeper's own use. Its subfolder blankName is what hides folders.
+	Kind Kind
+	Key  initKey
+	// Dir is a folder for the init process's own use. Its subfolder blankName is what hides folders.
 	Dir    string
 	Caches caches
 	// KeepsOwnership lets root's commands work on files that belong to other users.
@@ -77,7 +77,7 @@ func openExchange(control *net.UnixConn, files []int) (exchange, error) {
 func (e exchange) receive() error {
 	var failure string
 	if e.Decode(&failure) != nil {
-		return errors.New("its keeper process ended; try again")
+		return errors.New("its init process ended; try again")
 	}
 	if failure != "" {
 		return errors.New(failure)

@@ -37,20 +37,20 @@ func TestOnlySoManyRulesAreSaved(t *testing.T) {
 
 func TestPassesEndWhenTheDatabaseGoesBack(t *testing.T) {
 	d, ctx := newDirectory(t), t.Context()
-	doorman := &Doorman{Directory: d, Changed: func(string, bool) {}}
+	verifier := &Verifier{Directory: d, Changed: func(string, bool) {}}
 	secret, _, err := d.CreateToken(ctx, "ana", Standing{}, 0)
-	if err := errors.Join(err, doorman.poll(ctx)); err != nil {
+	if err := errors.Join(err, verifier.poll(ctx)); err != nil {
 		t.Fatal(err)
 	}
-	pass, err := doorman.Verify(ctx, secret)
+	pass, err := verifier.Verify(ctx, secret)
 	if err != nil {
 		t.Fatal(err)
 	}
 	_, err = d.store.Exec(ctx, `DELETE FROM tokens; DELETE FROM users; UPDATE team_revision SET latest = 0`)
-	if err := errors.Join(err, doorman.poll(ctx)); err != nil {
+	if err := errors.Join(err, verifier.poll(ctx)); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := doorman.Verify(ctx, secret); !errors.Is(err, auth.ErrInvalidToken) || pass.Valid.Err() == nil {
+	if _, err := verifier.Verify(ctx, secret); !errors.Is(err, auth.ErrInvalidToken) || pass.Valid.Err() == nil {
 		t.Errorf("a token that the database no longer has still works: %v", err)
 	}
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/toolgate/toolgate/tool/effect"
 )
 
-// Call is one use of a tool. A door (MCP, the command line, the agent) fills in
+// Call is one use of a tool. Its caller (the MCP server, the command line, the agent) fills in
 // the request; the gateway adds the services before it hands the call to a tool.
 type Call struct {
 	// ID names the call in hooks and the audit log. The gateway makes one if it is empty.
@@ -23,7 +23,7 @@ type Call struct {
 	Asker Asker
 	// Progress receives output while the call runs. It is nil when nobody listens.
 	Progress func(message string)
-	// Client is the calling MCP client, for relaying an upstream's messages. It is nil behind other doors.
+	// Client is the calling MCP client, for relaying an upstream's messages. It is nil for other callers.
 	Client Client
 	// FromHook marks a call made by a hook, which fires no hooks itself.
 	FromHook bool
@@ -31,7 +31,7 @@ type Call struct {
 	Uncapped bool
 	// KeepsDir leaves the conversation's current directory as it is, wherever the call's command ends.
 	KeepsDir bool
-	// Checked is set by a door that has already found Input to be well-formed JSON.
+	// Checked is set by a caller that has already found Input to be well-formed JSON.
 	Checked bool
 
 	// Env is the environment for child processes: the settings' variables
@@ -47,7 +47,12 @@ type Call struct {
 
 // Path resolves a path from the input against the conversation's directory.
 func (c *Call) Path(name string) (fspath.Path, error) {
-	return fspath.Boundary(c.Conversation.Account.Folder).Resolve(c.Conversation.Dir(), c.Env.Get("HOME"), name)
+	return c.PathFrom(c.Conversation.Dir(), name)
+}
+
+// PathFrom resolves a path against dir. A path that leaves the account's boundary cannot be opened.
+func (c *Call) PathFrom(dir, name string) (fspath.Path, error) {
+	return c.Conversation.Account.Boundary.Resolve(dir, c.Env.Get("HOME"), name)
 }
 
 // Env is a list of NAME=value pairs with unique names. It is shared: copy it before changing it.
@@ -114,7 +119,7 @@ type Reaction struct {
 var ErrNoAnswer = errors.New("nobody answered")
 
 // Asker puts a question to the person. Ask returns ErrNoAnswer unless a person,
-// as far as the door can tell, accepted or declined.
+// as far as it can tell, accepted or declined.
 type Asker interface {
 	Ask(ctx context.Context, question Question) (Answer, error)
 }

@@ -2,42 +2,9 @@ package tool
 
 import (
 	"crypto/rand"
-	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
-)
-
-// Account is who calls. The local user is simply one.
-type Account struct {
-	Name   string
-	Groups []string
-	// Admin marks a team's administrator. It gives calls no rights.
-	Admin bool
-	// Folder is set for a member of a team. It holds all the files that are theirs.
-	Folder string
-	// Workspace is the real path of the account's project, or "" while none is known.
-	Workspace string
-	// OutputDir holds saved output: the one part of toolgate's state that tools may read.
-	OutputDir string
-	// MaxOutputBytes, unless 0, is how much saved output is kept. Beyond it the oldest goes.
-	MaxOutputBytes int64
-}
-
-// Mode is a permission mode.
-type Mode string
-
-// The permission modes.
-const (
-	ModeDefault     Mode = "default"
-	ModeAcceptEdits Mode = "acceptEdits"
-	ModePlan        Mode = "plan"
-	ModeDontAsk     Mode = "dontAsk"
-	ModeAuto        Mode = "auto"
-	ModeBypass      Mode = "bypassPermissions"
 )
 
 // Conversation is the state that carries from call to call. It is safe for concurrent use.
@@ -151,41 +118,6 @@ func (c *Conversation) Grant(rules ...string) {
 	for _, rule := range rules {
 		if !slices.Contains(c.grants, rule) {
 			c.grants = append(slices.Clip(c.grants), rule)
-		}
-	}
-}
-
-// CreateOutput makes a file that Read can open. The last * in pattern becomes a random string.
-func (c *Conversation) CreateOutput(pattern string) (*os.File, error) {
-	dir := filepath.Join(c.Account.OutputDir, c.ID)
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return nil, fmt.Errorf("saving output (--state-dir chooses where): %w", err)
-	}
-	if c.Account.MaxOutputBytes > 0 {
-		c.Account.trimOutput()
-	}
-	return os.CreateTemp(dir, pattern)
-}
-
-func (p *Account) trimOutput() {
-	type saved struct {
-		path string
-		fs.FileInfo
-	}
-	var files []saved
-	_ = filepath.WalkDir(p.OutputDir, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() {
-			if info, err := entry.Info(); err == nil {
-				files = append(files, saved{path, info})
-			}
-		}
-		return nil
-	})
-	slices.SortFunc(files, func(a, b saved) int { return b.ModTime().Compare(a.ModTime()) })
-	var total int64
-	for _, file := range files {
-		if total += file.Size(); total > p.MaxOutputBytes {
-			_ = os.Remove(file.path) // it is tried again with the next file
 		}
 	}
 }

@@ -13,10 +13,12 @@ type Result struct {
 	IsError bool
 	// Raw is an upstream's whole result object, passed on as it came. Content follows its blocks.
 	Raw json.RawMessage
-	// ProtocolError is an upstream's JSON-RPC error object, which an MCP door passes on in place of a result.
+	// ProtocolError is an upstream's JSON-RPC error object, which the MCP server passes on in place of a result.
 	ProtocolError json.RawMessage
 	// Response builds the tool_response that hooks receive. It runs only if a hook needs it.
 	Response func() json.RawMessage
+	// Verbatim marks a result that its caller passes on as something other than a tool's, with no room for remarks.
+	Verbatim bool
 	// Refused is set by the gateway when the call did not run for want of permission.
 	Refused bool
 	// UnknownTool is set by the gateway when no tool has the name called.
@@ -30,6 +32,8 @@ type Block struct {
 	Text     string
 	Data     []byte
 	MIMEType string
+	// Aside marks toolgate's own remark, as against the tool's output.
+	Aside bool
 	// URI makes the block an embedded resource.
 	URI string
 }
@@ -52,6 +56,11 @@ func Failure(text string) *Result {
 // Add appends a text block.
 func (r *Result) Add(text string) {
 	r.Content = append(r.Content, Block{Text: text})
+}
+
+// AddAside appends a remark of toolgate's own.
+func (r *Result) AddAside(text string) {
+	r.Content = append(r.Content, Block{Text: text, Aside: true})
 }
 
 // Blocks returns all of the result's content, decoding an upstream's as far as it is understood.

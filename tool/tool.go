@@ -7,17 +7,42 @@ import (
 	"encoding/json"
 	"fmt"
 	"reflect"
+	"slices"
+	"strings"
 
 	"github.com/toolgate/toolgate/internal/schema"
 	"github.com/toolgate/toolgate/tool/effect"
 )
 
-// Spec is what a model is told about a tool.
+// RuleFamily is the rule that binds a tool besides those with its own name. It also says what stands in the parentheses.
+type RuleFamily string
+
+// The families of rules. A tool in none is bound by Name and Name(parameter:pattern).
+const (
+	ReadRules       RuleFamily = "Read"       // a path that is read
+	EditRules       RuleFamily = "Edit"       // a path that is changed
+	BashRules       RuleFamily = "Bash"       // a command
+	PowerShellRules RuleFamily = "PowerShell" // a command, in any letter case
+	WebFetchRules   RuleFamily = "WebFetch"   // a domain
+	AgentRules      RuleFamily = "Agent"      // a type of agent
+	SkillRules      RuleFamily = "Skill"      // a skill
+)
+
+// TakesPath reports whether the family's rules match paths.
+func (f RuleFamily) TakesPath() bool { return f == ReadRules || f == EditRules }
+
+// TakesCommand reports whether the family's rules match commands.
+func (f RuleFamily) TakesCommand() bool { return f == BashRules || f == PowerShellRules }
+
+// Spec is all that the rest of toolgate knows about a tool. No other package keeps a list of tools' names.
 type Spec struct {
-	Name        string
+	Name string
+	// Aliases are other names by which rules and calls know the tool.
+	Aliases     []string
 	Description string
 	// Family is the group that --tools can name, such as "files".
 	Family string
+	Rules  RuleFamily
 
 	ReadOnly    bool
 	Destructive bool
@@ -31,8 +56,40 @@ type Spec struct {
 	PagesItself bool
 	// Deferred marks a rarely used tool that an agent finds through ToolSearch.
 	Deferred bool
+	// StartsProcess marks a tool that runs programs. A team's server offers it only with a whole sandbox.
+	StartsProcess bool
+	// LocalOnly says why a team's server cannot offer the tool, if it cannot.
+	LocalOnly string
+	// LeadOnly keeps from sub-agents a tool that speaks to the person, moves the conversation or starts other runs.
+	LeadOnly bool
+	// StoresPrompt marks a tool that saves a prompt to run later. Such a run does not have it.
+	StoresPrompt bool
+	// Discovery is the tool's part, if any, in reaching upstream servers.
+	Discovery Discovery
 	// Unavailable says why the tool is not served, and what would change that.
 	Unavailable string
+}
+
+// Discovery is a built-in's part in reaching what upstream servers offer.
+type Discovery uint8
+
+// The parts. Upstream tools are left off the list only while both a finder and a caller are served.
+const (
+	FindsTools Discovery = iota + 1
+	CallsTools
+	ReadsResources
+)
+
+// GetPrompt is the name by which rules, hooks and the audit log know a client's request for an upstream's prompt.
+const GetPrompt = "GetMcpPrompt"
+
+// NameKey is the spelling in which built-ins' names are compared: in lower case, and without a final "Tool".
+func NameKey(name string) string { return strings.TrimSuffix(strings.ToLower(name), "tool") }
+
+// IsNamed reports whether name is the built-in's own or one of its aliases.
+func (s *Spec) IsNamed(name string) bool {
+	same := func(own string) bool { return NameKey(own) == NameKey(name) }
+	return same(s.Name) || slices.ContainsFunc(s.Aliases, same)
 }
 
 // Tool is a Spec with the means to prepare a call. It is immutable once built.
@@ -79,6 +136,8 @@ func (e *UnavailableError) Error() string { return e.Reason }
 // name, so what was judged is what runs.
 type Plan struct {
 	Effects []effect.Effect
+	// Identity is the part of the input to which an approval is bound. Nil means all of it.
+	Identity json.RawMessage
 	// Preview renders the call for the person asked to approve it. The model
 	// never sees it. When nil, the person sees the input.
 	Preview func() string
@@ -105,10 +164,15 @@ func New[In any](spec Spec, prepare func(context.Context, *Call, In) (*Plan, err
 	}
 }
 
-// decode reads a valid input. The decoder takes no 10.0 for an int, so such an input is first written anew, which spells it 10.
+// decode reads a valid input.
 func decode[In any](input json.RawMessage) (in In, err error) {
+	err = json.Unmarshal(input, &in)
+	if err == nil {
+		return in, nil
+	}
+	// The decoder takes no 10.0 for an int. Writing the input anew spells it 10.
 	var fields map[string]any
-	if err = json.Unmarshal(input, &in); err != nil && json.Unmarshal(input, &fields) == nil {
+	if json.Unmarshal(input, &fields) == nil {
 		err = json.Unmarshal(JSON(fields), &in)
 	}
 	return in, err

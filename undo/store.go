@@ -212,3 +212,15 @@ func CommonEnds(a, b []byte) (head, tail int) {
 	}
 	return head, tail
 }
+
+// Describe says what a change was, in a few words.
+func (change Change) Describe(workspace string) string {
+	path, verb := change.Path, "changed"
+	if fspath.Within(workspace, path) {
+		path, _ = filepath.Rel(workspace, path)
+	}
+	if change.Created {
+		verb = "created"
+	}
+	return change.Tool + " " + verb + " " + path
+}

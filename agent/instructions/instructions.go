@@ -35,8 +35,9 @@ type Set struct {
 	Text    string
 	Skipped []string
 
-	places config.Places
-	permit Permit
+	places   config.Places
+	boundary *fspath.Boundary
+	permit   Permit
 
 	mu sync.Mutex // guards the fields below
 	// seen holds the real paths that have been dealt with.
@@ -61,8 +62,8 @@ type source struct {
 }
 
 // Load reads the managed instructions, the user's, and then those from the top of the file system down to the workspace.
-func Load(places config.Places, permit Permit) *Set {
-	s := &Set{places: places, permit: permit, seen: map[string]bool{}}
+func Load(places config.Places, boundary *fspath.Boundary, permit Permit) *Set {
+	s := &Set{places: places, boundary: boundary, permit: permit, seen: map[string]bool{}}
 	for _, dir := range []string{places.ClaudeManagedDir, places.ClaudeDir} {
 		if dir != "" {
 			s.include(dir, "CLAUDE.md", true, 0)
@@ -136,8 +137,8 @@ func (s *Set) includeRules(dir string, usersOwn bool) {
 
 // include takes in a file, and reports whether there is one.
 func (s *Set) include(dir, name string, usersOwn bool, hops int) (exists bool) {
-	path, err := fspath.Resolve(dir, s.places.Home, name)
-	if err != nil {
+	path, err := s.boundary.Resolve(dir, s.places.Home, name)
+	if err != nil || path.CheckBoundary() != nil {
 		return false
 	}
 	if info, err := os.Stat(path.Real); err != nil || info.IsDir() {

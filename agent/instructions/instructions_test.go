@@ -24,7 +24,7 @@ func load(t *testing.T, files map[string]string) *Set {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return Load(config.Places{Workspace: dir}, func(fspath.Path, bool) error { return nil })
+	return Load(config.Places{Workspace: dir}, nil, func(fspath.Path, bool) error { return nil })
 }
 
 func TestImportsAreBounded(t *testing.T) {

@@ -44,7 +44,7 @@ type response struct {
 // Tool returns AskUserQuestion. mayPrompt reports whether a conversation's settings let the person be asked anything.
 func Tool(mayPrompt func(*tool.Conversation) bool) *tool.Tool {
 	spec := tool.Spec{
-		Name: "AskUserQuestion", Family: "session", ReadOnly: true,
+		Name: "AskUserQuestion", LeadOnly: true, Family: "session", ReadOnly: true,
 		Description: "Ask the user up to four multiple-choice questions, when the answer changes what you do and you cannot find it yourself. " +
 			"They can always write their own answer, so add no Other option. Not for passwords or for approving a plan.",
 	}

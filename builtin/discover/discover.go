@@ -29,7 +29,7 @@ type callInput struct {
 
 func callByName() *tool.Tool {
 	return tool.New(tool.Spec{
-		Name: "mcp", Family: family, Destructive: true, OpenWorld: true, PagesItself: true,
+		Name: "mcp", Discovery: tool.CallsTools, Family: family, Destructive: true, OpenWorld: true, PagesItself: true,
 		Description: "Call a tool of a connected MCP server by name, such as one that ToolSearch found. The rules for that tool apply.",
 	}, func(_ context.Context, call *tool.Call, in callInput) (*tool.Plan, error) {
 		return &tool.Plan{Run: func(ctx context.Context) (*tool.Result, error) {

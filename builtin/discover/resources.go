@@ -10,7 +10,10 @@ import (
 
 	"github.com/toolgate/toolgate/internal/termtext"
 	"github.com/toolgate/toolgate/tool"
+	"github.com/toolgate/toolgate/tool/effect"
 )
+
+const readResourceName = "ReadMcpResourceTool"
 
 type listInput struct {
 	Server string `json:"server,omitempty" desc:"Only this server's"`
@@ -18,7 +21,7 @@ type listInput struct {
 
 func listResources(servers Servers) *tool.Tool {
 	return tool.New(tool.Spec{
-		Name: "ListMcpResourcesTool", Family: family, ReadOnly: true, Deferred: true,
+		Name: "ListMcpResourcesTool", Discovery: tool.ReadsResources, Family: family, ReadOnly: true, Deferred: true,
 		Description: "List the resources and resource templates of the connected MCP servers, one a line.",
 	}, func(_ context.Context, call *tool.Call, in listInput) (*tool.Plan, error) {
 		return &tool.Plan{Run: func(ctx context.Context) (*tool.Result, error) {
@@ -50,10 +53,10 @@ type resourceContent struct {
 
 func readResource(servers Servers) *tool.Tool {
 	return tool.New(tool.Spec{
-		Name: "ReadMcpResourceTool", Family: family, ReadOnly: true, Deferred: true,
+		Name: readResourceName, Discovery: tool.ReadsResources, Family: family, ReadOnly: true, Deferred: true,
 		Description: "Read one resource of a connected MCP server. Text is returned; binary content is saved to a file for Read.",
 	}, func(_ context.Context, call *tool.Call, in readInput) (*tool.Plan, error) {
-		return &tool.Plan{Run: func(ctx context.Context) (*tool.Result, error) {
+		return &tool.Plan{Effects: []effect.Effect{{Kind: effect.UseServer, Name: in.Server}}, Run: func(ctx context.Context) (*tool.Result, error) {
 			raw, err := servers(call.Conversation.Account).ReadResource(ctx, in.Server, in.URI, call)
 			if err != nil {
 				return nil, err

@@ -33,7 +33,7 @@ type SearchResponse struct {
 
 func toolSearch() *tool.Tool {
 	return tool.New(tool.Spec{
-		Name: "ToolSearch", Family: family, ReadOnly: true,
+		Name: "ToolSearch", Discovery: tool.FindsTools, Family: family, ReadOnly: true,
 		Description: "Find tools by what they do, including those not in your list, and get their full schemas. Call an MCP server's unlisted tool through mcp.",
 	}, func(_ context.Context, call *tool.Call, in searchInput) (*tool.Plan, error) {
 		if len(in.Query) > maxQueryBytes {

@@ -34,7 +34,7 @@ type editResponse struct {
 
 func (f *Files) editTool() *tool.Tool {
 	return tool.New(tool.Spec{
-		Name: "Edit",
+		Name: "Edit", Aliases: []string{"FileEdit", "MultiEdit"}, Rules: tool.EditRules,
 		Description: "Replace exact text in a file. old_string must match one place, indentation included and without Read's line numbers: " +
 			"add nearby lines to make it unique, or set replace_all. An empty old_string creates a new file. " +
 			"Line endings, encoding and mode are kept. Use NotebookEdit for .ipynb.",

@@ -37,7 +37,7 @@ type notebookResponse struct {
 
 func (f *Files) notebookEditTool() *tool.Tool {
 	return tool.New(tool.Spec{
-		Name: "NotebookEdit",
+		Name: "NotebookEdit", Rules: tool.EditRules,
 		Description: "Replace, insert or delete one cell of a Jupyter notebook. Read the notebook first. " +
 			"Insert puts the new cell after cell_id, or first if that is left out. Replacing a code cell clears its outputs.",
 		Family: family, Destructive: true, NeedsWorkspace: true,

@@ -60,7 +60,7 @@ type reading struct {
 
 func (f *Files) readTool() *tool.Tool {
 	return tool.New(tool.Spec{
-		Name: "Read",
+		Name: "Read", Aliases: []string{"FileRead"}, Rules: tool.ReadRules,
 		Description: "Read a file. Text comes as lines led by their number and a tab, up to 64 KB a call; use offset and limit for part of a large file. " +
 			"Also shows images (PNG, JPEG, GIF, WebP), PDFs (the first 10 pages, or up to 20 named in pages) and Jupyter notebooks with their outputs. " +
 			"Use Glob to list a directory.",

@@ -24,7 +24,7 @@ type writeResponse struct {
 
 func (f *Files) writeTool() *tool.Tool {
 	return tool.New(tool.Spec{
-		Name: "Write",
+		Name: "Write", Aliases: []string{"FileWrite"}, Rules: tool.EditRules,
 		Description: "Create a file, with any missing folders, or replace all of its content. " +
 			"An existing file must have been Read in full, and not have changed since; it keeps its line endings, encoding and mode. " +
 			"Use Edit to change part of a file.",

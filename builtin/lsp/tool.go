@@ -29,7 +29,7 @@ type response struct {
 // Tools lists the family.
 func (l *LSP) Tools() []*tool.Tool {
 	return []*tool.Tool{tool.New(tool.Spec{
-		Name: "LSP", Family: "lsp", ReadOnly: true, Idempotent: true, NeedsWorkspace: true, Unavailable: unavailable(l.config()),
+		Name: "LSP", Rules: tool.ReadRules, StartsProcess: true, Family: "lsp", ReadOnly: true, Idempotent: true, NeedsWorkspace: true, Unavailable: unavailable(l.config()),
 		Description: "Ask a language server about code: definitions, references, types, callers and errors. More exact than Grep for a symbol. " +
 			"Give symbol (with line, if the name is ambiguous), or line and character. documentSymbol and diagnostics need only filePath; " +
 			"workspaceSymbol needs query and any file in the language. The first call may take a while. After it, Edit and Write report new errors.",

@@ -60,7 +60,7 @@ func pushTool(settings func(*tool.Account) config.Notifications) *tool.Tool {
 			if to.Webhook != "" {
 				return result, post(ctx, to, message)
 			}
-			if call.Conversation.Account.Folder != "" {
+			if call.Conversation.Account.Remote() {
 				return nil, errors.New("the notification was not sent: this server is remote, and its admin has set no notifications.webhook")
 			}
 			return result, show(ctx, call.Env, message)

@@ -45,12 +45,12 @@ func Tools(options Options) []*tool.Tool {
 	p := &planner{options, tool.Slot[*state]{New: func(*tool.Conversation) *state { return new(state) }}}
 	return []*tool.Tool{
 		tool.New(tool.Spec{
-			Name: "EnterPlanMode", Family: family, ReadOnly: true, Idempotent: true, Deferred: true,
+			Name: "EnterPlanMode", LeadOnly: true, Family: family, ReadOnly: true, Idempotent: true, Deferred: true,
 			Description: "Switch to plan mode before a large or unclear change. Until the user approves a plan through ExitPlanMode, " +
 				"you can read and search, and every edit and every command that is not read-only is refused.",
 		}, p.enter),
 		tool.New(tool.Spec{
-			Name: "ExitPlanMode", Family: family,
+			Name: "ExitPlanMode", LeadOnly: true, Family: family,
 			Description: "In plan mode, show the user your finished plan and ask to begin. Changes are possible again only if they approve.",
 		}, p.exit),
 	}

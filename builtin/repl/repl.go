@@ -37,7 +37,7 @@ type input struct {
 // Tool returns REPL. The program's main must call [Main].
 func Tool() *tool.Tool {
 	sessions := &tool.Slot[*session]{New: newSession}
-	spec := tool.Spec{Name: "REPL", Family: "repl", Description: description, Destructive: true, OpenWorld: true}
+	spec := tool.Spec{Name: "REPL", StartsProcess: true, Family: "repl", Description: description, Destructive: true, OpenWorld: true}
 	return tool.New(spec, func(_ context.Context, call *tool.Call, in input) (*tool.Plan, error) {
 		if strings.TrimSpace(in.Code) == "" || len(in.Code) > maxCode {
 			return nil, fmt.Errorf("code must be 1 to %d bytes", maxCode)

@@ -49,7 +49,7 @@ type cronResponse struct {
 
 func (s *Scheduler) cronCreateTool() *tool.Tool {
 	spec := tool.Spec{
-		Name: "CronCreate",
+		Name: "CronCreate", Aliases: []string{"ScheduleCron"}, LeadOnly: true, StoresPrompt: true,
 		Description: "Have an agent run a prompt on a schedule, while toolgate is running in this workspace. " +
 			"Nobody is there to approve its calls, so it can do only what the rules allow. CronList shows the runs.",
 	}
@@ -128,7 +128,7 @@ type deleteInput struct {
 }
 
 func (s *Scheduler) cronDeleteTool() *tool.Tool {
-	spec := tool.Spec{Name: "CronDelete", Destructive: true, Description: "Delete a scheduled job. A run that has begun goes on."}
+	spec := tool.Spec{Name: "CronDelete", LeadOnly: true, Destructive: true, Description: "Delete a scheduled job. A run that has begun goes on."}
 	return tool.New(spec, func(_ context.Context, call *tool.Call, in deleteInput) (*tool.Plan, error) {
 		return changing(func(ctx context.Context) (*tool.Result, error) {
 			removed, err := s.remove(ctx, call.Conversation.Account, in.ID, true)

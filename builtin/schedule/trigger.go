@@ -35,7 +35,7 @@ type triggerInput struct {
 
 func (s *Scheduler) triggerTool() *tool.Tool {
 	spec := tool.Spec{
-		Name: "RemoteTrigger",
+		Name: "RemoteTrigger", LeadOnly: true, StoresPrompt: true,
 		Description: "Manage prompts that an agent runs when a webhook of `toolgate serve --http` is called. Each has its own secret, shown once. " +
 			"The request's body reaches the agent as data. Nobody is there to approve its calls.",
 	}

@@ -44,7 +44,7 @@ type globRoot struct {
 
 func (s *Search) globTool() *tool.Tool {
 	return tool.New(tool.Spec{
-		Name: "Glob",
+		Name: "Glob", Aliases: []string{"Find"}, Rules: tool.ReadRules,
 		Description: "Find files by name, with *, **, ?, [abc] and {a,b}. A pattern with no slash matches at any depth; ./* lists one folder's files. " +
 			"Hidden and git-ignored files are included. Returns up to 100 paths, newest first. Use Grep to search contents.",
 		Family: family, ReadOnly: true, Idempotent: true, NeedsWorkspace: true,
@@ -82,7 +82,7 @@ func globRoots(call *tool.Call, base fspath.Path, pattern string) ([]globRoot, e
 		}
 		at := base
 		if folder != "" {
-			if at, err = fspath.Boundary(call.Conversation.Account.Folder).Resolve(base.Given, call.Env.Get("HOME"), folder); err != nil {
+			if at, err = call.PathFrom(base.Given, folder); err != nil {
 				return nil, err
 			}
 		}

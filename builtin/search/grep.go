@@ -66,7 +66,7 @@ type query struct {
 
 func (s *Search) grepTool() *tool.Tool {
 	return tool.New(tool.Spec{
-		Name: "Grep",
+		Name: "Grep", Rules: tool.ReadRules,
 		Description: "Search file contents with a ripgrep regular expression (no look-around or backreferences). Faster than grep or rg in a shell. " +
 			"Searches hidden files; skips binary and git-ignored ones unless path names them. Results are in path order: matching files by default, " +
 			"path:line:text in content mode (where -A, -B, -C, -n and -o apply), or counts.",

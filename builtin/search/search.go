@@ -59,7 +59,7 @@ func (s *Search) indexFor(call *tool.Call, path fspath.Path) *index.Index {
 }
 
 func userOf(call *tool.Call) ignore.User {
-	return ignore.User{Home: call.Env.Get("HOME"), ConfigHome: call.Env.Get("XDG_CONFIG_HOME"), Boundary: fspath.Boundary(call.Conversation.Account.Folder)}
+	return ignore.User{Home: call.Env.Get("HOME"), ConfigHome: call.Env.Get("XDG_CONFIG_HOME"), Boundary: call.Conversation.Account.Boundary}
 }
 
 // statRoot looks at the place to be searched.

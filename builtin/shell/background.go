@@ -60,7 +60,7 @@ type taskResponse struct {
 
 func (s *Shell) taskOutput() *tool.Tool {
 	spec := tool.Spec{
-		Name: "TaskOutput", Family: family, ReadOnly: true, PagesItself: true,
+		Name: "TaskOutput", Aliases: []string{"BashOutput", "AgentOutput"}, Family: family, ReadOnly: true, PagesItself: true,
 		Description: "Get the status of a background command, monitor or agent, and its output since you last asked. " +
 			"Waits for it to end unless block is false; use block false for a server.",
 	}
@@ -116,7 +116,7 @@ type taskStopInput struct {
 
 func (s *Shell) taskStop() *tool.Tool {
 	spec := tool.Spec{
-		Name: "TaskStop", Family: family, Idempotent: true, PagesItself: true,
+		Name: "TaskStop", Aliases: []string{"KillShell", "KillBash"}, Family: family, Idempotent: true, PagesItself: true,
 		Description: "End a background command, monitor or agent, with every process it started, and get its remaining output.",
 	}
 	return tool.New(spec, func(_ context.Context, call *tool.Call, in taskStopInput) (*tool.Plan, error) {

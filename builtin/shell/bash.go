@@ -29,9 +29,10 @@ func bashInterpreter() interpreter {
 	return interpreter{
 		name:        "bash",
 		argv:        []string{path, "--norc", "-c", bashWrapper, "bash"},
+		rules:       tool.BashRules,
 		unavailable: unavailable,
-		analyze: func(_ context.Context, script, dir string, env tool.Env) []effect.Effect {
-			return cmdline.Analyze(script, dir, env)
+		analyze: func(_ context.Context, call *tool.Call, script, dir string, env tool.Env) []effect.Effect {
+			return cmdline.Analyze(script, dir, env, call.Conversation.Account.Boundary)
 		},
 	}
 }

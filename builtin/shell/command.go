@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/toolgate/toolgate/internal/rawjson"
 	"github.com/toolgate/toolgate/sandbox"
 	"github.com/toolgate/toolgate/tool"
 	"github.com/toolgate/toolgate/tool/effect"
@@ -40,11 +41,13 @@ type commandInput struct {
 // interpreter is a shell. Its argv reads a script from descriptor 4, and on leaving
 // writes a NUL, its directory and a newline to descriptor 3.
 type interpreter struct {
-	name        string
-	argv        []string
-	env         []string
-	unavailable string
-	analyze     func(ctx context.Context, script, dir string, env tool.Env) []effect.Effect
+	name  string
+	argv  []string
+	env   []string
+	rules tool.RuleFamily
+	// unavailable and localOnly are those of the [tool.Spec].
+	unavailable, localOnly string
+	analyze                func(ctx context.Context, call *tool.Call, script, dir string, env tool.Env) []effect.Effect
 }
 
 // command is a script with all that was fixed when it was analysed.
@@ -64,7 +67,8 @@ type command struct {
 
 func commandSpec(name, description string, language interpreter) tool.Spec {
 	return tool.Spec{
-		Name: name, Description: description, Family: family, Unavailable: language.unavailable,
+		Name: name, Description: description, Family: family, Rules: language.rules,
+		Unavailable: language.unavailable, LocalOnly: language.localOnly, StartsProcess: true,
 		Destructive: true, OpenWorld: true, NeedsWorkspace: true, PagesItself: true,
 	}
 }
@@ -104,7 +108,8 @@ func (s *Shell) plan(ctx context.Context, call *tool.Call, language interpreter,
 	if in.Unsandboxed {
 		effects = append(slices.Clip(effects), effect.Effect{Kind: effect.Unsandbox})
 	}
-	return &tool.Plan{Effects: effects, Preview: c.preview, Run: func(ctx context.Context) (*tool.Result, error) {
+	identity := rawjson.Set(call.Input, "description", nil) // a model rewords it each time
+	return &tool.Plan{Effects: effects, Identity: identity, Preview: c.preview, Run: func(ctx context.Context) (*tool.Result, error) {
 		if err := c.loadEnvFiles(ctx); err != nil {
 			return nil, err
 		}
@@ -115,7 +120,7 @@ func (s *Shell) plan(ctx context.Context, call *tool.Call, language interpreter,
 func (c *command) analyze(ctx context.Context) {
 	c.env = shellEnv(c.exports.apply(c.call.Env), c.dir, c.interpreter.env...)
 	// The sandbox gives TMPDIR another value, so the analysis must not rely on this one.
-	c.effects = c.interpreter.analyze(ctx, c.Command, c.dir, sandbox.SetEnv(c.env, "TMPDIR="))
+	c.effects = c.interpreter.analyze(ctx, c.call, c.Command, c.dir, sandbox.SetEnv(c.env, "TMPDIR="))
 }
 
 func (c *command) preview() string {

@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/toolgate/toolgate/internal/fspath"
 	"github.com/toolgate/toolgate/sandbox"
 	"github.com/toolgate/toolgate/tool"
 	"github.com/toolgate/toolgate/tool/effect"
@@ -95,7 +94,7 @@ func (c *command) runEnvFiles(ctx context.Context) (exports, error) {
 		hooks, _ = os.ReadFile(c.shell.options.EnvFile(c.call.Conversation))
 	}
 	var named string
-	if path, err := fspath.Resolve(c.call.Conversation.Root(), c.call.Env.Get("HOME"), c.call.Env.Get("CLAUDE_ENV_FILE")); err == nil {
+	if path, err := c.call.PathFrom(c.call.Conversation.Root(), c.call.Env.Get("CLAUDE_ENV_FILE")); err == nil {
 		if _, err := os.Stat(path.Real); err == nil {
 			named = path.Given
 		}
@@ -107,7 +106,7 @@ func (c *command) runEnvFiles(ctx context.Context) (exports, error) {
 	out := newCapture(c.call.Conversation, defaultInline)
 	defer out.close()
 	argv := []string{c.shell.bashShell.argv[0], "--norc", "-c", envFileWrapper, "bash", named}
-	run, err := start(c.session.launcher, c.call.Guard.Profile(), sandbox.Command{Argv: argv, Env: shellEnv(c.call.Env, c.dir), Dir: c.dir}, string(hooks), out)
+	run, err := start(c.session.launcher, c.call.Guard.Profile().Base(), sandbox.Command{Argv: argv, Env: shellEnv(c.call.Env, c.dir), Dir: c.dir}, string(hooks), out)
 	if err != nil {
 		return nil, err
 	}

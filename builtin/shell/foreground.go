@@ -98,7 +98,7 @@ func (c *command) carryDir(report string) (note string) {
 	}
 	conversation := c.call.Conversation
 	// The command wrote the report, so it is resolved like any other input.
-	path, err := fspath.Boundary(conversation.Account.Folder).Resolve(c.dir, "", dir)
+	path, err := c.call.PathFrom(c.dir, dir)
 	inside := func(workdir string) bool { return fspath.Within(workdir, path.Real) }
 	switch {
 	case err != nil:

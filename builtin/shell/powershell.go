@@ -13,7 +13,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/toolgate/toolgate/internal/fspath"
 	"github.com/toolgate/toolgate/internal/proc"
 	"github.com/toolgate/toolgate/tool"
 	"github.com/toolgate/toolgate/tool/effect"
@@ -57,13 +56,15 @@ func (s *Shell) powerShell() *tool.Tool {
 		name:        "powershell",
 		argv:        argv(powerShellWrapper),
 		env:         powerShellEnv(),
+		rules:       tool.PowerShellRules,
 		unavailable: unavailable,
-		analyze: func(ctx context.Context, script, dir string, env tool.Env) []effect.Effect {
+		localOnly:   "its parser would run outside a team's sandbox; start pwsh from Bash",
+		analyze: func(ctx context.Context, call *tool.Call, script, dir string, env tool.Env) []effect.Effect {
 			parsed, err := parsePowerShell(ctx, argv(powerShellParser), script, env)
 			if err != nil {
 				parsed.Unknown = []string{fmt.Sprintf("PowerShell's parser failed: %v", err)}
 			}
-			return parsed.effects(script, dir, env.Get("HOME"))
+			return parsed.effects(call, script, dir)
 		},
 	})
 }
@@ -94,7 +95,7 @@ func parsePowerShell(ctx context.Context, argv []string, script string, env tool
 	return parsed, json.Unmarshal(out.Bytes(), &parsed)
 }
 
-func (p parsedScript) effects(script, dir, home string) (effects []effect.Effect) {
+func (p parsedScript) effects(call *tool.Call, script, dir string) (effects []effect.Effect) {
 	moves := false
 	for _, c := range p.Commands {
 		command := &effect.Command{Argv: c.Argv, Text: c.Text, FoldCase: true}
@@ -106,14 +107,14 @@ func (p parsedScript) effects(script, dir, home string) (effects []effect.Effect
 		}
 		moves = moves || strings.HasSuffix(strings.ToLower(c.Argv[0]), "-location")
 		for _, word := range c.Argv[1:] {
-			if path, err := fspath.Resolve(dir, home, strings.ReplaceAll(word, `\`, "/")); err == nil && !strings.HasPrefix(word, "-") {
+			if path, err := call.PathFrom(dir, strings.ReplaceAll(word, `\`, "/")); err == nil && !strings.HasPrefix(word, "-") {
 				effects = append(effects, effect.Effect{Kind: effect.Read, Path: path, How: effect.AsMention, Command: command})
 			}
 		}
 	}
 	unknown := p.Unknown
 	for _, target := range p.Writes {
-		if path, err := fspath.Resolve(dir, home, strings.ReplaceAll(target, `\`, "/")); err == nil && !moves {
+		if path, err := call.PathFrom(dir, strings.ReplaceAll(target, `\`, "/")); err == nil && !moves {
 			effects = append(effects, effect.Writes(path))
 		} else {
 			unknown = append(unknown, "the file that it redirects to is only known when it runs")

@@ -16,6 +16,7 @@ import (
 	"github.com/toolgate/toolgate/internal/frontmatter"
 	"github.com/toolgate/toolgate/internal/fspath"
 	"github.com/toolgate/toolgate/internal/termtext"
+	"github.com/toolgate/toolgate/tool"
 )
 
 const (
@@ -26,6 +27,7 @@ const (
 
 // source is where a skill is, known without reading it.
 type source struct {
+	boundary   *fspath.Boundary
 	name, file string
 	// project is set for a skill that came with the workspace, and so needs trust.
 	project bool
@@ -61,25 +63,38 @@ func (f folder) exists() bool {
 	return err == nil
 }
 
+// library is where one account's skills are looked for.
+type library struct {
+	places   config.Places
+	boundary *fspath.Boundary
+}
+
+func (s *Skills) libraryOf(account *tool.Account) library {
+	return library{places: s.options.Config(account).Places, boundary: account.Boundary}
+}
+
 // findAll lists skills and commands, the stronger first where names repeat. It reads only folders.
-func findAll(places config.Places) (found []source) {
-	for _, f := range folders(places) {
+func (l library) findAll() (found []source) {
+	for _, f := range folders(l.places) {
 		found = append(found, f.scan(f)...)
 	}
+	for i := range found {
+		found[i].boundary = l.boundary
+	}
 	return slices.DeleteFunc(found, func(s source) bool {
-		return !isName(s.name) || s.project && !fspath.Boundary(places.Folder).Reaches(s.file)
+		return !isName(s.name) || !l.boundary.Reaches(s.file)
 	})
 }
 
 // find lists the skills that can be called, by name.
-func find(places config.Places) []source {
-	found := findAll(places)
+func (l library) find() []source {
+	found := l.findAll()
 	slices.SortStableFunc(found, func(a, b source) int { return strings.Compare(a.name, b.name) })
 	return slices.CompactFunc(found, func(a, b source) bool { return a.name == b.name })
 }
 
-func lookUp(places config.Places, name string) (source, bool) {
-	found := findAll(places)
+func (l library) lookUp(name string) (source, bool) {
+	found := l.findAll()
 	i := slices.IndexFunc(found, func(s source) bool { return s.name == name })
 	if i < 0 {
 		return source{}, false
@@ -92,7 +107,7 @@ func scanSkills(f folder) (found []source) {
 	for _, entry := range entries {
 		file := filepath.Join(f.path, entry.Name(), "SKILL.md")
 		if _, err := os.Stat(file); err == nil {
-			found = append(found, source{entry.Name(), file, f.project})
+			found = append(found, source{name: entry.Name(), file: file, project: f.project})
 		}
 	}
 	return found
@@ -102,7 +117,7 @@ func scanSkills(f folder) (found []source) {
 func scanCommands(f folder) (found []source) {
 	for _, path := range frontmatter.Files(f.path) {
 		name := strings.ReplaceAll(strings.TrimSuffix(path, ".md"), "/", ":")
-		found = append(found, source{name, filepath.Join(f.path, path), f.project})
+		found = append(found, source{name: name, file: filepath.Join(f.path, path), project: f.project})
 	}
 	return found
 }
@@ -114,7 +129,7 @@ func isName(name string) bool {
 	})
 }
 
-func (s source) path() (fspath.Path, error) { return fspath.Resolve("", "", s.file) }
+func (s source) path() (fspath.Path, error) { return s.boundary.Resolve("", "", s.file) }
 
 type header struct {
 	Description     frontmatter.Text    `yaml:"description"`
@@ -186,7 +201,7 @@ func (s *skill) isTrusted(cfg *config.Config, key, value string) bool {
 
 // Entries lists what a project's skills need trust for: each allowed tool, and each inline command.
 func Entries(places config.Places) (entries []config.Entry) {
-	for _, found := range findAll(places) {
+	for _, found := range (library{places: places}).findAll() {
 		path, err := found.path()
 		if err != nil || !found.project {
 			continue

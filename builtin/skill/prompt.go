@@ -52,7 +52,7 @@ func (p Prompts) load(sources []source) []*skill {
 func (p Prompts) places() config.Places { return p.skills.options.Config(p.account).Places }
 
 func (p Prompts) find(name string) *skill {
-	if found, ok := lookUp(p.places(), name); ok {
+	if found, ok := p.skills.libraryOf(p.account).lookUp(name); ok {
 		for _, s := range p.load([]source{found}) {
 			return s
 		}
@@ -65,7 +65,7 @@ func (p Prompts) Has(name string) bool { return p.find(name) != nil }
 
 // List returns the prompts' definitions.
 func (p Prompts) List() (definitions []json.RawMessage) {
-	for _, s := range p.load(find(p.places())) {
+	for _, s := range p.load(p.skills.libraryOf(p.account).find()) {
 		listed := prompt{Name: s.name, Description: s.summary}
 		for _, name := range s.Arguments {
 			listed.Arguments = append(listed.Arguments, promptArgument{Name: name})

@@ -58,7 +58,7 @@ func New(options Options) *Skills { return &Skills{options} }
 // Tool returns Skill.
 func (s *Skills) Tool() *tool.Tool {
 	return tool.New(tool.Spec{
-		Name: toolName, Family: "skills",
+		Name: toolName, Family: "skills", Rules: tool.SkillRules,
 		Description: "Load a skill: the user's or the project's own instructions for one kind of work, which you then follow. " +
 			"Use it when the user types /name, and list the skills before specialised work in case one fits.",
 	}, s.prepare)
@@ -70,9 +70,11 @@ func (s *Skills) prepare(_ context.Context, call *tool.Call, in input) (*tool.Pl
 		return nil, fmt.Errorf("args must be text of at most %d bytes; put the rest in a file and name it", maxArgs)
 	}
 	if name == "" {
-		return &tool.Plan{Run: func(context.Context) (*tool.Result, error) { return tool.Text(s.describe(call, find(cfg.Places))), nil }}, nil
+		return &tool.Plan{Run: func(context.Context) (*tool.Result, error) {
+			return tool.Text(s.describe(call, s.libraryOf(call.Conversation.Account).find())), nil
+		}}, nil
 	}
-	found, ok := lookUp(cfg.Places, name)
+	found, ok := s.libraryOf(call.Conversation.Account).lookUp(name)
 	if !ok {
 		return nil, fmt.Errorf("there is no skill %.80q; call Skill with no input to list them", name)
 	}

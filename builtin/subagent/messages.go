@@ -103,7 +103,7 @@ func onTeam[In any](a *Agents, spec tool.Spec, run func(*team, *tool.Call, In) (
 }
 
 func (a *Agents) listTool() *tool.Tool {
-	spec := tool.Spec{Name: "ListAgents", ReadOnly: true, Description: "List this conversation's agents and the types that Agent can start, and collect your unread messages."}
+	spec := tool.Spec{Name: "ListAgents", Aliases: []string{"ListPeers"}, ReadOnly: true, Description: "List this conversation's agents and the types that Agent can start, and collect your unread messages."}
 	return onTeam(a, spec, func(t *team, call *tool.Call, _ struct{}) (string, error) {
 		var text strings.Builder
 		if t.name != "" {
@@ -127,7 +127,7 @@ type teamInput struct {
 }
 
 func (a *Agents) teamCreateTool() *tool.Tool {
-	spec := tool.Spec{Name: "TeamCreate", Description: "Start a team that you lead, for work that several agents share through the task list and messages. A conversation has one at a time."}
+	spec := tool.Spec{Name: "TeamCreate", LeadOnly: true, Description: "Start a team that you lead, for work that several agents share through the task list and messages. A conversation has one at a time."}
 	return onTeam(a, spec, func(t *team, _ *tool.Call, in teamInput) (string, error) {
 		if t.name != "" {
 			return "", fmt.Errorf("this conversation has the team %s; call TeamDelete first", t.name)
@@ -142,7 +142,7 @@ func (a *Agents) teamCreateTool() *tool.Tool {
 }
 
 func (a *Agents) teamDeleteTool() *tool.Tool {
-	spec := tool.Spec{Name: "TeamDelete", Description: "End your team and forget its members. It fails while any is at work. Tasks and worktrees stay."}
+	spec := tool.Spec{Name: "TeamDelete", LeadOnly: true, Description: "End your team and forget its members. It fails while any is at work. Tasks and worktrees stay."}
 	return onTeam(a, spec, func(t *team, _ *tool.Call, _ struct{}) (string, error) {
 		if t.name == "" {
 			return "", errors.New("this conversation has no team")

@@ -91,7 +91,7 @@ type agentInput struct {
 
 func (a *Agents) agentTool() *tool.Tool {
 	spec := tool.Spec{
-		Name: "Agent", NeedsWorkspace: true,
+		Name: "Agent", Aliases: []string{"Task"}, Rules: tool.AgentRules, NeedsWorkspace: true,
 		Description: "Hand a self-contained task to a sub-agent with a fresh context and at most your rights, and get its report. " +
 			"Types: general-purpose; Explore and Plan, which only read; ListAgents shows the user's own. " +
 			"Start several with run_in_background to have them work at once. isolation gives it a git worktree.",

@@ -41,20 +41,20 @@ type Type struct {
 	Problem error
 }
 
-// Allows reports whether an agent of this type has a tool. canonical turns any name of a built-in into its own.
-func (k Type) Allows(t *tool.Tool, canonical func(string) string) bool {
-	named := func(entry string) bool { return names(entry, t, canonical) }
-	return !isForLead(t) && (t.ReadOnly || !k.ReadOnly) && (k.Only == nil || slices.ContainsFunc(k.Only, named)) && !slices.ContainsFunc(k.Except, named)
+// Allows reports whether an agent of this type has a tool.
+func (k Type) Allows(t *tool.Tool) bool {
+	named := func(entry string) bool { return names(entry, t) }
+	return !t.LeadOnly && (t.ReadOnly || !k.ReadOnly) && (k.Only == nil || slices.ContainsFunc(k.Only, named)) && !slices.ContainsFunc(k.Except, named)
 }
 
 // Patterns returns the entries, such as Bash(git *), that give an agent part of a tool, or nil if it has all of it.
-func (k Type) Patterns(t *tool.Tool, canonical func(string) string) (patterns []string) {
+func (k Type) Patterns(t *tool.Tool) (patterns []string) {
 	for _, entry := range k.Only {
 		switch _, inner, partial := strings.Cut(strings.TrimSuffix(entry, ")"), "("); {
-		case !names(entry, t, canonical):
+		case !names(entry, t):
 		case !partial:
 			return nil
-		case t.Name == "Agent":
+		case t.Rules == tool.AgentRules:
 			for kind := range strings.SplitSeq(inner, ",") {
 				patterns = append(patterns, "Agent("+strings.TrimSpace(kind)+")")
 			}
@@ -66,7 +66,7 @@ func (k Type) Patterns(t *tool.Tool, canonical func(string) string) (patterns []
 }
 
 // names reports whether an entry of a list of tools is about t.
-func names(entry string, t *tool.Tool, canonical func(string) string) bool {
+func names(entry string, t *tool.Tool) bool {
 	name, _, _ := strings.Cut(entry, "(")
 	if up := t.Upstream; up != nil {
 		name = strings.TrimPrefix(name, "mcp__")
@@ -74,13 +74,7 @@ func names(entry string, t *tool.Tool, canonical func(string) string) bool {
 			return true
 		}
 	}
-	return name == "*" || canonical(name) == t.Name
-}
-
-// isForLead knows the tools that speak to the person, move the conversation, or start runs that have a lead's rights.
-func isForLead(t *tool.Tool) bool {
-	const forLead = " AskUserQuestion EnterPlanMode ExitPlanMode EnterWorktree ExitWorktree TeamCreate TeamDelete CronCreate CronDelete RemoteTrigger "
-	return t.Upstream == nil && strings.Contains(forLead, " "+t.Name+" ")
+	return name == "*" || name == t.Name || t.Upstream == nil && t.IsNamed(name)
 }
 
 func (k Type) effects() []effect.Effect {
@@ -103,7 +97,7 @@ func BuiltinTypes() []Type {
 }
 
 // LoadTypes returns the built-in types and those in the Markdown files under dirs. A later one replaces its namesake.
-func LoadTypes(fence fspath.Boundary, dirs ...string) []Type {
+func LoadTypes(boundary *fspath.Boundary, dirs ...string) []Type {
 	types := BuiltinTypes()
 	places := map[string]int{}
 	for i, kind := range types {
@@ -112,7 +106,7 @@ func LoadTypes(fence fspath.Boundary, dirs ...string) []Type {
 	room := maxRolesBytes
 	for _, dir := range dirs {
 		for _, name := range frontmatter.Files(dir) {
-			kind, ok := readType(fence, dir, name)
+			kind, ok := readType(boundary, dir, name)
 			if !ok {
 				continue
 			}
@@ -143,12 +137,12 @@ type header struct {
 	Hooks       frontmatter.Present `yaml:"hooks"`
 }
 
-func readType(fence fspath.Boundary, dir, name string) (kind Type, ok bool) {
+func readType(boundary *fspath.Boundary, dir, name string) (kind Type, ok bool) {
 	var head header
 	var body string
 	var data []byte
-	file, err := fence.Resolve(dir, "", name)
-	if err == nil && !fence.Shows(file.Real) {
+	file, err := boundary.Resolve(dir, "", name)
+	if err == nil && !boundary.Shows(file.Real) {
 		return kind, false
 	}
 	if err == nil {

@@ -10,12 +10,11 @@ import (
 
 func TestListsNameAServersTools(t *testing.T) {
 	remove := &tool.Tool{Spec: tool.Spec{Name: "db__drop_table"}, Upstream: &tool.Upstream{Server: "db", Name: "drop_table"}}
-	same := func(name string) string { return name }
 	for entry, named := range map[string]bool{
 		"mcp__db": true, "mcp__db__*": true, "mcp__*": true, "mcp__db__drop_*": true, "mcp__db__drop_table": true,
 		"mcp__db__get_*": false, "mcp__d": false, "Read": false,
 	} {
-		if (Type{Only: []string{entry}}).Allows(remove, same) != named || (Type{Except: []string{entry}}).Allows(remove, same) == named {
+		if (Type{Only: []string{entry}}).Allows(remove) != named || (Type{Except: []string{entry}}).Allows(remove) == named {
 			t.Errorf("that %s names the tool should be %v", entry, named)
 		}
 	}

@@ -34,7 +34,7 @@ type fetchResponse struct {
 
 func (w *Web) fetchTool() *tool.Tool {
 	return tool.New(tool.Spec{
-		Name: "WebFetch", Family: family, ReadOnly: true, Idempotent: true, OpenWorld: true, PagesItself: true,
+		Name: "WebFetch", Rules: tool.WebFetchRules, Family: family, ReadOnly: true, Idempotent: true, OpenWorld: true, PagesItself: true,
 		Description: "Read a URL. Gives a page's main content as Markdown, JSON and text as they are, and PDFs and images as Read does. " +
 			"Long content comes in parts: pass the offset that the result names. Runs no JavaScript and sends no login. " +
 			"http becomes https, private addresses are refused, and results are cached for 15 minutes.",

@@ -94,7 +94,7 @@ func createByHook(ctx context.Context, call *tool.Call, name string) (*Worktree,
 	if err != nil || !filepath.IsAbs(path) || !isDir(path) {
 		return nil, fmt.Errorf("a WorktreeCreate hook must succeed and end its output with a folder's absolute path: %s", output)
 	}
-	if err := checkFence(call, path); err != nil {
+	if err := checkBoundary(call, path); err != nil {
 		return nil, err
 	}
 	return &Worktree{Path: path, Root: path, byHook: true}, nil
@@ -116,7 +116,7 @@ func chooseBase(ctx context.Context, git git, setting string) (ref, commit strin
 
 // makeRoom prepares the folder of worktrees, which keeps itself out of git status.
 func makeRoom(workspace, path string) error {
-	if !isReal(path) {
+	if !fspath.IsReal(path) {
 		return fmt.Errorf("%s leads through a symbolic link, so no worktree is made there", path)
 	}
 	if _, err := os.Lstat(path); err == nil {
@@ -168,15 +168,10 @@ func (w *Worktrees) find(ctx context.Context, call *tool.Call, path string) (*Wo
 
 // counterpart returns the worktree's copy of the workspace, which is the subfolder prefix of its repository. Path rules then mean the same in both.
 func counterpart(top, prefix string) string {
-	if root := filepath.Join(top, prefix); fspath.Within(top, root) && isReal(root) && isDir(root) {
+	if root := filepath.Join(top, prefix); fspath.Within(top, root) && fspath.IsReal(root) && isDir(root) {
 		return root
 	}
 	return top
-}
-
-func isReal(path string) bool {
-	resolved, err := fspath.Resolve("", "", path)
-	return err == nil && resolved.Real == path
 }
 
 func isDir(path string) bool {

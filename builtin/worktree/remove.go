@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/toolgate/toolgate/internal/fspath"
 	"github.com/toolgate/toolgate/internal/gitrepo"
 	"github.com/toolgate/toolgate/internal/rawjson"
 	"github.com/toolgate/toolgate/internal/termtext"
@@ -167,7 +168,7 @@ func countOwnCommits(ctx context.Context, git git, tree *Worktree, branch string
 // to its repository. A command may have misled git about common, so only a record there that points back at the worktree is removed.
 func removeFolders(workspace, common, name string) error {
 	path := filepath.Join(workspace, folder, name)
-	if !isReal(path) {
+	if !fspath.IsReal(path) {
 		return fmt.Errorf("%s now leads through a symbolic link, so it was not removed", path)
 	}
 	records, err := os.OpenRoot(filepath.Join(common, "worktrees"))

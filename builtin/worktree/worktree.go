@@ -62,7 +62,7 @@ type enterResponse struct {
 
 func (w *Worktrees) enterTool() *tool.Tool {
 	spec := tool.Spec{
-		Name: "EnterWorktree", Family: family, NeedsWorkspace: true, Deferred: true,
+		Name: "EnterWorktree", StartsProcess: true, LeadOnly: true, Family: family, NeedsWorkspace: true, Deferred: true,
 		Description: "Move this conversation into a git worktree, when the user wants work kept apart from their checkout. A new one is made in " +
 			".claude/worktrees from the default branch, without uncommitted changes. Relative paths and commands then apply there until ExitWorktree.",
 	}
@@ -77,7 +77,7 @@ func (w *Worktrees) enterTool() *tool.Tool {
 			if err != nil {
 				return nil, err
 			}
-			if err := checkFence(call, path.Real); err != nil {
+			if err := checkBoundary(call, path.Real); err != nil {
 				return nil, err
 			}
 			if _, ours := nameOf(call.Conversation.Account.Workspace, path.Real); !ours {
@@ -90,9 +90,9 @@ func (w *Worktrees) enterTool() *tool.Tool {
 	})
 }
 
-// checkFence keeps a team's member in their workspace. They write the records by which git says what is a worktree.
-func checkFence(call *tool.Call, path string) error {
-	if p := call.Conversation.Account; p.Folder != "" && !fspath.Within(p.Workspace, path) {
+// checkBoundary keeps a team's user in their workspace. They write the records by which git says what is a worktree.
+func checkBoundary(call *tool.Call, path string) error {
+	if p := call.Conversation.Account; p.Boundary != nil && !fspath.Within(p.Workspace, path) {
 		return fmt.Errorf("on this shared server a worktree must be inside %s", p.Workspace)
 	}
 	return nil
@@ -140,7 +140,7 @@ type exitResponse struct {
 
 func (w *Worktrees) exitTool() *tool.Tool {
 	spec := tool.Spec{
-		Name: "ExitWorktree", Family: family, NeedsWorkspace: true, Deferred: true, Destructive: true,
+		Name: "ExitWorktree", StartsProcess: true, LeadOnly: true, Family: family, NeedsWorkspace: true, Deferred: true, Destructive: true,
 		Description: "Return to where the conversation was before EnterWorktree. remove also deletes the worktree and its branch, " +
 			"but refuses to lose unmerged commits or uncommitted files (ignored ones too, build output aside) without discard_changes.",
 	}

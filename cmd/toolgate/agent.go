@@ -12,6 +12,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/toolgate/toolgate/app"
+
 	"github.com/spf13/cobra"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -19,17 +21,15 @@ import (
 	"github.com/toolgate/toolgate/agent"
 	"github.com/toolgate/toolgate/agent/headless"
 	"github.com/toolgate/toolgate/agent/model/provider"
+	"github.com/toolgate/toolgate/agent/tui"
 )
 
 const maxPipedBytes = 10 << 20
 
 type agentOptions struct {
-	print, latest  bool
+	app.AgentOptions
+	print          bool
 	format, schema string
-	resume, remote string
-	appended       string
-	maxTurns       int
-	budget         float64
 }
 
 func agentCommand(o *options) *cobra.Command {
@@ -43,7 +43,8 @@ func agentCommand(o *options) *cobra.Command {
 			"  git diff | toolgate agent -p 'Review this change' --output-format json",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			prompt := strings.Join(args, " ")
-			if f.print || f.schema != "" || f.format != headless.Text || !isTerminal(os.Stdin) || !isTerminal(os.Stdout) {
+			forProgram := f.print || f.schema != "" || f.format != headless.Text
+			if forProgram || !isTerminal(os.Stdin) || !isTerminal(os.Stdout) {
 				return o.runHeadless(cmd.Context(), f, prompt)
 			}
 			return o.runInTerminal(cmd.Context(), f, prompt)
@@ -53,12 +54,12 @@ func agentCommand(o *options) *cobra.Command {
 	flags.BoolVarP(&f.print, "print", "p", false, "run one prompt, with what is piped to stdin, and exit")
 	flags.StringVar(&f.format, "output-format", headless.Text, "text, json or stream-json")
 	flags.StringVar(&f.schema, "json-schema", "", "a JSON `schema` that the answer must fit")
-	flags.IntVar(&f.maxTurns, "max-turns", 0, "fail if the model is not done after this many replies")
-	flags.Float64Var(&f.budget, "max-budget-usd", 0, "make no request once this much is spent")
-	flags.BoolVarP(&f.latest, "continue", "c", false, "go on with this workspace's latest session")
-	flags.StringVarP(&f.resume, "resume", "r", "", "go on with the session that has this `id`")
-	flags.StringVar(&f.appended, "append-system-prompt", "", "`text` to add to the system prompt")
-	flags.StringVar(&f.remote, "remote", "", "use the tools of the toolgate at this `URL`, with the token in $TOOLGATE_TOKEN")
+	flags.IntVar(&f.MaxTurns, "max-turns", 0, "fail if the model is not done after this many replies")
+	flags.Float64Var(&f.Budget, "max-budget-usd", 0, "make no request once this much is spent")
+	flags.BoolVarP(&f.Latest, "continue", "c", false, "go on with this workspace's latest session")
+	flags.StringVarP(&f.Resume, "resume", "r", "", "go on with the session that has this `id`")
+	flags.StringVar(&f.Appended, "append-system-prompt", "", "`text` to add to the system prompt")
+	flags.StringVar(&f.Remote, "remote", "", "use the tools of the toolgate at this `URL`, with the token in $TOOLGATE_TOKEN")
 	cmd.MarkFlagsMutuallyExclusive("continue", "resume")
 	return o.addModelFlags(o.addSettingsFlags(cmd))
 }
@@ -70,19 +71,20 @@ func (o *options) addModelFlags(cmd *cobra.Command) *cobra.Command {
 }
 
 // openForAgent is open, but first refuses what could only fail later, or be ignored.
-func (o *options) openForAgent(use purpose, f agentOptions) (*app, error) {
+func (o *options) openForAgent(purpose app.Purpose, f agentOptions) (*app.App, error) {
 	rules := o.settingsFlags()
 	switch {
-	case f.maxTurns < 0 || f.budget < 0:
+	case f.MaxTurns < 0 || f.Budget < 0:
 		return nil, errors.New("--max-turns and --max-budget-usd must not be negative")
-	case f.remote != "" && (rules.Mode != "" || slices.Concat(rules.Allowed, rules.Disallowed, rules.Tools, rules.AddDirs, rules.MCPConfigs) != nil):
+	case f.Remote != "" && (rules.Mode != "" || slices.Concat(rules.Allowed, rules.Disallowed, rules.Tools, rules.AddDirs, rules.MCPConfigs) != nil):
 		return nil, errors.New("with --remote the other toolgate's rules and tools apply; give it the flags that choose them")
 	}
-	a, err := o.open(use)
+	a, err := o.open(purpose)
 	if err != nil {
 		return nil, err
 	}
-	if _, err = provider.Open(a.config(), ""); err == nil && a.places.Workspace == "" && f.remote == "" {
+	_, err = provider.Open(a.Config(), "")
+	if err == nil && a.Places().Workspace == "" && f.Remote == "" {
 		err = errors.New("this is not a project's folder; go to one, or name it with -C")
 	}
 	if err != nil {
@@ -104,7 +106,7 @@ func (o *options) runHeadless(ctx context.Context, f agentOptions, prompt string
 		}
 	}
 	// A run that is not watched must have every server's tools from its first request.
-	a, err := o.openForAgent(listing, f)
+	a, err := o.openForAgent(app.Listing, f)
 	if err != nil {
 		return err
 	}
@@ -124,19 +126,29 @@ func (o *options) runHeadless(ctx context.Context, f agentOptions, prompt string
 	ctx, stop := untilSignalled(ctx)
 	defer stop()
 	printer := &headless.Printer{Format: f.format, Out: os.Stdout, Notes: os.Stderr, Terminal: isTerminal(os.Stdout)}
-	s, err := a.agents.openSession(ctx, f, door{observe: printer.Observe})
+	err = a.RunHeadless(ctx, f.AgentOptions, printer, output, prompt, piped)
+	signal.Stop(signals)
+	if err != nil && len(signals) > 0 {
+		return exitStatus(128 + (<-signals).(syscall.Signal))
+	}
+	return err
+}
+
+func (o *options) runInTerminal(ctx context.Context, f agentOptions, prompt string) error {
+	purpose := app.Lasting
+	if f.Remote != "" {
+		purpose = app.OneShot // nothing is served from here
+	}
+	a, err := o.openForAgent(purpose, f)
 	if err != nil {
 		return err
 	}
-	printer.SessionID, s.agent.Output = s.conversation.ID, output
-	printer.Start(func() headless.Init { return s.describe(ctx) })
-	outcome, err := s.run(ctx, prompt, piped)
-	signal.Stop(signals)
-	s.close() // no agent prints after the result
-	if printErr := printer.Finish(outcome, err, s.lead.meter.Charges()); err != nil && len(signals) > 0 {
-		return exitStatus(128 + (<-signals).(syscall.Signal))
-	} else if err == nil {
-		return printErr
+	defer a.Close()
+	ctx, stop := untilSignalled(ctx)
+	defer stop()
+	session, err := a.Chat(ctx, f.AgentOptions, tui.New(os.Stdin, os.Stdout, fillForm), prompt)
+	if session != "" {
+		fmt.Println("To go on later: toolgate agent --resume", session)
 	}
 	return err
 }

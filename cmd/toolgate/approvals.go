@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/toolgate/toolgate/app"
+
 	"github.com/spf13/cobra"
 
 	"github.com/toolgate/toolgate/config"
@@ -17,14 +19,14 @@ import (
 
 const watchInterval = 250 * time.Millisecond
 
-// desk is where a person settles approvals. It reads no settings, so it works while they are broken.
-type desk struct {
+// approvalStore is where a person answers approvals. It reads no settings, so it works while they are broken.
+type approvalStore struct {
 	*approval.Store
 	places config.Places
 }
 
-// withDesk adapts work to a command.
-func (o *options) withDesk(work func(ctx context.Context, d desk, args []string) error) func(*cobra.Command, []string) error {
+// withApprovals adapts work to a command.
+func (o *options) withApprovals(work func(ctx context.Context, d approvalStore, args []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		places, err := o.places()
 		if err != nil {
@@ -32,7 +34,7 @@ func (o *options) withDesk(work func(ctx context.Context, d desk, args []string)
 		}
 		database, _ := o.storage(places)
 		defer database.Close()
-		return work(cmd.Context(), desk{approval.NewStore(database), places}, args)
+		return work(cmd.Context(), approvalStore{approval.NewStore(database), places}, args)
 	}
 }
 
@@ -42,7 +44,7 @@ func approvalsCommand(o *options) *cobra.Command {
 		Use:   "approvals",
 		Short: "List the calls that wait for a person",
 		Args:  cobra.NoArgs,
-		RunE: o.withDesk(func(ctx context.Context, d desk, _ []string) error {
+		RunE: o.withApprovals(func(ctx context.Context, d approvalStore, _ []string) error {
 			if watch {
 				return d.watch(ctx)
 			}
@@ -74,7 +76,7 @@ func approveCommand(o *options) *cobra.Command {
 		Use:   "approve ID",
 		Short: "Let a waiting call run when it is repeated",
 		Args:  cobra.ExactArgs(1),
-		RunE: o.withDesk(func(ctx context.Context, d desk, args []string) error {
+		RunE: o.withApprovals(func(ctx context.Context, d approvalStore, args []string) error {
 			verdict := approval.Once
 			if session {
 				verdict = approval.Session
@@ -94,7 +96,7 @@ func approveCommand(o *options) *cobra.Command {
 			if err := confirm(fmt.Sprintf("%s\n\nAllow %s?", pending.Describe(), pending.Grants(verdict))); err != nil {
 				return err
 			}
-			return d.settle(ctx, pending, verdict)
+			return d.record(ctx, pending, verdict)
 		}),
 	}
 	cmd.Flags().BoolVar(&session, "session", false, "allow calls like it until the conversation ends")
@@ -108,14 +110,14 @@ func denyCommand(o *options) *cobra.Command {
 		Use:   "deny ID",
 		Short: "Refuse a waiting call",
 		Args:  cobra.ExactArgs(1),
-		RunE: o.withDesk(func(ctx context.Context, d desk, args []string) error {
-			return d.settle(ctx, &approval.Approval{ID: args[0]}, approval.Denied)
+		RunE: o.withApprovals(func(ctx context.Context, d approvalStore, args []string) error {
+			return d.record(ctx, &approval.Approval{ID: args[0]}, approval.Denied)
 		}),
 	}
 }
 
-func (d desk) settle(ctx context.Context, pending *approval.Approval, verdict approval.Verdict) error {
-	if err := d.Settle(ctx, pending.ID, verdict, userName()); err != nil {
+func (d approvalStore) record(ctx context.Context, pending *approval.Approval, verdict approval.Verdict) error {
+	if err := d.Answer(ctx, pending.ID, verdict, app.UserName()); err != nil {
 		return err
 	}
 	if verdict == approval.Denied {
@@ -134,7 +136,7 @@ func (d desk) settle(ctx context.Context, pending *approval.Approval, verdict ap
 	return nil
 }
 
-func (d desk) watch(ctx context.Context) error {
+func (d approvalStore) watch(ctx context.Context) error {
 	t, err := openTerminal()
 	if err != nil {
 		return err
@@ -158,7 +160,7 @@ func (d desk) watch(ctx context.Context) error {
 		if !answer.Declined {
 			verdict = approval.Verdict(answer.Values["decision"][0])
 		}
-		if err := d.settle(ctx, pending[0], verdict); errors.Is(err, approval.ErrNotPending) {
+		if err := d.record(ctx, pending[0], verdict); errors.Is(err, approval.ErrNotPending) {
 			printText(os.Stderr, err.Error())
 		} else if err != nil {
 			return err

@@ -34,7 +34,7 @@ func auditCommand(o *options) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if err := q.settle(); err != nil {
+			if err := q.complete(); err != nil {
 				return err
 			}
 			if here {
@@ -89,8 +89,8 @@ func auditCommand(o *options) *cobra.Command {
 	return cmd
 }
 
-// settle checks the flags and completes the filter.
-func (q *auditQuery) settle() error { return cmp.Or(q.filter.Check(), q.parseSince()) }
+// complete checks the flags and completes the filter.
+func (q *auditQuery) complete() error { return cmp.Or(q.filter.Check(), q.parseSince()) }
 
 func (q *auditQuery) parseSince() error {
 	if q.since == "" {

@@ -6,6 +6,8 @@ import (
 	"os"
 	"time"
 
+	"github.com/toolgate/toolgate/app"
+
 	"github.com/spf13/cobra"
 
 	"github.com/toolgate/toolgate/gateway/replay"
@@ -15,20 +17,20 @@ import (
 
 // withHistory runs work on this workspace's past calls.
 func (o *options) withHistory(q *auditQuery, work func(*replay.History) error) error {
-	if err := q.settle(); err != nil {
+	if err := q.complete(); err != nil {
 		return err
 	}
-	a, err := o.open(oneShot)
+	a, err := o.open(app.OneShot)
 	if err != nil {
 		return err
 	}
 	defer a.Close()
-	a.printFindings()
+	printFindings(a)
 	return work(&replay.History{
-		Log: a.audit, Filter: q.filter, Account: a.account(),
-		KeepModes: a.config().Permissions.DefaultMode == string(tool.ModeDefault) && o.settingsFlags().Mode == "",
+		Log: a.Audit, Filter: q.filter, Account: a.Owner.Account(),
+		KeepModes: a.Config().Permissions.DefaultMode == string(tool.ModeDefault) && o.settingsFlags().Mode == "",
 		Check: func(ctx context.Context, call tool.Call) (replay.Judgement, error) {
-			now, err := a.check(ctx, call)
+			now, err := check(ctx, a, call)
 			return replay.Judgement{Verdict: now.Decision, Reason: now.Reason, Suggested: now.Suggested}, err
 		},
 	})

@@ -5,7 +5,8 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strings"
+
+	"github.com/toolgate/toolgate/app"
 
 	"github.com/spf13/cobra"
 
@@ -33,7 +34,7 @@ func callCommand(o *options) *cobra.Command {
 			if isTerminal(os.Stdin) || isTerminal(os.Stderr) {
 				call.Asker = terminalAsker{}
 			}
-			result := a.gateway.Call(ctx, call)
+			result := a.Gateway.Call(ctx, call)
 			if asJSON {
 				fmt.Printf("%s\n", server.EncodeResult(result))
 			} else {
@@ -50,7 +51,7 @@ func callCommand(o *options) *cobra.Command {
 }
 
 // openCall assembles the program for the one call that the arguments describe.
-func (o *options) openCall(args []string) (a *app, call tool.Call, err error) {
+func (o *options) openCall(args []string) (a *app.App, call tool.Call, err error) {
 	call.Tool = args[0]
 	if len(args) > 1 {
 		call.Input = []byte(args[1])
@@ -60,13 +61,14 @@ func (o *options) openCall(args []string) (a *app, call tool.Call, err error) {
 			return nil, call, err
 		}
 	}
-	if call.Input = bytes.TrimSpace(call.Input); len(call.Input) > server.MaxMessageBytes {
+	call.Input = bytes.TrimSpace(call.Input)
+	if len(call.Input) > server.MaxMessageBytes {
 		return nil, call, fmt.Errorf("the input is larger than the limit of %d MiB", server.MaxMessageBytes>>20)
 	}
-	if a, err = o.open(oneShot); err != nil {
+	if a, err = o.open(app.OneShot); err != nil {
 		return nil, call, err
 	}
-	call.Conversation = tool.NewConversation(a.account())
+	call.Conversation = tool.NewConversation(a.Owner.Account())
 	call.Conversation.OneShot = true
 	return a, call, nil
 }
@@ -77,7 +79,7 @@ func printResult(result *tool.Result) {
 		switch {
 		case block.Data != nil:
 			fmt.Printf("[%s, %d bytes; --json prints the data]\n", block.MIMEType, len(block.Data))
-		case strings.HasPrefix(block.Text, "[toolgate] "):
+		case block.Aside:
 			printText(os.Stderr, block.Text)
 		default:
 			printText(os.Stdout, block.Text)

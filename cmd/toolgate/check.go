@@ -6,6 +6,8 @@ import (
 	"os"
 	"strings"
 
+	"github.com/toolgate/toolgate/app"
+
 	"github.com/spf13/cobra"
 
 	"github.com/toolgate/toolgate/policy"
@@ -38,8 +40,8 @@ func checkCommand(o *options) *cobra.Command {
 				return err
 			}
 			defer a.Close()
-			a.printFindings()
-			decided, err := a.check(cmd.Context(), call)
+			printFindings(a)
+			decided, err := check(cmd.Context(), a, call)
 			switch {
 			case err != nil:
 				return err
@@ -55,27 +57,16 @@ func checkCommand(o *options) *cobra.Command {
 }
 
 // printFindings tells a person at a terminal what a conversation would be told.
-func (a *app) printFindings() {
-	for _, finding := range a.findings() {
-		printText(os.Stderr, "toolgate: "+finding)
+func printFindings(a *app.App) {
+	for _, finding := range a.Findings() {
+		tell(finding)
 	}
 }
 
-func (a *app) check(ctx context.Context, call tool.Call) (verdict, error) {
-	r := a.realm(call.Conversation.Account)
-	checked := r.current().Catalog.Builtin(call.Tool)
-	if checked == nil {
-		checked = r.hub.Named(call.Tool)
-	}
-	switch {
-	case checked == nil:
-		return verdict{}, fmt.Errorf("there is no tool %q; toolgate tools lists them", call.Tool)
-	case checked.Unavailable == "left out by --tools":
-		return verdict{Decision: policy.Deny, Reason: checked.Name + " is left out by --tools.", Source: "--tools"}, nil
-	}
-	decision, suggested, err := a.gateway.Check(ctx, checked, call)
-	decided := verdict{Decision: decision.Verdict, Reason: decision.Reason, Rule: decision.Rule, Source: decision.Source, Suggested: suggested}
-	for _, part := range decision.Parts {
+func check(ctx context.Context, a *app.App, call tool.Call) (verdict, error) {
+	e, err := a.Gateway.Check(ctx, call)
+	decided := verdict{Decision: e.Verdict, Reason: e.Reason, Rule: e.Rule, Source: e.Source, Suggested: e.Suggested}
+	for _, part := range e.Parts {
 		decided.Parts = append(decided.Parts, verdict{Text: part.Text, Decision: part.Verdict, Reason: part.Reason, Rule: part.Rule, Source: part.Source})
 	}
 	return decided, err

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/toolgate/toolgate/app"
+
 	"github.com/spf13/cobra"
 
 	"github.com/toolgate/toolgate/clients"
@@ -98,30 +100,32 @@ func (r report) String() string {
 }
 
 func (o *options) examine(ctx context.Context) (r report) {
-	a, err := o.open(listing)
+	a, err := o.open(app.Listing)
 	if err != nil {
 		r.add(fault, "settings", err.Error(), "correct it; toolgate does not start until then")
 		return r
 	}
 	defer a.Close()
-	a.examineSettings(&r)
-	a.examineTrust(&r)
-	a.examineHooks(&r)
-	a.examineServers(ctx, &r)
-	a.examineSandbox(&r)
+	examineSettings(a, &r)
+	if !o.flags.TrustProject {
+		examineTrust(a, &r)
+	}
+	examineHooks(a, &r)
+	examineServers(ctx, a, &r)
+	examineSandbox(a, &r)
 	return r
 }
 
-func (a *app) examineSettings(r *report) {
-	rules := a.local.current()
-	if a.places.Workspace == "" {
+func examineSettings(a *app.App, r *report) {
+	rules := a.Owner.Rules()
+	if a.Places().Workspace == "" {
 		r.add(caution, "workspace", "this folder is no project, so the file and shell tools need the client's root", "start toolgate in a project, or with -C DIR")
 	}
-	r.otherwise("workspace", a.places.Workspace)
-	if err := a.audit.Ready(); err != nil {
+	r.otherwise("workspace", a.Places().Workspace)
+	if err := a.Audit.Ready(); err != nil {
 		r.add(fault, "state", err.Error(), "name a writable folder with --state-dir")
 	}
-	r.otherwise("state", a.places.StateDir)
+	r.otherwise("state", a.Places().StateDir)
 	for _, warning := range slices.Concat(rules.Config.Warnings, rules.Policy.Warnings()) {
 		r.add(caution, "settings", warning, "edit the file named")
 	}
@@ -132,11 +136,11 @@ func (a *app) examineSettings(r *report) {
 	r.otherwise("settings", fmt.Sprintf("mode %s; %d allow, %d ask and %d deny rules", p.DefaultMode, len(p.Allow), len(p.Ask), len(p.Deny)))
 }
 
-func (a *app) examineTrust(r *report) {
-	if a.places.Workspace == "" || a.options.flags.TrustProject {
+func examineTrust(a *app.App, r *report) {
+	if a.Places().Workspace == "" {
 		return
 	}
-	pending, err := findPendingTrust(a.places)
+	pending, err := findPendingTrust(a.Places())
 	if err != nil {
 		r.add(fault, "trust", err.Error(), "correct or delete that file")
 	}
@@ -149,20 +153,20 @@ func (a *app) examineTrust(r *report) {
 	r.otherwise("trust", "nothing waits")
 }
 
-func (a *app) examineHooks(r *report) {
-	rules := a.local.current()
+func examineHooks(a *app.App, r *report) {
+	rules := a.Owner.Rules()
 	for _, warning := range rules.Hooks.Warnings() {
 		r.add(caution, "hooks", warning, "edit the file named")
 	}
 	all := rules.Hooks.All()
 	for _, hook := range all {
 		about := fmt.Sprintf("the %s hook %q in %s", hook.Event, clipCell(hook.Name()), hook.Source)
-		if missing := hook.MissingScript(a.places.Workspace, rules.Config.ChildEnv); missing != "" {
+		if missing := hook.MissingScript(a.Places().Workspace, rules.Config.ChildEnv); missing != "" {
 			r.add(fault, "hooks", about+" cannot run: "+missing+" does not exist", "correct the path, or remove the hook")
-		} else if problem := hook.CannotStart(a.places.Workspace, rules.Config.ChildEnv); problem != nil {
+		} else if problem := hook.CannotStart(a.Places().Workspace, rules.Config.ChildEnv); problem != nil {
 			r.add(fault, "hooks", about+" cannot run: "+problem.Error(), "install the program or make it executable, or remove the hook")
 		}
-		if name := a.firesTwice(hook); name != "" {
+		if name := firesTwice(a, hook); name != "" {
 			fix := "anchor its matcher, as in ^" + name + "$, or move it to .toolgate/settings.json"
 			if hook.Plugin != nil {
 				fix = "to leave it to Claude Code, set " + hook.Plugin.ID + " to false in enabledPlugins of toolgate's own settings"
@@ -180,12 +184,15 @@ func (a *app) examineHooks(r *report) {
 }
 
 // firesTwice returns a tool for which a hook that both programs read would run in each.
-func (a *app) firesTwice(hook *hooks.Hook) string {
+func firesTwice(a *app.App, hook *hooks.Hook) string {
 	if !hook.Shared || !hooks.IsToolEvent(hook.Event) || hook.If != "" {
 		return ""
 	}
-	names := toolNames(a.builtins)
-	for _, server := range a.config().Servers {
+	var names []string
+	for _, builtin := range a.Builtins() {
+		names = append(names, builtin.Name)
+	}
+	for _, server := range a.Config().Servers {
 		names = append(names, server.Name+"__tool")
 	}
 	for _, name := range names {
@@ -197,13 +204,13 @@ func (a *app) firesTwice(hook *hooks.Hook) string {
 	return ""
 }
 
-func (a *app) examineServers(ctx context.Context, r *report) {
-	for _, server := range a.config().Servers {
+func examineServers(ctx context.Context, a *app.App, r *report) {
+	for _, server := range a.Config().Servers {
 		if server.State == config.ServerBlocked {
 			r.add(caution, "servers", server.Name+" is not started: "+server.Problem, "change that list, or remove the server from "+server.Source)
 		}
 	}
-	statuses, _ := a.local.hub.Statuses(ctx, true) // it fails only for a name
+	statuses, _ := a.Owner.Servers.Statuses(ctx, true) // it fails only for a name
 	for _, s := range statuses {
 		switch s.Health {
 		case upstream.Connected:
@@ -220,12 +227,12 @@ func (a *app) examineServers(ctx context.Context, r *report) {
 	}
 }
 
-func (a *app) examineSandbox(r *report) {
+func examineSandbox(a *app.App, r *report) {
 	if _, err := exec.LookPath("bash"); err != nil {
 		r.add(fault, "shell", "bash is not on PATH", "install bash, or leave the shell out with --tools")
 	}
-	profile := a.local.shellProfile()
-	credentials := a.config().Sandbox.Credentials
+	profile := a.Owner.Rules().Policy.Profile()
+	credentials := a.Config().Sandbox.Credentials
 	if len(credentials.Files)+len(credentials.EnvVars) > 0 {
 		r.examineCredentials(credentials, profile.Enabled)
 	}
@@ -234,19 +241,19 @@ func (a *app) examineSandbox(r *report) {
 		r.add(caution, "sandbox", "it is switched off, so only the rules bind commands", "remove --no-sandbox or sandbox.enabled")
 	case level.Why != "":
 		severity := caution
-		if profile.Required && level.Kind == sandbox.None {
+		if sandbox.Shortfall(profile) != nil {
 			severity = fault
 		}
 		r.add(severity, "sandbox", fmt.Sprintf("level %s: %s", level.Kind, cmp.Or(sandbox.Caveat(profile), level.Why)), "allow unprivileged user namespaces; docs/sandbox.md says how")
 	default:
 		r.add(fine, "sandbox", "level "+string(level.Kind), "")
 	}
-	if !profile.Enabled || a.places.Workspace == "" {
+	if !profile.Enabled || a.Places().Workspace == "" {
 		return
 	}
 	launcher := sandbox.New()
 	defer launcher.Close()
-	committed, _ := launcher.Committed(profile, a.config().ChildEnv) // with no git, nothing is committed
+	committed, _ := launcher.Committed(profile, a.Config().ChildEnv) // with no git, nothing is committed
 	for _, path := range committed {
 		r.add(caution, "sandbox", path+" is denied, but git has committed it, so a command can still read it", "take it out of git with `git rm --cached`, and change the secrets that it held")
 	}

@@ -10,6 +10,8 @@ import (
 	"runtime"
 	"slices"
 
+	"github.com/toolgate/toolgate/app"
+
 	"github.com/spf13/cobra"
 
 	"github.com/toolgate/toolgate/config"
@@ -17,14 +19,14 @@ import (
 )
 
 // withServer adapts work on the server that the first argument names to a command.
-func (o *options) withServer(work func(context.Context, *app, config.Server) error) func(*cobra.Command, []string) error {
+func (o *options) withServer(work func(context.Context, *app.App, config.Server) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
-		a, err := o.open(oneShot)
+		a, err := o.open(app.OneShot)
 		if err != nil {
 			return err
 		}
 		defer a.Close()
-		servers := a.config().Servers
+		servers := a.Config().Servers
 		at := slices.IndexFunc(servers, func(s config.Server) bool { return s.Name == args[0] })
 		switch {
 		case at < 0:
@@ -42,7 +44,7 @@ func mcpLoginCommand(o *options) *cobra.Command {
 		Use:   "login NAME",
 		Short: "Log in to a remote server with OAuth",
 		Args:  cobra.ExactArgs(1),
-		RunE: o.withServer(func(ctx context.Context, a *app, server config.Server) error {
+		RunE: o.withServer(func(ctx context.Context, a *app.App, server config.Server) error {
 			grant, err := login.FromTerminal(ctx, server, func(address string) {
 				printText(os.Stdout, "Log in at:\n\n  "+address+"\n\nIf the browser is on another machine, it ends at a page that does not load. Paste that page's address here.")
 				if !noBrowser {
@@ -52,7 +54,7 @@ func mcpLoginCommand(o *options) *cobra.Command {
 			if err != nil {
 				return fmt.Errorf("logging in to %s: %w", server.Name, err)
 			}
-			if err := a.local.logins.Save(ctx, server, grant); err != nil {
+			if err := a.Owner.Logins.Save(ctx, server, grant); err != nil {
 				return err
 			}
 			fmt.Println("Logged in to", server.Name)
@@ -68,8 +70,8 @@ func mcpLogoutCommand(o *options) *cobra.Command {
 		Use:   "logout NAME",
 		Short: "Forget the login to a server",
 		Args:  cobra.ExactArgs(1),
-		RunE: o.withServer(func(ctx context.Context, a *app, server config.Server) error {
-			return a.local.logins.Save(ctx, server, nil)
+		RunE: o.withServer(func(ctx context.Context, a *app.App, server config.Server) error {
+			return a.Owner.Logins.Save(ctx, server, nil)
 		}),
 	})
 }

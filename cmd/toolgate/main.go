@@ -1,6 +1,6 @@
 // Command toolgate serves coding tools and the user's other MCP servers to any MCP client, under one policy.
 //
-// This package holds the commands and flags, and is the only place that wires the others together.
+// This package has the commands, their flags and their printing. The package app is the program itself.
 package main
 
 import (
@@ -63,7 +63,7 @@ func rootCommand() *cobra.Command {
 		Version:           version(),
 		SilenceUsage:      true,
 		SilenceErrors:     true,
-		PersistentPreRunE: o.settle,
+		PersistentPreRunE: o.complete,
 	}
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())

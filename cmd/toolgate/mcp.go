@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/toolgate/toolgate/app"
+
 	"github.com/spf13/cobra"
 
 	"github.com/toolgate/toolgate/config"
@@ -152,12 +154,12 @@ func mcpRemoveCommand(o *options) *cobra.Command {
 func statusCommand(o *options, cmd *cobra.Command, show func([]upstream.Status, bool) error) *cobra.Command {
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		a, err := o.open(listing)
+		a, err := o.open(app.Listing)
 		if err != nil {
 			return err
 		}
 		defer a.Close()
-		statuses, err := a.local.hub.Statuses(cmd.Context(), true, args...)
+		statuses, err := a.Owner.Servers.Statuses(cmd.Context(), true, args...)
 		if err != nil {
 			return err
 		}
@@ -228,12 +230,12 @@ func mcpAcceptCommand(o *options) *cobra.Command {
 		Short: "Accept the changes to a server's tools, and show them",
 		Args:  cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			a, err := o.open(listing)
+			a, err := o.open(app.Listing)
 			if err != nil {
 				return err
 			}
 			defer a.Close()
-			differences, err := a.local.hub.Accept(cmd.Context(), args[0])
+			differences, err := a.Owner.Servers.Accept(cmd.Context(), args[0])
 			if err != nil {
 				return err
 			}

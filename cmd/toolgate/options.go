@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/toolgate/toolgate/app"
+
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
@@ -28,8 +30,8 @@ type options struct {
 	flags           config.Flags
 	// database and publicURL are "" unless a flag or a variable gives them.
 	database, publicURL string
-	// team is set by serve --team.
-	team bool
+	// http is set by a command that serves HTTP.
+	http *app.HTTPOptions
 }
 
 func (o *options) addPlaceFlags(root *cobra.Command) {
@@ -44,30 +46,47 @@ func (o *options) addPlaceFlags(root *cobra.Command) {
 	})
 }
 
-// settle fills in from variables what flags left out, and checks it. They are no flag defaults, which --help would print.
-func (o *options) settle(*cobra.Command, []string) error {
+// complete fills in from variables what flags left out, and checks it. They are no flag defaults, which --help would print.
+func (o *options) complete(*cobra.Command, []string) error {
 	o.database = cmp.Or(o.database, os.Getenv("TOOLGATE_DATABASE"))
 	if o.database != "" && !strings.HasPrefix(o.database, "postgres://") && !strings.HasPrefix(o.database, "postgresql://") {
 		return errors.New("--database must start with postgres://; leave it out to use SQLite in the state folder")
 	}
-	if o.publicURL = strings.TrimSuffix(cmp.Or(o.publicURL, os.Getenv("TOOLGATE_PUBLIC_URL")), "/"); o.publicURL == "" {
+	o.publicURL = strings.TrimSuffix(cmp.Or(o.publicURL, os.Getenv("TOOLGATE_PUBLIC_URL")), "/")
+	if o.publicURL == "" {
 		return nil
 	}
-	public, err := url.Parse(o.publicURL)
-	if err != nil || public.Host == "" || public.Scheme != "http" && public.Scheme != "https" || !strings.EqualFold(o.publicURL, public.Scheme+"://"+public.Host) {
+	if !isOrigin(o.publicURL) {
 		return fmt.Errorf("--public-url %q must be a scheme and a host with no path, such as https://tools.example.com", o.publicURL)
 	}
 	o.publicURL = strings.ToLower(o.publicURL)
 	return nil
 }
 
+func isOrigin(text string) bool {
+	address, err := url.Parse(text)
+	if err != nil || address.Host == "" {
+		return false
+	}
+	isWeb := address.Scheme == "http" || address.Scheme == "https"
+	return isWeb && strings.EqualFold(text, address.Scheme+"://"+address.Host)
+}
+
+// open assembles the program. Its Close must follow.
+func (o *options) open(purpose app.Purpose) (*app.App, error) {
+	places, err := o.places()
+	if err != nil {
+		return nil, err
+	}
+	return app.Open(app.Options{
+		Purpose: purpose, Places: places, Flags: o.settingsFlags(), Version: version(), Log: o.logger(),
+		Database: o.database, PublicURL: o.publicURL, StateFlag: o.stateFlag(places), HTTP: o.http,
+	})
+}
+
 // storage returns the database and the audit log. It opens neither.
 func (o *options) storage(places config.Places) (*store.Store, *audit.Log) {
-	if o.database == "" {
-		return store.New(places.StateDir), audit.New(places.StateDir)
-	}
-	shared := store.NewShared(o.database)
-	return shared, audit.NewShared(shared)
+	return app.Storage(o.database, places)
 }
 
 // addSettingsFlags gives a command the flags that bear on the rules.
@@ -112,31 +131,14 @@ func (o *options) places() (config.Places, error) {
 		places.StateDir = state.Real
 	}
 	named := cmp.Or(o.dir, os.Getenv("CLAUDE_PROJECT_DIR"))
-	if named == "" && isNoProject(cwd, places.Home) {
-		if named, _, _ = strings.Cut(os.Getenv("WORKSPACE_FOLDER_PATHS"), ","); named == "" {
+	if named == "" && app.IsNoProject(cwd, places.Home) {
+		named, _, _ = strings.Cut(os.Getenv("WORKSPACE_FOLDER_PATHS"), ",")
+		if named == "" {
 			return places, nil
 		}
 	}
-	places.Workspace, err = realDir(cwd, places.Home, cmp.Or(named, cwd))
+	places.Workspace, err = app.RealDir(cwd, places.Home, cmp.Or(named, cwd))
 	return places, err
-}
-
-// isNoProject knows the folders in which clients start a server when they have no project in mind.
-func isNoProject(dir, home string) bool {
-	here, err := os.Stat(dir)
-	there, homeErr := os.Stat(home)
-	return filepath.Dir(dir) == dir || err == nil && homeErr == nil && os.SameFile(here, there)
-}
-
-func realDir(cwd, home, name string) (string, error) {
-	path, err := fspath.Resolve(cwd, home, name)
-	if err != nil {
-		return "", fmt.Errorf("the workspace: %w", err)
-	}
-	if info, err := os.Stat(path.Real); err != nil || !info.IsDir() {
-		return "", fmt.Errorf("the workspace %s is not a folder; name one with -C", path.Given)
-	}
-	return path.Real, nil
 }
 
 func (o *options) logger() *slog.Logger {

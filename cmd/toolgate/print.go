@@ -71,3 +71,6 @@ func shellQuote(word string) string {
 	}
 	return quoted
 }
+
+// tell gives the person a line on stderr.
+func tell(line string) { printText(os.Stderr, "toolgate: "+line) }

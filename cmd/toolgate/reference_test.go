@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/toolgate/toolgate/app"
+
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
@@ -44,17 +46,18 @@ func bareCatalog(t *testing.T) []*tool.Tool {
 		}
 	}
 	t.Setenv("HOME", t.TempDir())
-	a, err := (&options{dir: t.TempDir()}).open(oneShot)
+	a, err := (&options{dir: t.TempDir()}).open(app.OneShot)
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(a.Close)
-	return a.builtins
+	return a.Builtins()
 }
 
 func TestSchemaSnapshots(t *testing.T) {
 	const listBudget = 32 << 10
 	tools, size := bareCatalog(t), 0
+	names := policy.NewBuiltins(tools)
 	for _, builtin := range tools {
 		size += len(builtin.Definition()) + len(",")
 		var indented strings.Builder
@@ -65,11 +68,12 @@ func TestSchemaSnapshots(t *testing.T) {
 			t.Fatal(err)
 		}
 		golden(t, filepath.Join("testdata", "schemas", builtin.Name+".json"), indented.String())
-		if policy.CanonicalName(strings.ToUpper(builtin.Name)) != builtin.Name {
-			t.Errorf("rules do not know the name %s; add it to policy/names.go", builtin.Name)
+		if names.Canonical(strings.ToUpper(builtin.Name)) != builtin.Name {
+			t.Errorf("another tool's alias hides the name %s from rules", builtin.Name)
 		}
 	}
-	if t.Logf("%d tools take %d bytes", len(tools), size); size > listBudget {
+	t.Logf("%d tools take %d bytes", len(tools), size)
+	if size > listBudget {
 		t.Errorf("with every tool served, the list takes %d bytes", size)
 	}
 	if snapshots, _ := os.ReadDir(filepath.Join("testdata", "schemas")); len(snapshots) != len(tools) {

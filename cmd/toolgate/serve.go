@@ -7,6 +7,8 @@ import (
 	"os"
 	"time"
 
+	"github.com/toolgate/toolgate/app"
+
 	"github.com/spf13/cobra"
 )
 
@@ -18,7 +20,7 @@ const (
 
 type serveOptions struct {
 	address         string
-	noAuth          bool
+	team, noAuth    bool
 	hosts, origins  []string
 	drain           time.Duration
 	tlsCert, tlsKey string
@@ -33,26 +35,15 @@ func serveCommand(o *options) *cobra.Command {
 			"HTTP needs a bearer token: $TOOLGATE_TOKEN, or one that is made and stored for you.",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if o.team && (s.address == "" || s.noAuth) {
+			if s.team && (s.address == "" || s.noAuth) {
 				return errors.New("--team needs --http, and cannot go with --no-auth")
 			}
-			ctx, stop := untilSignalled(cmd.Context())
-			defer stop()
-			a, err := o.open(lasting)
-			if err != nil {
-				return err
-			}
-			defer a.Close()
-			a.logFindings()
-			if s.address == "" {
-				return a.serveStdio(ctx, cmp.Or(s.drain, stdioDrain))
-			}
-			return a.serveHTTP(ctx, s)
+			return o.serve(cmd.Context(), s)
 		},
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&s.address, "http", "", "listen on this `address`; with no host, on loopback")
-	flags.BoolVar(&o.team, "team", false, "serve many users, each in a private workspace; see toolgate token")
+	flags.BoolVar(&s.team, "team", false, "serve many users, each in a private workspace; see toolgate token")
 	flags.StringVar(&s.tlsCert, "tls-cert", "", "serve HTTPS with the certificate chain in this PEM `file`")
 	flags.StringVar(&s.tlsKey, "tls-key", "", "the PEM `file` with the certificate's key")
 	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
@@ -63,21 +54,29 @@ func serveCommand(o *options) *cobra.Command {
 	return o.addModelFlags(o.addSettingsFlags(cmd))
 }
 
-// logFindings repeats on stderr what each conversation is told.
-func (a *app) logFindings() {
-	for _, finding := range a.findings() {
-		a.log.Warn(finding)
+func (o *options) serve(ctx context.Context, s serveOptions) (err error) {
+	ctx, stop := untilSignalled(ctx)
+	defer stop()
+	tightHeap.Store(s.team)
+	if s.address != "" {
+		if o.http, err = s.listen(); err != nil {
+			return err
+		}
+		defer o.http.Listener.Close()
 	}
-}
-
-func (a *app) serveStdio(ctx context.Context, drain time.Duration) error {
-	// Whatever a library prints must not land in the protocol.
+	a, err := o.open(app.Lasting)
+	if err != nil {
+		return err
+	}
+	defer a.Close()
+	for _, finding := range a.Findings() {
+		o.logger().Warn(finding)
+	}
+	if o.http != nil {
+		return a.Listen(ctx, cmp.Or(s.drain, httpDrain))
+	}
 	in, out, restore := pollable(os.Stdin, os.Stdout)
 	defer restore()
-	os.Stdout = os.Stderr
-	err := a.door.ServeStdio(ctx, a.account(), in, out)
-	draining, cancel := context.WithTimeout(context.Background(), drain)
-	defer cancel()
-	a.door.Shutdown(draining)
-	return err
+	os.Stdout = os.Stderr // whatever a library prints must not land in the protocol
+	return a.ServeStdio(ctx, in, out, cmp.Or(s.drain, stdioDrain))
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"strings"
 
+	"github.com/toolgate/toolgate/app"
+
 	"github.com/spf13/cobra"
 
 	"github.com/toolgate/toolgate/upstream"
@@ -27,21 +29,21 @@ func toolsCommand(o *options) *cobra.Command {
 		Short: "List what is served, and what is not and why",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			a, err := o.open(listing)
+			a, err := o.open(app.Listing)
 			if err != nil {
 				return err
 			}
 			defer a.Close()
-			a.printFindings()
+			printFindings(a)
 			rows := []toolRow{}
-			for _, t := range a.local.current().Catalog.All(cmd.Context()) {
+			for _, t := range a.Owner.Rules().Catalog.All(cmd.Context()) {
 				row := toolRow{Name: t.Name, Family: t.Family, Served: t.Unavailable == "", Listed: t.Listed(), Reason: t.Unavailable, Description: t.Description}
 				if t.Upstream != nil {
 					row.Server = t.Upstream.Server
 				}
 				rows = append(rows, row)
 			}
-			statuses, err := a.local.hub.Statuses(cmd.Context(), false)
+			statuses, err := a.Owner.Servers.Statuses(cmd.Context(), false)
 			if err != nil {
 				return err
 			}

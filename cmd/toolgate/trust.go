@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/toolgate/toolgate/builtin/skill"
 	"github.com/toolgate/toolgate/config"
 )
 
@@ -111,3 +112,6 @@ func (p pendingTrust) String() string {
 	}
 	return text.String()
 }
+
+// skillEntries lists what the project's skills need trust for.
+func skillEntries(cfg *config.Config) []config.Entry { return skill.Entries(cfg.Places) }

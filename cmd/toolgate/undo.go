@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/toolgate/toolgate/config"
-	"github.com/toolgate/toolgate/internal/fspath"
 	"github.com/toolgate/toolgate/undo"
 )
 
@@ -49,7 +48,7 @@ func undoCommand(o *options) *cobra.Command {
 				return printJSON(changes)
 			}
 			for _, change := range changes {
-				printText(os.Stdout, fmt.Sprintf("Undid %s: %s", change.ID, describeChange(change, places.Workspace)))
+				printText(os.Stdout, fmt.Sprintf("Undid %s: %s", change.ID, change.Describe(places.Workspace)))
 			}
 			return nil
 		},
@@ -91,19 +90,8 @@ func printChanges(changes []undo.Change, workspace string, asJSON bool) error {
 	}
 	rows := newTable("ID", "WHEN", "CONVERSATION", "CHANGE")
 	for _, change := range changes {
-		rows.add(change.ID, change.Time.Local().Format(time.DateTime), change.Conversation, describeChange(change, workspace))
+		rows.add(change.ID, change.Time.Local().Format(time.DateTime), change.Conversation, change.Describe(workspace))
 	}
 	printTables(rows)
 	return nil
-}
-
-func describeChange(change undo.Change, workspace string) string {
-	path, verb := change.Path, "changed"
-	if fspath.Within(workspace, path) {
-		path, _ = filepath.Rel(workspace, path)
-	}
-	if change.Created {
-		verb = "created"
-	}
-	return change.Tool + " " + verb + " " + path
 }

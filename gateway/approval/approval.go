@@ -1,5 +1,5 @@
 // Package approval keeps the calls that wait for a person. An approval is a
-// row, so any process can settle it; it is bound to one exact call, expires,
+// row, so any process can answer it; it is bound to one exact call, expires,
 // and is deleted as it is used.
 package approval
 
@@ -22,8 +22,8 @@ import (
 // MaxPending is how many approvals may wait for one account. Beyond it the oldest go.
 const MaxPending = 200
 
-// ErrNotPending is returned for an id that is unknown, expired or already settled.
-var ErrNotPending = errors.New("no such approval is waiting: it may have expired or been settled; toolgate approvals lists those that are")
+// ErrNotPending is returned for an id that is unknown, expired or already answered.
+var ErrNotPending = errors.New("no such approval is waiting: it may have expired or been answered; toolgate approvals lists those that are")
 
 // Verdict is a person's answer.
 type Verdict string
@@ -42,10 +42,10 @@ type Approval struct {
 	ID      string `json:"id"`
 	Account string `json:"principal"`
 	Request
-	Verdict   Verdict   `json:"verdict,omitempty"`
-	SettledBy string    `json:"settled_by,omitempty"`
-	Created   time.Time `json:"created"`
-	Expires   time.Time `json:"expires"`
+	Verdict    Verdict   `json:"verdict,omitempty"`
+	AnsweredBy string    `json:"settled_by,omitempty"`
+	Created    time.Time `json:"created"`
+	Expires    time.Time `json:"expires"`
 }
 
 // Request is what the person is shown.
@@ -105,13 +105,13 @@ func (s *Store) Open(ctx context.Context, account, fingerprint string, request R
 	return approval, err == nil && approval.ID == id, err
 }
 
-// Get returns a live approval, settled or not.
+// Get returns a live approval, answered or not.
 func (s *Store) Get(ctx context.Context, id string) (*Approval, error) {
 	return s.one(ctx, `SELECT `+columns+` FROM approvals WHERE id = $1 AND expires_at > $2`, id, time.Now().UnixMilli())
 }
 
-// Settle records the verdict of the caller, or of someone who holds the state itself. It cannot allow what needs an approver.
-func (s *Store) Settle(ctx context.Context, id string, verdict Verdict, by string) error {
+// Answer records the verdict of the caller, or of someone who holds the state itself. It cannot allow what needs an approver.
+func (s *Store) Answer(ctx context.Context, id string, verdict Verdict, by string) error {
 	pending, err := s.Get(ctx, id)
 	if err != nil {
 		return err
@@ -119,11 +119,11 @@ func (s *Store) Settle(ctx context.Context, id string, verdict Verdict, by strin
 	if verdict != Denied && pending.Approvers != nil {
 		return pending.NotYours()
 	}
-	return s.settle(ctx, id, verdict, by)
+	return s.record(ctx, id, verdict, by)
 }
 
-// SettleAs records the verdict of one of a team's people, if it is theirs to give. An approver allows one call only.
-func (s *Store) SettleAs(ctx context.Context, id string, verdict Verdict, person *tool.Account) error {
+// AnswerAs records the verdict of one of a team's people, if it is theirs to give. An approver allows one call only.
+func (s *Store) AnswerAs(ctx context.Context, id string, verdict Verdict, person *tool.Account) error {
 	pending, err := s.Get(ctx, id)
 	switch {
 	case err != nil:
@@ -133,10 +133,10 @@ func (s *Store) SettleAs(ctx context.Context, id string, verdict Verdict, person
 	case !pending.AnswerableBy(person), pending.Approvers != nil && verdict != Once && verdict != Denied:
 		return pending.NotYours()
 	}
-	return s.settle(ctx, id, verdict, person.Name)
+	return s.record(ctx, id, verdict, person.Name)
 }
 
-// AnswerableBy reports whether the approval is this person's to settle.
+// AnswerableBy reports whether the approval is this person's to answer.
 func (a *Approval) AnswerableBy(person *tool.Account) bool {
 	if a.Approvers == nil {
 		return a.Account == person.Name
@@ -154,15 +154,15 @@ func (r Request) NotYours() error {
 	return fmt.Errorf("only %s can allow this call, one time, in the console", r.Approver())
 }
 
-// settle gives the call a full lifetime again to come back.
-func (s *Store) settle(ctx context.Context, id string, verdict Verdict, by string) error {
+// record stores a verdict, and gives the call a full lifetime again to come back.
+func (s *Store) record(ctx context.Context, id string, verdict Verdict, by string) error {
 	_, err := s.one(ctx, `
 		UPDATE approvals SET verdict = $3, settled_by = $4, expires_at = $2 + expires_at - created_at
 		WHERE id = $1 AND expires_at > $2 AND verdict = '' RETURNING `+columns, id, time.Now().UnixMilli(), string(verdict), by)
 	return err
 }
 
-// Use takes a settled approval away. Of several callers, one gets it and the others ErrNotPending.
+// Use takes an answered approval away. Of several callers, one gets it and the others ErrNotPending.
 func (s *Store) Use(ctx context.Context, id string) (*Approval, error) {
 	return s.one(ctx, `DELETE FROM approvals WHERE id = $1 AND expires_at > $2 AND verdict <> '' RETURNING `+columns, id, time.Now().UnixMilli())
 }
@@ -205,7 +205,7 @@ func scan(row interface{ Scan(...any) error }) (*Approval, error) {
 	var a Approval
 	var request []byte
 	var created, expires int64
-	if err := row.Scan(&a.ID, &a.Account, &request, &a.Verdict, &a.SettledBy, &created, &expires); err != nil {
+	if err := row.Scan(&a.ID, &a.Account, &request, &a.Verdict, &a.AnsweredBy, &created, &expires); err != nil {
 		return nil, err
 	}
 	a.Created, a.Expires = time.UnixMilli(created), time.UnixMilli(expires)

@@ -18,6 +18,8 @@ type Upstreams interface {
 	Tools(ctx context.Context) []*tool.Tool
 	// Lookup finds one by any of its names. It returns nil and no error if the name is not a server's.
 	Lookup(ctx context.Context, name string) (*tool.Tool, error)
+	// Named is Lookup that starts nothing: a tool of a server that has never been seen is taken at its name.
+	Named(name string) *tool.Tool
 	// Outages has a sentence for each server whose tools are missing.
 	Outages() []string
 }
@@ -40,7 +42,7 @@ func New(builtins []*tool.Tool, upstreams Upstreams, rules *policy.Policy, setti
 		}
 	}
 	for _, t := range builtins {
-		if settings.Tools != nil && !slices.ContainsFunc(settings.Tools, func(name string) bool { return chooses(name, t) }) {
+		if !c.Chosen(t) {
 			left := *t
 			left.Unavailable = "left out by --tools"
 			t = &left
@@ -51,7 +53,26 @@ func New(builtins []*tool.Tool, upstreams Upstreams, rules *policy.Policy, setti
 }
 
 func chooses(name string, t *tool.Tool) bool {
-	return name == "default" || strings.EqualFold(name, t.Family) || policy.CanonicalName(name) == t.Name
+	return name == "default" || strings.EqualFold(name, t.Family) || t.IsNamed(name)
+}
+
+// Chosen reports whether the "tools" setting leaves the tool in.
+func (c *Catalog) Chosen(t *tool.Tool) bool {
+	if t.Upstream != nil || c.settings.Tools == nil {
+		return true
+	}
+	return slices.ContainsFunc(c.settings.Tools, func(name string) bool { return chooses(name, t) })
+}
+
+// Known finds a tool, available or not, and starts no server.
+func (c *Catalog) Known(name string) (*tool.Tool, error) {
+	if t := c.Builtin(name); t != nil {
+		return t, nil
+	}
+	if t := c.upstreams.Named(name); t != nil {
+		return t, nil
+	}
+	return nil, fmt.Errorf("there is no tool %.100q; toolgate tools lists them", name)
 }
 
 // Builtin returns the built-in with this name or alias, available or not, or nil.
@@ -59,7 +80,12 @@ func (c *Catalog) Builtin(name string) *tool.Tool {
 	if t := c.byName[name]; t != nil {
 		return t
 	}
-	return c.byName[policy.CanonicalName(name)]
+	for _, t := range c.builtins {
+		if t.IsNamed(name) {
+			return t
+		}
+	}
+	return nil
 }
 
 // Lookup finds the tool for a call. One that a rule hides is found, so that its refusal can name the rule.
@@ -71,7 +97,8 @@ func (c *Catalog) Lookup(ctx context.Context, name string) (*tool.Tool, error) {
 	if t, err := c.upstreams.Lookup(ctx, name); t != nil || err != nil {
 		return t, err
 	}
-	switch builtin = c.Builtin(name); {
+	builtin = c.Builtin(name)
+	switch {
 	case builtin == nil:
 		return nil, fmt.Errorf("there is no tool %.100q%s", name, didYouMean(name, c.Tools(ctx)))
 	case builtin.Unavailable != "":
@@ -105,8 +132,8 @@ func (c *Catalog) Tools(ctx context.Context) []*tool.Tool {
 
 // deferUpstreams leaves upstream definitions to ToolSearch once they pass the budget, and names their servers there.
 func (c *Catalog) deferUpstreams(all []*tool.Tool) {
-	served := func(name string) int {
-		return slices.IndexFunc(all, func(t *tool.Tool) bool { return t.Name == name && t.Unavailable == "" })
+	served := func(part tool.Discovery) int {
+		return slices.IndexFunc(all, func(t *tool.Tool) bool { return t.Discovery == part && t.Unavailable == "" })
 	}
 	deferrable := func(t *tool.Tool) bool { return t.Upstream != nil && !t.Upstream.AlwaysLoad && t.Unavailable == "" }
 	size, count := 0, 0
@@ -115,8 +142,10 @@ func (c *Catalog) deferUpstreams(all []*tool.Tool) {
 			size, count = size+len(t.Upstream.Definition), count+1
 		}
 	}
-	search, setting := served("ToolSearch"), c.settings.ToolSearch
-	if size == 0 || search < 0 || served("mcp") < 0 || setting.Mode == "never" || setting.Mode == "auto" && size <= setting.BudgetBytes && count <= setting.BudgetTools {
+	search, setting := served(tool.FindsTools), c.settings.ToolSearch
+	reachable := search >= 0 && served(tool.CallsTools) >= 0
+	fits := setting.Mode == "auto" && size <= setting.BudgetBytes && count <= setting.BudgetTools
+	if size == 0 || !reachable || fits || setting.Mode == "never" {
 		return
 	}
 	var servers []string
@@ -126,7 +155,8 @@ func (c *Catalog) deferUpstreams(all []*tool.Tool) {
 			deferred := *t
 			deferred.Deferred = true
 			all[i] = &deferred
-			if counts[t.Upstream.Server]++; counts[t.Upstream.Server] == 1 {
+			counts[t.Upstream.Server]++
+			if counts[t.Upstream.Server] == 1 {
 				servers = append(servers, t.Upstream.Server)
 			}
 		}

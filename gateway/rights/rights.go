@@ -2,13 +2,13 @@
 package rights
 
 import (
-	"cmp"
 	"errors"
 	"slices"
 
 	"github.com/toolgate/toolgate/config"
 	"github.com/toolgate/toolgate/hooks"
 	"github.com/toolgate/toolgate/internal/rawjson"
+	"github.com/toolgate/toolgate/policy"
 	"github.com/toolgate/toolgate/tool"
 )
 
@@ -63,123 +63,45 @@ func decidingHooks(cfg *config.Config) string {
 	return rawjson.Digest(parts...)
 }
 
-// Has reports whether the conversation had a tool.
-func (b Bound) Has(t *tool.Tool) bool {
-	if t.Upstream != nil {
-		return slices.Contains(b.Servers, t.Upstream.Server)
-	}
-	return slices.Contains(b.Builtins, t.Name)
+// Layer returns the layer that judges each call as the bound's settings would, and confines it as their sandbox would.
+// A setting that is added to the permissions or the sandbox is thus stored and enforced with no change here.
+func (b Bound) Layer(base *policy.Policy) (policy.Layer, error) {
+	return base.Within(&config.Settings{Permissions: b.Permissions, Sandbox: b.Sandbox})
 }
 
-// Narrow returns a copy of cfg that allows only what b allows too.
-func (b Bound) Narrow(cfg *config.Config) (*config.Config, error) {
-	// A hook can allow as well as block, so neither more of them nor fewer is safe.
+// CheckHooks fails unless cfg has the hooks that the bound had. A hook can allow as well as block, so neither more nor fewer are safe.
+func (b Bound) CheckHooks(cfg *config.Config) error {
 	if decidingHooks(cfg) != b.Hooks {
-		return nil, errOtherHooks
+		return errOtherHooks
 	}
-	narrow := *cfg
-	narrow.Permissions, narrow.Sandbox = narrowPermissions(cfg.Permissions, b.Permissions), narrowSandbox(cfg.Sandbox, b.Sandbox)
+	return nil
+}
+
+// Lacks reports whether a run under cfg must do without a tool.
+func (b Bound) Lacks(t *tool.Tool, cfg *config.Config) bool {
+	if t.Upstream != nil {
+		return !slices.Contains(b.Servers, t.Upstream.Server)
+	}
 	// These tools go by the process's own settings in part, so a run lacks them where those are wider.
-	withhold := func(name string) {
-		narrow.Permissions.Deny = append(narrow.Permissions.Deny, config.Rule{Text: name, Source: "the limits of the job's creator"})
-	}
-	if len(narrow.Permissions.Deny) > len(cfg.Permissions.Deny) || !isSubset(serverNames(cfg), b.Servers) {
-		withhold("ListMcpResourcesTool")
-		withhold("ReadMcpResourceTool")
-	}
-	if !isSubset(cfg.WebFetch.AllowPrivateHosts, b.PrivateHosts) {
-		withhold("WebFetch")
-	}
-	return &narrow, nil
-}
-
-func narrowPermissions(now, then config.Permissions) config.Permissions {
-	narrow := now
+	moreResources := !isSubset(serverNames(cfg), b.Servers) || !hasAll(cfg.Permissions.Deny, b.Permissions.Deny)
 	switch {
-	case then.DefaultMode == string(tool.ModeBypass):
-	case now.DefaultMode == string(tool.ModeBypass):
-		narrow.Allow, narrow.AdditionalDirectories = then.Allow, then.AdditionalDirectories
-	default:
-		narrow.Allow = slices.DeleteFunc(slices.Clone(now.Allow), func(rule config.Rule) bool { return !hasRule(then.Allow, rule) })
-		narrow.AdditionalDirectories = common(now.AdditionalDirectories, then.AdditionalDirectories)
+	case t.Discovery == tool.ReadsResources && moreResources:
+		return true
+	case t.Rules == tool.WebFetchRules && !isSubset(cfg.WebFetch.AllowPrivateHosts, b.PrivateHosts):
+		return true
 	}
-	narrow.DefaultMode = string(lesserMode(tool.Mode(now.DefaultMode), tool.Mode(then.DefaultMode)))
-	narrow.Ask, narrow.Deny = bothRules(now.Ask, then.Ask), bothRules(now.Deny, then.Deny)
-	narrow.DisableBypassPermissionsMode = cmp.Or(now.DisableBypassPermissionsMode, then.DisableBypassPermissionsMode)
-	narrow.BlockReadsOutsideWorkingDirectories = now.BlockReadsOutsideWorkingDirectories || then.BlockReadsOutsideWorkingDirectories
-	narrow.BlockWritesOutsideWorkingDirectories = now.BlockWritesOutsideWorkingDirectories || then.BlockWritesOutsideWorkingDirectories
-	narrow.DenyInsteadOfPrompting = now.DenyInsteadOfPrompting || then.DenyInsteadOfPrompting
-	return narrow
+	return !slices.Contains(b.Builtins, t.Name)
 }
 
-// lesserMode allows nothing that either mode does not.
-func lesserMode(a, b tool.Mode) tool.Mode {
-	switch {
-	case a == b, b == tool.ModeBypass:
-		return a
-	case a == tool.ModeBypass:
-		return b
-	case a == tool.ModePlan, b == tool.ModePlan:
-		return tool.ModePlan
-	case a == tool.ModeDontAsk, b == tool.ModeDontAsk:
-		return tool.ModeDontAsk
-	}
-	return tool.ModeDefault
-}
-
-func sameRule(a, b config.Rule) bool { return a.Text == b.Text && a.Base == b.Base }
-
-func hasRule(rules []config.Rule, rule config.Rule) bool {
-	return slices.ContainsFunc(rules, func(other config.Rule) bool { return sameRule(rule, other) })
-}
-
-// bothRules gives the earlier rules a source of their own, since a !pattern makes exceptions within its source.
-func bothRules(now, then []config.Rule) []config.Rule {
-	both := slices.Clone(now)
-	if slices.EqualFunc(now, then, sameRule) {
-		return both
-	}
-	for _, rule := range then {
-		rule.Source += ", when the job was stored"
-		both = append(both, rule)
-	}
-	return both
-}
-
-func narrowSandbox(now, then config.Sandbox) config.Sandbox {
-	narrow := now
-	switch {
-	case !then.Enabled:
-	case !now.Enabled:
-		narrow = then
-	default:
-		narrow.FailIfUnavailable = now.FailIfUnavailable || then.FailIfUnavailable
-		narrow.AllowUnsandboxedCommands = now.AllowUnsandboxedCommands && then.AllowUnsandboxedCommands
-		narrow.ExcludedCommands = common(now.ExcludedCommands, then.ExcludedCommands)
-		files, network := &narrow.Filesystem, &narrow.Network
-		files.AllowRead, files.AllowWrite = common(files.AllowRead, then.Filesystem.AllowRead), common(files.AllowWrite, then.Filesystem.AllowWrite)
-		files.DenyRead, files.DenyWrite = slices.Concat(files.DenyRead, then.Filesystem.DenyRead), slices.Concat(files.DenyWrite, then.Filesystem.DenyWrite)
-		network.AllowUnixSockets = common(network.AllowUnixSockets, then.Network.AllowUnixSockets)
-		network.AllowAllUnixSockets = network.AllowAllUnixSockets && then.Network.AllowAllUnixSockets
-		network.DeniedDomains = slices.Concat(network.DeniedDomains, then.Network.DeniedDomains)
-		narrow.Credentials.EnvVars = slices.Concat(now.Credentials.EnvVars, then.Credentials.EnvVars)
-		network.StrictAllowlist = network.StrictAllowlist || then.Network.StrictAllowlist
-		network.AllowManagedDomainsOnly = network.AllowManagedDomainsOnly || then.Network.AllowManagedDomainsOnly
-		if !now.HasAllowlist() {
-			network.AllowedDomains = then.Network.AllowedDomains
-		} else if then.HasAllowlist() {
-			network.AllowedDomains = common(network.AllowedDomains, then.Network.AllowedDomains)
-			if !narrow.HasAllowlist() {
-				network.DeniedDomains = []string{"*"}
-			}
+func hasAll(rules, wanted []config.Rule) bool {
+	for _, want := range wanted {
+		if !slices.ContainsFunc(rules, func(rule config.Rule) bool { return rule.Text == want.Text && rule.Base == want.Base }) {
+			return false
 		}
 	}
-	narrow.AutoAllowBashIfSandboxed = now.AutoAllowBashIfSandboxed && then.AutoAllowBashIfSandboxed && now.Enabled && then.Enabled
-	return narrow
+	return true
 }
 
-func common(a, b []string) []string {
-	return slices.DeleteFunc(slices.Clone(a), func(item string) bool { return !slices.Contains(b, item) })
+func isSubset(part, whole []string) bool {
+	return !slices.ContainsFunc(part, func(item string) bool { return !slices.Contains(whole, item) })
 }
-
-func isSubset(part, whole []string) bool { return len(common(part, whole)) == len(part) }

@@ -5,18 +5,48 @@ import (
 	"testing"
 
 	"github.com/toolgate/toolgate/config"
+	"github.com/toolgate/toolgate/internal/fspath"
+	"github.com/toolgate/toolgate/policy"
 	"github.com/toolgate/toolgate/tool"
+	"github.com/toolgate/toolgate/tool/effect"
 )
 
-func TestLesserMode(t *testing.T) {
-	for _, c := range [][3]tool.Mode{
-		{tool.ModeBypass, tool.ModeAuto, tool.ModeAuto},
-		{tool.ModeAcceptEdits, tool.ModeAuto, tool.ModeDefault},
-		{tool.ModeAcceptEdits, tool.ModeDontAsk, tool.ModeDontAsk},
-		{tool.ModePlan, tool.ModeDontAsk, tool.ModePlan},
+func layered(t *testing.T, then, now *config.Config, mode tool.Mode) *policy.Policy {
+	t.Helper()
+	base, err := policy.Compile(&now.Settings, policy.Places{Workspace: "/work"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	layer, err := Under(then, mode, nil).Layer(base)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return base.With(layer)
+}
+
+func TestARunKeepsToBothModes(t *testing.T) {
+	edit := policy.Request{
+		Tool:    &tool.Tool{Spec: tool.Spec{Name: "Edit", Rules: tool.EditRules}},
+		Effects: []effect.Effect{effect.Writes(fspath.Path{Given: "/work/a", Real: "/work/a"})},
+	}
+	for _, c := range []struct {
+		a, b    tool.Mode
+		want    policy.Verdict
+		byModel bool
+	}{
+		{tool.ModeBypass, tool.ModeAcceptEdits, policy.Allow, false},
+		{tool.ModeBypass, tool.ModeAuto, policy.Ask, true},
+		{tool.ModeAuto, tool.ModeAuto, policy.Ask, true},
+		{tool.ModeDefault, tool.ModeAuto, policy.Ask, false},
+		{tool.ModeAcceptEdits, tool.ModeDontAsk, policy.Deny, false},
+		{tool.ModePlan, tool.ModeBypass, policy.Deny, false},
 	} {
-		if lesserMode(c[0], c[1]) != c[2] || lesserMode(c[1], c[0]) != c[2] {
-			t.Errorf("the lesser of %s and %s is not %s", c[0], c[1], c[2])
+		for _, modes := range [][2]tool.Mode{{c.a, c.b}, {c.b, c.a}} {
+			cfg := &config.Config{Settings: config.Defaults()}
+			edit.Mode = modes[1]
+			if got := layered(t, cfg, cfg, modes[0]).Decide(edit); got.Verdict != c.want || got.ModelMayAnswer != c.byModel {
+				t.Errorf("stored in %s, run in %s: %+v", modes[0], modes[1], got)
+			}
 		}
 	}
 }
@@ -27,20 +57,27 @@ func TestARunKeepsToBothSandboxes(t *testing.T) {
 		cfg.Sandbox.Network.AllowedDomains, cfg.Sandbox.Filesystem.AllowWrite = []string{domain}, writable
 		return cfg
 	}
-	rights, now := Under(settings("a.example", "/a", "/both"), tool.ModeDefault, nil), settings("b.example", "/both", "/b")
-	now.WebFetch.AllowPrivateHosts = []string{"localhost"}
-	narrow, err := rights.Narrow(now)
-	if err != nil {
-		t.Fatal(err)
+	then, now := settings("a.example", "/a", "/both"), settings("b.example", "/both", "/b")
+	run := layered(t, then, now, tool.ModeDefault)
+	profile := run.Profile()
+	if !slices.Equal(profile.Writable, []string{"/both"}) || profile.AllowHost("a.example") || profile.AllowHost("b.example") {
+		t.Errorf("the sandbox is %+v", profile)
 	}
-	if box := narrow.Sandbox; !slices.Equal(box.Filesystem.AllowWrite, []string{"/both"}) || !slices.Equal(box.Network.DeniedDomains, []string{"*"}) {
-		t.Errorf("the sandbox is %+v", box)
-	}
-	if !hasRule(narrow.Permissions.Deny, config.Rule{Text: "WebFetch"}) || len(now.Permissions.Deny) > 0 {
-		t.Errorf("the run's deny rules are %v, and the process's %v", narrow.Permissions.Deny, now.Permissions.Deny)
+	if run.Profile() != profile {
+		t.Error("the sandbox is handed a new profile each time")
 	}
 	now.Sandbox.Enabled = false
-	if narrow, err = rights.Narrow(now); err != nil || !narrow.Sandbox.Enabled {
-		t.Errorf("the run has no sandbox (%v)", err)
+	if !layered(t, then, now, tool.ModeDefault).Profile().Enabled {
+		t.Error("the run has no sandbox")
+	}
+}
+
+func TestARunLacksWebFetchWhereMoreHostsAreOpen(t *testing.T) {
+	fetch := &tool.Tool{Spec: tool.Spec{Name: "WebFetch", Rules: tool.WebFetchRules}}
+	then, now := &config.Config{}, &config.Config{}
+	bound := Under(then, tool.ModeDefault, []*tool.Tool{fetch})
+	now.WebFetch.AllowPrivateHosts = []string{"localhost"}
+	if bound.Lacks(fetch, then) || !bound.Lacks(fetch, now) {
+		t.Error("WebFetch does not follow the private hosts")
 	}
 }

@@ -73,7 +73,7 @@ func (s *Server) servePOST(req *http.Request, r *request) *wire.Message {
 	if r.session != nil {
 		parent = s.lifetime
 	}
-	if s.Gateway.Traces != nil {
+	if s.Gateway.Traces() {
 		parent = trace.WithParent(parent, req.Header.Get("Traceparent"))
 	}
 	ctx, done, err := s.admit(parent, r.session, r.ID)

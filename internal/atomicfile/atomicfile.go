@@ -67,6 +67,9 @@ func Open(path fspath.Path) (*File, error) {
 // OpenContext waits for its turn, or fails with [ErrBusy]. Then it reads the file, and changes nothing.
 // No link put in the path later can redirect the change.
 func OpenContext(ctx context.Context, path fspath.Path) (*File, error) {
+	if err := path.CheckBoundary(); err != nil {
+		return nil, err
+	}
 	folder, err := openFolder(filepath.Dir(path.Real))
 	if errors.Is(err, fs.ErrNotExist) {
 		return &File{path: path}, nil

@@ -12,6 +12,9 @@ import (
 
 // OpenRegular opens a file for reading, and refuses at once what is not an ordinary file.
 func OpenRegular(path fspath.Path) (*os.File, fs.FileInfo, error) {
+	if err := path.CheckBoundary(); err != nil {
+		return nil, nil, err
+	}
 	// Merely opening a device or a pipe can have effects, so look first.
 	if info, err := os.Lstat(path.Real); err == nil && info.Mode()&fs.ModeSymlink == 0 && !info.Mode().IsRegular() {
 		return nil, nil, irregular(path, info)

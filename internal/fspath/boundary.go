@@ -1,39 +1,47 @@
 package fspath
 
 import (
+	"io/fs"
 	"os"
 	"slices"
 )
 
-// FenceVariable names a team member's folder to their processes, and to the analysis of their commands.
-const FenceVariable = "TOOLGATE_USER_DIR"
+// Boundary is the part of the disk that exists for one account. Work done for the account
+// in toolgate's own process learns nothing of the files outside it, not even which exist.
+// A nil boundary is the whole disk, as for the local user.
+type Boundary struct {
+	// Own is the folder that holds all of the account's files.
+	Own string
+	// Shared are further folders that it may read, besides the [SystemFolders].
+	Shared []string
+}
 
-// Boundary is a team member's folder. Work done for them in the server's own process
-// must learn nothing of files outside it, not even which exist. The zero value shuts out nothing.
-type Boundary string
-
-// SystemFolders hold the programs that every member of a team may run.
+// SystemFolders hold the programs that every account may run.
 func SystemFolders() []string {
 	return []string{"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32"}
 }
 
-// Shows reports whether a real path is the member's own, or the system's.
-func (f Boundary) Shows(path string) bool {
-	return f == "" || Within(string(f), path) || slices.ContainsFunc(SystemFolders(), func(dir string) bool { return Within(dir, path) })
-}
-
-// Reaches reports whether an absolute name leads to a place that the fence shows.
-func (f Boundary) Reaches(name string) bool {
-	if f == "" {
+// Shows reports whether a real path is inside the boundary.
+func (b *Boundary) Shows(path string) bool {
+	if b == nil || Within(b.Own, path) {
 		return true
 	}
-	path, err := f.Resolve("", "", name)
-	return err == nil && f.Shows(path.Real)
+	holds := func(dir string) bool { return Within(dir, path) }
+	return slices.ContainsFunc(b.Shared, holds) || slices.ContainsFunc(SystemFolders(), holds)
 }
 
-func (f Boundary) readlink(path string) (string, error) {
-	if !f.Shows(path) {
-		return "", os.ErrNotExist
+// Reaches reports whether an absolute name leads to a place inside the boundary.
+func (b *Boundary) Reaches(name string) bool {
+	if b == nil {
+		return true
+	}
+	path, err := b.Resolve("", "", name)
+	return err == nil && !path.outside
+}
+
+func (b *Boundary) readlink(path string) (string, error) {
+	if !b.Shows(path) {
+		return "", fs.ErrNotExist
 	}
 	return os.Readlink(path)
 }

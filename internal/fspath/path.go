@@ -20,13 +20,19 @@ type Path struct {
 	Given string
 	// Real has no symbolic link in it. Its tail need not exist.
 	Real string
+	// outside is set if the path lies beyond the boundary that resolved it.
+	outside bool
 }
 
 // Resolve interprets name from the folder dir, with ~ standing for home.
-func Resolve(dir, home, name string) (Path, error) { return Boundary("").Resolve(dir, home, name) }
+// It knows no boundary, so it is for toolgate's own files: a tool resolves through its call.
+func Resolve(dir, home, name string) (Path, error) {
+	var wholeDisk *Boundary
+	return wholeDisk.Resolve(dir, home, name)
+}
 
-// Resolve is [Resolve] that follows no link outside the fence.
-func (f Boundary) Resolve(dir, home, name string) (Path, error) {
+// Resolve is [Resolve] that follows no link outside the boundary. A path that ends outside cannot be opened.
+func (b *Boundary) Resolve(dir, home, name string) (Path, error) {
 	switch {
 	case name == "":
 		return Path{}, errors.New("the path is empty")
@@ -40,13 +46,13 @@ func (f Boundary) Resolve(dir, home, name string) (Path, error) {
 		// Not Join: it would cancel "link/..", which the kernel does not.
 		name = dir + string(filepath.Separator) + name
 	}
-	resolved, err := f.followLinks(name)
-	return Path{Given: filepath.Clean(name), Real: resolved}, err
+	resolved, err := b.followLinks(name)
+	return Path{Given: filepath.Clean(name), Real: resolved, outside: !b.Shows(resolved)}, err
 }
 
 // followLinks is filepath.EvalSymlinks for paths that may not exist yet, where
 // a dangling link still counts: a write through it would create its target.
-func (f Boundary) followLinks(name string) (string, error) {
+func (b *Boundary) followLinks(name string) (string, error) {
 	done, todo := splitRoot(name)
 	for hops := 0; todo != ""; {
 		var part string
@@ -56,12 +62,13 @@ func (f Boundary) followLinks(name string) (string, error) {
 			done = next
 			continue
 		}
-		target, err := f.readlink(next)
+		target, err := b.readlink(next)
 		if err != nil {
 			done = next
 			continue
 		}
-		if hops++; hops > maxLinkHops {
+		hops++
+		if hops > maxLinkHops {
 			return "", fmt.Errorf("%s: too many levels of symbolic links", name)
 		}
 		if filepath.IsAbs(target) {
@@ -80,7 +87,24 @@ func splitRoot(name string) (root, rest string) {
 // Open opens the real path. It fails if a link has been put anywhere along it
 // since it was resolved, and it does not wait on a FIFO.
 func (p Path) Open(flag int, perm fs.FileMode) (*os.File, error) {
+	if err := p.CheckBoundary(); err != nil {
+		return nil, err
+	}
 	return openWithoutLinks(p.Real, flag, perm)
+}
+
+// CheckBoundary fails for a path that lies beyond the boundary that resolved it.
+func (p Path) CheckBoundary() error {
+	if p.outside {
+		return &fs.PathError{Op: "open", Path: p.Given, Err: fs.ErrPermission}
+	}
+	return nil
+}
+
+// IsReal reports whether an absolute path is clean and has no link in it.
+func IsReal(path string) bool {
+	resolved, err := Resolve("", "", path)
+	return err == nil && resolved.Real == path
 }
 
 // Within reports whether path is dir or lies under it. Both must be clean.

@@ -1,6 +1,8 @@
 package fspath
 
 import (
+	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"testing"
@@ -37,4 +39,30 @@ func FuzzResolve(f *testing.F) {
 			t.Errorf("%q resolved to %s (%v)", name, path.Real, err)
 		}
 	})
+}
+
+func TestAPathBeyondTheBoundaryCannotBeOpened(t *testing.T) {
+	root, err := filepath.EvalSymlinks(t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	own, others := filepath.Join(root, "own"), filepath.Join(root, "others")
+	err = errors.Join(os.Mkdir(own, 0o755), os.WriteFile(others, nil, 0o644), os.WriteFile(filepath.Join(own, "mine"), nil, 0o644))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := os.Symlink(others, filepath.Join(own, "link")); err != nil {
+		t.Skip(err)
+	}
+	boundary := &Boundary{Own: own}
+	for name, opens := range map[string]bool{"mine": true, "link": false, "../others": false, "../missing": false} {
+		path, _ := boundary.Resolve(own, "", name)
+		file, err := path.Open(os.O_RDONLY, 0)
+		if err == nil {
+			file.Close()
+		}
+		if opens && err != nil || !opens && !errors.Is(err, fs.ErrPermission) {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
 }

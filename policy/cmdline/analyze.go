@@ -35,7 +35,7 @@ const (
 var parsers = sync.Pool{New: func() any { return syntax.NewParser() }}
 
 type analyzer struct {
-	fence    fspath.Boundary
+	boundary *fspath.Boundary
 	env      tool.Env
 	startDir string
 	effects  []effect.Effect
@@ -83,9 +83,9 @@ type inherited struct {
 	conditional bool
 }
 
-// Analyze returns the effects of running script in dir.
-func Analyze(script string, dir string, env tool.Env) []effect.Effect {
-	a := &analyzer{env: env, fence: fspath.Boundary(env.Get(fspath.FenceVariable)), startDir: dir, state: state{dirs: []string{dir}}, effects: make([]effect.Effect, 0, 8)}
+// Analyze returns the effects of running script in dir. It looks at no file beyond the boundary.
+func Analyze(script string, dir string, env tool.Env, boundary *fspath.Boundary) []effect.Effect {
+	a := &analyzer{env: env, boundary: boundary, startDir: dir, state: state{dirs: []string{dir}}, effects: make([]effect.Effect, 0, 8)}
 	if len(script) > maxTrusted {
 		a.unknown(fmt.Sprintf("it is longer than %d bytes; put it in a file", maxTrusted), "")
 	}

@@ -81,7 +81,7 @@ func TestJumblesAgainstBash(t *testing.T) {
 			for range 3 + random.IntN(10) {
 				script += pieces[random.IntN(len(pieces))]
 			}
-			if strings.Contains(script, "two") && !slices.ContainsFunc(cmdline.Analyze(script, "/nowhere", nil), isUnknown) {
+			if strings.Contains(script, "two") && !slices.ContainsFunc(cmdline.Analyze(script, "/nowhere", nil, nil), isUnknown) {
 				return script
 			}
 		}
@@ -108,7 +108,7 @@ func againstBash(t *testing.T, next func(*rand.Rand) string) {
 			write(t, filepath.Join(dir, name), "")
 		}
 		env := tool.Env{"PATH=" + bin + ":" + os.Getenv("PATH"), "HOME=" + dir, "LOG=" + top + "/log", "LC_ALL=C"}
-		effects := cmdline.Analyze(script, dir, env)
+		effects := cmdline.Analyze(script, dir, env, nil)
 		// A pattern is expanded against the files that are there before the script runs.
 		if slices.ContainsFunc(effects, isUnknown) || strings.ContainsAny(script, "*?") && strings.Contains(script, "out") || strings.Contains(script, "*") && strings.Contains(script, "> ") {
 			continue
@@ -186,7 +186,7 @@ func TestLimits(t *testing.T) {
 		"control":        "ls\x00",
 	} {
 		t.Run(name, func(t *testing.T) {
-			if !slices.ContainsFunc(cmdline.Analyze(script, t.TempDir(), nil), isUnknown) {
+			if !slices.ContainsFunc(cmdline.Analyze(script, t.TempDir(), nil, nil), isUnknown) {
 				t.Error("not marked unknown")
 			}
 		})
@@ -203,7 +203,7 @@ func FuzzAnalyze(f *testing.F) {
 	}
 	dir := f.TempDir()
 	f.Fuzz(func(t *testing.T, script string) {
-		for _, e := range cmdline.Analyze(script, dir, nil) {
+		for _, e := range cmdline.Analyze(script, dir, nil, nil) {
 			if e.Kind != effect.Run {
 				continue
 			}

@@ -100,7 +100,7 @@ func (a *analyzer) resolve(dir, word string) (name fspath.Path, info fs.FileInfo
 	if isUnderNewLink || mayClimbOutOfNewLink || differsByProcess(given) {
 		return name, nil, false
 	}
-	if !absolute && !climbs(word) && a.fence.Shows(a.realDir(dir)) {
+	if !absolute && !climbs(word) && a.boundary.Shows(a.realDir(dir)) {
 		name.Real, info, ok = plainlyUnder(a.realDir(dir), word)
 		if ok {
 			name.Given = given
@@ -110,8 +110,8 @@ func (a *analyzer) resolve(dir, word string) (name fspath.Path, info fs.FileInfo
 	if !absolute {
 		word = dir + string(filepath.Separator) + word
 	}
-	name, err := a.fence.Resolve("", "", word)
-	if err == nil && a.fence.Shows(name.Real) {
+	name, err := a.boundary.Resolve("", "", word)
+	if err == nil && a.boundary.Shows(name.Real) {
 		info, _ = os.Stat(name.Real)
 	}
 	return name, info, err == nil
@@ -148,7 +148,7 @@ func (a *analyzer) realDir(dir string) string {
 	if resolved, ok := a.realDirs[dir]; ok {
 		return resolved
 	}
-	resolved, _ := a.fence.Resolve("", "", dir) // a folder that cannot be resolved cannot be entered
+	resolved, _ := a.boundary.Resolve("", "", dir) // a folder that cannot be resolved cannot be entered
 	a.rememberDir(dir, resolved.Real)
 	return resolved.Real
 }
@@ -211,7 +211,7 @@ func (a *analyzer) glob(glob, literal string) []string {
 	a.charge(touchCost / 4 * len(matches))
 	matches = slices.DeleteFunc(matches, func(name string) bool {
 		_, err := os.Lstat(dir + "/" + name)
-		return err != nil || !a.fence.Reaches(filepath.Dir(dir+"/"+name))
+		return err != nil || !a.boundary.Reaches(filepath.Dir(dir+"/"+name))
 	})
 	if len(matches) > 0 {
 		return matches
@@ -241,7 +241,7 @@ func (a *analyzer) matchNames(dir, segment string, inner bool) (names []string) 
 	if dotted && inner && matches("..") {
 		names = append(names, "..") // as before bash 5.2
 	}
-	if !a.fence.Reaches(dir) {
+	if !a.boundary.Reaches(dir) {
 		return names
 	}
 	entries, _ := os.ReadDir(dir)

@@ -38,7 +38,7 @@ func TestWalksAgainstRealSearches(t *testing.T) {
 				}
 				script += c.end
 				visited := map[string]bool{}
-				for _, e := range cmdline.Analyze(script, dir, nil) {
+				for _, e := range cmdline.Analyze(script, dir, nil, nil) {
 					if e.Kind == effect.Read && e.Tree {
 						cmdline.Walk(&e, func(name string) bool { visited[name] = true; return true })
 					}

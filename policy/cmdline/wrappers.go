@@ -1,7 +1,6 @@
 package cmdline
 
 import (
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -249,8 +248,8 @@ func (a *analyzer) subcommand(c *effect.Command, p *program, line commandLine) (
 	}
 	a.subshell(func() {
 		a.enter(c, line.values(p.chdir))
-		if p.configures != "" && slices.ContainsFunc(a.dirs, a.inOtherRepository) {
-			a.needsRule(c)
+		if p.configures != "" && c.Role == effect.Harmless {
+			a.findRepository(c)
 		}
 		if sub == nil {
 			a.mention(c, args[min(1, len(args)):])
@@ -261,22 +260,14 @@ func (a *analyzer) subcommand(c *effect.Command, p *program, line commandLine) (
 	return a.state
 }
 
-// inOtherRepository reports whether git, in dir, may find a repository that it
-// would not find where the script began. Its settings could run anything.
-func (a *analyzer) inOtherRepository(dir string) bool {
-	if dir == a.startDir {
-		return false
-	}
-	if hasGap(dir) || a.wrote {
-		return true
-	}
-	start := a.realDir(a.startDir)
-	for dir = a.realDir(dir); !fspath.Within(dir, start) && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		for _, marker := range []string{".git", "HEAD"} {
-			if _, err := os.Lstat(filepath.Join(dir, marker)); err == nil {
-				return true
-			}
+// findRepository records the folders in which a git command may look for its repository.
+func (a *analyzer) findRepository(c *effect.Command) {
+	for _, dir := range a.dirs {
+		e := effect.Effect{Kind: effect.Read, How: effect.AsRepository, Command: c}
+		// Any other folder may have become a repository by the time the command runs.
+		if dir == a.startDir || !hasGap(dir) && !a.wrote {
+			e.Path = fspath.Path{Given: dir, Real: a.realDir(dir)}
 		}
+		a.effects = append(a.effects, e)
 	}
-	return false
 }

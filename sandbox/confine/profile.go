@@ -13,6 +13,8 @@ type Profile struct {
 	Enabled bool
 	// Required refuses to run anything where the machine offers no sandbox.
 	Required bool
+	// NeedsMasks names the rules that only a mask inside a writable folder enforces, if nothing may run without them.
+	NeedsMasks []string
 
 	// Workdirs are the working directories: writable, and searched for entries that Mask restricts.
 	Workdirs []string
@@ -38,15 +40,55 @@ type Profile struct {
 	Sockets    []string
 	AllSockets bool
 
-	// Isolation is set for a member of a team. Of the host's files, their processes then see
+	// Isolation is set for an account with a boundary. Of the host's files, its processes then see
 	// only the system's programs and the places named above. Nothing less than the whole sandbox will do.
 	Isolation *Isolation
+
+	// Limits hold for one command. base is then the profile that the conversation's commands share.
+	Limits Limits
+	base   *Profile
 }
 
-// ServicesHost is the name under which a cell's processes reach [Isolation.Services], through their proxy.
+// Limits confine a command that runs only because it is taken to do no more than its text says.
+type Limits struct {
+	// Offline leaves it no socket.
+	Offline bool
+	// ReadOnly leaves nothing writable but the temp folder.
+	ReadOnly bool
+}
+
+// And returns the limits of both.
+func (l Limits) And(other Limits) Limits {
+	return Limits{Offline: l.Offline || other.Offline, ReadOnly: l.ReadOnly || other.ReadOnly}
+}
+
+// Limited returns the profile with further limits for one command.
+func (p *Profile) Limited(limits Limits) *Profile {
+	limited := *p
+	limited.Limits, limited.base = limits, p.Base()
+	return &limited
+}
+
+// Base returns the profile without one command's limits.
+func (p *Profile) Base() *Profile {
+	if p.base != nil {
+		return p.base
+	}
+	return p
+}
+
+// Enforcement says what this machine's sandbox can do.
+type Enforcement struct {
+	// Writes is set if the kernel keeps writes to the places that a profile opens, and can take the network away.
+	Writes bool
+	// Masks is set if it also hides and protects files inside a writable folder.
+	Masks bool
+}
+
+// ServicesHost is the name under which isolated processes reach [Isolation.Services], through their proxy.
 const ServicesHost = "toolgate.internal"
 
-// Isolation is what sets the sandbox of a team's member apart.
+// Isolation is what sets apart the sandbox of one account on a shared server.
 type Isolation struct {
 	// MayDial judges the address that a host's name has led to.
 	MayDial  func(host string, to netip.AddrPort) bool

@@ -34,12 +34,12 @@ const (
 type Vault struct {
 	store  *store.Store
 	cipher cipher.AEAD
-	// Changed, if set, is told whose credentials have changed.
-	Changed func(ctx context.Context, user string) error
+	// changed, if set, is told whose credentials have changed.
+	changed func(ctx context.Context, user string) error
 }
 
 // New returns the vault kept in s under a key, which must be random.
-func New(s *store.Store, key string) (*Vault, error) {
+func New(s *store.Store, key string, changed func(ctx context.Context, user string) error) (*Vault, error) {
 	if len(key) < minKeyBytes {
 		return nil, fmt.Errorf("TOOLGATE_SECRET_KEY must have at least %d characters, the same on every replica; `openssl rand -hex 32` makes one", minKeyBytes)
 	}
@@ -52,7 +52,7 @@ func New(s *store.Store, key string) (*Vault, error) {
 		return nil, err
 	}
 	aead, err := cipher.NewGCMWithRandomNonce(block)
-	return &Vault{store: s, cipher: aead}, err
+	return &Vault{store: s, cipher: aead, changed: changed}, err
 }
 
 // Seal encrypts a value so that only Open, with the same purpose, gives it back.
@@ -134,8 +134,8 @@ func (l Locker) Update(ctx context.Context, key string, change func([]byte) ([]b
 	if err == nil && changed && rows == 0 {
 		err = errors.New("the credential was not stored, as that took too long and another change came first; try again")
 	}
-	if err == nil && changed && l.vault.Changed != nil {
-		err = l.vault.Changed(ctx, l.user)
+	if err == nil && changed && l.vault.changed != nil {
+		err = l.vault.changed(ctx, l.user)
 	}
 	return errors.Join(failure, err)
 }

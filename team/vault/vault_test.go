@@ -10,7 +10,7 @@ import (
 
 func open(t *testing.T, s *store.Store, key string) *Vault {
 	t.Helper()
-	v, err := New(s, strings.Repeat(key, minKeyBytes))
+	v, err := New(s, strings.Repeat(key, minKeyBytes), nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -71,7 +71,7 @@ func TestUpdatesTakeTurns(t *testing.T) {
 func TestAChangeThatOutlastsItsLeaseIsNotReportedAsStored(t *testing.T) {
 	database := store.New(t.TempDir())
 	defer database.Close()
-	v, err := New(database, "a key that is long enough to use")
+	v, err := New(database, "a key that is long enough to use", nil)
 	if err != nil {
 		t.Fatal(err)
 	}

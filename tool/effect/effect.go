@@ -22,6 +22,8 @@ const (
 	StartAgent
 	// Use needs a rule for the tool itself: an upstream's tool, a web search, or the skill in Name.
 	Use
+	// UseServer takes a resource or a prompt from the upstream server in Name. Only a rule on the whole server restricts it.
+	UseServer
 	// Change alters something that needs no permission, such as a schedule, but which plan mode refuses.
 	Change
 	// Consent needs a person's yes in every mode, whatever is allowed. Why says to what.
@@ -62,6 +64,8 @@ const (
 	AsListing
 	// AsMention is an argument that names a file, given to a program that may do anything with it.
 	AsMention
+	// AsRepository is the folder in which git looks for a repository, whose settings can name programs to run.
+	AsRepository
 	// AsCode marks an Unknown that is text which a command runs, such as a Python program. The text is in Name.
 	AsCode
 )

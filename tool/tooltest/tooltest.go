@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/toolgate/toolgate/internal/fspath"
+	"github.com/toolgate/toolgate/internal/spool"
 	"github.com/toolgate/toolgate/sandbox/confine"
 	"github.com/toolgate/toolgate/tool"
 	"github.com/toolgate/toolgate/tool/effect"
@@ -34,7 +35,7 @@ type Session struct {
 func New(t testing.TB, tools ...*tool.Tool) *Session {
 	t.Helper()
 	dir := TempDir(t)
-	conversation := tool.NewConversation(&tool.Account{Name: "test", Workspace: dir, OutputDir: TempDir(t)})
+	conversation := tool.NewConversation(&tool.Account{Name: "test", Workspace: dir, Output: spool.Folder{Dir: TempDir(t)}})
 	s := &Session{Dir: dir, Guard: &Guard{Sandbox: &confine.Profile{Workdirs: []string{dir}}}, t: t, tools: tools}
 	s.Template = tool.Call{
 		Conversation: conversation,

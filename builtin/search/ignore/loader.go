@@ -20,7 +20,7 @@ type User struct {
 	// ConfigHome is XDG_CONFIG_HOME, which may be unset.
 	ConfigHome string
 	// Boundary keeps links and parent folders from supplying what is not the user's.
-	Boundary fspath.Boundary
+	Boundary *fspath.Boundary
 }
 
 // Loader reads rules, and remembers the files that watching a tree would not

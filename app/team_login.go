@@ -1,0 +1,49 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/toolgate/toolgate/console"
+	"github.com/toolgate/toolgate/gateway/auth"
+)
+
+func (t *teamAccounts) guardHTTP(gate *auth.Gate) error {
+	gate.Enter = t.enter
+	if t.provider != nil {
+		gate.MetadataURL = t.provider.MetadataURL()
+	}
+	return nil
+}
+
+func (t *teamAccounts) mountLogin(routes *http.ServeMux, options *console.Options) {
+	options.Directory, options.Provider = t.directory, t.provider
+	options.Changed = func(user string) { t.changed(user, false) }
+	if t.provider != nil {
+		t.provider.Mount(routes)
+	}
+}
+
+// enter is the gate's check of a request. Its context ends with the token.
+func (t *teamAccounts) enter(ctx context.Context, token string) (*auth.Visit, error) {
+	pass, err := t.verifier.Verify(ctx, token)
+	if err != nil {
+		if !errors.Is(err, auth.ErrInvalidToken) && ctx.Err() == nil {
+			t.complaints.Do(func() { t.app.log.Error("tokens cannot be checked", "error", err) })
+		}
+		return nil, err
+	}
+	u := t.get(pass.User)
+	if u.isOutdated() {
+		if _, err := u.refresh(); err != nil {
+			return nil, err
+		}
+	}
+	if err := u.quota.Pace(ctx); err != nil {
+		return nil, fmt.Errorf("%w: %w", auth.ErrBusy, err)
+	}
+	u.requests.Add(1)
+	return &auth.Visit{Account: u.Account(), Valid: pass.Valid, Leave: u.leave}, nil
+}

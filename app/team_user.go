@@ -1,0 +1,245 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/netip"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/toolgate/toolgate/config"
+	"github.com/toolgate/toolgate/gateway"
+	"github.com/toolgate/toolgate/gateway/auth"
+	"github.com/toolgate/toolgate/internal/fspath"
+	"github.com/toolgate/toolgate/internal/spool"
+	"github.com/toolgate/toolgate/policy"
+	"github.com/toolgate/toolgate/sandbox/confine"
+	"github.com/toolgate/toolgate/team"
+	"github.com/toolgate/toolgate/team/limit"
+	"github.com/toolgate/toolgate/tool"
+	"github.com/toolgate/toolgate/upstream"
+	"github.com/toolgate/toolgate/upstream/login"
+)
+
+const loadTimeout = 10 * time.Second
+
+// teamUser is the [source] of one of a team's users. It watches nothing: each use checks what the rules were built from.
+type teamUser struct {
+	*User
+	team  *teamAccounts
+	name  string
+	quota limit.Quota
+	// stale is set when the user's record has changed.
+	stale    atomic.Bool
+	requests atomic.Int32
+	lastUsed atomic.Int64
+
+	cloning sync.Mutex // held while repositories are cloned
+	// clonedFor is the team's configuration under which cloning was last tried, and cloneNotice what came of it.
+	clonedFor   atomic.Pointer[config.Config]
+	cloneNotice atomic.Pointer[string]
+
+	mu sync.Mutex // serializes loads; guards the fields below
+	// loaded is what set the user apart at the last good load.
+	loaded config.TeamUser
+	// base and stamp are the team's configuration and the workspace's files as they were last loaded.
+	base  *config.Config
+	stamp string
+}
+
+func (t *teamAccounts) newUser(name string) *teamUser {
+	u := &teamUser{team: t, name: name}
+	u.User = &User{app: t.app, source: u, Logins: &login.Keyring{Vault: t.vault.Of(name)}}
+	u.stale.Store(true)
+	u.quota.Set(t.app.Config().Team.Limits)
+	u.account.Store(u.accountFor(&team.User{}))
+	options := u.hubOptions()
+	options.StateDir, options.Heal = u.privatePath("state"), false
+	options.ForTeam, options.Leader = true, t.app.Owner.Servers
+	u.Servers = upstream.New(options)
+	return u
+}
+
+func (u *teamUser) accountFor(record *team.User) *tool.Account {
+	maxOutput := int64(u.app.Config().Team.Limits.OutputMB) << 20
+	account := &tool.Account{
+		Name: u.name, Groups: record.Groups, Admin: record.Admin, Boundary: u.boundary(),
+		Output:    spool.Folder{Dir: u.path("output"), MaxBytes: maxOutput},
+		HookFiles: spool.Folder{Dir: u.privatePath("hooks"), MaxBytes: maxOutput},
+	}
+	if !u.team.upstreamsOnly {
+		account.Workspace = u.path("work")
+	}
+	return account
+}
+
+// boundary holds the user's folder, and the skills that the admin offers everyone.
+func (u *teamUser) boundary() *fspath.Boundary {
+	boundary := &fspath.Boundary{Own: u.path("")}
+	for _, name := range []string{"skills", "commands"} {
+		if folder, err := fspath.Resolve(u.app.places.ConfigDir, "", name); err == nil && u.app.places.ConfigDir != "" {
+			boundary.Shared = append(boundary.Shared, folder.Real)
+		}
+	}
+	return boundary
+}
+
+func (u *teamUser) leave() {
+	u.lastUsed.Store(time.Now().Unix())
+	u.requests.Add(-1)
+}
+
+// isOutdated reports whether the user's record or the team's settings have changed. The workspace's files are left to each call.
+func (u *teamUser) isOutdated() bool {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return u.stale.Load() || u.base != u.app.Config()
+}
+
+func (u *teamUser) refresh() (*gateway.Rules, error) {
+	u.app.settings.reloader.Settle()
+	base, stamp := u.app.Config(), config.RestrictionStamp(u.Account().Workspace)
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	needsRecord := u.stale.Swap(false) || base != u.base
+	if needsRecord || stamp != u.stamp {
+		if err := u.load(base, needsRecord); err != nil {
+			u.stale.Store(true)
+			u.refuseAll(base)
+			if errors.Is(err, auth.ErrInvalidToken) {
+				return u.rules.Load(), err
+			}
+			u.app.log.Error("a user's settings could not be loaded", "user", u.name, "error", err)
+			return u.rules.Load(), errors.New("your settings could not be loaded; try again, or ask the admin to look at the server's log")
+		}
+		u.base, u.stamp = base, stamp
+	}
+	if notice := u.cloneNotice.Load(); notice != nil {
+		return u.rules.Load().WithNotice(*notice), nil
+	}
+	return u.rules.Load(), nil
+}
+
+func (u *teamUser) load(base *config.Config, withRecord bool) error {
+	if withRecord {
+		if err := u.loadRecord(base); err != nil {
+			return err
+		}
+	}
+	u.quota.Set(base.Team.Limits)
+	if u.loaded.Workspace == "" {
+		return u.apply(base.For(u.loaded))
+	}
+	broken := u.loadWorkspace(base)
+	if broken == nil {
+		return nil
+	}
+	// Refusing everything would leave nobody able to mend the file.
+	person := u.loaded
+	person.Restrictions.Ask = append(slices.Clip(person.Restrictions.Ask), config.Rule{Text: "*", Source: "the workspace's broken settings"})
+	cfg := base.For(person)
+	cfg.Warnings = []string{"every call asks until this is mended: " + broken.Error()}
+	return u.apply(cfg)
+}
+
+// loadWorkspace applies the settings with the deny and ask rules that the workspace's files now hold.
+func (u *teamUser) loadWorkspace(base *config.Config) (err error) {
+	person := u.loaded
+	if person.Restrictions, err = config.ReadRestrictions(person.Workspace); err != nil {
+		return err
+	}
+	if err := u.apply(base.For(person)); err != nil {
+		return err
+	}
+	u.loaded = person
+	return nil
+}
+
+func (u *teamUser) apply(cfg *config.Config) error {
+	rules, err := u.compile(cfg)
+	if err == nil {
+		u.adopt(rules)
+	}
+	return err
+}
+
+func (u *teamUser) loadRecord(base *config.Config) error {
+	ctx, cancel := context.WithTimeout(context.Background(), loadTimeout)
+	defer cancel()
+	user, err := u.team.directory.User(ctx, u.name)
+	if err != nil {
+		return err
+	}
+	if user.Disabled {
+		return fmt.Errorf("%s's access is revoked: %w", u.name, auth.ErrInvalidToken)
+	}
+	account := u.accountFor(user)
+	person := config.TeamUser{
+		Name: u.name, Groups: user.Groups, Workspace: account.Workspace,
+		ServerHome: u.privatePath("home"), Env: u.environment(base), Restrictions: u.loaded.Restrictions,
+	}
+	if person.Saved, err = u.team.directory.Rules(ctx, u.name); err != nil {
+		return err
+	}
+	if person.Credentials, err = u.team.vault.Of(u.name).Named(ctx); err != nil {
+		return err
+	}
+	if err := u.makeFolders(); err != nil {
+		return err
+	}
+	if !maps.Equal(person.Credentials, u.loaded.Credentials) {
+		u.clonedFor.Store(nil)
+	}
+	u.loaded = person
+	u.account.Store(account)
+	u.Logins.Refresh()
+	return nil
+}
+
+// refuseAll gives the user rules that refuse everything, for those who look at them without a refresh.
+func (u *teamUser) refuseAll(base *config.Config) {
+	cfg := base.For(config.TeamUser{})
+	cfg.Servers, cfg.Hooks, cfg.Tools = nil, nil, nil
+	cfg.Permissions = config.Permissions{DefaultMode: string(tool.ModeDontAsk), Deny: []config.Rule{{Text: "*", Source: "toolgate"}}}
+	rules, _ := u.compile(cfg) // nothing in them can be wrong
+	u.config.Store(cfg)
+	u.rules.Store(rules)
+}
+
+// save stores what "always" grants. Nothing can be saved that would leave the sandbox.
+func (u *teamUser) save(key string, values []string) error {
+	if key != "permissions.allow" {
+		return fmt.Errorf("%s cannot be saved on a team's server", key)
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), loadTimeout)
+	defer cancel()
+	defer u.stale.Store(true)
+	return u.team.directory.SaveRules(ctx, u.name, values)
+}
+
+func (*teamUser) savedIn() string                       { return "your own rules" }
+func (u *teamUser) serverHomes() []string               { return []string{u.privatePath("home")} }
+func (*teamUser) sharesLogin(server config.Server) bool { return server.Shared }
+
+func (u *teamUser) places(cfg *config.Config) policy.Places {
+	a, account, limits := u.app, u.Account(), cfg.Team.Limits
+	return policy.Places{
+		Workspace: cfg.Places.Workspace, Home: u.path("home"), OutputDir: account.Output.Dir,
+		Readable: account.Boundary.Shared,
+		Boundary: account.Boundary,
+		Withheld: append([]string{a.places.StateDir, a.places.ConfigDir, u.team.root}, a.Config().Sources...),
+		Parsed:   u.team.parsed.Load(),
+		Isolation: &confine.Isolation{
+			MayDial:      func(host string, to netip.AddrPort) bool { return u.team.network().MayDial(host, to) },
+			Services:     http.HandlerFunc(u.relayGit),
+			Started:      u.quota.Watch,
+			MaxProcesses: uint64(limits.Processes),
+			MaxMemory:    uint64(limits.MemoryMB) << 20,
+		},
+	}
+}

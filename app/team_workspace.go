@@ -1,0 +1,145 @@
+package app
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/toolgate/toolgate/config"
+	"github.com/toolgate/toolgate/internal/fspath"
+	"github.com/toolgate/toolgate/internal/rawjson"
+	"github.com/toolgate/toolgate/internal/termtext"
+	"github.com/toolgate/toolgate/sandbox"
+	"github.com/toolgate/toolgate/team"
+)
+
+const (
+	cloneTimeout = 15 * time.Minute
+	// serversFolder can be no user's, whose names never start with a dot.
+	serversFolder = ".servers"
+)
+
+// folderName is a user's name where that is safe on any file system, and else a name that no other user can have.
+func folderName(user string) string {
+	plain := strings.Map(func(c rune) rune {
+		if 'a' <= c && c <= 'z' || '0' <= c && c <= '9' || strings.ContainsRune("@._-", c) {
+			return c
+		}
+		return -1
+	}, user)
+	plain = strings.TrimLeft(plain[:min(len(plain), 64)], ".-")
+	if plain != user {
+		return plain + "+" + rawjson.Digest(user)[:24]
+	}
+	return plain
+}
+
+// path is a place in the user's folder: work, home or output.
+func (u *teamUser) path(name string) string {
+	return filepath.Join(u.team.root, folderName(u.name), name)
+}
+
+// privatePath is a place kept for the user's upstream servers and for hooks, which none of their tools can reach.
+func (u *teamUser) privatePath(name string) string {
+	return filepath.Join(u.team.root, serversFolder, folderName(u.name), name)
+}
+
+func (u *teamUser) makeFolders() error {
+	err := errors.Join(os.MkdirAll(u.path("work"), 0o700), os.MkdirAll(u.path("output"), 0o700), os.MkdirAll(u.privatePath("home"), 0o700))
+	if err != nil {
+		return err
+	}
+	// Only a home that is new can hold no link.
+	if err := os.Mkdir(u.path("home"), 0o700); err != nil {
+		if errors.Is(err, os.ErrExist) {
+			return nil
+		}
+		return err
+	}
+	return os.WriteFile(filepath.Join(u.path("home"), ".gitconfig"), fmt.Appendf(nil, "[user]\n\tname = %q\n\temail = %[1]q\n", u.name), 0o600)
+}
+
+// environment is what the user's processes start with.
+func (u *teamUser) environment(base *config.Config) []string {
+	boundary := fspath.Boundary{Shared: base.Sandbox.Filesystem.AllowRead}
+	visible := slices.DeleteFunc(filepath.SplitList(base.OwnEnv["PATH"]), func(dir string) bool { return !boundary.Shows(dir) })
+	env := []string{
+		"HOME=" + u.path("home"), "PATH=" + strings.Join(visible, string(filepath.ListSeparator)), "LANG=" + cmp.Or(base.Env["LANG"], "C.UTF-8"),
+		"CLAUDE_PROJECT_DIR=" + u.path("work"), "TOOLGATE_USER=" + u.name,
+	}
+	return append(env, team.GitEnv(u.team.repositories())...)
+}
+
+func (u *teamUser) relayGit(w http.ResponseWriter, req *http.Request) {
+	team.RelayGit(w, req, u.team.repositories(), u.team.vault.Of(u.name).Named)
+}
+
+// cloneOnce clones the repositories that the workspace lacks. A failure is tried again when a credential or the settings change.
+func (u *teamUser) cloneOnce(ctx context.Context) {
+	base := u.app.Config()
+	if len(base.Team.Repositories) == 0 || u.clonedFor.Load() == base {
+		return
+	}
+	u.cloning.Lock()
+	defer u.cloning.Unlock()
+	if u.clonedFor.Load() == base {
+		return
+	}
+	// A client that tires of waiting must not leave half a clone.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cloneTimeout)
+	defer cancel()
+	var failures []string
+	for _, repository := range u.team.repositories() {
+		if err := u.clone(ctx, repository); err != nil {
+			failures = append(failures, fmt.Sprintf("%s was not cloned: %v", repository.URL, err))
+		}
+	}
+	u.cloneNotice.Store(nil)
+	if failures != nil {
+		u.cloneNotice.Store(new(strings.Join(failures, "\n")))
+	}
+	u.clonedFor.Store(base)
+}
+
+func (u *teamUser) clone(ctx context.Context, repository team.Repository) error {
+	rules, err := u.refresh()
+	if err != nil {
+		return err
+	}
+	workspace := rules.Config.Places.Workspace
+	if marker := filepath.Join(workspace, repository.Dir, ".git"); u.Account().Boundary.Reaches(marker) {
+		if _, err := os.Lstat(marker); err == nil {
+			return nil
+		}
+	}
+	var said bytes.Buffer
+	git := sandbox.Command{Argv: []string{"git", "clone", "--quiet", "--", repository.URL.String(), repository.Dir}, Env: rules.Config.ChildEnv, Dir: workspace}
+	code, err := sandbox.Run(ctx, rules.Policy.Profile(), git, nil, io.Discard, &said)
+	if err == nil && code != 0 {
+		err = errors.New(termtext.Summary(said.String(), 500))
+	}
+	return err
+}
+
+// instructions tell the model where it is.
+func (u *teamUser) instructions() string {
+	workspace := u.Account().Workspace
+	if workspace == "" {
+		return ""
+	}
+	text := fmt.Sprintf("This server's file and shell tools work on a remote machine, in %s's private workspace %s. "+
+		"They cannot see the user's own computer, and the user cannot see these files: get work out with git push.", u.name, workspace)
+	for _, repository := range u.team.repositories() {
+		text += fmt.Sprintf("\n%s is a clone of %s.", filepath.Join(workspace, repository.Dir), repository.URL)
+	}
+	return text
+}

@@ -1,0 +1,43 @@
+package policy
+
+import (
+	"strings"
+	"sync"
+)
+
+// protectedNames are the files and folders whose content other programs run.
+var protectedNames = sync.OnceValue(func() map[string]bool {
+	names := map[string]bool{}
+	for name := range strings.FieldsSeq(`.toolgate .vscode .idea .husky .cargo .devcontainer .yarn .mvn
+		.gitconfig .gitmodules .bashrc .bash_profile .bash_login .bash_aliases .bash_logout
+		.zshrc .zprofile .zshenv .zlogin .zlogout .profile .envrc
+		.npmrc .yarnrc .yarnrc.yml .pnp.cjs .pnp.loader.mjs .pnpmfile.cjs bunfig.toml .bunfig.toml
+		.bazelrc .bazelversion .bazeliskrc .pre-commit-config.yaml
+		lefthook.yml lefthook.yaml .lefthook.yml .lefthook.yaml gradle-wrapper.properties maven-wrapper.properties
+		.devcontainer.json .ripgreprc pyrightconfig.json .mcp.json .claude.json`) {
+		names[name] = true
+	}
+	return names
+})
+
+// protected reports whether a slash-separated path is, or is inside, one whose content other programs run.
+// withGit counts all of .git, of which the sandbox guards only parts.
+func protected(name string, withGit bool) bool {
+	for previous, rest := "", strings.ToLower(name); rest != ""; {
+		var part string
+		part, rest, _ = strings.Cut(rest, "/")
+		inWorktrees := rest == "worktrees" || strings.HasPrefix(rest, "worktrees/")
+		switch {
+		case protectedNames()[part]:
+			return true
+		case part == ".git" && withGit:
+			return true
+		case part == "git" && previous == ".config":
+			return true
+		case part == ".claude" && !inWorktrees:
+			return true
+		}
+		previous = part
+	}
+	return false
+}

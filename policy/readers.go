@@ -1,0 +1,117 @@
+package policy
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/toolgate/toolgate/internal/fspath"
+	"github.com/toolgate/toolgate/internal/gitrepo"
+	"github.com/toolgate/toolgate/policy/cmdline"
+	"github.com/toolgate/toolgate/sandbox/confine"
+	"github.com/toolgate/toolgate/tool"
+	"github.com/toolgate/toolgate/tool/effect"
+)
+
+// limits holds a script to its word, if it runs only because its commands are taken to read or to edit.
+// Such a command can still be made to run other code, as git can by a repository's config.
+func (j *judge) limits() confine.Limits {
+	if !takesCommand(j.Tool) || !j.confines(j.Request) || j.blanketAllow().Verdict == Allow {
+		return confine.Limits{}
+	}
+	limits := confine.Limits{Offline: true, ReadOnly: true}
+	takenOnTrust := false
+	for i := range j.Effects {
+		e := &j.Effects[i]
+		switch {
+		case e.Kind == effect.Write && !cmdline.InTemp(e):
+			limits.ReadOnly = false
+		case e.Kind == effect.Read, e.Kind == effect.Write:
+		case e.Kind != effect.Run, e.Command.Role < effect.Editing:
+			return confine.Limits{} // a rule or a person has allowed something that may do anything
+		default:
+			takenOnTrust = takenOnTrust || j.commandRule(e.Command) == nil
+		}
+	}
+	if !takenOnTrust {
+		return confine.Limits{}
+	}
+	return limits
+}
+
+// repositoryPermission lets git read in a repository if the kernel holds it to reading, or if nothing there can run a program.
+func (j *judge) repositoryPermission(e *effect.Effect) Decision {
+	switch {
+	case e.Command.Role < effect.Harmless:
+		return allowed("The command's own permission covers its repository.")
+	case j.Sandbox.Writes && j.readsOnly():
+		return allowed("The sandbox holds the command to reading.")
+	case j.blanket.Verdict == Allow:
+		return j.blanket
+	}
+	if r := j.commandRule(e.Command); r != nil {
+		return r.decision()
+	}
+	risk := j.repositoryRisk(e.Path.Real)
+	if risk == "" {
+		return allowed("Nothing in the repository can make git run a program.")
+	}
+	verdict := Ask
+	if j.Mode == tool.ModePlan {
+		verdict = Deny
+	}
+	d := decided(verdict, "%s could run a program, by way of %s.", quoteCommand(e.Command), risk)
+	if j.Sandbox.Writes && j.confines(j.Request) {
+		d.Reason += " In a call of its own the sandbox would hold it to reading."
+	}
+	return d
+}
+
+// readsOnly is limits().ReadOnly, worked out once.
+func (j *judge) readsOnly() bool {
+	if j.knownLimits == nil {
+		j.knownLimits = new(j.limits())
+	}
+	return j.knownLimits.ReadOnly
+}
+
+// repositoryRisk names what could make git run a program in dir, which is "" if only a run can tell.
+func (j *judge) repositoryRisk(dir string) string {
+	if dir == "" || j.foreign(dir) {
+		return "a repository that only a run can tell"
+	}
+	if top := gitrepo.FindTop(dir); top != gitrepo.FindTop(j.Root) {
+		return "the repository " + j.shorten(top) + ", which is not the workspace's"
+	}
+	return gitrepo.ReaderRisk(dir, j.places.Home)
+}
+
+// unwritable refuses a command that plainly writes where the sandbox does not let it, since no yes could make it work.
+func (j *judge) unwritable() Decision {
+	if !j.inWholeSandbox() {
+		return Decision{}
+	}
+	profile := j.profile()
+	open := realPaths(profile.Workdirs, profile.Writable, []string{"/dev"})
+	for _, e := range j.Effects {
+		name := e.Path.Real
+		inTemp := cmdline.InTemp(&e) || fspath.Within(j.Temp, name)
+		if e.Kind != effect.Write || name == "" || inTemp || holder(open, name) != "" || j.sandboxMayOpen(name) {
+			continue
+		}
+		instead := ", or repeat the call with dangerouslyDisableSandbox, which asks a person"
+		if !j.sandbox.AllowUnsandboxedCommands {
+			instead = ""
+		}
+		return decided(Deny, "Nobody was asked, since the sandbox keeps %s read-only whatever the answer. Write in the workspace or under $TMPDIR%s.", e.Path.Given, instead)
+	}
+	return Decision{}
+}
+
+// sandboxMayOpen errs towards true for the places that the sandbox finds by itself: git's folder and build caches.
+func (p *ruleset) sandboxMayOpen(name string) bool {
+	below, inHome := under(p.resolved().home, name)
+	first, _, _ := strings.Cut(below, "/")
+	mayBeCache := strings.HasPrefix(first, ".") || slices.Contains([]string{"go", "Library"}, first)
+	return inHome && mayBeCache || strings.Contains(filepath.ToSlash(name), ".git/")
+}

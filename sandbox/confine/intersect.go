@@ -1,0 +1,68 @@
+package confine
+
+import (
+	"slices"
+
+	"github.com/toolgate/toolgate/internal/fspath"
+)
+
+// Intersect returns a profile that opens only what both do, and closes what either does.
+// Both must be for one account, and have no limits.
+func Intersect(a, b *Profile) *Profile {
+	if !b.Enabled {
+		return a
+	}
+	if !a.Enabled {
+		return b
+	}
+	return &Profile{
+		Enabled:     true,
+		Required:    a.Required || b.Required,
+		NeedsMasks:  slices.Concat(a.NeedsMasks, b.NeedsMasks),
+		Workdirs:    overlap(a.Workdirs, b.Workdirs),
+		Writable:    slices.Concat(overlap(a.Writable, b.Writable), overlap(a.Writable, b.Workdirs), overlap(a.Workdirs, b.Writable)),
+		ReadOnly:    slices.Concat(a.ReadOnly, b.ReadOnly),
+		Hidden:      slices.Concat(a.Hidden, b.Hidden),
+		Readable:    overlap(a.Readable, b.Readable),
+		Mask:        func(path string, isDir bool) Access { return max(a.Mask(path, isDir), b.Mask(path, isDir)) },
+		MaskRoots:   slices.Concat(a.MaskRoots, b.MaskRoots),
+		WithheldEnv: slices.Concat(a.WithheldEnv, b.WithheldEnv),
+		AllowHost:   bothAllow(a.AllowHost, b.AllowHost),
+		Sockets:     overlap(a.reachableSockets(b), b.reachableSockets(a)),
+		AllSockets:  a.AllSockets && b.AllSockets,
+		Isolation:   a.Isolation,
+	}
+}
+
+// reachableSockets returns p's sockets or, if it reaches all, those of other.
+func (p *Profile) reachableSockets(other *Profile) []string {
+	if p.AllSockets {
+		return other.Sockets
+	}
+	return p.Sockets
+}
+
+// overlap returns the places that lie in a folder of each list.
+func overlap(a, b []string) (common []string) {
+	for _, x := range a {
+		for _, y := range b {
+			if fspath.Within(y, x) {
+				common = append(common, x)
+			} else if fspath.Within(x, y) {
+				common = append(common, y)
+			}
+		}
+	}
+	return common
+}
+
+// bothAllow joins two filters, of which nil allows every host.
+func bothAllow(a, b func(host string) bool) func(host string) bool {
+	if a == nil {
+		return b
+	}
+	if b == nil {
+		return a
+	}
+	return func(host string) bool { return a(host) && b(host) }
+}

@@ -1,0 +1,160 @@
+package sandbox
+
+import (
+	"cmp"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/toolgate/toolgate/internal/proc"
+)
+
+// initProcess is the launcher's handle on an init process.
+type initProcess struct {
+	process *proc.Process
+	control *net.UnixConn
+	ended   chan struct{}
+
+	kind         Kind
+	caches       caches
+	proxyAddress string
+	// masksSockets is set where Landlock is too old to refuse connections to them.
+	masksSockets bool
+	// killedFor says which limit of an isolated sandbox ended the init process.
+	killedFor atomic.Pointer[string]
+}
+
+func (l *Launcher) startInit(key initKey, found caches) (_ *initProcess, err error) {
+	k := &initProcess{kind: l.level().Kind, ended: make(chan struct{})}
+	k.masksSockets = k.kind == Namespaces && !key.AllSockets && landlockVersion() < landlockSockets
+	config := setup{Kind: k.kind, Key: key, Caches: found, KeepsOwnership: os.Geteuid() == 0}
+	if config.Dir, err = os.MkdirTemp(l.scratch.dir, "init-"); err != nil {
+		return nil, err
+	}
+	cmd := proc.Helper(scoperRole, strconv.FormatUint(scopes(k.kind, key), 10))
+	if k.kind == Namespaces {
+		cmd = proc.Helper(initRole)
+		var stranger int
+		cmd.SysProcAttr, stranger = namespaces(key.PrivateNetwork)
+		blank := filepath.Join(config.Dir, blankName)
+		if err := os.Mkdir(blank, 0); err != nil {
+			return nil, err
+		}
+		// Root can enter any folder of a user it knows. Git would then see an empty folder, and record deletions.
+		config.KeepsOwnership = !key.Isolated && stranger > 0 && os.Chown(blank, stranger, -1) == nil
+	}
+
+	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	cmd.Stderr = os.Stderr // only an init process that fails writes there
+	cmd.ExtraFiles = []*os.File{os.NewFile(uintptr(pair[1]), "control")}
+	if k.control, err = asControl(pair[0]); err == nil {
+		k.process, err = proc.Start(cmd)
+	}
+	cmd.ExtraFiles[0].Close()
+	if err != nil {
+		return nil, err
+	}
+	go func() {
+		_ = k.process.Wait() // its commands report the loss
+		k.control.Close()
+		close(k.ended)
+	}()
+	if err := k.configure(config, l.proxy); err != nil {
+		k.close()
+		return nil, err
+	}
+	return k, nil
+}
+
+func (k *initProcess) configure(config setup, p *proxy) error {
+	e, err := openExchange(k.control, nil)
+	if err != nil {
+		return err
+	}
+	defer e.Close()
+	_ = e.Encode(config) // a failure shows in the reply
+	if err = e.receive(); err == nil {
+		err = e.Decode(&k.caches)
+	}
+	if err != nil || k.kind != Namespaces || !config.Key.PrivateNetwork {
+		return err
+	}
+	// The init process listens inside the private network, and this process accepts from outside it.
+	fds, err := receiveFiles(k.control)
+	if err != nil {
+		return err
+	}
+	file := os.NewFile(uintptr(fds[0]), "proxy")
+	defer file.Close()
+	listener, err := net.FileListener(file)
+	if err != nil {
+		return err
+	}
+	k.proxyAddress = listener.Addr().String()
+	p.serve(listener)
+	return nil
+}
+
+func (k *initProcess) start(l *layout, c Command) (*Process, error) {
+	request := launch{Layout: *l, Program: cmp.Or(c.program, c.Argv[0]), Argv: c.Argv, Env: c.Env, Dir: c.Dir}
+	var fds []int
+	for _, file := range slices.Concat([]*os.File{c.Stdin, c.Stdout, c.Stderr}, c.Extra) {
+		request.Given = append(request.Given, file != nil)
+		if file != nil {
+			fds = append(fds, int(file.Fd()))
+		}
+	}
+	e, err := openExchange(k.control, fds)
+	if err != nil {
+		return nil, err
+	}
+	_ = e.Encode(request) // a failure shows in the reply
+	if err := e.receive(); err != nil {
+		e.Close()
+		return nil, err
+	}
+	var stopping sync.Once
+	p := &Process{done: make(chan struct{})}
+	p.stop = func(grace time.Duration) {
+		stopping.Do(func() { _ = e.Encode(stop{grace}) }) // fails only if the command has ended
+		// Without namespaces a command can freeze its init process.
+		select {
+		case <-p.done:
+		case <-time.After(grace + 10*time.Second):
+			k.process.Kill()
+		}
+	}
+	go func() {
+		defer e.Close()
+		if e.Decode(&p.code) != nil {
+			p.code = 128 + int(syscall.SIGKILL)
+		}
+		close(p.done)
+	}()
+	return p, nil
+}
+
+func (k *initProcess) alive() bool {
+	select {
+	case <-k.ended:
+		return false
+	default:
+		return k.killedFor.Load() == nil
+	}
+}
+
+func (k *initProcess) close() {
+	k.process.Stop(0)
+	<-k.ended
+}

@@ -1,0 +1,101 @@
+//go:build !linux
+
+package sandbox
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/toolgate/toolgate/sandbox/confine"
+)
+
+const sandboxExec = "/usr/bin/sandbox-exec"
+
+// Main must be called by main and TestMain. Only Linux has helpers for it to run.
+func Main() {}
+
+func probe() Support {
+	if _, err := os.Stat(sandboxExec); runtime.GOOS != "darwin" || err != nil {
+		return Support{Kind: None, Why: "the sandbox needs Linux, or macOS with sandbox-exec"}
+	}
+	return Support{Kind: Seatbelt}
+}
+
+// initProcess needs no process here: sandbox-exec confines each command.
+type initProcess struct {
+	launcher     *Launcher
+	initKey      initKey
+	caches       caches
+	proxyAddress string
+	killedFor    atomic.Pointer[string]
+}
+
+// report is never reached: an isolated sandbox needs namespaces.
+func (*initProcess) report(*confine.Isolation) {}
+
+func (l *Launcher) startInit(key initKey, found caches) (*initProcess, error) {
+	// Go keeps its build cache under ~/Library here, and would not follow XDG_CACHE_HOME.
+	k := &initProcess{launcher: l, initKey: key, caches: append(found, cache{Path: "/Library/Caches", Variable: "GOCACHE"})}
+	if key.PrivateNetwork {
+		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		if err != nil {
+			return nil, err
+		}
+		k.proxyAddress = listener.Addr().String()
+		l.proxy.serve(listener)
+	}
+	return k, nil
+}
+
+func (k *initProcess) start(l *layout, c Command) (*Process, error) {
+	c.Argv = slices.Concat([]string{sandboxExec, "-p", k.rules(l)}, c.Argv)
+	return k.launcher.startDirect(c)
+}
+
+// rules writes a layout in Seatbelt's language, in which the last rule that matches wins.
+func (k *initProcess) rules(l *layout) string {
+	var b strings.Builder
+	quote := strings.NewReplacer(`\`, `\\`, `"`, `\"`)
+	rule := func(format string, paths ...string) {
+		for _, path := range paths {
+			fmt.Fprintf(&b, format+"\n", `"`+quote.Replace(path)+`"`)
+		}
+	}
+	b.WriteString(`(version 1) (allow default) (deny file-write*) (deny appleevent-send) (deny lsopen) (deny job-creation)
+(deny signal process-info*) (allow signal process-info* (target same-sandbox))
+(allow file-write* (literal "/dev/null" "/dev/zero" "/dev/tty" "/dev/ptmx") (subpath "/dev/fd"))
+`)
+	for _, p := range l.Places {
+		switch p.Use {
+		case hidden, screened:
+			rule("(deny file-read-data file-write* (subpath %s))", p.Path)
+		case readOnly:
+			rule("(deny file-write* (subpath %s))", p.Path)
+		case revealed:
+			rule("(allow file-read-data (subpath %s))", p.Path)
+		default:
+			rule("(allow file-read-data file-write* (subpath %s))", p.Path)
+		}
+	}
+	rule("(deny file-write-unlink (literal %s))", l.Pins...)
+	if l.Offline {
+		b.WriteString("(deny network-outbound (remote ip))\n")
+		rule("(allow network-outbound (remote ip %s))", strings.Replace(k.proxyAddress, "127.0.0.1", "localhost", 1))
+	}
+	if l.NoSockets {
+		b.WriteString("(deny network*)\n")
+	} else if !k.initKey.AllSockets {
+		b.WriteString("(deny network-outbound (remote unix-socket))\n")
+		rule("(allow network-outbound (remote unix-socket (subpath %s)))", slices.Concat(paths(l.Places, writable), l.Sockets, []string{"/private/var/run/mDNSResponder"})...)
+	}
+	return b.String()
+}
+
+func (*initProcess) hostSockets(*confine.Profile, []place) []place { return nil }
+func (*initProcess) alive() bool                                   { return true }
+func (*initProcess) close()                                        {}

@@ -1,0 +1,56 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+
+	"github.com/toolgate/toolgate/internal/fspath"
+	"github.com/toolgate/toolgate/sandbox/confine"
+)
+
+// systemFiles are what programs need besides [fspath.SystemFolders]. The rest of /etc is the host's own business.
+const systemFiles = `/etc/alternatives /etc/ld.so.* /etc/passwd /etc/group /etc/nsswitch.conf /etc/hosts /etc/protocols /etc/services
+	/etc/localtime /etc/os-release /etc/mime.types /etc/terminfo /etc/fonts /etc/ssl/certs /etc/ssl/cert.pem /etc/ssl/openssl.cnf
+	/etc/ca-certificates /etc/crypto-policies /etc/pki/ca-trust /etc/pki/tls/certs /etc/pki/tls/cert.pem
+	/etc/java* /etc/python3* /etc/perl /sys/devices/system/cpu`
+
+// systemView is what an isolated sandbox is shown of the host: places, and links by their paths.
+var systemView = sync.OnceValues(func() (places []place, links map[string]string) {
+	links = map[string]string{}
+	for _, pattern := range append(fspath.SystemFolders(), strings.Fields(systemFiles)...) {
+		found, _ := filepath.Glob(pattern)
+		for _, path := range found {
+			if target, err := os.Readlink(path); err == nil {
+				links[path] = target
+			} else if resolve("/", path) == path {
+				places = append(places, place{Path: path, Use: revealed})
+			}
+		}
+	}
+	return places, links
+})
+
+// withoutRerun takes out of notes the advice to leave the sandbox, which a team's user cannot follow.
+func withoutRerun(notes []string) []string {
+	for i, note := range notes {
+		if before, _, advises := strings.Cut(note, rerun); advises {
+			notes[i] = before[:strings.LastIndex(before, ". ")+1] + " Only the server's admin can change that."
+		}
+	}
+	return slices.Compact(notes)
+}
+
+// adviseIsolated says how to show an isolated sandbox a program that it could not find. An init process's errors arrive as text.
+func adviseIsolated(profile *confine.Profile, err error) error {
+	if profile.Isolation == nil || !errors.Is(err, exec.ErrNotFound) && !strings.HasSuffix(err.Error(), syscall.ENOENT.Error()) {
+		return err
+	}
+	return fmt.Errorf("%w; users see only the system's programs, and the server's admin can list another folder in sandbox.filesystem.allowRead", err)
+}
