@@ -7,8 +7,8 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/toolgate/toolgate/builtin/search/wildcard"
 	"github.com/toolgate/toolgate/internal/filetype"
+	"github.com/toolgate/toolgate/internal/wildcard"
 )
 
 // filter is Grep's glob and type. A file must pass both. It never brings back an ignored file.

@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/toolgate/toolgate/builtin/search/tree"
-	"github.com/toolgate/toolgate/builtin/search/wildcard"
 	"github.com/toolgate/toolgate/internal/fspath"
+	"github.com/toolgate/toolgate/internal/wildcard"
 	"github.com/toolgate/toolgate/tool"
 	"github.com/toolgate/toolgate/tool/effect"
 )

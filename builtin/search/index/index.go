@@ -6,11 +6,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/toolgate/toolgate/builtin/search/ignore"
 	"github.com/toolgate/toolgate/builtin/search/offheap"
 	"github.com/toolgate/toolgate/builtin/search/pattern"
 	"github.com/toolgate/toolgate/builtin/search/tree"
 	"github.com/toolgate/toolgate/internal/fspath"
+	"github.com/toolgate/toolgate/internal/ignore"
 	"github.com/toolgate/toolgate/internal/watch"
 )
 

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/toolgate/toolgate/builtin/search/ignore"
 	"github.com/toolgate/toolgate/builtin/search/tree"
+	"github.com/toolgate/toolgate/internal/ignore"
 	"github.com/toolgate/toolgate/internal/watch"
 )
 

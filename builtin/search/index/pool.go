@@ -10,7 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/toolgate/toolgate/builtin/search/ignore"
+	"github.com/toolgate/toolgate/internal/ignore"
 	"github.com/toolgate/toolgate/internal/watch"
 )
 

@@ -12,8 +12,8 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/toolgate/toolgate/builtin/search/ignore"
 	"github.com/toolgate/toolgate/internal/fspath"
+	"github.com/toolgate/toolgate/internal/ignore"
 )
 
 // Folder is a directory, by its real path.

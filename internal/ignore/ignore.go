@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/toolgate/toolgate/builtin/search/wildcard"
+	"github.com/toolgate/toolgate/internal/wildcard"
 )
 
 // The sources of rules. An earlier one overrides a later, however deep that lies.
