@@ -462,7 +462,7 @@ func TestAgentDrivesARemoteGateway(t *testing.T) {
 	there := newWorld(t)
 	there.write("CLAUDE.md", "REMOTE RULE")
 	gateway := there.listen("--allowedTools", "Edit")
-	here := &world{t: t, home: t.TempDir(), dir: t.TempDir()}
+	here := &world{t: t, program: binary, home: t.TempDir(), dir: t.TempDir()}
 	m := here.useModel("anthropic", inOrder(uses("Write", object{"file_path": "made", "content": "x"}), runsCommand("tar cf asked made"), says("done"), runsCommand("tar cf asked made"), says("packed")))
 	contains(t, here.run("agent", "-p", "go", "--remote", gateway.url).stderr, "TOOLGATE_TOKEN")
 	here.env = append(here.env, "TOOLGATE_TOKEN="+token)

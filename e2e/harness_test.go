@@ -41,6 +41,8 @@ type world struct {
 	home, dir string
 	// env is added to the environment of each command.
 	env []string
+	// program is the toolgate that is run.
+	program string
 	// wrapper is a command through which toolgate is started.
 	wrapper []string
 }
@@ -50,7 +52,7 @@ func newWorld(t *testing.T) *world {
 	t.Parallel()
 	dependOnSources()
 	root := tooltest.TempDir(t)
-	w := &world{t: t, home: filepath.Join(root, "home"), dir: filepath.Join(root, "project")}
+	w := &world{t: t, program: binary, home: filepath.Join(root, "home"), dir: filepath.Join(root, "project")}
 	for _, dir := range []string{w.home, w.dir} {
 		if err := os.Mkdir(dir, 0o755); err != nil {
 			t.Fatal(err)
@@ -117,7 +119,7 @@ func encode[T any](value T) string {
 
 // command prepares toolgate to run in the project, with no controlling terminal.
 func (w *world) command(args ...string) *exec.Cmd {
-	argv := slices.Concat(w.wrapper, []string{binary}, args)
+	argv := slices.Concat(w.wrapper, []string{w.program}, args)
 	cmd := exec.Command(argv[0], argv[1:]...)
 	cmd.Dir = w.dir
 	cmd.Env = append([]string{"HOME=" + w.home, "PATH=" + os.Getenv("PATH"), "USER=tester", raceLog()}, w.env...)
@@ -327,14 +329,16 @@ func (w *world) listen(args ...string) *endpoint {
 		}
 		_ = cmd.Wait()
 	}()
-	w.t.Cleanup(func() {
-		_ = cmd.Process.Signal(os.Interrupt)
-		<-e.exited
-	})
+	w.t.Cleanup(e.stop)
 	if e.url = <-address; e.url == "" {
 		w.t.Fatal("the server did not start")
 	}
 	return e
+}
+
+func (e *endpoint) stop() {
+	_ = e.cmd.Process.Signal(os.Interrupt)
+	<-e.exited
 }
 
 // headers adds headers to each request.

@@ -81,10 +81,12 @@ type postgres struct {
 	crash              func()
 }
 
+// postgresPrograms is where Debian keeps them.
+const postgresPrograms = "/usr/lib/postgresql/*/bin"
+
 func startPostgres(t *testing.T) *postgres {
-	const debian = "/usr/lib/postgresql/*/bin"
-	p := &postgres{program: installed(t, "postgres", debian), service: newService(t)}
-	if output, err := p.command(installed(t, "initdb", debian), "-D", "data", "-U", "gate", "-A", "trust", "-E", "UTF8", "--no-sync").CombinedOutput(); err != nil {
+	p := &postgres{program: installed(t, "postgres", postgresPrograms), service: newService(t)}
+	if output, err := p.command(installed(t, "initdb", postgresPrograms), "-D", "data", "-U", "gate", "-A", "trust", "-E", "UTF8", "--no-sync").CombinedOutput(); err != nil {
 		t.Fatalf("initdb: %v\n%s", err, output)
 	}
 	address := tooltest.FreeAddress(t)
