@@ -211,7 +211,7 @@ func checkTeam(cfg *config.Config, builtins *policy.Builtins) error {
 }
 
 func (t *teamAccounts) ownerServers(options *upstream.Options) {
-	options.ForTeam = true
+	options.MultiUser = true
 	options.Notify = t.relayShared
 	options.Roots = func(context.Context) ([]byte, error) { return nil, errors.New("a shared server has no one client") }
 }

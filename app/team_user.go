@@ -59,8 +59,8 @@ func (t *teamAccounts) newUser(name string) *teamUser {
 	u.quota.Set(t.app.Config().Team.Limits)
 	u.account.Store(u.accountFor(&team.User{}))
 	options := u.hubOptions()
-	options.StateDir, options.Heal = u.privatePath("state"), false
-	options.ForTeam, options.Leader = true, t.app.Owner.Servers
+	options.StateDir, options.AutoRestart = u.privatePath("state"), false
+	options.MultiUser, options.Parent = true, t.app.Owner.Servers
 	u.Servers = upstream.New(options)
 	return u
 }

@@ -72,13 +72,13 @@ func (u *User) hubOptions() upstream.Options {
 	a := u.app
 	return upstream.Options{
 		StateDir: a.places.StateDir, Version: a.options.Version, Instance: a.instance, Log: a.log,
-		Heal:    a.options.Purpose == Lasting,
-		Patient: a.options.Purpose == Listing,
-		Notify:  func(method string, params []byte) { a.server.Broadcast(u.Account().Name, method, params) },
-		Roots:   func(ctx context.Context) ([]byte, error) { return a.server.Roots(ctx, u.Account()) },
-		Profile: u.serverProfile,
-		Permit:  u.permit,
-		Token:   u.Logins.Token,
+		AutoRestart: a.options.Purpose == Lasting,
+		WaitForAll:  a.options.Purpose == Listing,
+		Notify:      func(method string, params []byte) { a.server.Broadcast(u.Account().Name, method, params) },
+		Roots:       func(ctx context.Context) ([]byte, error) { return a.server.Roots(ctx, u.Account()) },
+		Profile:     u.serverProfile,
+		Permit:      u.permit,
+		Token:       u.Logins.Token,
 	}
 }
 

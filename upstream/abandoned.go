@@ -12,16 +12,17 @@ import (
 // its caller has given up. Only its response, or the end of the connection, shows that it has stopped.
 
 const (
-	// maxAbandoned is how many such calls a connection bears before it is replaced.
+	// maxAbandoned is how many such calls a connection may have before it is replaced.
 	maxAbandoned = 1024
-	// lateResponseGrace spares the restart of a server that answers a call when told of its cancellation.
+	// lateResponseGrace is how long a server has to answer a cancelled call, which spares it a restart.
 	lateResponseGrace = time.Second
 )
 
 var errAbandoned = errors.New("it may still be working on a cancelled call, so it is started anew")
 
-// giveUp marks a call before the server hears of its cancellation. The response to that must not clear it of a question already asked.
-func (c *conn) giveUp(call *call) {
+// abandon marks a call whose caller has given up. It comes before the server is told: if that then
+// responds at once, the call must still count as a possible cause of a question that is already waiting.
+func (c *conn) abandon(call *call) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	call.abandoned = true
@@ -30,11 +31,12 @@ func (c *conn) giveUp(call *call) {
 
 // abandonIfUnanswered notes a call that ends with no response. The caller holds c.mu.
 func (c *conn) abandonIfUnanswered(call *call) {
-	if call.response != nil || call.garbled || call.purpose == "" || c.modern {
+	if call.response != nil || call.malformed || !call.isRelayed() || c.modern {
 		return
 	}
 	call.abandoned = true
-	if c.abandoned[call.id] = sessionOf(call.client); len(c.abandoned) >= maxAbandoned && c.retired == nil {
+	c.abandoned[call.id] = sessionOf(call.client)
+	if len(c.abandoned) >= maxAbandoned && c.retired == nil {
 		c.retired = errAbandoned
 	}
 }
@@ -59,15 +61,17 @@ func (c *conn) abandonedByOthers(session string) bool {
 
 // retireIfAbandoned makes way for a new connection if another caller's abandoned call would get this client's questions refused.
 func (c *conn) retireIfAbandoned(ctx context.Context, client tool.Client) {
-	for deadline := time.After(lateResponseGrace); ; {
+	deadline := time.After(lateResponseGrace)
+	for {
 		c.mu.Lock()
-		inTheWay, changed := c.abandonedByOthers(sessionOf(client)), c.nextCallEnd()
+		inTheWay := c.abandonedByOthers(sessionOf(client))
+		callEnded := c.nextCallEnd()
 		c.mu.Unlock()
 		if !inTheWay {
 			return
 		}
 		select {
-		case <-changed:
+		case <-callEnded:
 		case <-ctx.Done():
 			return
 		case <-deadline:
@@ -77,7 +81,7 @@ func (c *conn) retireIfAbandoned(ctx context.Context, client tool.Client) {
 	}
 }
 
-// sessionOf names a caller. One named "" is the same as no other.
+// sessionOf returns the id of a client's session, or "" if it has none. Two callers with "" count as different.
 func sessionOf(client tool.Client) string {
 	if client == nil {
 		return ""

@@ -1,7 +1,6 @@
 package upstream
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -9,8 +8,6 @@ import (
 	"fmt"
 	"strconv"
 	"time"
-
-	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/toolgate/toolgate/internal/pause"
 	"github.com/toolgate/toolgate/internal/rawjson"
@@ -22,65 +19,87 @@ import (
 // maxInputRounds bounds how often a modern server may come back for more input on one request.
 const maxInputRounds = 32
 
-// errand is a request on its way to a server.
-type errand struct {
+// request is a request on its way to a server.
+type request struct {
 	method string
-	// params is an object without _meta.
-	params []byte
+	// params is an object without _meta. For tools/call, tool and arguments are set in its place.
+	params    []byte
+	tool      *entry
+	arguments []byte
+
 	client tool.Client
 	// account names whom it is made for.
 	account string
-	// For tools/call these are set in place of params.
-	tool      *entry
-	arguments []byte
-	// purpose is set by forward.
+	// purpose becomes that of its call. It is set by forward.
 	purpose string
 }
 
-// forward sends a request and returns its result. It tries a second connection only if the first never took the request.
-func (s *server) forward(ctx context.Context, e errand) ([]byte, error) {
+// forward sends a caller's request and returns its result. It tries a second connection only if the first never took the request.
+func (s *server) forward(ctx context.Context, r request) ([]byte, error) {
 	ctx, cancel := s.withCallTimeout(ctx)
 	defer cancel()
-	e.purpose = e.method
-	if e.tool != nil {
-		e.purpose = e.tool.name
+	r.purpose = r.method
+	if r.tool != nil {
+		r.purpose = r.tool.name
 	}
-	mayAsk := s.turns.required(e.purpose)
+	mayAsk := s.turns.required(r.purpose)
 	if mayAsk {
 		if err := s.turns.take(ctx); err != nil {
 			return nil, err
 		}
 		defer s.turns.release()
 	}
-	for retried := false; ; retried = true {
-		c, err := s.connectIfWorking(ctx)
-		if err == nil && mayAsk {
-			c, err = s.connectForQuestions(ctx, c, e)
-		}
-		if err == nil && e.tool != nil {
-			err = e.tool.checkUnchanged()
-		}
+	for isRetry := false; ; isRetry = true {
+		c, err := s.connectFor(ctx, r, mayAsk)
 		if err != nil {
-			return nil, err
+			return nil, s.maskError(err)
 		}
-		c.noteAccount(e.account)
-		result, err := c.converse(ctx, e)
-		_, answered := errors.AsType[wire.RawError](err)
-		switch {
-		case err == nil || answered:
+		c.noteAccount(r.account)
+		result, err := c.do(ctx, r)
+		if err == nil || isServerError(err) {
 			s.failures.Store(0)
 			return result, err
-		case isUndelivered(err):
-			if c.retire(err); !retried {
-				continue
-			}
-		case e.method == "tools/call" && errors.Is(ctx.Err(), context.Canceled):
-			err = errors.New("the call was cut short by a cancellation or by toolgate's shutdown. It may have had its effect")
-		case e.method == "tools/call" && !errors.Is(err, ErrLoginNeeded):
-			err = fmt.Errorf("%w. The call may have had its effect, so it was not repeated", err)
 		}
-		return nil, s.maskError(err)
+		if !isUndelivered(err) {
+			return nil, s.maskError(describeUnanswered(ctx, r, err))
+		}
+		c.retire(err)
+		if isRetry {
+			return nil, s.maskError(err)
+		}
 	}
+}
+
+// connectFor returns the connection on which to send a request.
+func (s *server) connectFor(ctx context.Context, r request, mayAsk bool) (*conn, error) {
+	c, err := s.connectIfWorking(ctx)
+	if err == nil && mayAsk {
+		c, err = s.connectForQuestions(ctx, c, r)
+	}
+	if err == nil && r.tool != nil {
+		err = r.tool.checkUnchanged()
+	}
+	return c, err
+}
+
+// describeUnanswered warns the model that a tool call which was sent, and got no response, may have run.
+func describeUnanswered(ctx context.Context, r request, err error) error {
+	switch {
+	case r.tool == nil:
+		return err
+	case errors.Is(ctx.Err(), context.Canceled):
+		return errors.New("the call was cut short by a cancellation or by toolgate's shutdown. It may have had its effect")
+	case errors.Is(err, ErrLoginNeeded):
+		return err
+	default:
+		return fmt.Errorf("%w. The call may have had its effect, so it was not repeated", err)
+	}
+}
+
+// isServerError reports whether err is the server's own JSON-RPC error, and not a failure to get an answer.
+func isServerError(err error) bool {
+	_, ok := errors.AsType[wire.RawError](err)
+	return ok
 }
 
 func (s *server) withCallTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
@@ -91,19 +110,21 @@ func (s *server) withCallTimeout(ctx context.Context) (context.Context, context.
 	return context.WithTimeoutCause(ctx, limit, fmt.Errorf(`it did not answer within %v; its "timeout" sets the limit`, limit))
 }
 
-// converse makes one request, repeating it with the client's answers for as long as a modern server asks for input.
-func (c *conn) converse(ctx context.Context, e errand) ([]byte, error) {
+// do makes one request, repeating it with the client's answers for as long as a modern server asks for input.
+func (c *conn) do(ctx context.Context, r request) ([]byte, error) {
 	if !c.modern {
 		c.syncLogLevel(ctx)
 	}
 	var answers, state []byte
 	for range maxInputRounds {
-		result, err := c.request(ctx, &call{client: e.client, purpose: e.purpose, tool: e.tool}, e.method, func(params rawjson.Object, id []byte) rawjson.Object {
-			if e.tool != nil {
-				params = params.AddText("name", e.tool.name).Add("arguments", e.arguments)
+		writeParams := func(params rawjson.Object, id []byte) rawjson.Object {
+			if r.tool != nil {
+				params = params.AddText("name", r.tool.name).Add("arguments", r.arguments)
 			}
-			return params.AddAll(e.params).Add("inputResponses", answers).Add("requestState", state).Add("_meta", c.meta(e.client, id, trace.Parent(ctx)))
-		})
+			params = params.AddAll(r.params).Add("inputResponses", answers).Add("requestState", state)
+			return params.Add("_meta", c.meta(r.client, id, trace.Parent(ctx)))
+		}
+		result, err := c.roundTrip(ctx, &call{client: r.client, purpose: r.purpose, tool: r.tool}, r.method, writeParams)
 		if err != nil {
 			return nil, err
 		}
@@ -113,13 +134,15 @@ func (c *conn) converse(ctx context.Context, e errand) ([]byte, error) {
 		if !c.modern {
 			return result, nil
 		}
-		switch final, kind := completed(result); {
-		case final != nil:
+		final, resultType := finalResult(result)
+		if final != nil {
 			return final, nil
-		case kind != "input_required":
-			return nil, fmt.Errorf("its result is of the type %.40q, which toolgate does not relay", kind)
 		}
-		if answers, err = gatherInput(ctx, e.client, rawjson.Get(result, "inputRequests")); err != nil {
+		if resultType != "input_required" {
+			return nil, fmt.Errorf("its result is of the type %.40q, which toolgate does not relay", resultType)
+		}
+		answers, err = gatherInput(ctx, r.client, rawjson.Get(result, "inputRequests"))
+		if err != nil {
 			return nil, err
 		}
 		state = rawjson.Get(result, "requestState")
@@ -127,6 +150,7 @@ func (c *conn) converse(ctx context.Context, e errand) ([]byte, error) {
 	return nil, fmt.Errorf("it asked for input more than %d times", maxInputRounds)
 }
 
+// gatherInput puts a modern server's inputRequests to the client, and returns the inputResponses.
 func gatherInput(ctx context.Context, client tool.Client, requests []byte) ([]byte, error) {
 	var questions map[string]tool.ClientRequest
 	if requests == nil || json.Unmarshal(requests, &questions) != nil || len(questions) == 0 {
@@ -142,98 +166,24 @@ func gatherInput(ctx context.Context, client tool.Client, requests []byte) ([]by
 	return tool.JSON(answers), nil
 }
 
-// meta is the _meta of a request: the client's own keys, and the protocol's as this connection needs them.
-func (c *conn) meta(client tool.Client, id []byte, traceparent string) []byte {
-	meta := make(rawjson.Object, 0, 256)
-	if traceparent != "" {
-		meta = meta.AddText("traceparent", traceparent)
-	}
-	capabilities := []byte("{}")
-	if client != nil {
-		for key, value := range rawjson.Members(rawjson.Get(client.Params(), "_meta")) {
-			switch string(key) {
-			case "progressToken":
-				meta = meta.Add("progressToken", id)
-			case "traceparent":
-				if traceparent == "" {
-					meta = meta.Add("traceparent", value)
-				}
-			case mcp.MetaKeyProtocolVersion, mcp.MetaKeyClientInfo, mcp.MetaKeyClientCapabilities, mcp.MetaKeyLogLevel:
-			default:
-				meta = meta.Add(string(key), value)
-			}
-		}
-		if c.modern {
-			capabilities = relayable(client.Capabilities())
-			if level := client.LogLevel(); level != "" {
-				meta = meta.AddText(mcp.MetaKeyLogLevel, level)
-			}
-		}
-	}
-	if c.modern {
-		meta = c.modernMeta(meta, capabilities)
-	}
-	if len(meta) == 0 {
-		return nil
-	}
-	return meta.Bytes()
-}
-
-// relayable drops the tasks extension, whose requests toolgate does not route.
-func relayable(capabilities []byte) []byte {
-	if !rawjson.IsObject(capabilities) {
-		return []byte("{}")
-	}
-	if !bytes.Contains(capabilities, []byte("tasks")) {
-		return capabilities
-	}
-	kept := rawjson.Object{}.AddAll(capabilities, "tasks", "extensions")
-	return kept.Add("extensions", rawjson.Set(rawjson.Get(capabilities, "extensions"), "io.modelcontextprotocol/tasks", nil)).Bytes()
-}
-
-// completed returns a modern server's final result, less what describes the hop, in the space of result. Of any other it returns the type.
-func completed(result []byte) (final []byte, kind string) {
-	buffer := wire.Borrow()
-	defer buffer.Release()
-	out := rawjson.Object(buffer.Bytes)
-	for key, value := range rawjson.Members(result) {
-		switch string(key) {
-		case "resultType":
-			if string(value) != `"complete"` && string(value) != "null" {
-				return nil, rawjson.Text(value)
-			}
-		case "cacheScope":
-		case "_meta":
-			out = out.Add("_meta", without(value, mcp.MetaKeyServerInfo))
-		default:
-			out = out.Add(string(key), value)
-		}
-	}
-	buffer.Bytes = out.Bytes()
-	return append(result[:0], buffer.Bytes...), ""
-}
-
-// without returns an object less one member, or nil if that leaves none.
-func without(object []byte, key string) []byte {
-	if rest := rawjson.Object(nil).AddAll(object, key); rest != nil {
-		return rest.Bytes()
-	}
-	return nil
-}
-
-// syncLogLevel gives a legacy server the most detailed level that any client has asked for. The door filters for each.
+// syncLogLevel gives a legacy server the most detailed level that any client has asked for. The MCP server filters for each client.
 func (c *conn) syncLogLevel(ctx context.Context) {
 	level := c.server.hub.logLevel.Load()
-	if level == nil || c.modern || !c.offers("logging") {
+	if level == nil || c.modern || !c.hasCapability("logging") {
 		return
 	}
-	if rank := int32(wire.LogRank(*level)); c.logRank.Swap(rank) != rank {
-		ctx, cancel := context.WithTimeout(ctx, listTimeout)
-		defer cancel()
-		_, _ = c.request(ctx, &call{}, "logging/setLevel", members(rawjson.Object{}.AddText("level", *level).Bytes()))
+	rank := int32(wire.LogRank(*level))
+	previous := c.logRank.Swap(rank)
+	if previous == rank {
+		return
 	}
+	ctx, cancel := context.WithTimeout(ctx, listTimeout)
+	defer cancel()
+	params := rawjson.Object{}.AddText("level", *level).Bytes()
+	_, _ = c.roundTrip(ctx, &call{}, "logging/setLevel", fixedParams(params)) // the calls work without it
 }
 
+// milliseconds reads a variable's value. One that is no positive number is 0.
 func milliseconds(text string) int64 {
 	value, _ := strconv.ParseInt(text, 10, 64)
 	return max(value, 0)

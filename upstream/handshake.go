@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -16,155 +15,159 @@ import (
 	"github.com/toolgate/toolgate/internal/wire"
 )
 
-// discoverPatience is how long server/discover may go unanswered before initialize is tried beside it: some legacy servers ignore it.
-const discoverPatience = time.Second
+// discoverWait is how long server/discover may go unanswered before initialize is tried beside it: some legacy servers ignore it.
+const discoverWait = time.Second
 
-// maxGreetingBytes bounds the answer to a handshake, whose instructions are kept and given to every client.
-const maxGreetingBytes = 1 << 20
+// maxHandshakeBytes bounds the answer to a handshake, whose instructions are kept and given to every client.
+const maxHandshakeBytes = 1 << 20
 
-// legacyCapabilities are fixed when a legacy connection is made, so they offer all that a caller might.
-const legacyCapabilities = `{"elicitation":{"form":{},"url":{}},"sampling":{},"roots":{"listChanged":true}}`
+// clientCapabilities are declared in the handshake. On a legacy connection they cannot change, so they offer all that a caller might.
+const clientCapabilities = `{"elicitation":{"form":{},"url":{}},"sampling":{},"roots":{"listChanged":true}}`
 
 // dial connects to the server and shakes hands. version pins the protocol, unless it is "".
 func (s *server) dial(ctx context.Context, version string) (*conn, error) {
-	c := newConn(s)
 	if s.config.Type == "sse" {
 		version = min(cmp.Or(version, wire.Legacy), wire.Legacy)
 	}
+	c := newConn(s)
 	var err error
-	c.link, err = s.hub.openLink(ctx, c)
+	c.transport, err = s.hub.openTransport(ctx, c)
 	if err != nil {
 		c.fail(err)
 		return nil, err
 	}
 	s.hub.closing.Go(func() {
 		<-c.lifetime.Done()
-		c.link.close()
+		c.transport.close()
 	})
-	if err := c.handshake(ctx, version); err != nil {
-		if isUndelivered(err) && s.config.Type == "stdio" {
-			_ = pause.For(c.lifetime, 4*exitGrace) // its exit will say more than a broken pipe
-		}
-		crashed := context.Cause(c.lifetime)
-		c.fail(err)
-		if crashed != nil && version == "" && ctx.Err() == nil {
-			return s.dial(ctx, wire.Legacy) // some legacy servers exit at a method that they do not know
-		}
-		return nil, cmp.Or(crashed, err)
+	err = c.handshake(ctx, version)
+	if err == nil {
+		return c, nil
 	}
-	return c, nil
+	if isUndelivered(err) && s.config.Type == "stdio" {
+		_ = pause.For(c.lifetime, 4*exitGrace) // its exit will say more than a broken pipe
+	}
+	crash := context.Cause(c.lifetime)
+	c.fail(err)
+	if crash != nil && version == "" && ctx.Err() == nil {
+		return s.dial(ctx, wire.Legacy) // some legacy servers exit at a method that they do not know
+	}
+	return nil, cmp.Or(crash, err)
 }
 
-// isHandshake reports whether a request is one that cannot be cancelled.
+// isHandshake reports whether a request is one that opens a connection. It cannot be cancelled.
 func isHandshake(method string) bool {
 	return method == "initialize" || method == "server/discover"
 }
 
-type greeting struct {
+// handshakeReply is the outcome of server/discover, if modern, or else of initialize.
+type handshakeReply struct {
 	modern bool
 	result []byte
 	err    error
 }
 
 func (c *conn) handshake(ctx context.Context, version string) error {
-	if version != "" && !slices.Contains(mcp.SupportedProtocolVersions(), version) {
+	var reply handshakeReply
+	switch {
+	case version == "":
+		reply = c.negotiate(ctx)
+	case !slices.Contains(mcp.SupportedProtocolVersions(), version):
 		return fmt.Errorf("its protocolVersion must be one of %v", mcp.SupportedProtocolVersions())
+	case version >= wire.Modern:
+		reply = c.discover(ctx)
+	default:
+		reply = c.initialize(ctx, version)
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	greetings := make(chan greeting, 2)
-	pending := 0
-	greet := func(modern bool) {
-		pending++
-		go func() { greetings <- c.greet(ctx, modern, cmp.Or(version, wire.Legacy)) }()
+	if reply.err != nil {
+		return reply.err
 	}
-	greet(version == "" || version >= wire.Modern)
-	var fallback <-chan time.Time
-	if version == "" {
-		fallback = time.After(discoverPatience)
-	}
-	for {
-		select {
-		case <-fallback:
-		case g := <-greetings:
-			if pending--; g.err == nil {
-				if g.modern && pending > 0 {
-					g = lastWord(g, greetings)
-				}
-				return c.adopt(g)
-			}
-			if pending == 0 && (fallback == nil || errors.Is(g.err, ErrLoginNeeded) || isUndelivered(g.err)) {
-				return g.err
-			}
-		}
-		if fallback != nil {
-			fallback = nil
-			greet(false)
-		}
-	}
+	return c.adopt(reply)
 }
 
-// lastWord waits for the answer to an initialize that followed a slow server/discover: a server that takes it is legacy from then on.
-func lastWord(modern greeting, greetings <-chan greeting) greeting {
+// negotiate finds out which generation the server speaks. It tries the modern one, and the legacy one if that fails or is slow.
+func (c *conn) negotiate(ctx context.Context) handshakeReply {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	replies := make(chan handshakeReply, 2)
+	go func() { replies <- c.discover(ctx) }()
 	select {
-	case legacy := <-greetings:
+	case reply := <-replies:
+		// Another method would fare no better with a server that cannot be reached, or wants a login.
+		if reply.err == nil || isUndelivered(reply.err) || errors.Is(reply.err, ErrLoginNeeded) {
+			return reply
+		}
+		return c.initialize(ctx, wire.Legacy)
+	case <-time.After(discoverWait):
+	}
+
+	go func() { replies <- c.initialize(ctx, wire.Legacy) }()
+	first := <-replies
+	if first.err != nil {
+		return <-replies
+	}
+	if !first.modern {
+		return first
+	}
+	// A server that accepts initialize too is legacy from then on, so that answer decides.
+	select {
+	case legacy := <-replies:
 		if legacy.err == nil {
 			return legacy
 		}
 	case <-time.After(listTimeout):
 	}
-	return modern
+	return first
 }
 
-func (c *conn) greet(ctx context.Context, modern bool, legacyVersion string) greeting {
-	method, params := "server/discover", rawjson.Object{}.Add("_meta", c.modernMeta(nil, []byte(legacyCapabilities)).Bytes())
-	if !modern {
-		method = "initialize"
-		params = rawjson.Object{}.AddText("protocolVersion", legacyVersion).Add("capabilities", []byte(legacyCapabilities)).Add("clientInfo", c.server.hub.identity)
-	}
-	result, err := c.request(ctx, &call{}, method, members(params.Bytes()))
-	if len(result) > maxGreetingBytes {
-		return greeting{modern: modern, err: fmt.Errorf("its answer to %s: %w", method, wire.TooLong(maxGreetingBytes))}
-	}
-	offersModern := slices.ContainsFunc(slices.Collect(rawjson.Elements(rawjson.Get(result, "supportedVersions"))), func(v []byte) bool {
-		return rawjson.Text(v) == wire.Modern
-	})
-	if err == nil && modern && !offersModern {
+func (c *conn) discover(ctx context.Context) handshakeReply {
+	meta := c.modernMeta(nil, []byte(clientCapabilities))
+	result, err := c.sendHandshake(ctx, "server/discover", rawjson.Object{}.Add("_meta", meta.Bytes()))
+	versions := slices.Collect(rawjson.Elements(rawjson.Get(result, "supportedVersions")))
+	speaksModern := slices.ContainsFunc(versions, func(version []byte) bool { return rawjson.Text(version) == wire.Modern })
+	if err == nil && !speaksModern {
 		err = fmt.Errorf("it does not speak protocol %s", wire.Modern)
 	}
-	return greeting{modern: modern, result: result, err: err}
+	return handshakeReply{modern: true, result: result, err: err}
 }
 
-func (c *conn) adopt(g greeting) error {
-	c.modern, c.version = g.modern, wire.Modern
-	c.capabilities, c.instructions = rawjson.Get(g.result, "capabilities"), rawjson.Text(g.result, "instructions")
-	if !c.modern {
-		if c.version = rawjson.Text(g.result, "protocolVersion"); c.version == "" {
-			return errors.New("its answer to initialize names no protocol version")
-		}
-		c.version = min(c.version, wire.Legacy)
+func (c *conn) initialize(ctx context.Context, version string) handshakeReply {
+	params := rawjson.Object{}.AddText("protocolVersion", version).
+		Add("capabilities", []byte(clientCapabilities)).
+		Add("clientInfo", c.server.hub.identity)
+	result, err := c.sendHandshake(ctx, "initialize", params)
+	return handshakeReply{result: result, err: err}
+}
+
+func (c *conn) sendHandshake(ctx context.Context, method string, params rawjson.Object) ([]byte, error) {
+	result, err := c.roundTrip(ctx, &call{}, method, fixedParams(params.Bytes()))
+	if len(result) > maxHandshakeBytes {
+		return nil, fmt.Errorf("its answer to %s: %w", method, wire.TooLong(maxHandshakeBytes))
 	}
-	c.link.ready(c.version)
+	return result, err
+}
+
+// adopt takes in what the server said of itself, and completes a legacy handshake.
+func (c *conn) adopt(reply handshakeReply) error {
+	c.modern = reply.modern
+	c.capabilities = rawjson.Get(reply.result, "capabilities")
+	c.instructions = rawjson.Text(reply.result, "instructions")
 	if c.modern {
+		c.version = wire.Modern
+		c.transport.ready(c.version)
 		return nil
 	}
+	c.version = min(rawjson.Text(reply.result, "protocolVersion"), wire.Legacy)
+	if c.version == "" {
+		return errors.New("its answer to initialize names no protocol version")
+	}
+	c.transport.ready(c.version)
 	c.notify("notifications/initialized", nil)
-	if remote, ok := c.link.(*streamableLink); ok {
+	if remote, ok := c.transport.(*streamableTransport); ok {
+		// The stream gets a moment to open, so that what the first call causes on it is not lost.
 		opening, opened := context.WithTimeout(c.lifetime, exitGrace)
-		go remote.listen(sync.OnceFunc(opened))
+		go remote.listen(opened)
 		<-opening.Done()
 	}
 	return nil
-}
-
-// modernMeta adds to meta what every modern request must say.
-func (c *conn) modernMeta(meta rawjson.Object, capabilities []byte) rawjson.Object {
-	return meta.AddText(mcp.MetaKeyProtocolVersion, wire.Modern).
-		Add(mcp.MetaKeyClientInfo, c.server.hub.identity).
-		Add(mcp.MetaKeyClientCapabilities, capabilities)
-}
-
-func (c *conn) offers(path ...string) bool {
-	value := rawjson.Get(c.capabilities, path...)
-	return value != nil && string(value) != "false" && string(value) != "null"
 }

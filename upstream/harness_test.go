@@ -43,34 +43,38 @@ type world struct {
 }
 
 const (
+	modernHandshake = `{"supportedVersions":["2026-07-28"],"capabilities":{"tools":{}}}`
 	legacyHandshake = `{"protocolVersion":"2025-11-25","capabilities":{"tools":{}}}`
 	someTools       = `{"tools":[{"name":"work","inputSchema":{"type":"object"}},{"name":"ask","inputSchema":{"type":"object"}}]}`
 )
 
-// inWorld runs a test with a legacy stdio server, which adjust may change first.
+// inWorld runs a test in a new world.
 func inWorld(t *testing.T, adjust func(*config.Server, *Options), test func(w *world)) {
-	synctest.Test(t, func(t *testing.T) {
-		w := &world{t: t, entry: config.Server{Name: "up", Type: "stdio", ProtocolVersion: wire.Legacy}}
-		w.answers = map[string]string{"initialize": legacyHandshake, "tools/list": someTools}
-		options := Options{
-			StateDir: t.TempDir(), Version: "1.0", Log: slog.New(slog.DiscardHandler),
-			Roots:  func(context.Context) ([]byte, error) { return nil, errors.New("no client with roots") },
-			Permit: func(*config.Server, string) error { return nil },
-			Notify: func(method string, params []byte) {
-				w.note(&w.broadcast, strings.TrimSpace(method+" "+string(params)))
-			},
-		}
-		if adjust != nil {
-			adjust(&w.entry, &options)
-		}
-		w.hub = w.newHub(options)
-		test(w)
-	})
+	synctest.Test(t, func(t *testing.T) { test(newWorld(t, adjust)) })
+}
+
+// newWorld has a legacy stdio server, unless adjust changes that.
+func newWorld(t *testing.T, adjust func(*config.Server, *Options)) *world {
+	w := &world{t: t, entry: config.Server{Name: "up", Type: "stdio", ProtocolVersion: wire.Legacy}}
+	w.answers = map[string]string{"initialize": legacyHandshake, "tools/list": someTools}
+	options := Options{
+		StateDir: t.TempDir(), Version: "1.0", Log: slog.New(slog.DiscardHandler),
+		Roots:  func(context.Context) ([]byte, error) { return nil, errors.New("no client with roots") },
+		Permit: func(*config.Server, string) error { return nil },
+		Notify: func(method string, params []byte) {
+			w.note(&w.broadcast, strings.TrimSpace(method+" "+string(params)))
+		},
+	}
+	if adjust != nil {
+		adjust(&w.entry, &options)
+	}
+	w.hub = w.newHub(options)
+	return w
 }
 
 func (w *world) newHub(options Options) *Hub {
 	hub := New(options)
-	hub.openLink = w.startProcess
+	hub.openTransport = w.startProcess
 	hub.Configure([]config.Server{w.entry}, nil, nil)
 	w.t.Cleanup(func() {
 		hub.Close()
@@ -106,7 +110,7 @@ func (w *world) take(list *[]string) []string {
 	return notes
 }
 
-// process is one run of the server. It implements link.
+// process is one run of the server. It implements transport.
 type process struct {
 	w    *world
 	conn *conn
@@ -118,7 +122,7 @@ type process struct {
 	closed    bool
 }
 
-func (w *world) startProcess(_ context.Context, c *conn) (link, error) {
+func (w *world) startProcess(_ context.Context, c *conn) (transport, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.starts = append(w.starts, time.Now())
@@ -305,14 +309,18 @@ func (p *pending) wantRunning() {
 
 // listed is the definitions of the tools that a client is shown.
 func (w *world) listed() string {
+	defer synctest.Wait()
+	return string(w.listTools(w.t.Context()))
+}
+
+func (w *world) listTools(ctx context.Context) []byte {
 	var definitions []json.RawMessage
-	for _, t := range w.hub.Tools(w.t.Context()) {
+	for _, t := range w.hub.Tools(ctx) {
 		if t.Listed() {
 			definitions = append(definitions, t.Definition())
 		}
 	}
-	synctest.Wait()
-	return string(rawjson.Array(definitions))
+	return rawjson.Array(definitions)
 }
 
 func (w *world) status() Status {

@@ -10,7 +10,6 @@ import (
 	"log/slog"
 	"reflect"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -25,7 +24,7 @@ import (
 const (
 	// listGrace is how long after its start a server never seen before may hold up a list.
 	listGrace = 2 * time.Second
-	// changeGrace is how long the servers that have announced a change may. Clients are told when a late one has answered.
+	// changeGrace is how long a server that has announced a change may hold up a list. Clients are told when a late one has answered.
 	changeGrace = time.Second
 )
 
@@ -37,16 +36,16 @@ type Options struct {
 	// Instance is this process's id in LoopHeader.
 	Instance string
 	Log      *slog.Logger
-	// Heal restarts a lost server at once, and not only for the next call.
-	Heal bool
-	// Patient makes lists wait until every server has started or failed.
-	Patient bool
+	// AutoRestart restarts a lost server at once, and not only for the next call.
+	AutoRestart bool
+	// WaitForAll makes lists wait until every server has started or failed.
+	WaitForAll bool
 
-	// ForTeam keeps what a server writes on stderr out of errors: it may be about another user, or hold the admin's keys.
-	ForTeam bool
-	// Leader is set for a member of a team. Its servers marked shared are used as they are,
-	// and its tool lists stand for the others' until those have run.
-	Leader *Hub
+	// MultiUser is set on a team's server. It keeps what a server writes on stderr out of errors, as that may be about another user.
+	MultiUser bool
+	// Parent is the team's own hub, if this one is a user's. Servers marked shared are the parent's instances.
+	// For any other, the parent's tool list is shown until the user's instance has run.
+	Parent *Hub
 
 	// Notify gives the account's clients a notification that belongs to no call. It must not wait for them.
 	Notify func(method string, params []byte)
@@ -64,10 +63,10 @@ type Options struct {
 type Hub struct {
 	Options
 	identity []byte
-	// openLink is a field so that a test can stand in for the servers.
-	openLink func(context.Context, *conn) (link, error)
-	lifetime context.Context
-	stop     context.CancelCauseFunc
+	// openTransport is a field so that a test can stand in for the servers.
+	openTransport func(context.Context, *conn) (transport, error)
+	lifetime      context.Context
+	stop          context.CancelCauseFunc
 	// closing counts what Close must wait for: attempts, and links not yet closed.
 	closing sync.WaitGroup
 
@@ -75,7 +74,7 @@ type Hub struct {
 	env            atomic.Pointer[tool.Env]
 	defaultTimeout atomic.Int64
 	logLevel       atomic.Pointer[string]
-	// listed is set once a client has had a list, and so has one to be told is out of date.
+	// listed is set once a client has had a list. Until then there is no need to announce changes.
 	listed atomic.Bool
 
 	mu sync.Mutex // serializes changes to index; guards the fields below
@@ -87,7 +86,7 @@ type Hub struct {
 
 // New returns a hub with no servers.
 func New(options Options) *Hub {
-	h := &Hub{Options: options, openLink: openLink}
+	h := &Hub{Options: options, openTransport: openTransport}
 	h.identity = rawjson.Object{}.AddText("name", "toolgate").AddText("version", options.Version).Bytes()
 	h.lifetime, h.stop = context.WithCancelCause(context.Background())
 	h.index.Store(&index{})
@@ -95,7 +94,7 @@ func New(options Options) *Hub {
 	return h
 }
 
-// Configure makes these the servers, with env under their own variables. One whose entry is unchanged keeps running. It starts nothing.
+// Configure makes these the servers, with env as the base of their environment. One whose entry is unchanged keeps running. It starts nothing.
 func (h *Hub) Configure(entries []config.Server, env tool.Env, reserved []string) {
 	h.env.Store(&env)
 	h.defaultTimeout.Store(milliseconds(env.Get("MCP_TOOL_TIMEOUT")))
@@ -104,16 +103,7 @@ func (h *Hub) Configure(entries []config.Server, env tool.Env, reserved []string
 	old := h.index.Load().servers
 	servers := make([]*server, len(entries))
 	for i, entry := range entries {
-		if shared := h.sharedServer(entry); shared != nil {
-			servers[i] = shared
-		} else if at := slices.IndexFunc(old, func(s *server) bool { return reflect.DeepEqual(s.config, entry) }); at >= 0 {
-			servers[i] = old[at]
-		} else {
-			servers[i] = h.newServer(entry)
-			if before := h.index.Load().server(entry.Name); before != nil && before.hub == h {
-				servers[i].inheritSubscriptions(before)
-			}
-		}
+		servers[i] = h.serverFor(entry)
 	}
 	changed := !slices.Equal(old, servers)
 	if changed {
@@ -121,22 +111,41 @@ func (h *Hub) Configure(entries []config.Server, env tool.Env, reserved []string
 		h.index.Store(h.buildIndex(servers))
 	}
 	h.mu.Unlock()
-	for _, s := range h.own(old) {
+	if !changed {
+		return
+	}
+	for _, s := range h.ownServers(old) {
 		if !slices.Contains(servers, s) {
 			s.retire()
 		}
 	}
 	for _, kind := range []*listKind{toolList, promptList, resourceList} {
-		if changed {
-			h.announce(kind.changedMethod())
-		}
+		h.announce(kind.changedMethod())
 	}
+}
+
+// serverFor returns the server for an entry: the parent's, the present one if the entry is unchanged, or a new one. It needs h.mu.
+func (h *Hub) serverFor(entry config.Server) *server {
+	if shared := h.sharedServer(entry); shared != nil {
+		return shared
+	}
+	present := h.index.Load().server(entry.Name)
+	if present != nil && reflect.DeepEqual(present.config, entry) {
+		return present
+	}
+	s := h.newServer(entry)
+	if present != nil && present.hub == h {
+		s.inheritSubscriptions(present)
+	}
+	return s
 }
 
 // Warm starts, in the background, the servers whose lists are not known or are old, and those with subscriptions to keep.
 func (h *Hub) Warm() {
 	for _, s := range h.permitted() {
-		if o := s.offer.Load(); s.config.Problem == "" && (o == nil || time.Since(o.Listed) > offerLifetime || s.hasSubscriptions()) {
+		known := s.listing.Load()
+		needsListing := known == nil || time.Since(known.Listed) > listingLifetime
+		if s.config.Problem == "" && (needsListing || s.hasSubscriptions()) {
 			s.start()
 		}
 	}
@@ -150,7 +159,7 @@ func (h *Hub) Close() {
 
 func (h *Hub) environment() tool.Env { return *h.env.Load() }
 
-// Reindex takes in what the servers now list. A follower's owner calls it when the leader's lists change.
+// Reindex takes in what the servers now list. Call it on a user's hub when its parent's lists change.
 func (h *Hub) Reindex() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -170,18 +179,20 @@ func (h *Hub) startupGrace() time.Duration {
 	return listGrace - time.Since(h.configured)
 }
 
-// await gives the servers whose lists are not known up to limit to make them known.
-func (h *Hub) await(ctx context.Context, limit time.Duration) {
-	if h.Leader != nil {
-		h.Leader.await(ctx, h.Leader.startupGrace())
+// awaitLists gives the servers whose lists are not known up to limit to make them known.
+func (h *Hub) awaitLists(ctx context.Context, limit time.Duration) {
+	if h.Parent != nil {
+		h.Parent.awaitLists(ctx, h.Parent.startupGrace())
 	}
 	var starting []<-chan struct{}
 	for _, s := range h.permitted() {
-		if s.config.Problem == "" && (s.offer.Load() == nil || h.Patient) && s.failures.Load() == 0 && !h.borrows(s) {
+		mayStart := s.config.Problem == "" && s.failures.Load() == 0
+		needsListing := s.listing.Load() == nil || h.WaitForAll
+		if mayStart && needsListing && !h.listsFromParent(s) {
 			starting = append(starting, s.start())
 		}
 	}
-	if !h.Patient && len(starting) > 0 {
+	if !h.WaitForAll && len(starting) > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, limit)
 		defer cancel()
@@ -192,70 +203,6 @@ func (h *Hub) await(ctx context.Context, limit time.Duration) {
 		case <-ctx.Done():
 		}
 	}
-}
-
-// Tools lists the servers' tools, from memory where a server is not running.
-func (h *Hub) Tools(ctx context.Context) []*tool.Tool {
-	h.await(ctx, h.startupGrace())
-	h.listed.Store(true)
-	changing, cancel := context.WithTimeout(ctx, changeGrace)
-	defer cancel()
-	for _, s := range h.index.Load().servers {
-		if s.relists.Load() > 0 {
-			s.refresh(changing, toolList)
-		}
-	}
-	for _, s := range h.index.Load().unaccepted {
-		_ = s.pin(nil, keepPin) // another process may have accepted the change; a call reports any error
-	}
-	if h.Leader != nil {
-		return h.withBorrowed(ctx, h.index.Load())
-	}
-	return h.index.Load().tools
-}
-
-// Lookup returns a tool as its server now lists it, starting the server if need be. It returns nil and no error if no server could have it.
-func (h *Hub) Lookup(ctx context.Context, name string) (*tool.Tool, error) {
-	owner := h.owner(name)
-	if owner == nil {
-		return nil, nil
-	}
-	if err := h.Permit(&owner.config, ""); err != nil {
-		return h.Named(name), nil // nothing starts for a call that the rules will refuse
-	}
-	_, err := owner.connect(ctx)
-	if err == nil {
-		err = owner.freshen(ctx, name)
-	}
-	if owner.pins.last.Load().err != nil {
-		_ = owner.pin(nil, keepPin) // the file may have been mended; if not, the tool says why it is not served
-	}
-	found := owner.hub.index.Load().byName[name]
-	if owner.hub != h && found != nil && found.Upstream.Server != owner.config.Name {
-		found = nil // of the leader's instances, only the shared ones may be called
-	}
-	switch {
-	case found == nil && owner.prefix() == "" && !strings.Contains(name, "__"):
-		return h.lookupUnprefixed(ctx, name), nil
-	case err != nil:
-		return nil, &tool.UnavailableError{Reason: fmt.Sprintf("the server %q is not available: %v", owner.config.Name, err)}
-	case found != nil && found.Unavailable != "":
-		return nil, fmt.Errorf("%s is not served: %s", found.Name, found.Unavailable)
-	}
-	return found, nil
-}
-
-// lookupUnprefixed looks in every server that has no prefix, as the name does not say whose it is.
-func (h *Hub) lookupUnprefixed(ctx context.Context, name string) *tool.Tool {
-	for _, s := range h.permitted() {
-		if s.prefix() == "" && s.config.Problem == "" {
-			_, _ = s.connect(ctx) // one that is down has no tools to add
-		}
-	}
-	if found := h.index.Load().byName[name]; found != nil && found.Unavailable == "" {
-		return found
-	}
-	return nil
 }
 
 func (x *index) server(name string) *server {
@@ -280,7 +227,9 @@ func (h *Hub) server(name string) (*server, error) {
 
 // WantLogs has legacy servers log from this level up, unless they already log more.
 func (h *Hub) WantLogs(level string) {
-	if current := h.logLevel.Load(); wire.LogRank(level) < 0 || current != nil && wire.LogRank(*current) <= wire.LogRank(level) {
+	rank, current := wire.LogRank(level), h.logLevel.Load()
+	isCovered := current != nil && wire.LogRank(*current) <= rank
+	if rank < 0 || isCovered {
 		return
 	}
 	h.logLevel.Store(&level)
@@ -293,7 +242,7 @@ func (h *Hub) WantLogs(level string) {
 
 // RootsChanged passes a client's news on to the account's own legacy servers that are running.
 func (h *Hub) RootsChanged() {
-	for _, s := range h.own(h.index.Load().servers) {
+	for _, s := range h.ownServers(h.index.Load().servers) {
 		if c := s.live(); c != nil && !c.modern {
 			go c.notify("notifications/roots/list_changed", nil)
 		}

@@ -44,7 +44,7 @@ func (h *Hub) buildIndex(servers []*server) *index {
 		toolEntries: map[string]*entry{},
 		prompts:     nameEntries(servers, promptList, nil),
 	}
-	for _, e := range nameEntries(h.own(servers), toolList, h.reserved) {
+	for _, e := range nameEntries(h.ownServers(servers), toolList, h.reserved) {
 		t := e.asTool()
 		x.tools = append(x.tools, t)
 		x.byName[t.Name] = t
@@ -67,16 +67,19 @@ func (e *entry) renamed() json.RawMessage {
 	return rawjson.Set(e.definition, "name", rawjson.String(e.served))
 }
 
-// resourceOwners returns the servers that may have a resource, the likeliest first.
+// resourceOwners returns the servers that may have a resource: those that list it, and then those with a template for it.
+// If there are none, it returns all that have resources.
 func (x *index) resourceOwners(uri string) []*server {
+	isResource := func(resource json.RawMessage) bool { return rawjson.Text(resource, "uri") == uri }
+	isTemplate := func(template json.RawMessage) bool { return fitsTemplate(rawjson.Text(template, "uriTemplate"), uri) }
 	var listed, templated, others []*server
 	for _, s := range x.servers {
-		o := s.offer.Load()
+		l := s.listing.Load()
 		switch {
-		case o == nil || rawjson.Get(o.Capabilities, "resources") == nil:
-		case slices.ContainsFunc(o.entries(resourceList), func(r json.RawMessage) bool { return rawjson.Text(r, "uri") == uri }):
+		case l == nil || rawjson.Get(l.Capabilities, "resources") == nil:
+		case slices.ContainsFunc(l.entries(resourceList), isResource):
 			listed = append(listed, s)
-		case slices.ContainsFunc(o.entries(templateList), func(t json.RawMessage) bool { return fitsTemplate(rawjson.Text(t, "uriTemplate"), uri) }):
+		case slices.ContainsFunc(l.entries(templateList), isTemplate):
 			templated = append(templated, s)
 		default:
 			others = append(others, s)
@@ -88,17 +91,27 @@ func (x *index) resourceOwners(uri string) []*server {
 	return others
 }
 
-// resourceOwner returns the likeliest owner that has a capability under "resources", or nil.
-func (x *index) resourceOwner(uri, capability string) *server {
+// subscriptionOwner returns the likeliest owner of a resource that takes subscriptions, or nil.
+func (x *index) subscriptionOwner(uri string) *server {
 	for _, s := range x.resourceOwners(uri) {
-		if string(rawjson.Get(s.offer.Load().Capabilities, "resources", capability)) == "true" {
+		if rawjson.IsTrue(s.listing.Load().Capabilities, "resources", "subscribe") {
 			return s
 		}
 	}
 	return nil
 }
 
-// fitsTemplate goes by the part before the first variable: the server itself has the last word.
+// prompt returns the prompt served under a name, or nil.
+func (x *index) prompt(name string) *entry {
+	for _, prompt := range x.prompts {
+		if prompt.served == name {
+			return prompt
+		}
+	}
+	return nil
+}
+
+// fitsTemplate goes by the part before the first variable: the server itself refuses a URI that does not fit the rest.
 func fitsTemplate(template, uri string) bool {
 	fixed, _, _ := strings.Cut(template, "{")
 	return strings.HasPrefix(uri, fixed)

@@ -14,7 +14,7 @@ const MaxNameLength = 48
 // need no change are given first, so that they do not depend on the order of any list.
 func nameEntries(servers []*server, kind *listKind, reserved []string) (entries []*entry) {
 	for _, s := range servers {
-		for name, definition := range s.offer.Load().named(kind) {
+		for name, definition := range s.listing.Load().named(kind) {
 			entries = append(entries, &entry{server: s, name: name, definition: definition})
 		}
 	}
@@ -71,7 +71,8 @@ func validName(name string) string {
 
 // prefix is what the names of the server's tools and prompts start with.
 func (s *server) prefix() string {
-	switch prefix := s.config.Prefix; {
+	prefix := s.config.Prefix
+	switch {
 	case prefix == nil:
 		return s.config.Name + "__"
 	case *prefix == "":

@@ -9,7 +9,7 @@ import (
 // Origins names the servers to which [Hub.Serve] may pass a resources/read or a prompts/get, the likeliest first.
 // Those that a rule denies are left out, since Serve refuses them.
 func (h *Hub) Origins(ctx context.Context, method string, params []byte) (names []string) {
-	h.await(ctx, h.startupGrace())
+	h.awaitLists(ctx, h.startupGrace())
 	servers := h.promptOwners(rawjson.Text(params, "name"))
 	if method == "resources/read" {
 		servers = h.index.Load().resourceOwners(rawjson.Text(params, "uri"))
@@ -23,13 +23,11 @@ func (h *Hub) Origins(ctx context.Context, method string, params []byte) (names 
 }
 
 func (h *Hub) promptOwners(name string) []*server {
-	index := h.index.Load()
-	for _, prompt := range index.prompts {
-		if prompt.served == name {
-			return []*server{prompt.server}
-		}
+	x := h.index.Load()
+	if prompt := x.prompt(name); prompt != nil {
+		return []*server{prompt.server}
 	}
-	if s, _ := index.serverByPrefix(name); s != nil {
+	if s, _ := x.serverByPrefix(name); s != nil {
 		return []*server{s}
 	}
 	return nil

@@ -78,9 +78,9 @@ func sameContract(pin, contract string) bool {
 }
 
 // contracts returns the contract of each tool in the listing, by the server's own name for it.
-func (o *offer) contracts() map[string]string {
+func (l *listing) contracts() map[string]string {
 	contracts := map[string]string{}
-	for name, definition := range o.named(toolList) {
+	for name, definition := range l.named(toolList) {
 		contracts[name] = contractOf(withObjectSchema(definition))
 	}
 	return contracts
@@ -217,9 +217,9 @@ func (h *Hub) Accept(ctx context.Context, name string) (differences map[string]s
 		return nil, err
 	}
 	if _, err := s.connect(ctx); err != nil {
-		return nil, s.explain(err)
+		return nil, s.wrapError(err)
 	}
-	contracts := s.offer.Load().contracts()
+	contracts := s.listing.Load().contracts()
 	differences, err = s.changes(contracts)
 	if err != nil {
 		return nil, err

@@ -10,7 +10,7 @@ import (
 const logLine = `{"jsonrpc":"2.0","method":"notifications/message","params":{"level":"error","data":"private"}}`
 
 func shared(entry *config.Server, options *Options) {
-	entry.Shared, options.ForTeam = true, true
+	entry.Shared, options.MultiUser = true, true
 }
 
 func TestAQuestionGoesToTheOnlyCaller(t *testing.T) {

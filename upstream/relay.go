@@ -3,7 +3,6 @@ package upstream
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -22,15 +21,16 @@ const instructionsGrace = time.Second
 
 // Instructions joins the servers' instructions.
 func (h *Hub) Instructions(ctx context.Context) string {
-	h.await(ctx, h.startupGrace()-(listGrace-instructionsGrace))
+	h.awaitLists(ctx, h.startupGrace()-(listGrace-instructionsGrace))
 	var parts []string
 	for _, s := range h.permitted() {
-		switch o := s.offer.Load(); {
-		case o == nil || o.Instructions == "":
+		known := s.listing.Load()
+		switch {
+		case known == nil || known.Instructions == "":
 		case s.prefix() == "":
-			parts = append(parts, o.Instructions)
+			parts = append(parts, known.Instructions)
 		default:
-			parts = append(parts, fmt.Sprintf("## The tools named %s*\n%s", validName(s.prefix()), o.Instructions))
+			parts = append(parts, fmt.Sprintf("## The tools named %s*\n%s", validName(s.prefix()), known.Instructions))
 		}
 	}
 	return strings.Join(parts, "\n\n")
@@ -43,58 +43,69 @@ func (h *Hub) permitted() []*server {
 
 // Serve answers a client's request about resources, prompts or completion.
 func (h *Hub) Serve(ctx context.Context, method string, params []byte, call *tool.Call) ([]byte, error) {
-	h.await(ctx, h.startupGrace())
+	h.awaitLists(ctx, h.startupGrace())
 	for _, kind := range listKinds() {
 		if kind.method == method {
 			return rawjson.Object{}.Add(kind.key, rawjson.Array(h.gather(ctx, kind))).Bytes(), nil
 		}
 	}
-	e := errand{method: method, client: call.Client, account: call.Conversation.Account.Name, params: rawjson.Object{}.AddAll(params, "_meta", "inputResponses", "requestState").Bytes()}
+	// These three are written anew for the server.
+	params = rawjson.Object{}.AddAll(params, "_meta", "inputResponses", "requestState").Bytes()
+	r := newRequest(method, params, call)
 	if method == "resources/read" {
-		return h.read(ctx, h.index.Load().resourceOwners(rawjson.Text(params, "uri")), e)
+		return h.read(ctx, h.index.Load().resourceOwners(rawjson.Text(params, "uri")), r)
 	}
-	owner, err := h.route(ctx, &e)
+	owner, err := h.route(ctx, &r)
 	if err != nil {
 		return nil, err
 	}
-	if method == "completion/complete" && rawjson.Get(owner.offer.Load().Capabilities, "completions") == nil {
+	if method == "completion/complete" && rawjson.Get(owner.listing.Load().Capabilities, "completions") == nil {
 		return []byte(`{"completion":{"values":[]}}`), nil
 	}
-	return owner.relay(ctx, e)
+	return owner.relay(ctx, r)
 }
 
 // route finds the server of the prompt or template that a request names, and gives a prompt its own name back.
-func (h *Hub) route(ctx context.Context, e *errand) (*server, error) {
-	named := e.params
-	if e.method == "completion/complete" {
-		named = rawjson.Get(e.params, "ref")
+func (h *Hub) route(ctx context.Context, r *request) (*server, error) {
+	isCompletion := r.method == "completion/complete"
+	reference := r.params
+	if isCompletion {
+		reference = rawjson.Get(r.params, "ref")
 	}
-	if uri := rawjson.Text(named, "uri"); uri != "" {
-		for _, s := range h.index.Load().resourceOwners(uri) {
-			return s, h.Permit(&s.config, "")
+	if uri := rawjson.Text(reference, "uri"); uri != "" {
+		owners := h.index.Load().resourceOwners(uri)
+		if len(owners) == 0 {
+			return nil, errNoResource(uri)
 		}
-		return nil, errNoResource(uri)
+		return owners[0], h.Permit(&owners[0].config, "")
 	}
-	name := rawjson.Text(named, "name")
-	find := func() int {
-		return slices.IndexFunc(h.index.Load().prompts, func(p *entry) bool { return p.served == name })
+	name := rawjson.Text(reference, "name")
+	prompt := h.findPrompt(ctx, name)
+	if prompt == nil {
+		return nil, wire.Errorf(jsonrpc.CodeInvalidParams, "there is no prompt %.100q", name)
 	}
-	if s, _ := h.index.Load().serverByPrefix(name); s != nil && find() < 0 && h.Permit(&s.config, "") == nil {
-		if _, err := s.connect(ctx); err == nil {
-			s.refresh(ctx, promptList)
-		}
+	reference = rawjson.Set(reference, "name", rawjson.String(prompt.name))
+	if isCompletion {
+		r.params = rawjson.Set(r.params, "ref", reference)
+	} else {
+		r.params = reference
 	}
-	for _, prompt := range h.index.Load().prompts {
-		if prompt.served != name {
-			continue
-		}
-		if named = rawjson.Set(named, "name", rawjson.String(prompt.name)); e.method == "completion/complete" {
-			named = rawjson.Set(e.params, "ref", named)
-		}
-		e.params = named
-		return prompt.server, h.Permit(&prompt.server.config, "")
+	return prompt.server, h.Permit(&prompt.server.config, "")
+}
+
+// findPrompt fetches a server's prompts again for a name that is not among them, since not every server announces a new one.
+func (h *Hub) findPrompt(ctx context.Context, name string) *entry {
+	if prompt := h.index.Load().prompt(name); prompt != nil {
+		return prompt
 	}
-	return nil, wire.Errorf(jsonrpc.CodeInvalidParams, "there is no prompt %.100q", name)
+	s, _ := h.index.Load().serverByPrefix(name)
+	if s == nil || h.Permit(&s.config, "") != nil {
+		return nil
+	}
+	if _, err := s.connect(ctx); err == nil {
+		s.refresh(ctx, promptList)
+	}
+	return h.index.Load().prompt(name)
 }
 
 // gather joins one list of every server: fresh from those that are running, and from memory otherwise.
@@ -122,7 +133,7 @@ func (h *Hub) gather(ctx context.Context, kind *listKind) (entries []json.RawMes
 
 // visible returns a server's resources or templates, less those that name a denied file.
 func (h *Hub) visible(s *server, kind *listKind) []json.RawMessage {
-	return slices.DeleteFunc(slices.Clone(s.offer.Load().entries(kind)), func(resource json.RawMessage) bool {
+	return slices.DeleteFunc(slices.Clone(s.listing.Load().entries(kind)), func(resource json.RawMessage) bool {
 		return h.Permit(&s.config, rawjson.Text(resource, "uri")) != nil
 	})
 }
@@ -137,33 +148,40 @@ func (s *server) refresh(ctx context.Context, kind *listKind) {
 }
 
 // read asks the servers in turn, and gives the first one's error if none has the resource.
-func (h *Hub) read(ctx context.Context, owners []*server, e errand) ([]byte, error) {
-	uri := rawjson.Text(e.params, "uri")
-	var failure error
+func (h *Hub) read(ctx context.Context, owners []*server, r request) ([]byte, error) {
+	uri := rawjson.Text(r.params, "uri")
+	var firstErr error
 	for _, s := range owners {
+		var result []byte
 		err := h.Permit(&s.config, uri)
 		if err == nil {
-			var result []byte
-			if result, err = s.relay(ctx, e); err == nil {
-				return result, nil
-			}
+			result, err = s.relay(ctx, r)
 		}
-		if failure == nil {
-			failure = err
+		if err == nil {
+			return result, nil
+		}
+		if firstErr == nil {
+			firstErr = err
 		}
 	}
-	if failure == nil {
-		failure = errNoResource(uri)
+	if firstErr == nil {
+		return nil, errNoResource(uri)
 	}
-	return nil, failure
+	return nil, firstErr
 }
 
-func (s *server) relay(ctx context.Context, e errand) ([]byte, error) {
-	result, err := s.forward(ctx, e)
-	if _, theirs := errors.AsType[wire.RawError](err); err != nil && !theirs {
-		return nil, s.explain(err)
+// relay is forward for a request that is no tool call.
+func (s *server) relay(ctx context.Context, r request) ([]byte, error) {
+	result, err := s.forward(ctx, r)
+	if err != nil && !isServerError(err) {
+		return nil, s.wrapError(err)
 	}
 	return result, err
+}
+
+// newRequest returns a request made for a call's client and account.
+func newRequest(method string, params []byte, call *tool.Call) request {
+	return request{method: method, params: params, client: call.Client, account: call.Conversation.Account.Name}
 }
 
 // Resource is a resource or a template of one server.
@@ -183,7 +201,7 @@ func (h *Hub) Resources(ctx context.Context, name string) (resources []Resource,
 			return nil, err
 		}
 	}
-	h.await(ctx, defaultStartTimeout)
+	h.awaitLists(ctx, defaultStartTimeout)
 	for _, s := range h.permitted() {
 		if name != "" && s.config.Name != name {
 			continue
@@ -191,7 +209,8 @@ func (h *Hub) Resources(ctx context.Context, name string) (resources []Resource,
 		for _, kind := range []*listKind{resourceList, templateList} {
 			s.refresh(ctx, kind)
 			for _, entry := range h.visible(s, kind) {
-				if resource := (Resource{Server: s.config.Name}); json.Unmarshal(entry, &resource) == nil {
+				resource := Resource{Server: s.config.Name}
+				if err := json.Unmarshal(entry, &resource); err == nil {
 					resources = append(resources, resource)
 				}
 			}
@@ -206,5 +225,5 @@ func (h *Hub) ReadResource(ctx context.Context, name, uri string, call *tool.Cal
 	if err != nil {
 		return nil, err
 	}
-	return h.read(ctx, []*server{s}, errand{method: "resources/read", params: uriParams(uri), client: call.Client, account: call.Conversation.Account.Name})
+	return h.read(ctx, []*server{s}, newRequest("resources/read", uriParams(uri), call))
 }

@@ -41,7 +41,8 @@ type remote struct {
 
 func newRemote(s *server) *remote {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
-	transport.MaxIdleConnsPerHost, transport.IdleConnTimeout = 64, 4*time.Second // under the 5 s at which Node's servers hang up
+	transport.MaxIdleConnsPerHost = 64
+	transport.IdleConnTimeout = 4 * time.Second // under the 5 s at which Node's servers hang up
 	return &remote{server: s, client: &http.Client{
 		Transport: transport,
 		CheckRedirect: func(next *http.Request, via []*http.Request) error {
@@ -80,15 +81,21 @@ func (r *remote) do(ctx context.Context, method, address string, header http.Hea
 			return response, nil
 		}
 		problem := r.statusError(response)
-		if stale || !renewable {
-			if hub := r.server.hub; response.StatusCode == http.StatusUnauthorized && hub.Leader != nil {
-				problem = fmt.Errorf("%w (%w); the user can connect it under Credentials in toolgate's console", ErrLoginNeeded, problem)
-			} else if response.StatusCode == http.StatusUnauthorized {
-				problem = fmt.Errorf("%w (%w); run `toolgate mcp login %s`, or check its headers", ErrLoginNeeded, problem, r.server.config.Name)
-			}
-			return nil, problem
+		if renewable && !stale {
+			continue
 		}
+		if response.StatusCode == http.StatusUnauthorized {
+			return nil, fmt.Errorf("%w (%w); %s", ErrLoginNeeded, problem, r.server.loginAdvice())
+		}
+		return nil, problem
 	}
+}
+
+func (s *server) loginAdvice() string {
+	if s.hub.Parent != nil {
+		return "the user can connect it under Credentials in toolgate's console"
+	}
+	return fmt.Sprintf("run `toolgate mcp login %s`, or check its headers", s.config.Name)
 }
 
 // authorize adds the configured headers, and reports whether asking again could yield others.
@@ -97,7 +104,8 @@ func (r *remote) authorize(ctx context.Context, header http.Header, stale bool) 
 	defer r.mu.Unlock()
 	config := r.server.config
 	if r.headers == nil || stale {
-		if r.headers, err = r.server.headers(ctx); err != nil {
+		r.headers, err = r.server.headers(ctx)
+		if err != nil {
 			return false, err
 		}
 	}
@@ -115,7 +123,7 @@ func (r *remote) authorize(ctx context.Context, header http.Header, stale bool) 
 	return config.HeadersHelper != "", nil
 }
 
-// headers returns the configured headers under those that the helper prints.
+// headers returns the configured headers, overridden by those that the helper prints.
 func (s *server) headers(ctx context.Context) (map[string]string, error) {
 	headers := map[string]string{}
 	maps.Copy(headers, s.config.Headers)
@@ -136,7 +144,9 @@ func (s *server) headers(ctx context.Context) (map[string]string, error) {
 		return nil, fmt.Errorf("its headersHelper failed: %w: %s", err, s.excerpt([]byte(stderr.String()), 300))
 	}
 	var printed map[string]string
-	if text := stdout.String(); len(text) >= proc.TailBytes || json.Unmarshal([]byte(text), &printed) != nil {
+	output := stdout.String()
+	err = json.Unmarshal([]byte(output), &printed)
+	if err != nil || len(output) >= proc.TailBytes {
 		return nil, fmt.Errorf("its headersHelper must print a JSON object of strings, in less than %d KiB", proc.TailBytes>>10)
 	}
 	for name, value := range printed {

@@ -44,16 +44,16 @@ type server struct {
 	pins     pins
 	// failures counts failed starts and lost connections since the last answered request.
 	failures atomic.Int32
-	// offer is what the server listed last, in this run or an earlier one. It is nil until then.
-	offer atomic.Pointer[offer]
+	// listing is what the server listed last, in this run or an earlier one. It is nil until then.
+	listing atomic.Pointer[listing]
 	// relisting serializes the fetching of lists, so that an older one cannot replace a newer.
 	relisting chan struct{}
-	// pace keeps a server that announces a change with every list from being asked without pause.
-	pace *rate.Limiter
-	// outdated is set when the tool list could not be fetched after a change, until it is.
-	outdated atomic.Bool
-	// relists counts the announced changes that are still being fetched.
-	relists atomic.Int32
+	// relistRate keeps a server that announces a change with every list from being asked without pause.
+	relistRate *rate.Limiter
+	// toolsOutdated is set when the tool list could not be fetched after a change, until it is.
+	toolsOutdated atomic.Bool
+	// pendingRelists counts the announced changes that are still being fetched.
+	pendingRelists atomic.Int32
 
 	mu   sync.Mutex // guards the fields below
 	conn *conn
@@ -68,6 +68,7 @@ type server struct {
 	subscriptions map[string]*subscription
 }
 
+// attempt is one try at connecting. conn and err are set when done is closed.
 type attempt struct {
 	done chan struct{}
 	conn *conn
@@ -76,16 +77,17 @@ type attempt struct {
 
 func (h *Hub) newServer(entry config.Server) *server {
 	s := &server{hub: h, config: entry, stale: map[*listKind]bool{}, subscriptions: map[string]*subscription{}}
-	s.relisting, s.pace = make(chan struct{}, 1), rate.NewLimiter(relistsPerSecond, relistBurst)
+	s.relisting = make(chan struct{}, 1)
+	s.relistRate = rate.NewLimiter(relistsPerSecond, relistBurst)
 	s.masker = secret.NewMasker(entry.Secrets, secret.NoPatterns)
 	s.stderr.masker = s.masker
 	s.turns.taken = make(chan struct{}, 1)
 	s.lifetime, s.stop = context.WithCancelCause(h.lifetime)
 	if entry.Problem == "" {
-		s.offer.Store(s.recall())
+		s.listing.Store(s.readCachedListing())
 	}
 	s.pins.last.Store(&pinned{})
-	if s.offer.Load() != nil {
+	if s.listing.Load() != nil {
 		s.loadPins()
 	}
 	return s
@@ -102,7 +104,7 @@ func (s *server) connect(ctx context.Context) (*conn, error) {
 		defer s.mu.Unlock()
 		return nil, fmt.Errorf("%w; the next try is in %v", s.lastErr, wait.Round(time.Second))
 	}
-	pending := s.begin()
+	pending := s.ensureAttempt()
 	s.mu.Unlock()
 	select {
 	case <-pending.done:
@@ -121,15 +123,16 @@ func (s *server) start() <-chan struct{} {
 		close(done)
 		return done
 	}
-	return s.begin().done
+	return s.ensureAttempt().done
 }
 
-// begin returns the attempt under way, starting one if there is none. The caller holds s.mu.
-func (s *server) begin() *attempt {
+// ensureAttempt returns the attempt under way, starting one if there is none. The caller holds s.mu.
+func (s *server) ensureAttempt() *attempt {
 	if s.attempt != nil {
 		return s.attempt
 	}
-	pending, wait := &attempt{done: make(chan struct{})}, time.Until(s.retryAt)
+	pending := &attempt{done: make(chan struct{})}
+	wait := time.Until(s.retryAt)
 	s.attempt = pending
 	s.hub.closing.Go(func() {
 		defer close(pending.done)
@@ -137,15 +140,18 @@ func (s *server) begin() *attempt {
 		pending.err = s.maskError(pending.err)
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if s.attempt, s.conn, s.lastErr = nil, pending.conn, pending.err; pending.err != nil {
+		s.attempt = nil
+		s.conn, s.lastErr = pending.conn, pending.err
+		if pending.err != nil {
 			s.noteFailure(pending.err)
 		} else {
-			go s.attend(pending.conn)
+			go s.awaitDisconnect(pending.conn)
 		}
 	})
 	return pending
 }
 
+// open waits out the backoff, connects, restores the subscriptions and fetches the lists.
 func (s *server) open(wait time.Duration) (*conn, error) {
 	if s.config.Problem != "" {
 		return nil, errors.New(s.config.Problem)
@@ -173,14 +179,14 @@ func (s *server) withStartTimeout(ctx context.Context) (context.Context, context
 	return context.WithTimeoutCause(ctx, limit, fmt.Errorf("it did not start within %v (MCP_TIMEOUT sets the limit)", limit))
 }
 
-// attend waits for a connection to end, and arranges for the next.
-func (s *server) attend(c *conn) {
+// awaitDisconnect waits for a connection to end, and arranges for the next.
+func (s *server) awaitDisconnect(c *conn) {
 	connected := time.Now()
 	<-c.lifetime.Done()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.conn != c || s.attempt != nil {
-		return
+		return // it is already being replaced
 	}
 	if time.Since(connected) > stableAfter {
 		s.failures.Store(0)
@@ -195,20 +201,29 @@ func (s *server) noteFailure(err error) {
 		return
 	}
 	failures := s.failures.Add(1)
-	backoff := min(maxBackoff, firstBackoff*(1<<min(failures-1, 10)-1))
+	backoff := backoffAfter(int(failures))
 	s.retryAt = time.Now().Add(backoff)
 	if failures == 1 {
 		s.hub.Log.Warn("a server is down", "server", s.config.Name, "error", err)
 	}
 	if errors.Is(err, ErrLoginNeeded) {
 		s.retryAt = time.Time{} // the next call may come after a login
-	} else if s.hub.Heal && (failures <= maxUnattendedRestarts || len(s.subscriptions) > 0) {
+		return
+	}
+	worthRetrying := failures <= maxUnattendedRestarts || len(s.subscriptions) > 0
+	if s.hub.AutoRestart && worthRetrying {
 		go func() {
 			if pause.For(s.lifetime, backoff) == nil {
 				s.start()
 			}
 		}()
 	}
+}
+
+// backoffAfter is the wait after so many failures in a row: none, 0.1 s, 0.3 s, 0.7 s, and so on up to maxBackoff.
+func backoffAfter(failures int) time.Duration {
+	doublings := min(failures-1, 10)
+	return min(maxBackoff, firstBackoff<<doublings-firstBackoff)
 }
 
 // live returns the connection if there is a usable one, and starts nothing.
@@ -238,7 +253,7 @@ func (s *server) retire() {
 	}()
 }
 
-// explain puts the server's name to an error of ours. The server's own errors stay as they are.
-func (s *server) explain(err error) error {
+// wrapError adds the server's name to an error of toolgate's own. It is not for the server's errors, which are passed on as they are.
+func (s *server) wrapError(err error) error {
 	return fmt.Errorf("the server %q failed: %w", s.config.Name, err)
 }

@@ -33,7 +33,7 @@ func (a *accounts) includeOtherThan(name string) bool {
 
 // isShared reports whether this one instance serves all of a team's accounts.
 func (s *server) isShared() bool {
-	return s.hub.ForTeam && s.config.Shared
+	return s.hub.MultiUser && s.config.Shared
 }
 
 // noteAccount must come before a request is sent on an account's behalf.
@@ -53,15 +53,15 @@ func (c *conn) hasServedOtherThan(account string) bool {
 }
 
 // connectPrivately returns a connection that has served no other account. The caller has the server's turn.
-func (s *server) connectPrivately(ctx context.Context, e errand) (*conn, error) {
+func (s *server) connectPrivately(ctx context.Context, r request) (*conn, error) {
 	s.mu.Lock()
 	c := s.private
 	s.mu.Unlock()
 	if c != nil {
-		if c.hasServedOtherThan(e.account) {
+		if c.hasServedOtherThan(r.account) {
 			c.retire(errOtherAccount)
 		} else {
-			c.retireIfAbandoned(ctx, e.client)
+			c.retireIfAbandoned(ctx, r.client)
 		}
 		if err := c.retireIfHung(ctx); err != nil {
 			return nil, err

@@ -10,24 +10,25 @@ import (
 	"github.com/toolgate/toolgate/internal/wire"
 )
 
-// sseLink speaks the HTTP+SSE transport of 2024-11-05.
-type sseLink struct {
+// sseTransport speaks the HTTP+SSE transport of 2024-11-05.
+type sseTransport struct {
 	*remote
 	endpoint string
 }
 
-func (s *server) openEvents(ctx context.Context, c *conn) (link, error) {
-	l := &sseLink{remote: newRemote(s)}
+func (s *server) openSSE(ctx context.Context, c *conn) (transport, error) {
+	t := &sseTransport{remote: newRemote(s)}
 	defer context.AfterFunc(ctx, func() { c.fail(context.Cause(ctx)) })()
-	response, err := l.do(c.lifetime, http.MethodGet, s.config.URL, http.Header{"Accept": {"text/event-stream"}}, nil) //nolint:bodyclose // when the stream ends
+	response, err := t.do(c.lifetime, http.MethodGet, s.config.URL, http.Header{"Accept": {"text/event-stream"}}, nil) //nolint:bodyclose // when the stream ends
 	if err != nil {
 		return nil, err
 	}
 	if response.StatusCode != http.StatusOK || !isEventStream(response) {
-		return nil, fmt.Errorf(`%w; if it speaks streamable HTTP, its type is "http"`, l.statusError(response))
+		return nil, fmt.Errorf(`%w; if it speaks streamable HTTP, its type is "http"`, t.statusError(response))
 	}
 	events := wire.NewReader(response.Body, 8<<10, maxMessageBytes)
-	if l.endpoint, err = readEndpoint(events, response); err != nil {
+	t.endpoint, err = readEndpoint(events, response)
+	if err != nil {
 		response.Body.Close()
 		return nil, err
 	}
@@ -44,7 +45,7 @@ func (s *server) openEvents(ctx context.Context, c *conn) (link, error) {
 			}
 		}
 	}()
-	return l, nil
+	return t, nil
 }
 
 func readEndpoint(events *wire.Reader, response *http.Response) (string, error) {
@@ -64,20 +65,20 @@ func readEndpoint(events *wire.Reader, response *http.Response) (string, error) 
 	}
 }
 
-func (l *sseLink) send(ctx context.Context, m *wire.Message, _ *call) error {
-	response, err := l.do(ctx, http.MethodPost, l.endpoint, http.Header{"Content-Type": {"application/json"}}, m.Encode())
+func (t *sseTransport) send(ctx context.Context, m *wire.Message, _ *call) error {
+	response, err := t.do(ctx, http.MethodPost, t.endpoint, http.Header{"Content-Type": {"application/json"}}, m.Encode())
 	switch {
 	case err != nil:
 		return err
 	case response.StatusCode/100 == 2:
 		return response.Body.Close()
 	case response.StatusCode == http.StatusNotFound:
-		return undelivered{l.statusError(response)}
+		return undelivered{t.statusError(response)}
 	default:
-		return l.statusError(response)
+		return t.statusError(response)
 	}
 }
 
-func (*sseLink) ready(string) {}
+func (*sseTransport) ready(string) {}
 
-func (l *sseLink) close() { l.client.CloseIdleConnections() }
+func (t *sseTransport) close() { t.client.CloseIdleConnections() }

@@ -57,10 +57,11 @@ func (h *Hub) Statuses(ctx context.Context, probe bool, names ...string) ([]Stat
 		servers = make([]*server, len(names))
 	}
 	for i, name := range names {
-		var err error
-		if servers[i], err = h.server(name); err != nil {
+		s, err := h.server(name)
+		if err != nil {
 			return nil, err
 		}
+		servers[i] = s
 	}
 	var probing sync.WaitGroup
 	for _, s := range servers {
@@ -77,19 +78,28 @@ func (h *Hub) Statuses(ctx context.Context, probe bool, names ...string) ([]Stat
 }
 
 func (s *server) status() Status {
-	status := Status{Name: s.config.Name, Scope: s.config.Scope, Source: s.config.Source, Config: s.config.Written, Tools: []ToolStatus{}, Stderr: s.stderr.lastLines(maxTailLines)}
+	status := Status{
+		Name:   s.config.Name,
+		Scope:  s.config.Scope,
+		Source: s.config.Source,
+		Config: s.config.Written,
+		Tools:  []ToolStatus{},
+		Stderr: s.stderr.lastLines(maxTailLines),
+	}
 	status.Health, status.Error = s.health()
-	if o := s.offer.Load(); o != nil {
-		status.Protocol = o.Protocol
-		changes, _ := s.changes(o.contracts()) // pins that cannot be read fail each call, saying why
+	if known := s.listing.Load(); known != nil {
+		status.Protocol = known.Protocol
+		changes, _ := s.changes(known.contracts()) // pins that cannot be read fail each call, saying why
 		status.Changed = slices.Sorted(maps.Keys(changes))
 	}
 	for _, t := range s.hub.index.Load().tools {
-		if t.Upstream.Server == s.config.Name {
-			status.Tools = append(status.Tools, ToolStatus{Name: t.Name, Tokens: (len(t.Upstream.Definition) + 3) / 4, Unavailable: t.Unavailable})
-			if t.Unavailable == "" {
-				status.Tokens += status.Tools[len(status.Tools)-1].Tokens
-			}
+		if t.Upstream.Server != s.config.Name {
+			continue
+		}
+		tokens := (len(t.Upstream.Definition) + 3) / 4
+		status.Tools = append(status.Tools, ToolStatus{Name: t.Name, Tokens: tokens, Unavailable: t.Unavailable})
+		if t.Unavailable == "" {
+			status.Tokens += tokens
 		}
 	}
 	return status
@@ -122,9 +132,9 @@ func (s *server) health() (Health, string) {
 // Outages names the servers whose tools are missing because they have never started.
 func (h *Hub) Outages() (notices []string) {
 	for _, s := range h.index.Load().servers {
-		if s.failures.Load() > 0 && s.offer.Load() == nil {
+		if s.failures.Load() > 0 && s.listing.Load() == nil {
 			where := "`toolgate mcp get " + s.config.Name + "`"
-			if h.ForTeam {
+			if h.MultiUser {
 				where = "the console"
 			}
 			notices = append(notices, "The server \""+s.config.Name+"\" could not be started, so its tools are missing; "+where+" says why.")

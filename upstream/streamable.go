@@ -20,10 +20,10 @@ import (
 // maxResumes bounds how often one call's broken stream is taken up again.
 const maxResumes = 5
 
-var errForgotten = errors.New("it has forgotten the session")
+var errSessionLost = errors.New("it has forgotten the session")
 
-// streamableLink speaks streamable HTTP. What a server sends on a call's own stream is known to belong to that call.
-type streamableLink struct {
+// streamableTransport speaks streamable HTTP. What a server sends on a call's own stream is known to belong to that call.
+type streamableTransport struct {
 	*remote
 	conn *conn
 
@@ -31,11 +31,11 @@ type streamableLink struct {
 	session, version string
 }
 
-func (l *streamableLink) header(m *wire.Message) http.Header {
+func (t *streamableTransport) header(m *wire.Message) http.Header {
 	header := http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}}
-	l.stateMu.Lock()
-	session, version := l.session, l.version
-	l.stateMu.Unlock()
+	t.stateMu.Lock()
+	session, version := t.session, t.version
+	t.stateMu.Unlock()
 	if m != nil && m.Method == "server/discover" {
 		version = wire.Modern
 	}
@@ -54,27 +54,27 @@ func (l *streamableLink) header(m *wire.Message) http.Header {
 	return header
 }
 
-func (l *streamableLink) send(ctx context.Context, m *wire.Message, c *call) error {
-	header := l.header(m)
+func (t *streamableTransport) send(ctx context.Context, m *wire.Message, c *call) error {
+	header := t.header(m)
 	if header.Get(wire.HeaderVersion) >= wire.Modern {
 		if c == nil {
-			return nil // in the modern protocol a cancellation is a hang-up, and nothing else is sent unasked
+			return nil // the modern protocol has no notifications from a client: a cancellation is a hang-up
 		}
 		if c.tool != nil {
 			setParamHeaders(header, c.tool.headerSchema, m.Params)
 		}
 	}
-	response, err := l.do(ctx, http.MethodPost, l.server.config.URL, header, m.Encode()) //nolint:bodyclose // below, or by follow
+	response, err := t.do(ctx, http.MethodPost, t.server.config.URL, header, m.Encode()) //nolint:bodyclose // below, or by follow
 	if err != nil {
 		return err
 	}
 	if m.Method == "initialize" {
-		l.stateMu.Lock()
-		l.session = response.Header.Get(wire.HeaderSession)
-		l.stateMu.Unlock()
+		t.stateMu.Lock()
+		t.session = response.Header.Get(wire.HeaderSession)
+		t.stateMu.Unlock()
 	}
 	if c != nil && response.StatusCode == http.StatusOK && isEventStream(response) {
-		return l.follow(ctx, response, c)
+		return t.follow(ctx, response, c)
 	}
 	defer response.Body.Close()
 	body, err := readBody(response)
@@ -83,11 +83,16 @@ func (l *streamableLink) send(ctx context.Context, m *wire.Message, c *call) err
 		return err
 	case err != nil:
 		return fmt.Errorf("its response broke off: %w", err)
-	case header.Get(wire.HeaderSession) != "" && isForgotten(response.StatusCode, body):
-		return undelivered{errForgotten}
+	case header.Get(wire.HeaderSession) != "" && isSessionLost(response.StatusCode, body):
+		return undelivered{errSessionLost}
 	case c == nil && response.StatusCode/100 == 2:
-	case c == nil || !l.conn.receive(body, c) || !c.isAnswered():
-		return l.describeStatus(response, body)
+		return nil
+	case c == nil:
+		return t.describeStatus(response, body)
+	}
+	t.conn.receive(body, c)
+	if !c.isAnswered() {
+		return t.describeStatus(response, body)
 	}
 	return nil
 }
@@ -103,36 +108,38 @@ func setParamHeaders(header http.Header, schema, params []byte) {
 	}
 }
 
-func readBody(response *http.Response) (body []byte, err error) {
-	switch length := response.ContentLength; {
-	case length > maxMessageBytes:
+func readBody(response *http.Response) ([]byte, error) {
+	if response.ContentLength > maxMessageBytes {
 		return nil, wire.TooLong(maxMessageBytes)
-	case length >= 0:
-		body = make([]byte, length)
-		_, err = io.ReadFull(response.Body, body)
+	}
+	if response.ContentLength >= 0 {
+		body := make([]byte, response.ContentLength)
+		_, err := io.ReadFull(response.Body, body)
 		return body, err
 	}
-	if body, err = io.ReadAll(io.LimitReader(response.Body, maxMessageBytes+1)); len(body) > maxMessageBytes {
+	body, err := io.ReadAll(io.LimitReader(response.Body, maxMessageBytes+1))
+	if len(body) > maxMessageBytes {
 		return nil, wire.TooLong(maxMessageBytes)
 	}
 	return body, err
 }
 
-// isForgotten knows the 404 of the specification, and the 400 with which many servers say the same.
-func isForgotten(status int, body []byte) bool {
+// isSessionLost recognises the 404 of the specification, and the 400 with which many servers say the same.
+// That has no code of its own, so their wording is all there is to go by.
+func isSessionLost(status int, body []byte) bool {
 	if status != http.StatusBadRequest {
 		return status == http.StatusNotFound
 	}
-	id, text := rawjson.Get(bodyIfValid(body), "id"), bytes.ToLower(body)
-	return (id == nil || string(id) == "null" || bytes.Contains(text, []byte("session id"))) &&
-		(bytes.Contains(text, []byte("session")) || bytes.Contains(text, []byte("not initialized")))
-}
-
-func bodyIfValid(body []byte) []byte {
-	if rawjson.Check(body) != nil {
-		return nil
+	var id []byte
+	if rawjson.Check(body) == nil {
+		id = rawjson.Get(body, "id")
 	}
-	return body
+	text := bytes.ToLower(body)
+	says := func(words string) bool { return bytes.Contains(text, []byte(words)) }
+	if id != nil && string(id) != "null" {
+		return says("session id") // the request was read, so any other "session" may be a tool's own
+	}
+	return says("session") || says("not initialized")
 }
 
 func isEventStream(response *http.Response) bool {
@@ -140,97 +147,103 @@ func isEventStream(response *http.Response) bool {
 }
 
 // follow reads a call's stream up to its response, resuming it if the server offers to.
-func (l *streamableLink) follow(ctx context.Context, response *http.Response, c *call) error {
+func (t *streamableTransport) follow(ctx context.Context, response *http.Response, c *call) error {
 	var position wire.Event
-	for idle := 0; ; idle++ {
+	// fruitless counts the resumptions in a row that brought no event.
+	for fruitless := 0; ; fruitless++ {
 		before := position.ID
-		err := l.readEvents(response, c, &position)
+		err := t.readEvents(response, c, &position)
 		if position.ID != before {
-			idle = 0
+			fruitless = 0
 		}
 		switch {
 		case c.isAnswered():
 			return nil
 		case errors.Is(err, wire.ErrTooLong):
 			return err
-		case position.ID == "" || idle == maxResumes:
+		case position.ID == "" || fruitless == maxResumes:
 			return fmt.Errorf("its response broke off: %w", err)
 		}
 		position.Retry = max(position.Retry, firstBackoff)
-		if response, err = l.reopen(ctx, &position); err != nil { //nolint:bodyclose // readEvents closes it
+		response, err = t.reopen(ctx, &position) //nolint:bodyclose // readEvents closes it
+		if err != nil {
 			return fmt.Errorf("its response broke off, and could not be resumed: %v", err) //nolint:errorlint // the call did arrive, whatever err says
 		}
 	}
 }
 
 // readEvents gives messages to the conn until the stream ends or c is answered, and notes the position reached.
-func (l *streamableLink) readEvents(response *http.Response, c *call, position *wire.Event) error {
+func (t *streamableTransport) readEvents(response *http.Response, c *call, position *wire.Event) error {
 	defer response.Body.Close()
-	for events := wire.NewReader(response.Body, 8<<10, maxMessageBytes); c == nil || !c.isAnswered(); {
+	events := wire.NewReader(response.Body, 8<<10, maxMessageBytes)
+	for c == nil || !c.isAnswered() {
 		event, err := events.Event()
 		if err != nil {
 			return err
 		}
-		position.ID, position.Retry = cmp.Or(event.ID, position.ID), cmp.Or(event.Retry, position.Retry)
+		position.ID = cmp.Or(event.ID, position.ID)
+		position.Retry = cmp.Or(event.Retry, position.Retry)
 		if len(event.Data) > 0 && cmp.Or(event.Name, "message") == "message" {
-			l.conn.receive(event.Data, c)
+			t.conn.receive(event.Data, c)
 		}
 	}
 	// Reading to the end lets the connection be used again.
-	defer time.AfterFunc(20*time.Millisecond, func() { response.Body.Close() }).Stop()
+	giveUp := time.AfterFunc(20*time.Millisecond, func() { response.Body.Close() })
+	defer giveUp.Stop()
 	_, _ = io.Copy(io.Discard, response.Body)
 	return nil
 }
 
 // reopen opens a GET stream, after the pause that the server asked for.
-func (l *streamableLink) reopen(ctx context.Context, position *wire.Event) (*http.Response, error) {
+func (t *streamableTransport) reopen(ctx context.Context, position *wire.Event) (*http.Response, error) {
 	if err := pause.For(ctx, position.Retry); err != nil {
 		return nil, err
 	}
-	header := l.header(nil)
+	header := t.header(nil)
 	header.Del("Content-Type")
 	if position.ID != "" {
 		header.Set("Last-Event-ID", position.ID)
 	}
-	response, err := l.do(ctx, http.MethodGet, l.server.config.URL, header, nil)
+	response, err := t.do(ctx, http.MethodGet, t.server.config.URL, header, nil)
 	if err == nil && (response.StatusCode != http.StatusOK || !isEventStream(response)) {
-		return nil, l.statusError(response)
+		return nil, t.statusError(response)
 	}
 	return response, err
 }
 
-func (l *streamableLink) ready(version string) {
-	l.stateMu.Lock()
-	defer l.stateMu.Unlock()
-	l.version = version
+func (t *streamableTransport) ready(version string) {
+	t.stateMu.Lock()
+	defer t.stateMu.Unlock()
+	t.version = version
 }
 
-// listen takes what a legacy server sends outside any call. One that offers no such stream is left at that.
-func (l *streamableLink) listen(opened func()) {
-	defer opened()
+// listen takes what a legacy server sends outside any call. A server need not offer such a stream.
+func (t *streamableTransport) listen(opened func()) {
 	var position wire.Event
 	for first := true; ; first = false {
-		response, err := l.reopen(l.conn.lifetime, &position)
-		if opened(); err != nil {
+		response, err := t.reopen(t.conn.lifetime, &position)
+		opened()
+		if err != nil {
 			if !first {
-				l.conn.retire(fmt.Errorf("its notifications stopped: %w", err))
+				t.conn.retire(fmt.Errorf("its notifications stopped: %w", err))
 			}
 			return
 		}
-		if errors.Is(l.readEvents(response, nil, &position), wire.ErrTooLong) {
+		err = t.readEvents(response, nil, &position)
+		if errors.Is(err, wire.ErrTooLong) {
 			position.ID = "" // resuming would bring the same event again
 		}
 		position.Retry = max(cmp.Or(position.Retry, time.Second), firstBackoff)
 	}
 }
 
-func (l *streamableLink) close() {
-	if header := l.header(nil); header.Get(wire.HeaderSession) != "" {
+func (t *streamableTransport) close() {
+	if header := t.header(nil); header.Get(wire.HeaderSession) != "" {
 		ctx, cancel := context.WithTimeout(context.Background(), 2*exitGrace)
 		defer cancel()
-		if response, err := l.do(ctx, http.MethodDelete, l.server.config.URL, header, nil); err == nil {
+		if response, err := t.do(ctx, http.MethodDelete, t.server.config.URL, header, nil); err == nil {
 			response.Body.Close()
 		}
 	}
-	l.client.CloseIdleConnections()
+	t.client.CloseIdleConnections()
 }

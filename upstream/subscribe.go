@@ -2,7 +2,6 @@ package upstream
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -18,7 +17,7 @@ import (
 // maxSubscriptions bounds the resources of one server that are subscribed to.
 const maxSubscriptions = 1024
 
-// subscription is the wish of one or more clients to hear of a resource's changes.
+// subscription is one subscription to a resource, held for any number of clients.
 type subscription struct {
 	holders int
 	// lifetime ends when the last of them lets go.
@@ -28,8 +27,8 @@ type subscription struct {
 
 // Subscribe asks for a resource's updates, across restarts of its server, until as many calls of Unsubscribe.
 func (h *Hub) Subscribe(ctx context.Context, uri string) error {
-	h.await(ctx, h.startupGrace())
-	s := h.index.Load().resourceOwner(uri, "subscribe")
+	h.awaitLists(ctx, h.startupGrace())
+	s := h.index.Load().subscriptionOwner(uri)
 	if s == nil {
 		return errNoResource(uri)
 	}
@@ -38,45 +37,68 @@ func (h *Hub) Subscribe(ctx context.Context, uri string) error {
 	}
 	c, err := s.connect(ctx)
 	if err != nil {
-		return s.explain(err)
+		return s.wrapError(err)
 	}
-	s.mu.Lock()
-	sub := s.subscriptions[uri]
-	if sub == nil && len(s.subscriptions) >= maxSubscriptions {
-		s.mu.Unlock()
-		return fmt.Errorf("the server %q has reached the limit of %d subscriptions; end one first", s.config.Name, maxSubscriptions)
+	sub, isFirst, err := s.hold(uri)
+	if err != nil || !isFirst {
+		return err
 	}
-	if sub == nil {
-		sub = &subscription{}
-		sub.lifetime, sub.end = context.WithCancel(s.lifetime)
-		s.subscriptions[uri] = sub
-	}
-	sub.holders++
-	first := sub.holders == 1
-	s.mu.Unlock()
-	if first {
-		if err = c.subscribe(ctx, uri, sub); err != nil {
-			h.Unsubscribe(ctx, uri)
-		}
+	err = c.subscribe(ctx, uri, sub)
+	if err != nil {
+		h.Unsubscribe(ctx, uri)
 	}
 	return err
+}
+
+// hold adds a holder to a resource's subscription.
+func (s *server) hold(uri string) (sub *subscription, isFirst bool, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	sub = s.subscriptions[uri]
+	if sub == nil {
+		if len(s.subscriptions) >= maxSubscriptions {
+			return nil, false, fmt.Errorf("the server %q has reached the limit of %d subscriptions; end one first", s.config.Name, maxSubscriptions)
+		}
+		sub = s.addSubscription(uri)
+	}
+	sub.holders++
+	return sub, sub.holders == 1, nil
+}
+
+// addSubscription makes one with no holders. The caller holds s.mu, or is alone.
+func (s *server) addSubscription(uri string) *subscription {
+	sub := &subscription{}
+	sub.lifetime, sub.end = context.WithCancel(s.lifetime)
+	s.subscriptions[uri] = sub
+	return sub
+}
+
+// release undoes one hold, if there is one, and reports whether it was the last.
+func (s *server) release(uri string) (wasLast bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	sub := s.subscriptions[uri]
+	if sub == nil {
+		return false
+	}
+	sub.holders--
+	if sub.holders > 0 {
+		return false
+	}
+	delete(s.subscriptions, uri)
+	sub.end()
+	return true
 }
 
 // Unsubscribe undoes one Subscribe.
 func (h *Hub) Unsubscribe(ctx context.Context, uri string) {
 	for _, s := range h.index.Load().servers {
-		s.mu.Lock()
-		sub := s.subscriptions[uri]
-		if sub != nil {
-			if sub.holders--; sub.holders == 0 {
-				delete(s.subscriptions, uri)
-				sub.end()
-			}
-		}
-		s.mu.Unlock()
-		if c := s.live(); sub != nil && sub.lifetime.Err() != nil && c != nil && !c.modern {
+		wasLast := s.release(uri)
+		c := s.live()
+		// With a modern server, the end of the subscription's lifetime has closed its stream.
+		if wasLast && c != nil && !c.modern {
 			ctx, cancel := context.WithTimeout(ctx, listTimeout)
-			_, _ = c.converse(ctx, errand{method: "resources/unsubscribe", params: uriParams(uri)}) // an update too many does no harm
+			_, _ = c.do(ctx, request{method: "resources/unsubscribe", params: uriParams(uri)}) // an update too many does no harm
 			cancel()
 		}
 	}
@@ -87,9 +109,7 @@ func (s *server) inheritSubscriptions(before *server) {
 	before.mu.Lock()
 	defer before.mu.Unlock()
 	for uri, old := range before.subscriptions {
-		sub := &subscription{holders: old.holders}
-		sub.lifetime, sub.end = context.WithCancel(s.lifetime)
-		s.subscriptions[uri] = sub
+		s.addSubscription(uri).holders = old.holders
 	}
 }
 
@@ -106,7 +126,7 @@ func uriParams(uri string) []byte {
 func (c *conn) subscribe(ctx context.Context, uri string, sub *subscription) error {
 	c.noteAccount("") // one subscription stands for all its holders
 	if !c.modern {
-		_, err := c.converse(ctx, errand{method: "resources/subscribe", params: uriParams(uri)})
+		_, err := c.do(ctx, request{method: "resources/subscribe", params: uriParams(uri)})
 		return err
 	}
 	c.listen(sub.lifetime, rawjson.Object{}.Add("resourceSubscriptions", rawjson.Array([][]byte{rawjson.String(uri)})))
@@ -117,7 +137,7 @@ func (c *conn) subscribe(ctx context.Context, uri string, sub *subscription) err
 func (s *server) restoreSubscriptions(ctx context.Context, c *conn) {
 	var changes rawjson.Object
 	for _, list := range []string{"tools", "prompts", "resources"} {
-		if c.modern && c.offers(list, "listChanged") {
+		if c.modern && c.hasCapability(list, "listChanged") {
 			changes = changes.Add(list+"ListChanged", []byte("true"))
 		}
 	}
@@ -134,16 +154,19 @@ func (s *server) restoreSubscriptions(ctx context.Context, c *conn) {
 	}
 }
 
-// listen keeps a modern server's subscriptions/listen open until ctx ends. It returns once the server has taken it on.
+// listen keeps a modern server's subscriptions/listen open until ctx ends. It returns once the server has accepted it, or after a second.
 func (c *conn) listen(ctx context.Context, notifications rawjson.Object) {
 	opening, opened := context.WithTimeout(ctx, time.Second)
 	params := rawjson.Object{}.Add("notifications", notifications.Bytes()).Add("_meta", c.meta(nil, nil, "")).Bytes()
 	go func() {
 		defer opened()
 		for delay := firstBackoff; ctx.Err() == nil; delay = min(2*delay, maxBackoff) {
-			_, err := c.request(ctx, &call{acknowledged: opened}, "subscriptions/listen", members(params))
+			_, err := c.roundTrip(ctx, &call{acknowledged: opened}, "subscriptions/listen", fixedParams(params))
 			opened()
-			if _, refused := errors.AsType[wire.RawError](err); refused || pause.For(c.lifetime, delay) != nil {
+			if isServerError(err) {
+				return
+			}
+			if err := pause.For(c.lifetime, delay); err != nil {
 				return
 			}
 			if err != nil && ctx.Err() == nil {
@@ -158,7 +181,7 @@ func (c *conn) listen(ctx context.Context, notifications rawjson.Object) {
 
 func (c *conn) acknowledge(params []byte) {
 	id := rawjson.Get(params, "_meta", mcp.MetaKeySubscriptionID)
-	if call := c.find(id); call != nil && call.acknowledged != nil {
+	if call := c.findCall(id); call != nil && call.acknowledged != nil {
 		call.acknowledged()
 	}
 }

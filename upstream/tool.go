@@ -114,7 +114,7 @@ func (e *entry) checkSchema(definition []byte) (headerSchema []byte, err error) 
 		return schema, nil
 	}
 	// Broken annotations matter only where the headers would be sent.
-	if e.server.config.Type == "http" && e.server.offer.Load().Protocol >= wire.Modern {
+	if e.server.config.Type == "http" && e.server.listing.Load().Protocol >= wire.Modern {
 		return nil, err
 	}
 	return nil, nil
@@ -167,7 +167,7 @@ func (e *entry) checkUnchanged() error {
 
 func (e *entry) call(ctx context.Context, call *tool.Call) (*tool.Result, error) {
 	s := e.server
-	raw, err := s.forward(ctx, errand{
+	raw, err := s.forward(ctx, request{
 		method:    "tools/call",
 		tool:      e,
 		arguments: call.Input,
@@ -180,23 +180,26 @@ func (e *entry) call(ctx context.Context, call *tool.Call) (*tool.Result, error)
 		return result, nil
 	}
 	if err != nil {
-		return nil, s.explain(err)
+		return nil, s.wrapError(err)
 	}
-	if len(raw) > maxBlocks && exceeds(rawjson.Elements(rawjson.Get(raw, "content")), maxBlocks) {
-		return nil, s.explain(fmt.Errorf("the call ran, but its result has more content blocks than the limit of %d", maxBlocks))
+	// The length spares nearly every result the counting.
+	if len(raw) > maxBlocks && hasMoreThan(rawjson.Elements(rawjson.Get(raw, "content")), maxBlocks) {
+		return nil, s.wrapError(fmt.Errorf("the call ran, but its result has more content blocks than the limit of %d", maxBlocks))
 	}
 	return resultOf(raw), nil
 }
 
-func exceeds(items iter.Seq[[]byte], limit int) bool {
+func hasMoreThan(items iter.Seq[[]byte], limit int) bool {
 	for range items {
-		if limit--; limit < 0 {
+		limit--
+		if limit < 0 {
 			return true
 		}
 	}
 	return false
 }
 
+// resultOf wraps the result of tools/call, which stays as it came unless it has only structuredContent.
 func resultOf(raw []byte) *tool.Result {
 	result := &tool.Result{Raw: raw}
 	var content, structured []byte
@@ -210,37 +213,10 @@ func resultOf(raw []byte) *tool.Result {
 			structured = value
 		}
 	}
-	for range rawjson.Elements(content) {
-		return result
-	}
 	// Some clients show only the content.
-	if structured != nil {
+	if structured != nil && !hasMoreThan(rawjson.Elements(content), 0) {
 		text := rawjson.Object{}.AddText("type", "text").AddText("text", string(structured)).Bytes()
 		result.Raw = rawjson.Set(raw, "content", rawjson.Array([][]byte{text}))
 	}
 	return result
-}
-
-// Named returns a stand-in for the upstream tool with this name, for judging it with nothing started, or nil.
-func (h *Hub) Named(name string) *tool.Tool {
-	x := h.index.Load()
-	standIn := &tool.Tool{
-		Spec: tool.Spec{Name: name},
-		Prepare: func(context.Context, *tool.Call) (*tool.Plan, error) {
-			return &tool.Plan{Effects: []effect.Effect{{Kind: effect.Use}}}, nil
-		},
-	}
-	if known := h.known(name); known != nil {
-		standIn.Spec, standIn.Upstream = known.Spec, known.Upstream
-		return standIn
-	}
-	if s, own := x.serverByPrefix(name); s != nil {
-		standIn.Upstream = &tool.Upstream{Server: s.config.Name, Name: own, Local: s.config.Type == "stdio"}
-		return standIn
-	}
-	if server, own, ok := splitName(name); ok {
-		standIn.Name, standIn.Upstream = server+"__"+own, &tool.Upstream{Server: server, Name: own}
-		return standIn
-	}
-	return nil
 }

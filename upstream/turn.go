@@ -34,18 +34,18 @@ func (t *turns) release() { <-t.taken }
 
 // connectForQuestions returns a connection on which a request's questions will be known for its own: c if that will do.
 // The caller has the turn.
-func (s *server) connectForQuestions(ctx context.Context, c *conn, e errand) (*conn, error) {
-	if e.client == nil {
+func (s *server) connectForQuestions(ctx context.Context, c *conn, r request) (*conn, error) {
+	if r.client == nil {
 		return c, nil
 	}
-	if !c.hasServedOtherThan(e.account) {
-		c.retireIfAbandoned(ctx, e.client)
+	if !c.hasServedOtherThan(r.account) {
+		c.retireIfAbandoned(ctx, r.client)
 		if ctx.Err() != nil {
 			return nil, context.Cause(ctx)
 		}
 		return s.connect(ctx)
 	}
-	private, err := s.connectPrivately(ctx, e)
+	private, err := s.connectPrivately(ctx, r)
 	if err != nil && ctx.Err() == nil {
 		// Some servers cannot run twice. The call may well ask nothing this time.
 		s.hub.Log.Warn("a shared server's questions will be refused, as a second instance did not start", "server", s.config.Name, "error", s.maskError(err))

@@ -70,7 +70,7 @@ func (c *conn) noteGivenUp(call *call, cause error) {
 func (c *conn) sendProbe(p *probe) {
 	defer p.end()
 	params := rawjson.Object{}.Add("_meta", c.meta(nil, nil, "")).Bytes()
-	_, _ = c.request(p.pending, &call{isProbe: true}, toolList.method, members(params)) // an error is an answer too
+	_, _ = c.roundTrip(p.pending, &call{isProbe: true}, toolList.method, fixedParams(params)) // an error is an answer too
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.watchdog.probe == p {

@@ -7,8 +7,6 @@ import (
 	"github.com/toolgate/toolgate/config"
 )
 
-const modernHandshake = `{"supportedVersions":["2026-07-28"],"capabilities":{"tools":{}}}`
-
 func withTimeout(entry *config.Server, _ *Options) { entry.Timeout = 1000 }
 
 // freeze starts the server, and has it answer nothing from then on.

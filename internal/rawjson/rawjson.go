@@ -46,6 +46,11 @@ func IsObject(value []byte) bool {
 	return len(value) > 0 && value[0] == '{'
 }
 
+// IsString reports whether value is a string.
+func IsString(value []byte) bool {
+	return len(value) > 0 && value[0] == '"'
+}
+
 // Members yields an object's keys, unquoted, and its values. Anything else has none.
 func Members(object []byte) iter.Seq2[[]byte, []byte] {
 	return func(yield func(key, value []byte) bool) {

@@ -41,7 +41,7 @@ func keyOf(server config.Server) string {
 
 // Save stores a login; nil forgets it.
 func (k *Keyring) Save(ctx context.Context, server config.Server, grant *Grant) error {
-	k.remember(keyOf(server), nil)
+	k.cache(keyOf(server), nil)
 	return k.Vault.Update(ctx, keyOf(server), func([]byte) ([]byte, error) {
 		if grant == nil {
 			return nil, nil
@@ -56,11 +56,11 @@ func (k *Keyring) Token(ctx context.Context, server config.Server, stale bool) (
 	k.mu.Lock()
 	last, looked := k.current[key]
 	k.mu.Unlock()
-	switch {
-	case stale:
-	case last.Valid():
+	if !stale && last.Valid() {
 		return last.AccessToken, nil
-	case looked && last == nil:
+	}
+	knownToHaveNone := looked && last == nil
+	if !stale && knownToHaveNone {
 		return "", nil
 	}
 	var token *oauth2.Token
@@ -69,18 +69,22 @@ func (k *Keyring) Token(ctx context.Context, server config.Server, stale bool) (
 			return nil, nil
 		}
 		var grant Grant
-		if err := json.Unmarshal(stored, &grant); err != nil || grant.Version != grantVersion || grant.Token == nil {
+		err := json.Unmarshal(stored, &grant)
+		if err != nil || grant.Version != grantVersion || grant.Token == nil {
 			return nil, fmt.Errorf("its stored login cannot be read by this toolgate; run `toolgate mcp login %s`", server.Name)
 		}
 		refused := stale && last != nil && last.AccessToken == grant.Token.AccessToken
-		if token = grant.Token; token.Valid() && !refused || token.RefreshToken == "" {
+		token = grant.Token
+		usable := token.Valid() && !refused
+		if usable || token.RefreshToken == "" {
 			return stored, nil
 		}
-		err := grant.Renew(ctx)
+		err = grant.Renew(ctx)
 		if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok && refusal.Response.StatusCode/100 == 4 {
 			token = nil // the server's own refusal then says to log in again
 			return stored, nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
 		token = grant.Token
@@ -89,7 +93,8 @@ func (k *Keyring) Token(ctx context.Context, server config.Server, stale bool) (
 	if err != nil {
 		return "", err
 	}
-	if k.remember(key, token); token == nil {
+	k.cache(key, token)
+	if token == nil {
 		return "", nil
 	}
 	return token.AccessToken, nil
@@ -102,7 +107,7 @@ func (k *Keyring) Refresh() {
 	k.current = nil
 }
 
-func (k *Keyring) remember(key string, token *oauth2.Token) {
+func (k *Keyring) cache(key string, token *oauth2.Token) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if k.current == nil {
@@ -132,7 +137,8 @@ func (f Folder) Update(ctx context.Context, key string, change func([]byte) ([]b
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	switch after, err := change(before); {
+	after, err := change(before)
+	switch {
 	case err != nil || string(after) == string(before):
 		return err
 	case after == nil:

@@ -68,7 +68,7 @@ func Authorize(ctx context.Context, server config.Server, redirect string, visit
 	if err != nil {
 		return nil, err
 	}
-	request, challenge, err := knock(ctx, server) //nolint:bodyclose // Authorize closes it
+	request, challenge, err := requestChallenge(ctx, server) //nolint:bodyclose // Authorize closes it
 	if err != nil {
 		return nil, err
 	}
@@ -98,8 +98,8 @@ func describeClient(settings *auth.AuthorizationCodeHandlerConfig, entry *config
 	}
 }
 
-// knock makes a request with no token, for the challenge that says where to log in.
-func knock(ctx context.Context, server config.Server) (*http.Request, *http.Response, error) {
+// requestChallenge makes a request with no token, for the challenge that says where to log in.
+func requestChallenge(ctx context.Context, server config.Server) (*http.Request, *http.Response, error) {
 	method, body := http.MethodPost, `{"jsonrpc":"2.0","id":1,"method":"ping"}`
 	if server.Type == "sse" {
 		method, body = http.MethodGet, ""

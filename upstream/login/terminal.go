@@ -97,7 +97,8 @@ func awaitReturn(ctx context.Context, listener net.Listener, pasted io.Reader, s
 		_ = web.Shutdown(closing)
 	}()
 	go func() {
-		for lines := bufio.NewScanner(pasted); lines.Scan(); {
+		lines := bufio.NewScanner(pasted)
+		for lines.Scan() {
 			if query := queryOf(lines.Text()); len(query) > 0 {
 				offer(query)
 				return

@@ -16,7 +16,7 @@ import (
 
 const maxMetadataBytes = 1 << 20
 
-// transport carries the requests of one login. The SDK runs that in a single call, so this is the place to step in.
+// transport carries the requests of one login. The SDK does a whole login in one call, so only its HTTP client can change a step.
 type transport struct {
 	// serverMetadata and resourceMetadata, if set, are what discovery finds.
 	serverMetadata, resourceMetadata []byte
@@ -57,7 +57,8 @@ func (t *transport) skipDiscovery(ctx context.Context, address, resource string)
 	}
 	defer response.Body.Close()
 	document, err := io.ReadAll(io.LimitReader(response.Body, maxMetadataBytes))
-	switch document = bytes.TrimSpace(document); {
+	document = bytes.TrimSpace(document)
+	switch {
 	case err != nil:
 		return err
 	case response.StatusCode != http.StatusOK:
@@ -66,7 +67,8 @@ func (t *transport) skipDiscovery(ctx context.Context, address, resource string)
 		return errors.New(`it must give a JSON object of at most 1 MiB, with an "issuer"`)
 	}
 	t.serverMetadata = document
-	t.resourceMetadata = rawjson.Object{}.AddText("resource", resource).Add("authorization_servers", rawjson.Array([][]byte{rawjson.Get(document, "issuer")})).Bytes()
+	issuers := rawjson.Array([][]byte{rawjson.Get(document, "issuer")})
+	t.resourceMetadata = rawjson.Object{}.AddText("resource", resource).Add("authorization_servers", issuers).Bytes()
 	return nil
 }
 

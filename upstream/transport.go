@@ -10,22 +10,22 @@ import (
 // maxMessageBytes is the size limit of a message from a server.
 const maxMessageBytes = 64 << 20
 
-// link carries messages to a server, and gives those that come back to its conn.
-type link interface {
-	// send delivers a message. For a request, c is its call; a link may then take until the call is over.
+// transport carries messages to a server, and gives those that come back to its conn.
+type transport interface {
+	// send delivers a message. For a request, c is its call, and send may last until that is over.
 	send(ctx context.Context, m *wire.Message, c *call) error
 	// ready is told the protocol version once the handshake is done.
 	ready(version string)
 	close()
 }
 
-// openLink starts the process, or prepares the HTTP client, that a connection's entry names.
-func openLink(ctx context.Context, c *conn) (link, error) {
+// openTransport starts the process, or prepares the HTTP client, that a connection's entry names.
+func openTransport(ctx context.Context, c *conn) (transport, error) {
 	switch c.server.config.Type {
 	case "http":
-		return &streamableLink{remote: newRemote(c.server), conn: c}, nil
+		return &streamableTransport{remote: newRemote(c.server), conn: c}, nil
 	case "sse":
-		return c.server.openEvents(ctx, c)
+		return c.server.openSSE(ctx, c)
 	default:
 		return c.server.startProcess(c)
 	}
