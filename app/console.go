@@ -50,10 +50,19 @@ func (a *App) mountConsole(routes *http.ServeMux, gate *auth.Gate) {
 	}
 	options := console.Options{
 		Store: a.store, Approvals: a.approvals, Audit: a.Audit, Log: a.log,
-		URL: site.URL, Scope: site.Scope, Admit: gate.Admit, UserState: a.consoleUser,
+		URL: site.URL, Scope: site.Scope, Admit: gate.Admit, UserState: a.consoleUser, RuleFamily: a.ruleFamily,
 	}
 	a.accounts.mountLogin(routes, &options)
 	routes.Handle("/", console.New(options))
+}
+
+func (a *App) ruleFamily(name string) tool.RuleFamily {
+	for _, builtin := range a.tools.all {
+		if builtin.IsNamed(name) {
+			return builtin.Rules
+		}
+	}
+	return ""
 }
 
 // ServeConsole serves the console alone, over the state that stdio servers share. It starts no upstream until asked to.

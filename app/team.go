@@ -31,7 +31,7 @@ import (
 	"github.com/toolgate/toolgate/upstream"
 )
 
-// teamAccounts implements [accounts] for serve --team. It holds the state of each user who has been around lately.
+// teamAccounts implements [accounts] for serve --team. It holds the state of each user who has called lately.
 type teamAccounts struct {
 	app       *App
 	directory *team.Directory
@@ -44,8 +44,8 @@ type teamAccounts struct {
 	upstreamsOnly bool
 	// parsed is replaced with the settings.
 	parsed atomic.Pointer[policy.Parsed]
-	// complaints keeps an outage from flooding the log.
-	complaints rate.Sometimes
+	// outageLog keeps an outage from flooding the log.
+	outageLog rate.Sometimes
 
 	mu    sync.RWMutex // guards users
 	users map[string]*teamUser
@@ -56,7 +56,7 @@ func newTeamAccounts(a *App) (t *teamAccounts, err error) {
 	settings := a.settings.first.Team
 	t = &teamAccounts{
 		app: a, directory: team.NewDirectory(a.store), upstreamsOnly: settings.UpstreamsOnly,
-		users: map[string]*teamUser{}, complaints: rate.Sometimes{Interval: time.Minute},
+		users: map[string]*teamUser{}, outageLog: rate.Sometimes{Interval: time.Minute},
 	}
 	if t.root, err = t.makeRoot(cmp.Or(settings.Workspaces, a.statePath("users"))); err != nil {
 		return nil, err
@@ -110,15 +110,15 @@ func (t *teamAccounts) start() error {
 		}
 		closing.Wait()
 	})
-	go t.tidy(a.lifetime)
+	go t.cleanUp(a.lifetime)
 	return t.verifier.Watch(a.lifetime, func(err error) { a.log.Error("the database does not answer, so requests are refused", "error", err) })
 }
 
 func (t *teamAccounts) user(name string) *User { return t.get(name).User }
 
-// get returns a user's state, making it if they have not been around.
+// get returns a user's state, making it if it is not in memory.
 func (t *teamAccounts) get(name string) *teamUser {
-	u := t.present(name)
+	u := t.cached(name)
 	if u == nil {
 		t.mu.Lock()
 		if t.users[name] == nil {
@@ -134,8 +134,8 @@ func (t *teamAccounts) get(name string) *teamUser {
 	return u
 }
 
-// present returns nil for a user who has not been around.
-func (t *teamAccounts) present(name string) *teamUser {
+// cached returns nil for a user whose state is not in memory.
+func (t *teamAccounts) cached(name string) *teamUser {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
 	return t.users[name]
@@ -166,7 +166,8 @@ func (t *teamAccounts) admit(ctx context.Context, call *tool.Call) (done func(),
 		return func() {}, nil // the call that it serves holds a place
 	}
 	builtin := u.rules.Load().Catalog.Builtin(call.Tool)
-	if builtin != nil && builtin.NeedsWorkspace && builtin.Unavailable == "" {
+	usesWorkspace := builtin != nil && builtin.NeedsWorkspace && builtin.Unavailable == ""
+	if usesWorkspace {
 		u.cloneOnce(ctx)
 	}
 	return u.quota.Begin(ctx)
@@ -243,21 +244,22 @@ func (t *teamAccounts) repositories() []team.Repository {
 	return repositories
 }
 
-// changed has a user's settings loaded again. A revocation also ends all that they have running, as it may be a thief's.
+// changed has a user's settings loaded again. A revocation also ends all that they have running, which a stolen token may have started.
 func (t *teamAccounts) changed(name string, revoked bool) {
-	u := t.present(name)
+	u := t.cached(name)
 	if u == nil {
 		return
 	}
 	u.stale.Store(true)
 	if revoked {
-		go t.dismiss(u)
+		go t.evict(u)
 	} else {
 		go u.Rules() // tells their clients of a new tool list
 	}
 }
 
-func (t *teamAccounts) dismiss(u *teamUser) {
+// evict ends all that a user has running, and drops their state.
+func (t *teamAccounts) evict(u *teamUser) {
 	t.mu.Lock()
 	if t.users[u.name] == u {
 		delete(t.users, u.name)
@@ -268,13 +270,13 @@ func (t *teamAccounts) dismiss(u *teamUser) {
 	u.Servers.Close()
 }
 
-// tidy drops the state of users who have left, and old output and audit records.
-func (t *teamAccounts) tidy(ctx context.Context) {
+// cleanUp drops the state of users who have left, and old output and audit records.
+func (t *teamAccounts) cleanUp(ctx context.Context) {
 	for pause.For(ctx, 10*time.Minute) == nil {
 		for _, u := range t.all() {
 			idle := time.Since(time.Unix(u.lastUsed.Load(), 0))
 			if u.requests.Load() == 0 && idle > conversation.IdleLimit {
-				t.dismiss(u)
+				t.evict(u)
 				u.Account().Output.Trim()
 				u.Account().HookFiles.Trim()
 			}

@@ -11,7 +11,7 @@ import (
 )
 
 func (t *teamAccounts) guardHTTP(gate *auth.Gate) error {
-	gate.Enter = t.enter
+	gate.Enter = t.authenticate
 	if t.provider != nil {
 		gate.MetadataURL = t.provider.MetadataURL()
 	}
@@ -26,16 +26,16 @@ func (t *teamAccounts) mountLogin(routes *http.ServeMux, options *console.Option
 	}
 }
 
-// enter is the gate's check of a request. Its context ends with the token.
-func (t *teamAccounts) enter(ctx context.Context, token string) (*auth.Visit, error) {
-	pass, err := t.verifier.Verify(ctx, token)
+// authenticate is the gate's check of a request. Its context ends with the token.
+func (t *teamAccounts) authenticate(ctx context.Context, token string) (*auth.Visit, error) {
+	verified, err := t.verifier.Verify(ctx, token)
 	if err != nil {
 		if !errors.Is(err, auth.ErrInvalidToken) && ctx.Err() == nil {
-			t.complaints.Do(func() { t.app.log.Error("tokens cannot be checked", "error", err) })
+			t.outageLog.Do(func() { t.app.log.Error("tokens cannot be checked", "error", err) })
 		}
 		return nil, err
 	}
-	u := t.get(pass.User)
+	u := t.get(verified.User)
 	if u.isOutdated() {
 		if _, err := u.refresh(); err != nil {
 			return nil, err
@@ -45,5 +45,5 @@ func (t *teamAccounts) enter(ctx context.Context, token string) (*auth.Visit, er
 		return nil, fmt.Errorf("%w: %w", auth.ErrBusy, err)
 	}
 	u.requests.Add(1)
-	return &auth.Visit{Account: u.Account(), Valid: pass.Valid, Leave: u.leave}, nil
+	return &auth.Visit{Account: u.Account(), Valid: verified.Valid, Leave: u.endRequest}, nil
 }

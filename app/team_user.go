@@ -45,7 +45,7 @@ type teamUser struct {
 	cloneNotice atomic.Pointer[string]
 
 	mu sync.Mutex // serializes loads; guards the fields below
-	// loaded is what set the user apart at the last good load.
+	// loaded is the user's own part of the settings, as of the last good load.
 	loaded config.TeamUser
 	// base and stamp are the team's configuration and the workspace's files as they were last loaded.
 	base  *config.Config
@@ -82,14 +82,15 @@ func (u *teamUser) accountFor(record *team.User) *tool.Account {
 func (u *teamUser) boundary() *fspath.Boundary {
 	boundary := &fspath.Boundary{Own: u.path("")}
 	for _, name := range []string{"skills", "commands"} {
-		if folder, err := fspath.Resolve(u.app.places.ConfigDir, "", name); err == nil && u.app.places.ConfigDir != "" {
+		folder, err := fspath.Resolve(u.app.places.ConfigDir, "", name)
+		if err == nil && u.app.places.ConfigDir != "" {
 			boundary.Shared = append(boundary.Shared, folder.Real)
 		}
 	}
 	return boundary
 }
 
-func (u *teamUser) leave() {
+func (u *teamUser) endRequest() {
 	u.lastUsed.Store(time.Now().Unix())
 	u.requests.Add(-1)
 }

@@ -24,7 +24,7 @@ import (
 
 const (
 	cloneTimeout = 15 * time.Minute
-	// serversFolder can be no user's, whose names never start with a dot.
+	// serversFolder cannot clash with a user's folder, since those never start with a dot.
 	serversFolder = ".servers"
 )
 
@@ -58,7 +58,7 @@ func (u *teamUser) makeFolders() error {
 	if err != nil {
 		return err
 	}
-	// Only a home that is new can hold no link.
+	// Only a new home gets a .gitconfig: in an old one, the user could have put a symbolic link in its place.
 	if err := os.Mkdir(u.path("home"), 0o700); err != nil {
 		if errors.Is(err, os.ErrExist) {
 			return nil
@@ -94,7 +94,7 @@ func (u *teamUser) cloneOnce(ctx context.Context) {
 	if u.clonedFor.Load() == base {
 		return
 	}
-	// A client that tires of waiting must not leave half a clone.
+	// A client that stops waiting must not leave half a clone.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cloneTimeout)
 	defer cancel()
 	var failures []string
@@ -116,16 +116,17 @@ func (u *teamUser) clone(ctx context.Context, repository team.Repository) error 
 		return err
 	}
 	workspace := rules.Config.Places.Workspace
-	if marker := filepath.Join(workspace, repository.Dir, ".git"); u.Account().Boundary.Reaches(marker) {
+	marker := filepath.Join(workspace, repository.Dir, ".git")
+	if u.Account().Boundary.Reaches(marker) {
 		if _, err := os.Lstat(marker); err == nil {
 			return nil
 		}
 	}
-	var said bytes.Buffer
+	var stderr bytes.Buffer
 	git := sandbox.Command{Argv: []string{"git", "clone", "--quiet", "--", repository.URL.String(), repository.Dir}, Env: rules.Config.ChildEnv, Dir: workspace}
-	code, err := sandbox.Run(ctx, rules.Policy.Profile(), git, nil, io.Discard, &said)
+	code, err := sandbox.Run(ctx, rules.Policy.Profile(), git, nil, io.Discard, &stderr)
 	if err == nil && code != 0 {
-		err = errors.New(termtext.Summary(said.String(), 500))
+		err = errors.New(termtext.Summary(stderr.String(), 500))
 	}
 	return err
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/toolgate/toolgate/gateway/approval"
 	"github.com/toolgate/toolgate/internal/termtext"
+	"github.com/toolgate/toolgate/tool"
 )
 
 // The page is fetched again and again, so it takes no more cards once it has so many, or so much of previews.
@@ -35,6 +36,7 @@ func (q *queue) add(c card) {
 type card struct {
 	*approval.Approval
 	Answerable bool
+	editsFile  bool
 }
 
 // previewLine is a line of a command or diff, and the class that colours it.
@@ -43,9 +45,10 @@ type previewLine struct{ Class, Text string }
 // Lines is the preview, with a diff's file named from the workspace.
 func (c card) Lines() (lines []previewLine) {
 	preview, inDiff := c.Preview, false
-	if c.Tool == "Edit" || c.Tool == "Write" {
+	if c.editsFile {
 		for _, header := range []string{"--- ", "\n+++ "} {
-			if before, after, ok := strings.Cut(preview, header+c.Workspace+"/"); ok && !strings.Contains(before, "\n") {
+			before, after, found := strings.Cut(preview, header+c.Workspace+"/")
+			if found && !strings.Contains(before, "\n") {
 				preview = before + header + after
 			}
 		}
@@ -69,9 +72,11 @@ func (c *console) listApprovals(v *visit) error {
 	var waiting queue
 	only := v.req.PathValue("id")
 	err := c.Approvals.Concerning(v.ctx, v.owner(), func(a *approval.Approval) {
-		answerable := a.AnswerableBy(v.Person) || !v.Team && a.Approvers == nil
-		if (answerable || !v.Team || a.Account == v.Person.Name) && (only == "" || only == a.ID) {
-			waiting.add(card{a, answerable})
+		isOwn := !v.Team || a.Account == v.Person.Name
+		answerable := a.AnswerableBy(v.Person) || isOwn && a.Approvers == nil
+		wanted := only == "" || only == a.ID
+		if wanted && (isOwn || answerable) {
+			waiting.add(card{Approval: a, Answerable: answerable, editsFile: c.RuleFamily(a.Tool) == tool.EditRules})
 		}
 	})
 	if err != nil {
@@ -79,12 +84,12 @@ func (c *console) listApprovals(v *visit) error {
 	}
 	if only != "" && waiting.Cards == nil {
 		v.status = http.StatusNotFound
-		return errors.New("this call does not wait for you: it has been settled, has expired, or is someone else's to answer")
+		return errors.New("this call does not wait for you: it has been answered, has expired, or is someone else's to answer")
 	}
 	return v.show("approvals", "Approvals", waiting)
 }
 
-func (c *console) settle(v *visit) (err error) {
+func (c *console) answer(v *visit) (err error) {
 	id, verdict := v.req.PathValue("id"), approval.Verdict(v.field("verdict"))
 	switch {
 	case !slices.Contains([]approval.Verdict{approval.Once, approval.Session, approval.Always, approval.Denied}, verdict):

@@ -89,7 +89,7 @@ func (c *console) showArtifact(v *visit) error {
 		Ticket   string
 		Scripts  bool
 	}{found[0], rand.Text(), v.req.Method == http.MethodPost}
-	if err := c.passes.put(v.ctx, framePass, framed.Ticket, pass{v.Person.Name, fmt.Sprint(found[0].ID, " ", framed.Scripts)}); err != nil {
+	if err := c.tickets.put(v.ctx, frameTicket, framed.Ticket, ticket{v.Person.Name, fmt.Sprint(found[0].ID, " ", framed.Scripts)}); err != nil {
 		return err
 	}
 	return v.show("artifact", found[0].Title, framed)
@@ -97,13 +97,14 @@ func (c *console) showArtifact(v *visit) error {
 
 func (c *console) serveFrame(w http.ResponseWriter, req *http.Request) {
 	var page string
-	ticket, err := c.passes.take(req.Context(), framePass, req.PathValue("ticket"))
-	id, scripts, _ := strings.Cut(ticket.subject, " ")
+	frame, err := c.tickets.take(req.Context(), frameTicket, req.PathValue("ticket"))
+	id, scripts, _ := strings.Cut(frame.subject, " ")
 	if err == nil {
 		err = c.Store.Each(req.Context(), func(rows *sql.Rows) error { return rows.Scan(&page) }, `SELECT html FROM artifacts WHERE id = $1`, id)
 	}
 	header := w.Header()
-	if header.Set("Content-Security-Policy", framePolicy+"sandbox"); scripts == "true" {
+	header.Set("Content-Security-Policy", framePolicy+"sandbox")
+	if scripts == "true" {
 		header.Set("Content-Security-Policy", framePolicy+withScripts)
 	}
 	if err != nil {
@@ -112,7 +113,7 @@ func (c *console) serveFrame(w http.ResponseWriter, req *http.Request) {
 	}
 	header.Set("X-DNS-Prefetch-Control", "off")
 	header.Set("Content-Type", "text/html; charset=utf-8")
-	_, _ = io.WriteString(w, page) // the browser has gone
+	_, _ = io.WriteString(w, page) // it fails only if the browser has gone
 }
 
 func (c *console) deleteArtifact(v *visit) error {

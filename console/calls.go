@@ -12,7 +12,7 @@ import (
 
 const callsPerPage = 50
 
-type history struct {
+type callsPage struct {
 	Filter  audit.Filter
 	Records []*audit.Record
 	// Older is the address of the next page, if there is one.
@@ -20,12 +20,12 @@ type history struct {
 }
 
 // Outcomes are those that can be searched for.
-func (history) Outcomes() []audit.Outcome {
+func (callsPage) Outcomes() []audit.Outcome {
 	return []audit.Outcome{audit.Running, audit.OK, audit.Failed, audit.Refused, audit.Invalid, audit.Cancelled}
 }
 
 func (c *console) listCalls(v *visit) (err error) {
-	h := history{Filter: audit.Filter{Text: v.field("q"), Tool: v.field("tool"), Outcome: v.field("outcome"), Principal: v.owner()}}
+	h := callsPage{Filter: audit.Filter{Text: v.field("q"), Tool: v.field("tool"), Outcome: v.field("outcome"), Principal: v.owner()}}
 	if v.Person.Admin {
 		h.Filter.Principal = v.field("user")
 	}

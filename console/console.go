@@ -1,4 +1,4 @@
-// Package console is the web page where people settle approvals, read the audit log and manage their access.
+// Package console is the web page where people answer approvals, read the audit log and manage their access.
 //
 // A session is two secrets: a key in the path and a cookie. Browsers share cookies between the ports of a host,
 // so the cookie alone must be worth nothing; addresses are copied and logged, so the key alone must be too.
@@ -38,6 +38,8 @@ type Options struct {
 	Admit func(http.ResponseWriter, *http.Request) bool
 	// UserState returns a person's rules and servers.
 	UserState func(context.Context, *tool.Account) (UserState, error)
+	// RuleFamily returns the family of rules that binds the built-in tool with this name, or "".
+	RuleFamily func(name string) tool.RuleFamily
 	// Directory is nil for a single user, who owns all that is in the state.
 	Directory *team.Directory
 	// Changed has this replica heed a change to a user at once, and not when it next looks.
@@ -49,34 +51,34 @@ type Options struct {
 // console serves the pages.
 type console struct {
 	Options
-	passes    passes
+	tickets   tickets
 	artifacts Artifacts
 }
 
-// page answers someone who has entered. Its error is shown to them.
+// page answers one request. Its error is shown to the visitor.
 type page func(*visit) error
 
 // New returns the console's handler. It opens nothing until a request comes.
 func New(options Options) http.Handler {
-	c := &console{Options: options, passes: passes{options.Store, options.Scope}, artifacts: Artifacts{options.Store}}
+	c := &console{Options: options, tickets: tickets{options.Store, options.Scope}, artifacts: Artifacts{options.Store}}
 	mux := http.NewServeMux()
 	mux.Handle("GET /static/{name}", http.FileServerFS(files))
-	mux.HandleFunc("GET /{$}", c.open(c.entrance))
-	mux.HandleFunc("GET /enter", c.open(c.showLink))
-	mux.HandleFunc("POST /enter", c.open(c.useLink))
+	mux.HandleFunc("GET /{$}", c.handle(c.showSignIn))
+	mux.HandleFunc("GET /enter", c.handle(c.showLink))
+	mux.HandleFunc("POST /enter", c.handle(c.useLink))
 	mux.HandleFunc("GET /frame/{ticket}", c.serveFrame)
 	if c.Directory != nil {
 		mux.Handle("GET /affinity", &team.Affinity{Directory: c.Directory, Provider: c.Provider})
 	}
 	if c.Provider.HasClient() {
-		mux.HandleFunc("GET /login", c.open(c.beginLogin))
-		mux.HandleFunc("GET /login/callback", c.open(c.finishLogin))
+		mux.HandleFunc("GET /login", c.handle(c.beginLogin))
+		mux.HandleFunc("GET /login/callback", c.handle(c.finishLogin))
 	}
 	for pattern, serve := range c.pages() {
 		method, path, _ := strings.Cut(pattern, " ")
-		mux.HandleFunc(method+" /c/{key}"+path, c.open(c.inSession(serve)))
+		mux.HandleFunc(method+" /c/{key}"+path, c.handle(c.inSession(serve)))
 		if method == http.MethodGet {
-			mux.HandleFunc(pattern, c.open(c.entrance))
+			mux.HandleFunc(pattern, c.handle(c.showSignIn))
 		}
 	}
 	sameOrigin := http.NewCrossOriginProtection()
@@ -89,7 +91,7 @@ func (c *console) pages() map[string]page {
 	pages := map[string]page{
 		"GET /approvals":              c.listApprovals,
 		"GET /approvals/{id}":         c.listApprovals,
-		"POST /approvals/{id}":        c.settle,
+		"POST /approvals/{id}":        c.answer,
 		"GET /calls":                  c.listCalls,
 		"GET /upstreams":              c.listUpstreams,
 		"POST /upstreams":             c.probeUpstream,
@@ -103,7 +105,7 @@ func (c *console) pages() map[string]page {
 		"GET /artifacts/{id}":         c.showArtifact,
 		"POST /artifacts/{id}":        c.showArtifact,
 		"POST /artifacts/{id}/delete": c.deleteArtifact,
-		"POST /leave":                 c.leave,
+		"POST /leave":                 c.signOut,
 	}
 	if c.Directory != nil {
 		pages["POST /credentials"] = c.setCredential

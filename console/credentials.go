@@ -56,7 +56,7 @@ func (c *console) connect(v *visit) error {
 }
 
 func (c *console) logIn(ctx context.Context, state UserState, user, server string, destination chan<- *url.URL) error {
-	ctx, cancel := context.WithTimeout(ctx, connectPass.lifetime)
+	ctx, cancel := context.WithTimeout(ctx, connectTicket.lifetime)
 	defer cancel()
 	var secret string
 	err := state.LogIn(ctx, server, c.URL+"/credentials/callback", func(address string) (url.Values, error) {
@@ -65,22 +65,22 @@ func (c *console) logIn(ctx context.Context, state UserState, user, server strin
 			return nil, errors.New("its login page is not a web address")
 		}
 		secret = loginSecret(user, parsed.Query())
-		if err := c.passes.put(ctx, connectPass, secret, pass{user: user}); err != nil {
+		if err := c.tickets.put(ctx, connectTicket, secret, ticket{user: user}); err != nil {
 			return nil, err
 		}
 		destination <- parsed
-		answer, err := c.passes.await(ctx, answerPass, secret)
+		answer, err := c.tickets.await(ctx, answerTicket, secret)
 		if err != nil {
 			return nil, err
 		}
 		return url.ParseQuery(answer.subject)
 	})
-	outcome := pass{user: user}
+	outcome := ticket{user: user}
 	if err != nil {
 		outcome.subject = fmt.Sprintf("logging in to %s: %v", server, err)
 	}
 	if secret != "" {
-		_ = c.passes.put(ctx, outcomePass, secret, outcome) // without it, the page that waits says so
+		_ = c.tickets.put(ctx, outcomeTicket, secret, outcome) // if this fails, the waiting page times out and says so
 	}
 	return err
 }
@@ -90,15 +90,16 @@ func loginSecret(user string, query url.Values) string { return user + " " + que
 
 func (c *console) finishConnecting(v *visit) error {
 	secret := loginSecret(v.Person.Name, v.req.Form)
-	if _, err := c.passes.take(v.ctx, connectPass, secret); err != nil {
+	if _, err := c.tickets.take(v.ctx, connectTicket, secret); err != nil {
 		return fmt.Errorf("this is no login of yours: %w", err)
 	}
-	if err := c.passes.put(v.ctx, answerPass, secret, pass{v.Person.Name, v.req.Form.Encode()}); err != nil {
+	if err := c.tickets.put(v.ctx, answerTicket, secret, ticket{v.Person.Name, v.req.Form.Encode()}); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(v.ctx, outcomePass.lifetime)
+	ctx, cancel := context.WithTimeout(v.ctx, outcomeTicket.lifetime)
 	defer cancel()
-	switch outcome, err := c.passes.await(ctx, outcomePass, secret); {
+	outcome, err := c.tickets.await(ctx, outcomeTicket, secret)
+	switch {
 	case err != nil:
 		return fmt.Errorf("the login did not finish; try again: %w", err)
 	case outcome.subject != "":

@@ -1,16 +1,15 @@
 package console
 
 import (
-	"bytes"
-	"slices"
 	"strings"
 
 	"github.com/toolgate/toolgate/config"
 	"github.com/toolgate/toolgate/internal/rawjson"
 	"github.com/toolgate/toolgate/policy"
+	"github.com/toolgate/toolgate/tool"
 )
 
-type tester struct {
+type rulesPage struct {
 	Tool, Input string
 	Decision    *policy.Decision
 	Suggested   []string
@@ -25,21 +24,22 @@ type listedRule struct {
 	Saved bool
 }
 
-func (c *console) showRules(v *visit) error { return c.rules(v, tester{Tool: "Bash"}) }
+func (c *console) showRules(v *visit) error { return c.rules(v, rulesPage{Tool: "Bash"}) }
 
 func (c *console) testRules(v *visit) error {
-	return c.rules(v, tester{Tool: v.field("tool"), Input: strings.ReplaceAll(v.field("input"), "\r\n", "\n"), Decision: &policy.Decision{}})
+	return c.rules(v, rulesPage{Tool: v.field("tool"), Input: strings.ReplaceAll(v.field("input"), "\r\n", "\n"), Decision: &policy.Decision{}})
 }
 
-func (c *console) rules(v *visit, t tester) error {
+func (c *console) rules(v *visit, t rulesPage) error {
 	state, err := c.UserState(v.ctx, v.Person)
 	if err != nil {
 		return err
 	}
 	if t.Decision != nil {
-		if *t.Decision, t.Suggested, err = state.Check(v.ctx, t.Tool, t.input()); err != nil {
+		*t.Decision, t.Suggested, err = state.Check(v.ctx, t.Tool, t.input(c.RuleFamily(t.Tool)))
+		if err != nil {
 			t.Decision = nil
-			v.complain(err)
+			v.setProblem(err)
 		}
 	}
 	settings := state.Config()
@@ -59,12 +59,12 @@ func (c *console) rules(v *visit, t tester) error {
 }
 
 // input lets a shell command be typed as it is.
-func (t tester) input() []byte {
-	input := []byte(t.Input)
-	if slices.Contains([]string{"bash", "powershell"}, strings.ToLower(t.Tool)) && !bytes.HasPrefix(bytes.Join(bytes.Fields(input), nil), []byte(`{"`)) {
+func (t rulesPage) input(family tool.RuleFamily) []byte {
+	isObject := strings.HasPrefix(strings.Join(strings.Fields(t.Input), ""), `{"`)
+	if family.TakesCommand() && !isObject {
 		return rawjson.Object{}.AddText("command", t.Input).Bytes()
 	}
-	return input
+	return []byte(t.Input)
 }
 
 func (c *console) forgetRule(v *visit) error {

@@ -26,8 +26,8 @@ type Site struct {
 	Workspace string `json:"workspace,omitempty"`
 }
 
-// Announce lets [Sites] find the site until withdraw is called or the process ends. A lock is the proof
-// of life: a port may have passed to another program, which must not be sent a link.
+// Announce lets [Sites] find the site until withdraw is called or the process ends. A file lock shows that the
+// process still runs. Trying the port would not: another program may have it by now, and must not be sent a link.
 func Announce(stateDir, name string, site Site) (withdraw func(), err error) {
 	if stateDir == "" {
 		return nil, errors.New("there is no state folder")
@@ -42,7 +42,7 @@ func Announce(stateDir, name string, site Site) (withdraw func(), err error) {
 	if err := atomicfile.Write(path+".json", tool.JSON(site), 0o600); err != nil {
 		return nil, errors.Join(err, lock.Close())
 	}
-	return func() { retire(path, lock) }, nil
+	return func() { removeSite(path, lock) }, nil
 }
 
 // Sites lists the consoles announced in a state folder that are still served.
@@ -59,18 +59,19 @@ func Sites(stateDir string) (sites []Site) {
 		}
 		lock := flock.New(path + ".lock")
 		if ended, err := lock.TryRLock(); ended || err != nil {
-			retire(path, lock)
+			removeSite(path, lock)
 			continue
 		}
 		var site Site
-		if data, err := os.ReadFile(path + ".json"); err == nil && json.Unmarshal(data, &site) == nil && site.Version == siteVersion {
+		data, _ := os.ReadFile(path + ".json") // what cannot be read does not decode
+		if json.Unmarshal(data, &site) == nil && site.Version == siteVersion {
 			sites = append(sites, site)
 		}
 	}
 	return sites
 }
 
-// retire can fail without harm: the next reader tries again.
-func retire(path string, lock *flock.Flock) {
+// removeSite can fail without harm: the next reader tries again.
+func removeSite(path string, lock *flock.Flock) {
 	_ = errors.Join(os.Remove(path+".json"), lock.Close(), os.Remove(path+".lock"))
 }

@@ -68,10 +68,13 @@ func (c *console) upstreams(v *visit, probe string) error {
 // withholdShared takes out what shared servers have written, which could be about anyone.
 func withholdShared(servers []Upstream, entries []config.Server) {
 	for i, server := range servers {
-		if !slices.ContainsFunc(entries, func(entry config.Server) bool { return entry.Name == server.Name && !entry.Shared }) {
-			if servers[i].Stderr = nil; server.Error != "" {
-				servers[i].Error = "An admin can see why."
-			}
+		isOwn := slices.ContainsFunc(entries, func(entry config.Server) bool { return entry.Name == server.Name && !entry.Shared })
+		if isOwn {
+			continue
+		}
+		servers[i].Stderr = nil
+		if server.Error != "" {
+			servers[i].Error = "An admin can see why."
 		}
 	}
 }

@@ -13,14 +13,14 @@ import (
 
 const usersPerPage = 100
 
-type roster struct {
+type usersPage struct {
 	Search string
 	Users  []*team.User
 	// More counts the users that a narrower search would show.
 	More   int
 	Tokens map[string][]team.Token
-	// Secret is a token that was just made, for Holder.
-	Secret, Holder string
+	// Secret is a token that was just made, for Owner.
+	Secret, Owner string
 }
 
 func forAdmins(serve page) page {
@@ -33,9 +33,9 @@ func forAdmins(serve page) page {
 	}
 }
 
-func (c *console) listUsers(v *visit) error { return c.users(v, roster{Search: v.field("q")}) }
+func (c *console) listUsers(v *visit) error { return c.users(v, usersPage{Search: v.field("q")}) }
 
-func (c *console) users(v *visit, r roster) error {
+func (c *console) users(v *visit, r usersPage) error {
 	users, err := c.Directory.Users(v.ctx)
 	if err != nil {
 		return err
@@ -56,16 +56,17 @@ func (c *console) users(v *visit, r roster) error {
 }
 
 func (c *console) changeUser(v *visit) error {
-	standing := team.Standing{Groups: []string{}, Admin: new(v.field("admin") != "")}
+	rights := team.Rights{Groups: []string{}, Admin: new(v.field("admin") != "")}
 	for group := range strings.SplitSeq(v.field("groups"), ",") {
-		if group = strings.TrimSpace(group); group != "" {
-			standing.Groups = append(standing.Groups, group)
+		group = strings.TrimSpace(group)
+		if group != "" {
+			rights.Groups = append(rights.Groups, group)
 		}
 	}
-	if err := c.Directory.Enrol(v.ctx, v.field("user"), standing); err != nil {
+	if err := c.Directory.SetRights(v.ctx, v.field("user"), rights); err != nil {
 		return err
 	}
-	c.Log.Info("a user was changed in the console", "by", v.Person.Name, "user", v.field("user"), "groups", standing.Groups, "admin", *standing.Admin)
+	c.Log.Info("a user was changed in the console", "by", v.Person.Name, "user", v.field("user"), "groups", rights.Groups, "admin", *rights.Admin)
 	return v.redirect("/users")
 }
 
@@ -74,12 +75,12 @@ func (c *console) createToken(v *visit) error {
 	if err != nil {
 		return errors.New("a token lasts a whole number of days, or with 0 until it is revoked")
 	}
-	secret, token, err := c.Directory.CreateToken(v.ctx, v.field("user"), team.Standing{}, time.Duration(days)*24*time.Hour)
+	secret, token, err := c.Directory.CreateToken(v.ctx, v.field("user"), team.Rights{}, time.Duration(days)*24*time.Hour)
 	if err != nil {
 		return err
 	}
 	c.Log.Info("a token was made in the console", "by", v.Person.Name, "user", token.User, "id", token.ID)
-	return c.users(v, roster{Secret: secret, Holder: token.User})
+	return c.users(v, usersPage{Secret: secret, Owner: token.User})
 }
 
 func (c *console) revoke(v *visit) error {

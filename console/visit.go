@@ -36,7 +36,7 @@ type visit struct {
 	req    *http.Request
 	status int
 
-	// Person and Base, the session's path, are set once someone has entered.
+	// Person and Base, the session's path, are set once someone has signed in.
 	Person *tool.Account
 	Base   string
 	Team   bool
@@ -59,8 +59,8 @@ func (v *visit) Tabs() []tab {
 	return tabs
 }
 
-// open serves a page to anyone.
-func (c *console) open(serve page) http.HandlerFunc {
+// handle serves a page, and shows its error. It checks no session.
+func (c *console) handle(serve page) http.HandlerFunc {
 	return func(w http.ResponseWriter, req *http.Request) {
 		v := &visit{ctx: req.Context(), w: w, req: req, Team: c.Directory != nil}
 		err := req.ParseForm()
@@ -70,15 +70,15 @@ func (c *console) open(serve page) http.HandlerFunc {
 		if err == nil {
 			return
 		}
-		v.complain(err)
+		v.setProblem(err)
 		if err := v.show("problem", "That did not work", nil); err != nil {
 			http.Error(w, err.Error(), http.StatusInternalServerError)
 		}
 	}
 }
 
-// complain puts an error at the top of the page that is shown next.
-func (v *visit) complain(err error) {
+// setProblem puts an error at the top of the page that is shown next.
+func (v *visit) setProblem(err error) {
 	v.status, v.Problem = cmp.Or(v.status, http.StatusBadRequest), err.Error()
 }
 
@@ -90,7 +90,7 @@ func (v *visit) show(name, title string, data any) error {
 	}
 	v.w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	v.w.WriteHeader(cmp.Or(v.status, http.StatusOK))
-	_, _ = page.WriteTo(v.w) // the browser has gone
+	_, _ = page.WriteTo(v.w) // it fails only if the browser has gone
 	return nil
 }
 

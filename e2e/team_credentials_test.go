@@ -24,7 +24,7 @@ import (
 )
 
 // locker is a user's part of the vault, as the console reaches it.
-func (w *world) locker(user string) vault.Locker {
+func (w *world) vaultOf(user string) vault.UserVault {
 	w.t.Helper()
 	database := store.New(w.path("~/.local/state/toolgate"))
 	w.t.Cleanup(func() { database.Close() })
@@ -37,7 +37,7 @@ func (w *world) locker(user string) vault.Locker {
 
 func (w *world) setCredential(user, name, value string) {
 	w.t.Helper()
-	if err := w.locker(user).Set(w.t.Context(), name, value); err != nil {
+	if err := w.vaultOf(user).Set(w.t.Context(), name, value); err != nil {
 		w.t.Fatal(err)
 	}
 }
@@ -158,7 +158,7 @@ func TestALoginServesOnlyItsUserUntilItIsRemoved(t *testing.T) {
 		call, _, _ := strings.Cut(received.String()[before:], "tools/call")
 		return strings.Contains(call[strings.LastIndex(call, "POST /"):], "Bearer ana-access")
 	}
-	keyring := &login.Keyring{Vault: w.locker("ana")}
+	keyring := &login.Keyring{Vault: w.vaultOf("ana")}
 	for _, grant := range []*login.Grant{{Version: 1, Token: &oauth2.Token{AccessToken: "ana-access"}}, nil} {
 		if err := keyring.Save(t.Context(), remote, grant); err != nil {
 			t.Fatal(err)

@@ -29,21 +29,21 @@ func (s *Store) openPostgres(ctx context.Context) (*sql.DB, error) {
 	db := stdlib.OpenDB(*settings)
 	db.SetMaxOpenConns(maxConnections)
 	db.SetMaxIdleConns(maxConnections)
-	if err := migrateAlone(ctx, db); err != nil {
+	if err := migrateLocked(ctx, db); err != nil {
 		db.Close()
 		return nil, err
 	}
 	return db, nil
 }
 
-// migrateAlone has replicas that start together take turns.
-func migrateAlone(ctx context.Context, db *sql.DB) error {
-	turn, err := db.BeginTx(ctx, nil)
+// migrateLocked has replicas that start together take turns.
+func migrateLocked(ctx context.Context, db *sql.DB) error {
+	lock, err := db.BeginTx(ctx, nil)
 	if err != nil {
 		return err
 	}
-	defer turn.Rollback() //nolint:errcheck // it holds only the lock
-	if _, err := turn.ExecContext(ctx, `SELECT pg_advisory_xact_lock($1)`, int64(migrationLock)); err != nil {
+	defer lock.Rollback() //nolint:errcheck // it holds only the lock
+	if _, err := lock.ExecContext(ctx, `SELECT pg_advisory_xact_lock($1)`, int64(migrationLock)); err != nil {
 		return err
 	}
 	return migrate(ctx, db, goose.DialectPostgres)

@@ -135,7 +135,7 @@ func (s *Store) openFile(ctx context.Context) (*sql.DB, error) {
 	if err := os.MkdirAll(s.dir, 0o700); err != nil {
 		return nil, err
 	}
-	// SQLite does not wait for a switch to WAL, nor goose for another's migration.
+	// Processes take turns: SQLite fails at once if another is switching to WAL, and goose if another is migrating.
 	lock := flock.New(filepath.Join(s.dir, "toolgate.db.lock"))
 	if err := lock.Lock(); err != nil {
 		return nil, err

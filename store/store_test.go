@@ -33,7 +33,8 @@ func TestANewerSchemaIsRefused(t *testing.T) {
 	if err == nil {
 		_, err = db.Exec(`INSERT INTO goose_db_version (version_id, is_applied) VALUES (9999, true)`)
 	}
-	if s.Close(); err != nil {
+	s.Close()
+	if err != nil {
 		t.Fatal(err)
 	}
 	if _, err := New(dir).DB(t.Context()); err == nil || !strings.Contains(err.Error(), "upgrade toolgate") {

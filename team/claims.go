@@ -19,41 +19,64 @@ type Identity struct {
 	Issued, Expires time.Time
 }
 
-// identify reads a token's claims, which must be valid JSON. It gives the name even of someone who is refused.
+// identify reads a token's claims, which must be valid JSON. The name is set even when there is an error.
 func (p *Provider) identify(claims []byte) (Identity, error) {
 	who := Identity{Name: rawjson.Text(claims, p.settings.UserClaim)}
 	if p.settings.UserClaim == "email" {
-		// Only ASCII is folded: the Kelvin sign's lower case is another person's k.
-		who.Name = strings.Map(func(c rune) rune {
-			if 'A' <= c && c <= 'Z' {
-				return c - 'A' + 'a'
-			}
-			return c
-		}, who.Name)
-		for _, mark := range []string{"email_verified", "xms_edov"} { // the second is Entra ID's
-			if said := strings.Trim(string(rawjson.Get(claims, mark)), `"`); strings.EqualFold(said, "false") || said == "0" {
-				return who, errors.New("its email address is not verified")
-			}
+		who.Name = lowerASCII(who.Name)
+		if isUnverified(claims) {
+			return who, errors.New("its email address is not verified")
 		}
 	}
 	if !isUserName(who.Name) {
 		return who, fmt.Errorf("it has no usable %q claim; team.oidc.userClaim names another", p.settings.UserClaim)
 	}
-	// To take groups that were left out for none would lift their deny rules.
-	if rawjson.Get(claims, "_claim_names", p.settings.GroupsClaim) != nil || p.settings.GroupsClaim == "groups" && rawjson.Get(claims, "hasgroups") != nil {
+	if p.omitsGroups(claims) {
 		return who, errors.New("its user has too many groups to list in it; have the provider send only those assigned to this application")
 	}
-	if groups := p.groupsIn(claims); json.Unmarshal(groups, &who.Groups) != nil {
-		who.Groups = []string{rawjson.Text(groups)}
+	groups := p.groupsIn(claims)
+	if json.Unmarshal(groups, &who.Groups) != nil {
+		who.Groups = []string{rawjson.Text(groups)} // a single group may be a plain string
 	}
 	who.Groups = slices.DeleteFunc(who.Groups, func(group string) bool { return !isLabel(group) })
-	inAny := func(wanted []string) bool {
-		return slices.ContainsFunc(who.Groups, func(group string) bool { return slices.Contains(wanted, group) })
-	}
-	if who.Admin = inAny(p.settings.AdminGroups); !who.Admin && len(p.settings.AllowedGroups) > 0 && !inAny(p.settings.AllowedGroups) {
+	who.Admin = who.isInAny(p.settings.AdminGroups)
+	allowed := who.Admin || len(p.settings.AllowedGroups) == 0 || who.isInAny(p.settings.AllowedGroups)
+	if !allowed {
 		return who, errors.New("its user is in none of team.oidc.allowedGroups")
 	}
 	return who, nil
+}
+
+func (who Identity) isInAny(groups []string) bool {
+	return slices.ContainsFunc(who.Groups, func(group string) bool { return slices.Contains(groups, group) })
+}
+
+// lowerASCII leaves other letters alone. Unicode would turn the Kelvin sign into k, and so one person's address into another's.
+func lowerASCII(text string) string {
+	return strings.Map(func(c rune) rune {
+		if 'A' <= c && c <= 'Z' {
+			return c - 'A' + 'a'
+		}
+		return c
+	}, text)
+}
+
+// isUnverified reports whether the claims say that the email address is not verified.
+func isUnverified(claims []byte) bool {
+	for _, name := range []string{"email_verified", "xms_edov"} { // the second is Entra ID's
+		value := strings.Trim(string(rawjson.Get(claims, name)), `"`)
+		if strings.EqualFold(value, "false") || value == "0" {
+			return true
+		}
+	}
+	return false
+}
+
+// omitsGroups reports whether the provider left out groups that the user has. Their deny rules could then not apply.
+func (p *Provider) omitsGroups(claims []byte) bool {
+	distributed := rawjson.Get(claims, "_claim_names", p.settings.GroupsClaim) != nil
+	entraOverage := p.settings.GroupsClaim == "groups" && rawjson.Get(claims, "hasgroups") != nil
+	return distributed || entraOverage
 }
 
 // groupsIn returns the groups' claim or nil. Its name may be a path, or have dots of its own as Auth0's do.
@@ -64,8 +87,8 @@ func (p *Provider) groupsIn(claims []byte) []byte {
 	return rawjson.Get(claims, strings.Split(p.settings.GroupsClaim, ".")...)
 }
 
-// withMore adds to claims those that they lack, if the others are about the same subject.
-func withMore(claims, others []byte) []byte {
+// mergeClaims adds to claims those that they lack, if the others are about the same subject.
+func mergeClaims(claims, others []byte) []byte {
 	if rawjson.Text(others, "sub") != rawjson.Text(claims, "sub") {
 		return claims
 	}

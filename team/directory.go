@@ -24,7 +24,7 @@ const (
 // ErrUnknown is wrapped by the error for a user or a token that does not exist.
 var ErrUnknown = errors.New("toolgate token list shows those that exist")
 
-// User is a member of the team. Groups and Admin belong to the user, whichever way they come in.
+// User is one of the team's users. Groups and Admin belong to the user, whichever way they come in.
 type User struct {
 	Name   string   `json:"name"`
 	Groups []string `json:"groups"`
@@ -85,38 +85,40 @@ func splitGroups(lines string) []string {
 	return slices.Compact(groups)
 }
 
-// Standing is what an admin says about a user. A nil field is left as it is.
-type Standing struct {
+// Rights are what an admin gives a user. A nil field is left as it is.
+type Rights struct {
 	Groups []string
 	Admin  *bool
 }
 
-// Enrol adds a user, or changes one and lets them in again.
-func (d *Directory) Enrol(ctx context.Context, name string, standing Standing) error {
-	return d.change(ctx, name, func(tx *sql.Tx) error { return standing.apply(ctx, tx, name) })
+// SetRights adds a user, or changes one and lets them in again.
+func (d *Directory) SetRights(ctx context.Context, name string, rights Rights) error {
+	return d.change(ctx, name, func(tx *sql.Tx) error { return rights.apply(ctx, tx, name) })
 }
 
-func (s Standing) apply(ctx context.Context, tx *sql.Tx, name string) error {
-	for _, group := range s.Groups {
+func (r Rights) apply(ctx context.Context, tx *sql.Tx, name string) error {
+	for _, group := range r.Groups {
 		if !isLabel(group) {
 			return fmt.Errorf("%.80q cannot be a group's name", group)
 		}
 	}
-	groups := sql.NullString{String: strings.Join(s.Groups, "\n"), Valid: s.Groups != nil}
+	groups := sql.NullString{String: strings.Join(r.Groups, "\n"), Valid: r.Groups != nil}
 	_, err := tx.ExecContext(ctx, `
 		UPDATE users SET disabled = FALSE, given_groups = COALESCE($2, given_groups), given_admin = COALESCE($3, given_admin) WHERE name = $1`,
-		name, groups, s.Admin)
+		name, groups, r.Admin)
 	return err
 }
 
+// isLabel reports whether text can name a group or a user.
 func isLabel(text string) bool {
-	return text != "" && len(text) <= 256 && utf8.ValidString(text) && !strings.ContainsFunc(text, func(c rune) bool { return !unicode.IsPrint(c) })
+	printable := utf8.ValidString(text) && !strings.ContainsFunc(text, func(c rune) bool { return !unicode.IsPrint(c) })
+	return text != "" && len(text) <= 256 && printable
 }
 
 func isUserName(text string) bool { return isLabel(text) && !strings.Contains(text, " ") }
 
-// Admit records what the provider says about someone who has logged in, unless it has said something newer.
-func (d *Directory) Admit(ctx context.Context, who Identity) (*User, error) {
+// RecordClaims stores what the provider says about someone who has logged in, unless it has said something newer.
+func (d *Directory) RecordClaims(ctx context.Context, who Identity) (*User, error) {
 	groups, current := strings.Join(who.Groups, "\n"), false
 	err := d.store.Each(ctx, func(*sql.Rows) error { current = true; return nil },
 		`SELECT 1 FROM users WHERE name = $1 AND (claimed_at > $2 OR claimed_at = $2 AND claimed_groups = $3 AND claimed_admin = $4)`,

@@ -35,14 +35,14 @@ func TestOnlySoManyRulesAreSaved(t *testing.T) {
 	}
 }
 
-func TestPassesEndWhenTheDatabaseGoesBack(t *testing.T) {
+func TestCachedTokensEndWhenTheDatabaseGoesBack(t *testing.T) {
 	d, ctx := newDirectory(t), t.Context()
 	verifier := &Verifier{Directory: d, Changed: func(string, bool) {}}
-	secret, _, err := d.CreateToken(ctx, "ana", Standing{}, 0)
+	secret, _, err := d.CreateToken(ctx, "ana", Rights{}, 0)
 	if err := errors.Join(err, verifier.poll(ctx)); err != nil {
 		t.Fatal(err)
 	}
-	pass, err := verifier.Verify(ctx, secret)
+	verified, err := verifier.Verify(ctx, secret)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -50,7 +50,7 @@ func TestPassesEndWhenTheDatabaseGoesBack(t *testing.T) {
 	if err := errors.Join(err, verifier.poll(ctx)); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := verifier.Verify(ctx, secret); !errors.Is(err, auth.ErrInvalidToken) || pass.Valid.Err() == nil {
+	if _, err := verifier.Verify(ctx, secret); !errors.Is(err, auth.ErrInvalidToken) || verified.Valid.Err() == nil {
 		t.Errorf("a token that the database no longer has still works: %v", err)
 	}
 }

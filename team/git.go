@@ -28,20 +28,25 @@ type Repository struct {
 func Repositories(listed []config.Repository) (repositories []Repository, err error) {
 	for _, entry := range listed {
 		address, err := url.Parse(strings.TrimSuffix(entry.URL, "/"))
-		if err != nil || address.Host == "" || address.User != nil || address.Scheme != "https" && address.Scheme != "http" {
+		if err != nil || !isWebURL(address) || address.User != nil {
 			return nil, fmt.Errorf("team.repositories: entry %d needs an https:// URL with no user or password in it", len(repositories)+1)
 		}
 		dir := cmp.Or(entry.Dir, strings.TrimSuffix(path.Base(address.Path), ".git"))
 		if !filepath.IsLocal(dir) {
 			return nil, fmt.Errorf("team.repositories: the dir %q is not inside the workspace", dir)
 		}
-		if dir = filepath.Clean(dir); slices.ContainsFunc(repositories, func(r Repository) bool { return r.Dir == dir }) {
+		dir = filepath.Clean(dir)
+		if slices.ContainsFunc(repositories, func(r Repository) bool { return r.Dir == dir }) {
 			return nil, fmt.Errorf("team.repositories: two entries would be cloned into %q; give one another dir", dir)
 		}
 		repositories = append(repositories, Repository{address, dir})
 	}
 	slices.SortFunc(repositories, func(a, b Repository) int { return strings.Compare(path.Join("/", a.Dir), path.Join("/", b.Dir)) })
 	return repositories, nil
+}
+
+func isWebURL(address *url.URL) bool {
+	return address.Host != "" && (address.Scheme == "https" || address.Scheme == "http")
 }
 
 // Credential is the name under which a user stores their token for the repository's host, as TOKEN or USER:TOKEN.
@@ -64,7 +69,8 @@ func GitEnv(repositories []Repository) []string {
 // RelayGit passes on a request of git's, and nothing else that the credential might be good for.
 func RelayGit(w http.ResponseWriter, req *http.Request, repositories []Repository, credentials func(context.Context) (map[string]string, error)) {
 	for _, r := range repositories {
-		switch service, _ := strings.CutPrefix(req.URL.EscapedPath(), r.relayPath()+"/"); service {
+		service := strings.TrimPrefix(req.URL.EscapedPath(), r.relayPath()+"/")
+		switch service {
 		case "info/refs", "git-upload-pack", "git-receive-pack":
 			known, err := credentials(req.Context())
 			if err != nil {
@@ -75,7 +81,7 @@ func RelayGit(w http.ResponseWriter, req *http.Request, repositories []Repositor
 			return
 		}
 	}
-	// Git rewrites any URL that begins like a listed one.
+	// insteadOf also catches other repositories whose URL begins like a listed one. Send git back to those, with no credential.
 	scheme, rest, _ := strings.Cut(strings.TrimPrefix(req.URL.RequestURI(), "/"), "/")
 	http.Redirect(w, req, scheme+"://"+rest, http.StatusTemporaryRedirect)
 }
@@ -98,7 +104,8 @@ func (r Repository) relay(w http.ResponseWriter, req *http.Request, service, cre
 			}
 		},
 		ModifyResponse: func(response *http.Response) error {
-			if response.Header.Del("Set-Cookie"); response.StatusCode != http.StatusUnauthorized {
+			response.Header.Del("Set-Cookie")
+			if response.StatusCode != http.StatusUnauthorized {
 				return nil
 			}
 			return fmt.Errorf("it wants the user's own token, which they can add as %s under Credentials in toolgate's console", r.Credential())

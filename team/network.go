@@ -35,7 +35,13 @@ func (n Network) MayDial(host string, to netip.AddrPort) bool {
 			return true
 		}
 	}
-	return !isThisMachine(address) && ssrf.New(ssrf.WithAnyPort(), ssrf.WithAnyNetwork()).Safe("tcp", net.JoinHostPort(address.String(), port), nil) == nil
+	return isPublic(address)
+}
+
+// isPublic reports whether an address is on the internet, and not this machine's.
+func isPublic(address netip.Addr) bool {
+	guard := ssrf.New(ssrf.WithAnyPort(), ssrf.WithAnyNetwork())
+	return guard.Safe("tcp", netip.AddrPortFrom(address, 443).String(), nil) == nil && !isThisMachine(address)
 }
 
 // IsOwn reports whether an address is the server's own.
@@ -45,8 +51,11 @@ func (n Network) IsOwn(to netip.AddrPort) bool {
 
 func (n Network) isPublicURL(host, port string) bool {
 	public, err := url.Parse(n.PublicURL)
+	if err != nil {
+		return false
+	}
 	usual := map[string]string{"http": "80", "https": "443"}
-	return err == nil && strings.EqualFold(public.Hostname(), host) && cmp.Or(public.Port(), usual[public.Scheme]) == port
+	return strings.EqualFold(public.Hostname(), host) && cmp.Or(public.Port(), usual[public.Scheme]) == port
 }
 
 // isThisMachine is true when it cannot tell.

@@ -89,7 +89,9 @@ func (p *Provider) mayRedirect(uri string) bool {
 		return false
 	}
 	address, _ := netip.ParseAddr(to.Hostname())
-	return to.Scheme == "http" && to.User == nil && (to.Hostname() == "localhost" || address.IsLoopback()) || slices.Contains(p.settings.RedirectURIs, uri)
+	onLoopback := to.Hostname() == "localhost" || address.IsLoopback()
+	isLocalApp := to.Scheme == "http" && to.User == nil && onLoopback
+	return isLocalApp || slices.Contains(p.settings.RedirectURIs, uri)
 }
 
 func (p *Provider) register(w http.ResponseWriter, req *http.Request) {
@@ -164,7 +166,8 @@ func (p *Provider) callback(w http.ResponseWriter, req *http.Request) {
 func (p *Provider) redeem(w http.ResponseWriter, req *http.Request) {
 	req.Body = http.MaxBytesReader(w, req.Body, maxFormBytes)
 	var form url.Values
-	switch grant := req.PostFormValue("grant_type"); {
+	grant := req.PostFormValue("grant_type")
+	switch {
 	case grant == "authorization_code" && req.PostForm.Get("code_verifier") != "":
 		form = pick(req.PostForm, "grant_type", "code", "code_verifier")
 		form.Set("redirect_uri", p.publicURL+callbackPath)
@@ -196,7 +199,8 @@ func (p *Provider) postToken(req *http.Request, form url.Values) (*http.Response
 	}
 	inHeader := provider.endpoint.AuthStyle == oauth2.AuthStyleInHeader
 	if !inHeader {
-		if form.Set("client_id", p.settings.ClientID); p.secret != "" {
+		form.Set("client_id", p.settings.ClientID)
+		if p.secret != "" {
 			form.Set("client_secret", p.secret)
 		}
 	}

@@ -33,8 +33,8 @@ type Provider struct {
 	publicURL, secret string
 	client            *http.Client
 
-	found   atomic.Pointer[discovery]
-	finding singleflight.Group
+	metadata    atomic.Pointer[discovery]
+	discovering singleflight.Group
 }
 
 // discovery is the provider's description of itself, with the keys fetched since.
@@ -60,13 +60,13 @@ func NewProvider(settings config.OIDC, publicURL, clientSecret string) (*Provide
 
 func (p *Provider) resource() string { return p.publicURL + "/mcp" }
 
-// discover has all who come at once share one request. While the provider is down, what it last said holds.
+// discover returns the provider's metadata. Concurrent callers share one request, and while the provider is down the last answer is used.
 func (p *Provider) discover(ctx context.Context) (*discovery, error) {
-	known := p.found.Load()
+	known := p.metadata.Load()
 	if known != nil && time.Since(known.at) < rediscovery {
 		return known, nil
 	}
-	answer := p.finding.DoChan("", func() (any, error) { return nil, p.refresh() })
+	answer := p.discovering.DoChan("", func() (any, error) { return nil, p.refresh() })
 	if known != nil {
 		return known, nil
 	}
@@ -74,7 +74,7 @@ func (p *Provider) discover(ctx context.Context) (*discovery, error) {
 	case <-ctx.Done():
 		return nil, fmt.Errorf("reaching team.oidc.issuer: %w", ctx.Err())
 	case result := <-answer:
-		return p.found.Load(), result.Err
+		return p.metadata.Load(), result.Err
 	}
 }
 
@@ -89,12 +89,14 @@ func (p *Provider) refresh() error {
 	if err != nil {
 		return fmt.Errorf("reaching team.oidc.issuer: %w", err)
 	}
-	// Basic is what a provider must take unless it says otherwise. To try both could spend a code.
+	// A provider takes HTTP Basic unless it says otherwise. The library would try both ways, and the first try could use up the code.
 	endpoint := provider.Endpoint()
-	if endpoint.AuthStyle = oauth2.AuthStyleInHeader; p.secret == "" || offered.Methods != nil && !slices.Contains(offered.Methods, "client_secret_basic") {
-		endpoint.AuthStyle = oauth2.AuthStyleInParams
+	takesBasic := offered.Methods == nil || slices.Contains(offered.Methods, "client_secret_basic")
+	endpoint.AuthStyle = oauth2.AuthStyleInParams
+	if p.secret != "" && takesBasic {
+		endpoint.AuthStyle = oauth2.AuthStyleInHeader
 	}
-	p.found.Store(&discovery{provider, endpoint, time.Now()})
+	p.metadata.Store(&discovery{provider, endpoint, time.Now()})
 	return nil
 }
 
@@ -113,11 +115,12 @@ func (p *Provider) Verify(ctx context.Context, accessToken string) (Identity, er
 	case rawjson.Get(claims, "cnf") != nil:
 		return Identity{}, fmt.Errorf("%w: it is bound to a key, and toolgate takes only bearer tokens", auth.ErrInvalidToken)
 	}
-	return p.holder(token, claims)
+	return p.identityOf(token, claims)
 }
 
 func (d *discovery) verify(ctx context.Context, raw string, checks *oidc.Config) (token *oidc.IDToken, claims json.RawMessage, err error) {
-	if token, err = d.Verifier(checks).Verify(ctx, raw); err == nil {
+	token, err = d.Verifier(checks).Verify(ctx, raw)
+	if err == nil {
 		err = token.Claims(&claims)
 	}
 	// A client that is told its token is bad throws it away. The library gives only text to tell the cases by.
@@ -127,14 +130,14 @@ func (d *discovery) verify(ctx context.Context, raw string, checks *oidc.Config)
 	return token, claims, err
 }
 
-func (p *Provider) holder(token *oidc.IDToken, claims []byte) (Identity, error) {
+func (p *Provider) identityOf(token *oidc.IDToken, claims []byte) (Identity, error) {
 	who, err := p.identify(claims)
 	if err != nil {
 		return Identity{}, fmt.Errorf("%w: %w", auth.ErrInvalidToken, err)
 	}
 	who.Issued, who.Expires = token.IssuedAt, token.Expiry
 	if who.Issued.IsZero() {
-		who.Issued = token.Expiry // it only has to put one user's tokens in order
+		who.Issued = token.Expiry // this too orders a user's tokens by age
 	}
 	return who, nil
 }
@@ -160,7 +163,7 @@ func (p *Provider) LoginURL(ctx context.Context, login Login) (string, error) {
 	return p.oauth(provider, login.RedirectURL).AuthCodeURL(login.State, oidc.Nonce(login.Nonce), oauth2.S256ChallengeOption(login.Verifier)), nil
 }
 
-// FinishLogin redeems the code that the browser came back with. The caller has checked the state, and next calls [Directory.Admit].
+// FinishLogin redeems the code that the browser came back with. The caller has checked the state, and next calls [Directory.RecordClaims].
 func (p *Provider) FinishLogin(ctx context.Context, login Login, code string) (Identity, error) {
 	provider, err := p.discover(ctx)
 	if err != nil {
@@ -182,21 +185,21 @@ func (p *Provider) FinishLogin(ctx context.Context, login Login, code string) (I
 	if claims, err = p.complete(ctx, provider, claims, tokens); err != nil {
 		return Identity{}, err
 	}
-	return p.holder(token, claims)
+	return p.identityOf(token, claims)
 }
 
 // complete finds the name and groups where the ID token lacks them. The standard puts them at the UserInfo endpoint,
 // and Keycloak has roles in the access token alone. A login that missed them would take the user out of their groups.
 func (p *Provider) complete(ctx context.Context, provider *discovery, claims []byte, tokens *oauth2.Token) ([]byte, error) {
-	whole := func() bool { return rawjson.Get(claims, p.settings.UserClaim) != nil && p.groupsIn(claims) != nil }
-	if whole() {
+	isComplete := func() bool { return rawjson.Get(claims, p.settings.UserClaim) != nil && p.groupsIn(claims) != nil }
+	if isComplete() {
 		return claims, nil
 	}
-	_, more, unreadable := provider.verify(ctx, tokens.AccessToken, &oidc.Config{SkipClientIDCheck: true})
-	if unreadable == nil {
-		claims = withMore(claims, more)
+	_, more, accessErr := provider.verify(ctx, tokens.AccessToken, &oidc.Config{SkipClientIDCheck: true})
+	if accessErr == nil {
+		claims = mergeClaims(claims, more)
 	}
-	if whole() || provider.UserInfoEndpoint() == "" {
+	if isComplete() || provider.UserInfoEndpoint() == "" {
 		return claims, nil
 	}
 	info, err := provider.UserInfo(ctx, oauth2.StaticTokenSource(tokens))
@@ -205,9 +208,9 @@ func (p *Provider) complete(ctx context.Context, provider *discovery, claims []b
 	}
 	switch {
 	case err == nil:
-		return withMore(claims, more), nil
-	case unreadable == nil:
-		return claims, nil // a token for an API is not always good at that endpoint, and has said what there is
+		return mergeClaims(claims, more), nil
+	case accessErr == nil:
+		return claims, nil // UserInfo may refuse a token that is for an API; the token's own claims then have to do
 	}
 	return nil, fmt.Errorf("asking the provider about you: %w", err)
 }

@@ -95,9 +95,9 @@ func TestAWithdrawnKeyIsForgotten(t *testing.T) {
 		t.Fatal(err)
 	}
 	i.newKey()
-	i.found.Load().at = time.Now().Add(-rediscovery)
+	i.metadata.Load().at = time.Now().Add(-rediscovery)
 	_, _ = i.discover(t.Context())
-	<-i.finding.DoChan("", func() (any, error) { return nil, nil })
+	<-i.discovering.DoChan("", func() (any, error) { return nil, nil })
 	if _, err := i.Verify(t.Context(), token); !errors.Is(err, auth.ErrInvalidToken) {
 		t.Errorf("got %v", err)
 	}

@@ -26,8 +26,8 @@ func hashOf(secret string) string {
 	return hex.EncodeToString(sum[:])
 }
 
-// CreateToken enrols the user and returns a new token of theirs. A lifetime of 0 has no end.
-func (d *Directory) CreateToken(ctx context.Context, user string, standing Standing, lifetime time.Duration) (secret string, token Token, err error) {
+// CreateToken adds the user if need be, and returns a new token of theirs. A lifetime of 0 has no end.
+func (d *Directory) CreateToken(ctx context.Context, user string, rights Rights, lifetime time.Duration) (secret string, token Token, err error) {
 	secret, token = auth.NewToken(), Token{ID: "t-" + strings.ToLower(rand.Text()[:10]), User: user, Created: time.Now()}
 	var expires int64
 	if lifetime != 0 {
@@ -35,7 +35,7 @@ func (d *Directory) CreateToken(ctx context.Context, user string, standing Stand
 		expires = token.Expires.UnixMilli()
 	}
 	return secret, token, d.change(ctx, user, func(tx *sql.Tx) error {
-		if err := standing.apply(ctx, tx, user); err != nil {
+		if err := rights.apply(ctx, tx, user); err != nil {
 			return err
 		}
 		if _, err := tx.ExecContext(ctx, `DELETE FROM tokens WHERE principal = $1 AND expires_at BETWEEN 1 AND $2`, user, token.Created.UnixMilli()); err != nil {
@@ -61,7 +61,8 @@ func (d *Directory) tokens(ctx context.Context, condition, value string) ([]Toke
 		var t Token
 		var created, expires int64
 		err := rows.Scan(&t.ID, &t.User, &created, &expires)
-		if t.Created = time.UnixMilli(created); expires != 0 {
+		t.Created = time.UnixMilli(created)
+		if expires != 0 {
 			t.Expires = time.UnixMilli(expires)
 		}
 		tokens = append(tokens, t)

@@ -13,14 +13,14 @@ import (
 
 const (
 	pollInterval = 200 * time.Millisecond
-	// trustLimit is how long passes are believed with no word from the database.
+	// trustLimit is how long the cache is used while the database does not answer.
 	trustLimit = 900 * time.Millisecond
 	// lookUpTimeout keeps requests from piling up behind a database or a provider that does not answer.
 	lookUpTimeout = 10 * time.Second
 )
 
-// Pass is a token that was found good.
-type Pass struct {
+// VerifiedToken is a token that was found good.
+type VerifiedToken struct {
 	User string
 	// Valid ends when the token expires or is revoked.
 	Valid context.Context
@@ -28,6 +28,8 @@ type Pass struct {
 	// id is "" for a token of the provider's.
 	id string
 }
+
+func (t *VerifiedToken) isValid() bool { return t != nil && t.Valid.Err() == nil }
 
 // Verifier verifies bearer tokens. It remembers the good ones, and watches the database for their revocation.
 type Verifier struct {
@@ -38,46 +40,46 @@ type Verifier struct {
 	Changed func(user string, revoked bool)
 
 	mu sync.Mutex // guards the fields below
-	// passes are by the token's hash.
-	passes   map[string]*Pass
+	// cache is keyed by the token's hash.
+	cache    map[string]*VerifiedToken
 	revision int64
-	heard    time.Time
+	lastPoll time.Time
 }
 
-// Verify returns a token's pass, or an error that wraps [auth.ErrInvalidToken] if it is not good.
-func (d *Verifier) Verify(ctx context.Context, secret string) (*Pass, error) {
+// Verify checks a token. The error for one that is not accepted wraps [auth.ErrInvalidToken].
+func (v *Verifier) Verify(ctx context.Context, secret string) (*VerifiedToken, error) {
 	key := hashOf(secret)
 	for {
-		d.mu.Lock()
-		known, revision, fresh := d.passes[key], d.revision, time.Since(d.heard) < trustLimit
-		d.mu.Unlock()
-		if known != nil && fresh && known.Valid.Err() == nil {
+		v.mu.Lock()
+		known, revision, fresh := v.cache[key], v.revision, time.Since(v.lastPoll) < trustLimit
+		v.mu.Unlock()
+		if fresh && known.isValid() {
 			return known, nil
 		}
-		token, err := d.lookUp(ctx, secret)
+		token, err := v.lookUp(ctx, secret)
 		if err != nil {
 			return nil, err
 		}
-		if pass := d.remember(key, token, revision); pass != nil {
-			return pass, nil
+		if verified := v.remember(key, token, revision); verified != nil {
+			return verified, nil
 		}
 	}
 }
 
-func (d *Verifier) lookUp(ctx context.Context, secret string) (Token, error) {
+func (v *Verifier) lookUp(ctx context.Context, secret string) (Token, error) {
 	ctx, cancel := context.WithTimeout(ctx, lookUpTimeout)
 	defer cancel()
 	if strings.HasPrefix(secret, auth.TokenPrefix) {
-		return d.Directory.Verify(ctx, secret)
+		return v.Directory.Verify(ctx, secret)
 	}
-	if d.Provider == nil || strings.Count(secret, ".") != 2 {
+	if v.Provider == nil || strings.Count(secret, ".") != 2 {
 		return Token{}, auth.ErrInvalidToken
 	}
-	who, err := d.Provider.Verify(ctx, secret)
+	who, err := v.Provider.Verify(ctx, secret)
 	if err != nil {
 		return Token{}, err
 	}
-	user, err := d.Directory.Admit(ctx, who)
+	user, err := v.Directory.RecordClaims(ctx, who)
 	if err == nil && user.Disabled {
 		err = auth.ErrInvalidToken
 	}
@@ -85,38 +87,38 @@ func (d *Verifier) lookUp(ctx context.Context, secret string) (Token, error) {
 }
 
 // remember returns nil if changes have come in since the token was looked up, as one may be its revocation.
-func (d *Verifier) remember(key string, token Token, revision int64) *Pass {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.revision != revision {
+func (v *Verifier) remember(key string, token Token, revision int64) *VerifiedToken {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.revision != revision {
 		return nil
 	}
-	if known := d.passes[key]; known != nil && known.Valid.Err() == nil {
+	if known := v.cache[key]; known.isValid() {
 		return known
 	}
-	pass := &Pass{User: token.User, id: token.ID}
+	verified := &VerifiedToken{User: token.User, id: token.ID}
 	if token.Expires.IsZero() {
-		pass.Valid, pass.end = context.WithCancel(context.Background())
+		verified.Valid, verified.end = context.WithCancel(context.Background())
 	} else {
-		pass.Valid, pass.end = context.WithDeadline(context.Background(), token.Expires)
+		verified.Valid, verified.end = context.WithDeadline(context.Background(), token.Expires)
 	}
-	if d.passes == nil {
-		d.passes = map[string]*Pass{}
+	if v.cache == nil {
+		v.cache = map[string]*VerifiedToken{}
 	}
-	d.passes[key] = pass
-	context.AfterFunc(pass.Valid, func() {
-		d.mu.Lock()
-		defer d.mu.Unlock()
-		if d.passes[key] == pass {
-			delete(d.passes, key)
+	v.cache[key] = verified
+	context.AfterFunc(verified.Valid, func() {
+		v.mu.Lock()
+		defer v.mu.Unlock()
+		if v.cache[key] == verified {
+			delete(v.cache, key)
 		}
 	})
-	return pass
+	return verified
 }
 
 // Watch follows the database until ctx ends. Its error is that of the first look; later ones go to report as they begin.
-func (d *Verifier) Watch(ctx context.Context, report func(error)) (err error) {
-	if d.revision, err = d.Directory.revision(ctx); err != nil {
+func (v *Verifier) Watch(ctx context.Context, report func(error)) (err error) {
+	if v.revision, err = v.Directory.revision(ctx); err != nil {
 		return err
 	}
 	go func() {
@@ -127,7 +129,7 @@ func (d *Verifier) Watch(ctx context.Context, report func(error)) (err error) {
 				return
 			case <-ticks:
 			}
-			err := d.poll(ctx)
+			err := v.poll(ctx)
 			if err != nil && last == nil && !errors.Is(err, context.Canceled) {
 				report(err)
 			}
@@ -137,61 +139,64 @@ func (d *Verifier) Watch(ctx context.Context, report func(error)) (err error) {
 	return nil
 }
 
-func (d *Verifier) poll(ctx context.Context) error {
+func (v *Verifier) poll(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, lookUpTimeout)
 	defer cancel()
 	asked := time.Now()
-	since := d.revision // only this goroutine writes it
-	latest, err := d.Directory.revision(ctx)
+	since := v.revision // only this goroutine writes it
+	latest, err := v.Directory.revision(ctx)
 	if err != nil {
 		return err
 	}
-	// A restore or a failover can take the database back. Nothing that was learnt from it then holds.
+	// A restore or a failover can take the database back. The whole cache is then dropped.
 	rewound := latest < since
 	if rewound {
 		since = 0
 	}
 	var names []string
 	if latest != since {
-		if names, err = d.Directory.changedSince(ctx, since); err != nil {
+		if names, err = v.Directory.changedSince(ctx, since); err != nil {
 			return err
 		}
 	}
 	users, tokens := make([]*User, len(names)), make([][]Token, len(names))
 	for i, name := range names {
-		if users[i], err = d.Directory.User(ctx, name); err != nil {
+		if users[i], err = v.Directory.User(ctx, name); err != nil {
 			return err
 		}
-		if tokens[i], err = d.Directory.Tokens(ctx, name); err != nil {
+		if tokens[i], err = v.Directory.Tokens(ctx, name); err != nil {
 			return err
 		}
 	}
 	revoked := make([]bool, len(names))
-	d.mu.Lock()
+	v.mu.Lock()
 	for i, user := range users {
-		revoked[i] = d.withdraw(user, tokens[i]) || user.Disabled
+		revoked[i] = v.endRevoked(user, tokens[i]) || user.Disabled
 	}
 	if rewound {
-		for _, pass := range d.passes {
-			pass.end()
+		for _, verified := range v.cache {
+			verified.end()
 		}
 	}
-	d.revision, d.heard = latest, asked
-	d.mu.Unlock()
+	v.revision, v.lastPoll = latest, asked
+	v.mu.Unlock()
 	for i, name := range names {
-		d.Changed(name, revoked[i])
+		v.Changed(name, revoked[i])
 	}
 	return nil
 }
 
-// withdraw ends a user's passes that are no longer good, and reports whether there were any. It needs d.mu.
-func (d *Verifier) withdraw(user *User, tokens []Token) (some bool) {
-	for _, pass := range d.passes {
-		if pass.User == user.Name && pass.Valid.Err() == nil &&
-			(user.Disabled || pass.id != "" && !slices.ContainsFunc(tokens, func(t Token) bool { return t.ID == pass.id })) {
-			pass.end()
-			some = true
+// endRevoked ends those of a user's cached tokens that no longer work, and reports whether there were any. It needs v.mu.
+func (v *Verifier) endRevoked(user *User, tokens []Token) (ended bool) {
+	for _, verified := range v.cache {
+		if verified.User != user.Name || !verified.isValid() {
+			continue
+		}
+		deleted := verified.id != "" && !slices.ContainsFunc(tokens, func(t Token) bool { return t.ID == verified.id })
+		if user.Disabled || deleted {
+			verified.end()
+			ended = true
 		}
 	}
-	return some
+	return ended
 }

@@ -35,7 +35,7 @@ func consoleCommand(o *options) *cobra.Command {
 			database, _ := o.storage(places)
 			defer database.Close()
 			if user != "" {
-				return o.linkTeammate(cmd.Context(), places, database, user)
+				return o.printTeamLink(cmd.Context(), places, database, user)
 			}
 			if site, found := app.FindSite(places, false); found {
 				return printLink(cmd.Context(), database, site, app.UserName())
@@ -51,8 +51,9 @@ func consoleCommand(o *options) *cobra.Command {
 	return o.addSettingsFlags(cmd)
 }
 
-func (o *options) linkTeammate(ctx context.Context, places config.Places, database *store.Store, name string) error {
-	switch user, err := team.NewDirectory(database).User(ctx, name); {
+func (o *options) printTeamLink(ctx context.Context, places config.Places, database *store.Store, name string) error {
+	user, err := team.NewDirectory(database).User(ctx, name)
+	switch {
 	case err != nil:
 		return err
 	case user.Disabled:

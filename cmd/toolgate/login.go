@@ -76,10 +76,12 @@ func mcpLogoutCommand(o *options) *cobra.Command {
 	})
 }
 
-// openBrowser tries to show a web page. The URL has been printed, so a failure needs no word.
+// openBrowser tries to show a web page. The URL has been printed, so a failure is not reported.
 func openBrowser(address string) {
 	// A server chose this URL, and any other scheme could start a program.
-	if parsed, err := url.Parse(address); err != nil || parsed.Scheme != "https" && parsed.Scheme != "http" {
+	parsed, err := url.Parse(address)
+	isWeb := err == nil && (parsed.Scheme == "https" || parsed.Scheme == "http")
+	if !isWeb {
 		return
 	}
 	cmd := exec.Command(cmp.Or(os.Getenv("BROWSER"), "xdg-open"), address)

@@ -41,7 +41,7 @@ func (o *options) withDirectory(work func(context.Context, *team.Directory, []st
 }
 
 func tokenCreateCommand(o *options) *cobra.Command {
-	var standing team.Standing
+	var rights team.Rights
 	var admin bool
 	var expires string
 	cmd := &cobra.Command{
@@ -57,16 +57,16 @@ func tokenCreateCommand(o *options) *cobra.Command {
 			return err
 		}
 		if cmd.Flags().Changed("admin") {
-			standing.Admin = &admin
+			rights.Admin = &admin
 		}
-		secret, token, err := d.CreateToken(ctx, args[0], standing, lifetime)
+		secret, token, err := d.CreateToken(ctx, args[0], rights, lifetime)
 		if err == nil {
 			fmt.Fprintf(os.Stderr, "toolgate: made the token %s for %s\n", token.ID, token.User)
 			fmt.Println(secret)
 		}
 		return err
 	})
-	cmd.Flags().StringSliceVar(&standing.Groups, "group", nil, "the user's `groups`, in place of those they had")
+	cmd.Flags().StringSliceVar(&rights.Groups, "group", nil, "the user's `groups`, in place of those they had")
 	cmd.Flags().BoolVar(&admin, "admin", false, "make the user an admin in the console")
 	cmd.Flags().StringVar(&expires, "expires", "never", "how long the token lasts: an `age` such as 12h or 90d")
 	return cmd

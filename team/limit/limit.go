@@ -14,53 +14,53 @@ import (
 	"github.com/toolgate/toolgate/config"
 )
 
-// patience is how long a request waits for its turn before it is refused.
-const patience = 5 * time.Second
+// maxWait is how long a request waits for its turn before it is refused.
+const maxWait = 5 * time.Second
 
 // ErrTooFast is the answer to a request that would have to wait too long.
 var ErrTooFast = errors.New("too many requests; slow down")
 
 // Quota is one user's use of the server. It is safe for concurrent use.
 type Quota struct {
-	now atomic.Pointer[allowance]
+	current atomic.Pointer[limiters]
 
 	mu sync.Mutex // guards sandboxes
-	// sandboxes can each be killed, by their first process.
+	// sandboxes holds the function that kills each sandbox, by the id of its first process.
 	sandboxes map[int]func(why string)
 	counting  bool
 }
 
-type allowance struct {
+type limiters struct {
 	config.Limits
-	pace *rate.Limiter
+	requests *rate.Limiter
 	// calls holds a value for each running call. It is nil with no limit.
 	calls chan struct{}
 }
 
 // Set applies limits. It must be called before any other method.
 func (q *Quota) Set(limits config.Limits) {
-	if old := q.now.Load(); old != nil && old.Limits == limits {
+	if old := q.current.Load(); old != nil && old.Limits == limits {
 		return
 	}
-	next := &allowance{Limits: limits}
+	next := &limiters{Limits: limits}
 	if limits.RequestsPerSecond > 0 {
-		next.pace = rate.NewLimiter(rate.Limit(limits.RequestsPerSecond), limits.RequestsPerSecond)
+		next.requests = rate.NewLimiter(rate.Limit(limits.RequestsPerSecond), limits.RequestsPerSecond)
 	}
 	if limits.ConcurrentCalls > 0 {
 		next.calls = make(chan struct{}, limits.ConcurrentCalls)
 	}
-	q.now.Store(next)
+	q.current.Store(next)
 }
 
-// Pace holds a request back until the rate allows it. A flood that was refused at once would only come back faster.
+// Pace holds a request back until the rate allows it. Refusing at once would only make a flooding client retry faster.
 func (q *Quota) Pace(ctx context.Context) error {
-	pace := q.now.Load().pace
-	if pace == nil || pace.Allow() {
+	requests := q.current.Load().requests
+	if requests == nil || requests.Allow() {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, maxWait)
 	defer cancel()
-	if pace.Wait(ctx) != nil {
+	if requests.Wait(ctx) != nil {
 		<-ctx.Done()
 		return ErrTooFast
 	}
@@ -69,7 +69,7 @@ func (q *Quota) Pace(ctx context.Context) error {
 
 // Begin waits for a place among the running calls, which done gives up.
 func (q *Quota) Begin(ctx context.Context) (done func(), err error) {
-	calls := q.now.Load().calls
+	calls := q.current.Load().calls
 	if calls == nil {
 		return func() {}, nil
 	}
@@ -84,7 +84,7 @@ func (q *Quota) Begin(ctx context.Context) (done func(), err error) {
 		return done, nil
 	case <-ctx.Done():
 		return nil, ctx.Err()
-	case <-time.After(patience):
+	case <-time.After(maxWait):
 		return nil, fmt.Errorf("the call did not run: %d of yours are running, which is this server's limit; wait for one to finish", cap(calls))
 	}
 }

@@ -13,7 +13,7 @@ import (
 const countInterval = 250 * time.Millisecond
 
 // Watch counts a sandbox's processes and their memory as the user's, until it has ended.
-// Control groups would be exact, but a container or a plain service is given none to divide.
+// Control groups would be exact, but a container or a plain service may not create any.
 func (q *Quota) Watch(pid int, kill func(why string), ended <-chan struct{}) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -42,7 +42,7 @@ func (q *Quota) EndAll(why string) {
 	}
 }
 
-// count runs while there are sandboxes. When the user is over a limit, the one that uses most goes.
+// count runs while there are sandboxes. When the user is over a limit, the one that uses most is killed.
 func (q *Quota) count() {
 	for range time.Tick(countInterval) {
 		q.mu.Lock()
@@ -59,7 +59,8 @@ func (q *Quota) count() {
 			memory.add(pid, bytes)
 		}
 		const killed = "All processes of this sandbox were killed: yours together passed this server's limit of %d %s."
-		switch limits := q.now.Load(); {
+		limits := q.current.Load()
+		switch {
 		case limits.Processes > 0 && processes.total > limits.Processes:
 			sandboxes[processes.pid](fmt.Sprintf(killed, limits.Processes, "processes"))
 		case limits.MemoryMB > 0 && memory.total>>20 > limits.MemoryMB:
@@ -72,7 +73,8 @@ func (q *Quota) count() {
 type tally struct{ total, most, pid int }
 
 func (t *tally) add(pid, amount int) {
-	if t.total += amount; amount > t.most {
+	t.total += amount
+	if amount > t.most {
 		t.most, t.pid = amount, pid
 	}
 }
@@ -89,7 +91,8 @@ func usage(root int) (processes, memory int) {
 		}
 		processes++
 		for line := range strings.Lines(string(status)) {
-			switch name, amount, _ := strings.Cut(line, ":"); name {
+			name, amount, _ := strings.Cut(line, ":")
+			switch name {
 			case "RssAnon":
 				memory += bytesOf(amount)
 			case "RssShmem":

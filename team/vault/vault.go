@@ -74,52 +74,55 @@ func (v *Vault) Open(purpose, sealed string) ([]byte, error) {
 }
 
 // Of returns one user's part of the vault.
-func (v *Vault) Of(user string) Locker { return Locker{v, user} }
+func (v *Vault) Of(user string) UserVault { return UserVault{v, user} }
 
-// Locker is one user's credentials.
-type Locker struct {
+// UserVault is one user's credentials.
+type UserVault struct {
 	vault *Vault
 	user  string
 }
 
 // purpose binds a value to its row, so that it cannot be copied to another.
-func (l Locker) purpose(key string) string { return l.user + "\x00" + key }
+func (u UserVault) purpose(key string) string { return u.user + "\x00" + key }
 
 // Set stores a credential by name; an empty value deletes it.
-func (l Locker) Set(ctx context.Context, name, value string) error {
-	if name == "" || len(name) > 256 || len(value) > maxBytes || strings.ContainsAny(name+value, "\x00\r\n") {
+func (u UserVault) Set(ctx context.Context, name, value string) error {
+	fits := len(name) <= 256 && len(value) <= maxBytes
+	oneLine := !strings.ContainsAny(name+value, "\x00\r\n")
+	if name == "" || !fits || !oneLine {
 		return errors.New("a credential needs a short name, and a value on one line of at most 64 KiB")
 	}
-	return l.Update(ctx, namedPrefix+name, func([]byte) ([]byte, error) { return []byte(value), nil })
+	return u.Update(ctx, namedPrefix+name, func([]byte) ([]byte, error) { return []byte(value), nil })
 }
 
 // Named returns the credentials that Set stored. One that cannot be decrypted counts as missing, and so is asked for again.
-func (l Locker) Named(ctx context.Context) (map[string]string, error) {
+func (u UserVault) Named(ctx context.Context) (map[string]string, error) {
 	values := map[string]string{}
-	err := l.vault.store.Each(ctx, func(rows *sql.Rows) error {
+	err := u.vault.store.Each(ctx, func(rows *sql.Rows) error {
 		var key, sealed string
 		err := rows.Scan(&key, &sealed)
-		if value, err := l.vault.Open(l.purpose(key), sealed); err == nil {
+		if value, err := u.vault.Open(u.purpose(key), sealed); err == nil {
 			values[strings.TrimPrefix(key, namedPrefix)] = string(value)
 		}
 		return err
-	}, `SELECT name, sealed FROM credentials WHERE principal = $1 AND name LIKE $2`, l.user, namedPrefix+"%")
+	}, `SELECT name, sealed FROM credentials WHERE principal = $1 AND name LIKE $2`, u.user, namedPrefix+"%")
 	return values, err
 }
 
-// Update calls change with the value under key, or nil, and stores what it returns; nothing deletes.
+// Update calls change with the value under key, or nil, and stores what it returns; an empty result deletes the value.
 // No replica changes the value meanwhile. It takes a lease and no transaction, since change may wait on the network.
-func (l Locker) Update(ctx context.Context, key string, change func([]byte) ([]byte, error)) error {
-	sealed, until, err := l.hold(ctx, key)
+func (u UserVault) Update(ctx context.Context, key string, change func([]byte) ([]byte, error)) error {
+	sealed, until, err := u.takeLease(ctx, key)
 	if err != nil {
 		return err
 	}
-	before, _ := l.vault.Open(l.purpose(key), sealed) // what cannot be read is as good as missing
-	after, failure := change(before)
-	changed := failure == nil && !bytes.Equal(before, after)
+	before, _ := u.vault.Open(u.purpose(key), sealed) // what cannot be read is as good as missing
+	after, changeErr := change(before)
+	changed := changeErr == nil && !bytes.Equal(before, after)
 	if changed {
-		if sealed = ""; len(after) > 0 {
-			sealed = l.vault.Seal(l.purpose(key), after)
+		sealed = ""
+		if len(after) > 0 {
+			sealed = u.vault.Seal(u.purpose(key), after)
 		}
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lease)
@@ -127,27 +130,28 @@ func (l Locker) Update(ctx context.Context, key string, change func([]byte) ([]b
 	var rows int64
 	const held = ` WHERE principal = $1 AND name = $2 AND held_until = $3`
 	if sealed == "" {
-		rows, err = l.vault.store.Exec(ctx, `DELETE FROM credentials`+held, l.user, key, until)
+		rows, err = u.vault.store.Exec(ctx, `DELETE FROM credentials`+held, u.user, key, until)
 	} else {
-		rows, err = l.vault.store.Exec(ctx, `UPDATE credentials SET sealed = $4, held_until = 0`+held, l.user, key, until, sealed)
+		rows, err = u.vault.store.Exec(ctx, `UPDATE credentials SET sealed = $4, held_until = 0`+held, u.user, key, until, sealed)
 	}
 	if err == nil && changed && rows == 0 {
 		err = errors.New("the credential was not stored, as that took too long and another change came first; try again")
 	}
-	if err == nil && changed && l.vault.changed != nil {
-		err = l.vault.changed(ctx, l.user)
+	if err == nil && changed && u.vault.changed != nil {
+		err = u.vault.changed(ctx, u.user)
 	}
-	return errors.Join(failure, err)
+	return errors.Join(changeErr, err)
 }
 
-func (l Locker) hold(ctx context.Context, key string) (sealed string, until int64, err error) {
+// takeLease waits until no other update holds the value, and returns it with the lease's end.
+func (u UserVault) takeLease(ctx context.Context, key string) (sealed string, until int64, err error) {
 	for {
 		now, held := time.Now(), false
 		until = now.Add(lease).UnixMilli()
-		err = l.vault.store.Each(ctx, func(rows *sql.Rows) error { held = true; return rows.Scan(&sealed) }, `
+		err = u.vault.store.Each(ctx, func(rows *sql.Rows) error { held = true; return rows.Scan(&sealed) }, `
 			INSERT INTO credentials (principal, name, sealed, held_until) VALUES ($1, $2, '', $3)
 			ON CONFLICT (principal, name) DO UPDATE SET held_until = excluded.held_until WHERE credentials.held_until < $4
-			RETURNING sealed`, l.user, key, until, now.UnixMilli())
+			RETURNING sealed`, u.user, key, until, now.UnixMilli())
 		if held || err != nil {
 			return sealed, until, err
 		}

@@ -28,10 +28,10 @@ func TestAValueOpensOnlyForItsUserAndKey(t *testing.T) {
 		t.Fatal(err)
 	}
 	for name, c := range map[string]struct {
-		locker Locker
-		want   string
+		of   UserVault
+		want string
 	}{"its user": {v.Of("ana"), "hush"}, "a copied row": {v.Of("bob"), ""}, "another key": {open(t, s, "b").Of("ana"), ""}} {
-		if got, err := c.locker.Named(t.Context()); err != nil || got["KEY"] != c.want {
+		if got, err := c.of.Named(t.Context()); err != nil || got["KEY"] != c.want {
 			t.Errorf("%s: %q, %v", name, got, err)
 		}
 	}
@@ -53,17 +53,17 @@ func TestAValueOpensOnlyForItsUserAndKey(t *testing.T) {
 func TestUpdatesTakeTurns(t *testing.T) {
 	s := store.New(t.TempDir())
 	defer s.Close()
-	locker := open(t, s, "a").Of("ana")
+	vault := open(t, s, "a").Of("ana")
 	var updating sync.WaitGroup
 	for range 8 {
 		updating.Go(func() {
-			if err := locker.Update(t.Context(), namedPrefix+"n", func(old []byte) ([]byte, error) { return []byte(string(old) + "x"), nil }); err != nil {
+			if err := vault.Update(t.Context(), namedPrefix+"n", func(old []byte) ([]byte, error) { return []byte(string(old) + "x"), nil }); err != nil {
 				t.Error(err)
 			}
 		})
 	}
 	updating.Wait()
-	if got, _ := locker.Named(t.Context()); len(got["n"]) != 8 {
+	if got, _ := vault.Named(t.Context()); len(got["n"]) != 8 {
 		t.Errorf("it holds %q", got)
 	}
 }

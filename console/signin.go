@@ -30,20 +30,20 @@ var errRevoked = errors.New("your access has been revoked; an admin can let you 
 // NewLink returns an address that lets a user into the console at site, once.
 func NewLink(ctx context.Context, s *store.Store, site Site, user string) (string, error) {
 	secret := rand.Text()
-	return site.URL + "/enter?link=" + secret, passes{s, site.Scope}.put(ctx, linkPass, secret, pass{user: user})
+	return site.URL + "/enter?link=" + secret, tickets{s, site.Scope}.put(ctx, linkTicket, secret, ticket{user: user})
 }
 
-// entry is what the page for someone outside shows.
-type entry struct {
-	// Next is where they were going, and Stale the session path that did not let them.
+// signInPage is shown to someone with no session.
+type signInPage struct {
+	// Next is where they were going, and Stale the path of their session that has ended.
 	Next, Stale string
 	Login, Team bool
 	// Link and User are set for a link that waits to be confirmed.
 	Link, User string
 }
 
-func (c *console) entrance(v *visit) error {
-	e := entry{Next: v.req.URL.RequestURI(), Login: c.Provider.HasClient(), Team: c.Directory != nil}
+func (c *console) showSignIn(v *visit) error {
+	e := signInPage{Next: v.req.URL.RequestURI(), Login: c.Provider.HasClient(), Team: c.Directory != nil}
 	if key := v.req.PathValue("key"); key != "" {
 		e.Stale = "/c/" + key
 		e.Next, v.status = strings.TrimPrefix(e.Next, e.Stale), http.StatusUnauthorized
@@ -59,15 +59,15 @@ func (c *console) showLink(v *visit) error {
 	if c.Directory == nil {
 		return c.useLink(v)
 	}
-	link, err := c.passes.get(v.ctx, linkPass, v.field("link"))
+	link, err := c.tickets.get(v.ctx, linkTicket, v.field("link"))
 	if err != nil {
 		return badLink(v, err)
 	}
-	return v.show("entrance", "Sign in", entry{Link: v.field("link"), User: link.user})
+	return v.show("entrance", "Sign in", signInPage{Link: v.field("link"), User: link.user})
 }
 
 func (c *console) useLink(v *visit) error {
-	link, err := c.passes.take(v.ctx, linkPass, v.field("link"))
+	link, err := c.tickets.take(v.ctx, linkTicket, v.field("link"))
 	if err != nil {
 		return badLink(v, err)
 	}
@@ -75,7 +75,7 @@ func (c *console) useLink(v *visit) error {
 }
 
 func badLink(v *visit, err error) error {
-	if !errors.Is(err, errNoPass) {
+	if !errors.Is(err, errNoTicket) {
 		return err
 	}
 	v.status = http.StatusUnauthorized
@@ -83,16 +83,16 @@ func badLink(v *visit, err error) error {
 }
 
 func (c *console) beginSession(v *visit, user, next string) error {
-	if _, err := c.person(v.ctx, user); err != nil {
+	if _, err := c.account(v.ctx, user); err != nil {
 		v.status = http.StatusForbidden
 		return err
 	}
 	key, secret := strings.ToLower(rand.Text()), rand.Text()
-	if err := c.passes.put(v.ctx, sessionPass, key+" "+secret, pass{user: user}); err != nil {
+	if err := c.tickets.put(v.ctx, sessionTicket, key+" "+secret, ticket{user: user}); err != nil {
 		return err
 	}
 	v.Base = "/c/" + key
-	c.setCookie(v, sessionCookie, secret, v.Base+"/", 0) // with no lifetime, it is not meant for the disk
+	c.setCookie(v, sessionCookie, secret, v.Base+"/", 0) // a session cookie, which ends with the browser
 	return v.redirect(next)
 }
 
@@ -103,8 +103,8 @@ func (c *console) setCookie(v *visit, name, value, path string, lifetime time.Du
 	})
 }
 
-// person reads a user's standing anew for each request, so that a change holds at once.
-func (c *console) person(ctx context.Context, name string) (*tool.Account, error) {
+// account reads a user's rights anew for each request, so that a change holds at once.
+func (c *console) account(ctx context.Context, name string) (*tool.Account, error) {
 	if c.Directory == nil {
 		return &tool.Account{Name: name}, nil
 	}
@@ -122,13 +122,13 @@ func sessionSecret(v *visit) string { return v.req.PathValue("key") + " " + v.co
 
 func (c *console) inSession(serve page) page {
 	return func(v *visit) error {
-		session, err := c.passes.get(v.ctx, sessionPass, sessionSecret(v))
+		session, err := c.tickets.get(v.ctx, sessionTicket, sessionSecret(v))
 		if err == nil {
-			v.Person, err = c.person(v.ctx, session.user)
+			v.Person, err = c.account(v.ctx, session.user)
 		}
 		switch {
-		case errors.Is(err, errNoPass), errors.Is(err, errRevoked):
-			return c.entrance(v)
+		case errors.Is(err, errNoTicket), errors.Is(err, errRevoked):
+			return c.showSignIn(v)
 		case err != nil:
 			c.Log.Error("a console session could not be checked", "error", err)
 			v.status = http.StatusServiceUnavailable
@@ -139,15 +139,15 @@ func (c *console) inSession(serve page) page {
 	}
 }
 
-func (c *console) leave(v *visit) error {
-	if _, err := c.passes.take(v.ctx, sessionPass, sessionSecret(v)); err != nil {
+func (c *console) signOut(v *visit) error {
+	if _, err := c.tickets.take(v.ctx, sessionTicket, sessionSecret(v)); err != nil {
 		return err
 	}
 	c.setCookie(v, sessionCookie, "", v.Base+"/", -time.Second)
 	return v.redirect(home)
 }
 
-// login derives all of an OIDC login from the secret in the browser's cookie, so that a stranger's visit stores nothing.
+// login derives all of an OIDC login from the secret in the browser's cookie, so that the server stores nothing for someone who has not signed in.
 func (c *console) login(secret string) team.Login {
 	derive := func(purpose string) string { return rawjson.Digest(purpose, secret) }
 	return team.Login{RedirectURL: c.URL + "/login/callback", State: derive("state"), Nonce: derive("nonce"), Verifier: derive("verifier")}
@@ -169,7 +169,8 @@ func (c *console) finishLogin(v *visit) error {
 	begun, _ := url.ParseQuery(v.cookie(loginCookie))
 	c.setCookie(v, loginCookie, "", "/login", -time.Second)
 	login := c.login(begun.Get("secret"))
-	switch v.status = http.StatusUnauthorized; {
+	v.status = http.StatusUnauthorized
+	switch {
 	case begun.Get("secret") == "" || v.field("state") != login.State:
 		return errors.New("this login was not begun in this browser, or took too long; sign in again")
 	case v.field("error") != "":
@@ -179,7 +180,7 @@ func (c *console) finishLogin(v *visit) error {
 	if err != nil {
 		return err
 	}
-	if _, err := c.Directory.Admit(v.ctx, who); err != nil {
+	if _, err := c.Directory.RecordClaims(v.ctx, who); err != nil {
 		return err
 	}
 	// It must stay under the session's path.
