@@ -14,6 +14,7 @@ builds:
     goos: [linux, darwin, windows]
     goarch: [amd64, arm64]
     hooks:
+      pre: go run ./packaging/notices {{ .Os }} {{ .Arch }} build/notices/{{ .Os }}_{{ .Arch }}/THIRD_PARTY_NOTICES
       post: packaging/bundle "{{ .Path }}" {{ .Os }} {{ .Arch }} {{ .Version }}
 
 archives:
@@ -23,6 +24,7 @@ archives:
     files:
       - README.md
       - CHANGELOG.md
+      - { src: "build/notices/{{ .Os }}_{{ .Arch }}/THIRD_PARTY_NOTICES", strip_parent: true }
       - docs/*
       - { src: build/man/*, dst: man }
       - { src: build/completions/*, dst: completions }
@@ -38,6 +40,7 @@ nfpms:
       - { src: build/man/*, dst: /usr/share/man/man1/ }
       - { dst: /usr/share/doc/toolgate, type: dir }
       - { src: docs/*, dst: /usr/share/doc/toolgate/ }
+      - { src: "build/notices/{{ .Os }}_{{ .Arch }}/THIRD_PARTY_NOTICES", dst: /usr/share/doc/toolgate/THIRD_PARTY_NOTICES }
       - { src: build/completions/toolgate.bash, dst: /usr/share/bash-completion/completions/toolgate }
       - { src: build/completions/toolgate.fish, dst: /usr/share/fish/vendor_completions.d/toolgate.fish }
       - { src: build/completions/toolgate.zsh, dst: /usr/share/zsh/vendor-completions/_toolgate, packager: deb }

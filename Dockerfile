@@ -6,7 +6,8 @@ WORKDIR /src
 COPY . .
 ARG VERSION=dev
 RUN --mount=type=cache,target=/go/pkg/mod --mount=type=cache,target=/root/.cache/go-build \
-    CGO_ENABLED=0 go build -trimpath -ldflags "-s -w -X main.release=${VERSION}" -o /toolgate ./cmd/toolgate
+    CGO_ENABLED=0 go build -trimpath -ldflags "-s -w -X main.release=${VERSION}" -o /toolgate ./cmd/toolgate \
+    && go run ./packaging/notices linux "$(go env GOARCH)" /THIRD_PARTY_NOTICES
 
 FROM ${BASE_IMAGE}
 # Users' shells see the programs of this image. Add your own in one that starts FROM it.
@@ -16,6 +17,7 @@ RUN apt-get update \
     && useradd --uid 10001 --user-group --home-dir /var/lib/toolgate --no-create-home toolgate \
     && install -d -o toolgate -g toolgate -m 0700 /var/lib/toolgate
 COPY --from=build /toolgate /usr/local/bin/toolgate
+COPY --from=build /THIRD_PARTY_NOTICES /usr/share/doc/toolgate/THIRD_PARTY_NOTICES
 ENV HOME=/var/lib/toolgate TOOLGATE_STATE_DIR=/var/lib/toolgate/state XDG_CONFIG_HOME=/etc/xdg
 USER 10001:10001
 VOLUME /var/lib/toolgate

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/toolgate/toolgate/config"
+	"github.com/toolgate/toolgate/internal/testenv"
 	"github.com/toolgate/toolgate/tool/tooltest"
 )
 
@@ -204,9 +205,7 @@ func TestUndoLeavesNoEmptyShellsInAFileThatTheClientHasSaved(t *testing.T) {
 func TestTwoFoldersOfARepositoryShareClaudeCodesEntry(t *testing.T) {
 	for _, order := range [][]string{{"one", "one/sub"}, {"one/sub", "one"}} {
 		m := newMachine(t, map[string]string{"home/.claude.json": `{"mcpServers": {` + notes + `}}`, "one/sub/.keep": ""})
-		if exec.Command("git", "init", "--template=", m.path("one")).Run() != nil {
-			t.Skip("git is not installed")
-		}
+		m.must(exec.Command(testenv.Need(t, "git"), "init", "--template=", m.path("one")).Run())
 		before := m.files(m.root)
 		m.run("claude-code one", "claude-code one/sub", "claude-code "+order[0]+" undo")
 		if record, err := claudeCode().Record(m.places(order[1])); err != nil || record.Lapsed() != nil {

@@ -83,7 +83,7 @@ func runGo(t *testing.T, dir string, args ...string) []byte {
 func TestTheImagesContextBuildsTheProgram(t *testing.T) {
 	context := copyContext(t)
 	// A missing embedded file need not fail the build, so the lists are compared.
-	listFiles := []string{"list", "-deps", "-f", "{{.ImportPath}} {{.GoFiles}} {{.SFiles}} {{.EmbedFiles}}", "./cmd/toolgate"}
+	listFiles := []string{"list", "-deps", "-f", "{{.ImportPath}} {{.GoFiles}} {{.SFiles}} {{.EmbedFiles}}", "./cmd/toolgate", "./packaging/notices"}
 	inContext := bytes.Split(runGo(t, context, listFiles...), []byte("\n"))
 	for line := range bytes.SplitSeq(runGo(t, root, listFiles...), []byte("\n")) {
 		if !slices.ContainsFunc(inContext, func(other []byte) bool { return bytes.Equal(line, other) }) {

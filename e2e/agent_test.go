@@ -20,6 +20,7 @@ import (
 
 	"github.com/toolgate/toolgate/agent/model"
 	"github.com/toolgate/toolgate/agent/model/modeltest"
+	"github.com/toolgate/toolgate/internal/testenv"
 )
 
 type (
@@ -117,9 +118,7 @@ func (w *world) commitAll() {
 	w.t.Helper()
 	cmd := exec.Command("sh", "-c", "git init -qb main && git add -A && git -c user.name=t -c user.email=t@example.com commit -qm start")
 	cmd.Dir, cmd.Env = w.dir, w.command().Env
-	if _, err := exec.LookPath("git"); err != nil {
-		w.t.Skip("git is not installed")
-	}
+	testenv.Need(w.t, "git")
 	if output, err := cmd.CombinedOutput(); err != nil {
 		w.t.Fatalf("%v: %s", err, output)
 	}

@@ -12,6 +12,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/toolgate/toolgate/internal/testenv"
 )
 
 // realClient is how to run a client with no person, against a scripted model.
@@ -90,10 +92,7 @@ func needNoNetwork(t *testing.T) {
 
 // prepare runs init, and readies the client. It skips unless the client is there and can reach nothing but loopback.
 func (c realClient) prepare(w *world, initArgs ...string) *session {
-	program, err := exec.LookPath(c.program)
-	if err != nil {
-		w.t.Skip(c.program + " is not on PATH")
-	}
+	program := testenv.Need(w.t, c.program)
 	needNoNetwork(w.t)
 	s := &session{t: w.t, prefix: c.prefix, turns: make(chan turn), calls: make(chan scriptedCall), exited: make(chan struct{})}
 	args := c.setUp(w, c.model(w.t, s.think), fixture("sdk", nil))

@@ -20,6 +20,8 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/toolgate/toolgate/internal/testenv"
 )
 
 var (
@@ -239,9 +241,7 @@ func (r *reader) follow(words []string) {
 
 // program runs a command that is not toolgate.
 func (r *reader) program(words []string) string {
-	if _, err := exec.LookPath(words[0]); err != nil {
-		r.t.Skip(words[0], "is not installed")
-	}
+	testenv.Need(r.t, words[0])
 	cmd := exec.Command(words[0], words[1:]...)
 	cmd.Dir, cmd.Env = r.dir, r.command().Env
 	return r.succeeded(r.finish(cmd))

@@ -122,7 +122,7 @@ func (w *world) command(args ...string) *exec.Cmd {
 	argv := slices.Concat(w.wrapper, []string{w.program}, args)
 	cmd := exec.Command(argv[0], argv[1:]...)
 	cmd.Dir = w.dir
-	cmd.Env = append([]string{"HOME=" + w.home, "PATH=" + os.Getenv("PATH"), "USER=tester", raceLog()}, w.env...)
+	cmd.Env = slices.Concat([]string{"HOME=" + w.home, "PATH=" + os.Getenv("PATH"), "USER=tester"}, instrumentEnv(), w.env)
 	detach(cmd)
 	return cmd
 }

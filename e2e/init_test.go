@@ -11,6 +11,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/toolgate/toolgate/internal/testenv"
 )
 
 const planted = "ghp_0123456789abcdefghijklmnopqrstuvwxyz"
@@ -230,7 +232,7 @@ func TestUndoLeavesClaudeDesktopToItsOwnProject(t *testing.T) {
 
 func TestInitKeepsItsFilesOutOfGit(t *testing.T) {
 	t.Parallel()
-	need(t, "git")
+	testenv.Need(t, "git")
 	// A script makes the repository, before or after init runs in folder.
 	for name, layout := range map[string]struct{ before, after, folder string }{
 		"a repository":       {before: "git init -q"},
@@ -271,7 +273,7 @@ func TestInitKeepsItsFilesOutOfGit(t *testing.T) {
 
 func TestInitLeavesSharedFilesToGit(t *testing.T) {
 	w := newWorld(t)
-	need(t, "git")
+	testenv.Need(t, "git")
 	w.write(".gemini/settings.json", "{}")
 	w.shell("", "git init -q && git add -A")
 	contains(t, w.must("init", "gemini", "--yes"), "Git tracks")

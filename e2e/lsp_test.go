@@ -3,19 +3,13 @@
 package e2e
 
 import (
-	"os/exec"
 	"testing"
+
+	"github.com/toolgate/toolgate/internal/testenv"
 )
 
-func needsLanguageServer(t *testing.T, program string) {
-	t.Helper()
-	if _, err := exec.LookPath(program); err != nil {
-		t.Skip(err)
-	}
-}
-
 func TestLSPWithGo(t *testing.T) {
-	needsLanguageServer(t, "gopls")
+	testenv.Need(t, "gopls")
 	w := newWorld(t)
 	w.write("go.mod", "module demo\n\ngo 1.22\n")
 	w.write("lib.go", "package demo\n\nfunc Twice(n int) int { return 2 * n }\n")
@@ -38,7 +32,7 @@ func TestLSPWithGo(t *testing.T) {
 }
 
 func TestLSPWithTypeScript(t *testing.T) {
-	needsLanguageServer(t, "typescript-language-server")
+	testenv.Need(t, "typescript-language-server")
 	w := newWorld(t)
 	w.write("a.ts", "export const größe: number = 1\n")
 	c := w.stdio(dial{}, "--allowedTools", "Edit")

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -31,7 +32,9 @@ func TestMain(m *testing.M) {
 		panic(err)
 	}
 	binary = filepath.Join(dir, "toolgate")
-	build := exec.Command("go", "build", fmt.Sprintf("-race=%t", detectsRaces()), "-o", binary, "../cmd/toolgate")
+	flag.Parse()
+	build := exec.Command("go", slices.Concat([]string{"build"}, buildFlags(), []string{"-o", binary, "./cmd/toolgate"})...)
+	build.Dir = ".."
 	if output, err := build.CombinedOutput(); err != nil {
 		panic(fmt.Sprintf("building toolgate: %v\n%s", err, output))
 	}
@@ -41,6 +44,24 @@ func TestMain(m *testing.M) {
 	}
 	os.RemoveAll(dir)
 	os.Exit(status)
+}
+
+// buildFlags give the binary the instruments that the tests have.
+func buildFlags() []string {
+	flags := []string{fmt.Sprintf("-race=%t", detectsRaces())}
+	if testing.CoverMode() != "" {
+		flags = append(flags, "-covermode="+testing.CoverMode(), "-coverpkg=./...")
+	}
+	return flags
+}
+
+// instrumentEnv tells the binary's instruments where to write. Its coverage goes beside that of the tests.
+func instrumentEnv() []string {
+	env := []string{raceLog()}
+	if testing.CoverMode() != "" {
+		env = append(env, "GOCOVERDIR="+flag.Lookup("test.gocoverdir").Value.String())
+	}
+	return env
 }
 
 // detectsRaces reports whether the tests were built with -race, as the binary then is.

@@ -6,6 +6,8 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+
+	"github.com/toolgate/toolgate/internal/testenv"
 )
 
 // installPlugin lays out NAME@shop as Claude Code does, and returns its folder. Its hook runs scripts/guard.sh before Bash.
@@ -74,7 +76,7 @@ func TestAProjectsPluginWaitsForTrust(t *testing.T) {
 
 func TestAPluginThatClaudeCodeInstalled(t *testing.T) {
 	w := newWorld(t)
-	claude := need(t, "claude")
+	claude := testenv.Need(t, "claude")
 	needNoNetwork(t)
 	refusing := func(words string) object {
 		return hookSettings("PreToolUse", "Bash", object{"command": "echo " + words + " >&2; exit 2"})

@@ -5,6 +5,8 @@ package e2e
 import (
 	"os/exec"
 	"testing"
+
+	"github.com/toolgate/toolgate/internal/testenv"
 )
 
 // sh runs a script as the person would, in the project and outside any sandbox.
@@ -22,9 +24,7 @@ func (w *world) sh(script string) string {
 // repository makes the project a git repository, with all that it holds committed.
 func (w *world) repository() {
 	w.t.Helper()
-	if _, err := exec.LookPath("git"); err != nil {
-		w.t.Skip(err)
-	}
+	testenv.Need(w.t, "git")
 	w.write("~/.gitconfig", "[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n[gc]\nauto = 0\n")
 	w.sh("git init -q; git add -A; git commit -q --allow-empty -m first")
 }

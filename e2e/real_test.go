@@ -6,34 +6,21 @@ import (
 	"io"
 	"net/http"
 	"os"
-	"os/exec"
 	"testing"
-)
 
-// need skips a test unless the programs are on PATH, and returns the path of the first.
-func need(t *testing.T, programs ...string) (path string) {
-	for i, program := range programs {
-		found, err := exec.LookPath(program)
-		if err != nil {
-			t.Skipf("%s is not on PATH", program)
-		}
-		if i == 0 {
-			path = found
-		}
-	}
-	return path
-}
+	"github.com/toolgate/toolgate/internal/testenv"
+)
 
 // inspect runs the MCP Inspector's command line client.
 func (w *world) inspect(args ...string) string {
 	cmd := w.command(append([]string{"--cli"}, args...)...)
-	cmd.Path = need(w.t, "mcp-inspector")
+	cmd.Path = testenv.Need(w.t, "mcp-inspector")
 	return w.finish(cmd).all()
 }
 
 func TestTheInspectorReachesRealServers(t *testing.T) {
 	w := newWorld(t)
-	need(t, "mcp-inspector", "mcp-server-everything", "mcp-server-filesystem", "mcp-server-memory")
+	testenv.Need(t, "mcp-inspector", "mcp-server-everything", "mcp-server-filesystem", "mcp-server-memory")
 	w.write("a.txt", "from the disk")
 	w.write(".env", "KEY=1")
 	w.servers(object{
@@ -66,7 +53,7 @@ func TestTheInspectorReachesRealServers(t *testing.T) {
 
 func TestPlaywrightDrivesABrowserBehindTheGate(t *testing.T) {
 	w := newWorld(t)
-	args := []string{"--headless", "--isolated", "--executable-path", need(t, "chromium", "playwright-mcp")}
+	args := []string{"--headless", "--isolated", "--executable-path", testenv.Need(t, "chromium", "playwright-mcp")}
 	if os.Geteuid() == 0 {
 		args = append(args, "--no-sandbox")
 	}

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/oauth2"
 
 	"github.com/toolgate/toolgate/config"
+	"github.com/toolgate/toolgate/internal/testenv"
 	"github.com/toolgate/toolgate/store"
 	"github.com/toolgate/toolgate/team"
 	"github.com/toolgate/toolgate/team/vault"
@@ -96,10 +97,7 @@ func TestEachUserBringsTheirOwnCredentials(t *testing.T) {
 func TestCloneAndPushUnderOnesOwnCredential(t *testing.T) {
 	w := newWorld(t)
 	w.needsCell()
-	git, err := exec.LookPath("git")
-	if err != nil {
-		t.Skip(err)
-	}
+	git := testenv.Need(t, "git")
 	const secret = "ana's-git-token"
 	w.write("README", "hello")
 	w.commitAll()
@@ -130,9 +128,7 @@ func TestCloneAndPushUnderOnesOwnCredential(t *testing.T) {
 func TestListedPrivateHostsCanBeReachedButNotTheServer(t *testing.T) {
 	w := newWorld(t)
 	w.needsCell()
-	if _, err := exec.LookPath("curl"); err != nil {
-		t.Skip(err)
-	}
+	testenv.Need(t, "curl")
 	mirror := httptest.NewServer(http.NotFoundHandler())
 	defer mirror.Close()
 	w.settings(object{"team": object{"privateHosts": []string{"127.0.0.1"}}})

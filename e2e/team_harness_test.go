@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/toolgate/toolgate/internal/testenv"
 )
 
 // teammate is a user of a team's server, connected.
@@ -23,7 +25,7 @@ type teammate struct {
 // needsCell skips a test where a team's server would offer no shell.
 func (w *world) needsCell() {
 	w.t.Helper()
-	if err := exec.Command("unshare", "--user", "--map-root-user", "--mount", "--net", "--pid", "--fork", "--mount-proc", "true").Run(); err != nil {
+	if err := exec.Command(testenv.Need(w.t, "unshare"), "--user", "--map-root-user", "--mount", "--net", "--pid", "--fork", "--mount-proc", "true").Run(); err != nil {
 		w.t.Skip("user namespaces are not usable:", err)
 	}
 }

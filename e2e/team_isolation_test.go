@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -18,6 +17,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/toolgate/toolgate/internal/testenv"
 	"github.com/toolgate/toolgate/tool/tooltest"
 )
 
@@ -185,9 +185,7 @@ func TestTwoUsersTryEachToolOnTheOthersThings(t *testing.T) {
 	})
 
 	part("ports", func(t *testing.T) {
-		if _, err := exec.LookPath("python3"); err != nil {
-			t.Skip("it needs python3")
-		}
+		testenv.Need(t, "python3")
 		ana.ok("Bash", object{"command": "python3 -m http.server 8123 --bind 127.0.0.1", "run_in_background": true})
 		const get = `python3 -c 'import sys, http.client as h, os
 proxy = os.environ["http_proxy"][7:]

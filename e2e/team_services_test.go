@@ -16,6 +16,7 @@ import (
 
 	_ "github.com/jackc/pgx/v5/stdlib" // the driver
 
+	"github.com/toolgate/toolgate/internal/testenv"
 	"github.com/toolgate/toolgate/tool/tooltest"
 )
 
@@ -26,7 +27,7 @@ func installed(t *testing.T, name, pattern string) string {
 	}
 	found, _ := filepath.Glob(filepath.Join(pattern, name))
 	if len(found) == 0 {
-		t.Skip(name, "is not installed")
+		testenv.Missing(t, "%s is not installed", name)
 	}
 	return found[len(found)-1]
 }

@@ -16,6 +16,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/toolgate/toolgate/internal/testenv"
 	"github.com/toolgate/toolgate/tool/tooltest"
 )
 
@@ -248,7 +249,7 @@ func TestEverydayWorkInAWorkspace(t *testing.T) {
 }
 
 func TestALanguageServerRunsInTheUsersSandbox(t *testing.T) {
-	needsLanguageServer(t, "gopls")
+	testenv.Need(t, "gopls")
 	w := newWorld(t)
 	w.needsCell()
 	var shown []string

@@ -15,6 +15,8 @@ import (
 	"testing"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/toolgate/toolgate/internal/testenv"
 )
 
 // inBothGenerations runs a test for each way in which the protocol asks a client.
@@ -125,9 +127,7 @@ func TestLeavingThePlanModeOfTheSettings(t *testing.T) {
 
 // newRepository makes the project a git repository, after a script that adds files.
 func newRepository(t *testing.T, script string) *world {
-	if _, err := exec.LookPath("git"); err != nil {
-		t.Skip("needs git")
-	}
+	testenv.Need(t, "git")
 	w := newWorld(t)
 	w.write("~/.gitconfig", "[user]\nname = t\nemail = t@example.com\n")
 	w.inProject("git init -qb main; " + script + "; git add .; git commit -qm first")

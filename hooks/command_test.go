@@ -21,7 +21,7 @@ func TestMain(m *testing.M) {
 
 func TestAHookNeedNotReadItsInput(t *testing.T) {
 	if runtime.GOOS == "windows" {
-		t.Skip("needs sh")
+		t.Skip("the hooks are Unix commands")
 	}
 	input := json.RawMessage(`{"text":"` + strings.Repeat("a", 4<<20) + `"}`)
 	for _, c := range []struct {

@@ -5,6 +5,8 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+
+	"github.com/toolgate/toolgate/internal/testenv"
 )
 
 func (f *fixture) expect(rules []string, cases ...string) {
@@ -18,9 +20,7 @@ func (f *fixture) expect(rules []string, cases ...string) {
 
 func (f *fixture) git(args ...string) {
 	f.Helper()
-	if _, err := exec.LookPath("git"); err != nil {
-		f.Skip("needs git")
-	}
+	testenv.Need(f, "git")
 	cmd := exec.CommandContext(f.Context(), "git", args...)
 	cmd.Dir, cmd.Env = f.places.Workspace, []string{"HOME=" + f.places.Home, "GIT_CONFIG_NOSYSTEM=1"}
 	if out, err := cmd.CombinedOutput(); err != nil {

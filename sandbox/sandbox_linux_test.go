@@ -15,6 +15,7 @@ import (
 
 	"github.com/toolgate/toolgate/internal/fspath"
 	"github.com/toolgate/toolgate/internal/proc"
+	"github.com/toolgate/toolgate/internal/testenv"
 	"github.com/toolgate/toolgate/sandbox/confine"
 	"github.com/toolgate/toolgate/tool"
 	"github.com/toolgate/toolgate/tool/tooltest"
@@ -131,7 +132,7 @@ func (w *world) onHost(script string, parts ...string) {
 func (w *world) needs(programs ...string) {
 	for _, program := range programs {
 		if out, code := w.run(&confine.Profile{}, program+" --version || "+program+" version"); code != 0 {
-			w.t.Skip(out)
+			testenv.Missing(w.t, "%s does not run: %s", program, out)
 		}
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/toolgate/toolgate/builtin/file"
 	"github.com/toolgate/toolgate/config"
 	"github.com/toolgate/toolgate/internal/proc"
+	"github.com/toolgate/toolgate/internal/testenv"
 	"github.com/toolgate/toolgate/sandbox"
 	"github.com/toolgate/toolgate/sandbox/confine"
 	"github.com/toolgate/toolgate/tool"
@@ -39,9 +40,7 @@ type project struct {
 
 // newProject skips the test unless program is installed.
 func newProject(t *testing.T, program string, files map[string]string) *project {
-	if _, err := exec.LookPath(program); err != nil {
-		t.Skip(err)
-	}
+	testenv.Need(t, program)
 	p := &project{t: t, config: &config.Config{OwnEnv: map[string]string{"PATH": os.Getenv("PATH")}}}
 	p.lsp = New(func() *config.Config { return p.config })
 	p.Session = tooltest.New(t, append(p.lsp.Tools(), file.New(file.Options{Observe: p.lsp.Observe}).Tools()...)...)
@@ -269,7 +268,7 @@ func TestFoundServerCannotChangeTheProject(t *testing.T) {
 
 func TestRust(t *testing.T) {
 	if err := exec.Command(rustAnalyzer, "--version").Run(); err != nil {
-		t.Skip(err) // rustup leaves a stand-in on PATH when the server is not installed
+		testenv.Missing(t, "rust-analyzer does not run: %v", err) // rustup leaves a stand-in on PATH when the server is not installed
 	}
 	p := newProject(t, "cargo", map[string]string{
 		"Cargo.toml": "[package]\nname = \"demo\"\nversion = \"0.1.0\"\nedition = \"2021\"\n",

@@ -11,16 +11,14 @@ import (
 	"testing"
 
 	"github.com/toolgate/toolgate/internal/filetype"
+	"github.com/toolgate/toolgate/internal/testenv"
 	"github.com/toolgate/toolgate/tool"
 	"github.com/toolgate/toolgate/tool/tooltest"
 )
 
 // ripgrep runs the real one with the options that mean the same as in.
 func (s session) ripgrep(in grepInput, args ...string) *exec.Cmd {
-	program, err := exec.LookPath("rg")
-	if err != nil {
-		s.t.Skip("ripgrep is not installed")
-	}
+	program := testenv.Need(s.t, "rg")
 	args = append(args, "--hidden", "--with-filename", "--no-heading", "-e", in.Pattern)
 	add := func(wanted bool, more ...string) {
 		if wanted {

@@ -6,13 +6,14 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/toolgate/toolgate/internal/testenv"
 	"github.com/toolgate/toolgate/tool"
 	"github.com/toolgate/toolgate/tool/effect"
 )
 
 func needsPowerShell(t *testing.T) {
 	if _, unavailable := locate("pwsh"); unavailable != "" {
-		t.Skip(unavailable)
+		testenv.Missing(t, "%s", unavailable)
 	}
 	t.Parallel()
 }

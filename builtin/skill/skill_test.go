@@ -11,6 +11,7 @@ import (
 
 	"github.com/toolgate/toolgate/builtin/skill"
 	"github.com/toolgate/toolgate/config"
+	"github.com/toolgate/toolgate/internal/testenv"
 	"github.com/toolgate/toolgate/tool"
 	"github.com/toolgate/toolgate/tool/effect"
 	"github.com/toolgate/toolgate/tool/tooltest"
@@ -44,9 +45,7 @@ type command struct {
 }
 
 func (b *bench) bash(_ context.Context, _ *tool.Call, in command) (*tool.Plan, error) {
-	if _, err := exec.LookPath("bash"); err != nil {
-		b.t.Skip("needs bash")
-	}
+	testenv.Need(b.t, "bash")
 	return &tool.Plan{Run: func(context.Context) (*tool.Result, error) {
 		cmd := exec.Command("bash", "-c", in.Command)
 		cmd.Dir = b.Dir

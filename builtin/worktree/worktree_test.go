@@ -12,6 +12,7 @@ import (
 
 	"github.com/toolgate/toolgate/builtin/worktree"
 	"github.com/toolgate/toolgate/internal/proc"
+	"github.com/toolgate/toolgate/internal/testenv"
 	"github.com/toolgate/toolgate/sandbox"
 	"github.com/toolgate/toolgate/tool"
 	"github.com/toolgate/toolgate/tool/effect"
@@ -31,9 +32,7 @@ type repository struct {
 }
 
 func newRepository(t *testing.T) *repository {
-	if _, err := exec.LookPath("git"); err != nil {
-		t.Skip("needs git")
-	}
+	testenv.Need(t, "git")
 	launcher := sandbox.New()
 	t.Cleanup(launcher.Close)
 	r := &repository{t: t}

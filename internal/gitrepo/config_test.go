@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/toolgate/toolgate/internal/testenv"
 )
 
 func TestEveryEntryIsKeptInOrder(t *testing.T) {
@@ -49,7 +51,7 @@ func TestASyntaxErrorNamesItsLine(t *testing.T) {
 }
 
 func TestParsingAgreesWithGit(t *testing.T) {
-	needGit(t)
+	testenv.Need(t, "git")
 	lines := []string{"\n[core]", "\n[A.b]", "\n[r \"O\\\"\\x]\"]", "\n[r \"\"]", "\n\tKey = v", "\nk-2=\"q ;\"", "\r\nflag"}
 	pieces := []string{" ", "\t", "\r", "\n", "\\\n", "\\n", "\\\\", "\\", "\"", "\"\"", "#", ";", "=", "[", "]", "x", "é", "\x00", "."}
 	// Before version 2.45, git made a space of each blank inside a value.

@@ -6,18 +6,13 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/toolgate/toolgate/internal/testenv"
 	"github.com/toolgate/toolgate/tool/tooltest"
 )
 
-func needGit(t *testing.T) {
-	if _, err := exec.LookPath("git"); err != nil {
-		t.Skip("needs git")
-	}
-}
-
 // repositories makes main, with a linked worktree beside it and a submodule in it, and returns their parent.
 func repositories(t *testing.T) string {
-	needGit(t)
+	testenv.Need(t, "git")
 	root := tooltest.TempDir(t)
 	script := exec.Command("sh", "-ec", `
 		git() { command git -c user.name=t -c user.email=t@example.com -c protocol.file.allow=always "$@"; }

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/toolgate/toolgate/internal/testenv"
 	"github.com/toolgate/toolgate/policy/cmdline"
 	"github.com/toolgate/toolgate/tool"
 	"github.com/toolgate/toolgate/tool/effect"
@@ -89,10 +90,10 @@ func TestJumblesAgainstBash(t *testing.T) {
 }
 
 func againstBash(t *testing.T, next func(*rand.Rand) string) {
-	bash, err := exec.LookPath("bash")
-	if err != nil || runtime.GOOS != "linux" {
-		t.Skip("needs bash and the GNU tools")
+	if runtime.GOOS != "linux" {
+		t.Skip("the scripts use the GNU tools")
 	}
+	bash := testenv.Need(t, "bash")
 	bin := t.TempDir()
 	for _, name := range []string{"one", "two"} {
 		write(t, filepath.Join(bin, name), "#!/bin/sh\nline="+name+"\nfor a; do line=\"$line\x1f$a\"; done\nprintf '%s\x1e' \"$line\" >> \"$LOG\"\n")

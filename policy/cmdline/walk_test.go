@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/toolgate/toolgate/internal/testenv"
 	"github.com/toolgate/toolgate/policy/cmdline"
 	"github.com/toolgate/toolgate/tool/effect"
 )
@@ -27,9 +28,10 @@ func TestWalksAgainstRealSearches(t *testing.T) {
 		"find": {"find . -true", `-name¦'*.go' -iname¦'*.pem' -name¦sub -o¦-true -o¦-name¦.env !¦-name¦'*.go' -print -prune \(¦-name¦'*.md'¦-o¦-name¦'.e*'¦\) !¦\(¦-name¦a.go¦\) ,¦-true \(¦-print¦-name¦b.md¦\)`, " | xargs cat"},
 	} {
 		t.Run(program, func(t *testing.T) {
-			if _, err := exec.LookPath(program); err != nil || runtime.GOOS != "linux" {
-				t.Skip("needs " + program + " on Linux")
+			if runtime.GOOS != "linux" {
+				t.Skip("the options are those of Linux's tools")
 			}
+			testenv.Need(t, program)
 			random, pieces, read := rand.New(rand.NewPCG(*seed, 0)), strings.Fields(c.pieces), 0
 			for range *scripts {
 				script := c.start
