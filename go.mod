@@ -51,11 +51,10 @@ require (
 	golang.org/x/term v0.48.0
 	golang.org/x/text v0.44.0
 	golang.org/x/time v0.16.0
+	golang.org/x/tools v0.52.0
 	modernc.org/sqlite v1.63.0
 	mvdan.cc/sh/v3 v3.14.1
 )
-
-require golang.org/x/tools v0.52.0
 
 require (
 	github.com/bahlo/generic-list-go v0.2.0 // indirect

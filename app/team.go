@@ -266,7 +266,7 @@ func (t *teamAccounts) evict(u *teamUser) {
 	}
 	t.mu.Unlock()
 	u.quota.EndAll("The sandbox was ended with the user's access.")
-	t.app.server.Dismiss(u.name)
+	t.app.server.RemoveAccount(u.name)
 	u.Servers.Close()
 }
 

@@ -11,7 +11,7 @@ import (
 )
 
 func (t *teamAccounts) guardHTTP(gate *auth.Gate) error {
-	gate.Enter = t.authenticate
+	gate.Verify = t.authenticate
 	if t.provider != nil {
 		gate.MetadataURL = t.provider.MetadataURL()
 	}
@@ -27,23 +27,23 @@ func (t *teamAccounts) mountLogin(routes *http.ServeMux, options *console.Option
 }
 
 // authenticate is the gate's check of a request. Its context ends with the token.
-func (t *teamAccounts) authenticate(ctx context.Context, token string) (*auth.Visit, error) {
+func (t *teamAccounts) authenticate(ctx context.Context, token string) (auth.Caller, error) {
 	verified, err := t.verifier.Verify(ctx, token)
 	if err != nil {
 		if !errors.Is(err, auth.ErrInvalidToken) && ctx.Err() == nil {
 			t.outageLog.Do(func() { t.app.log.Error("tokens cannot be checked", "error", err) })
 		}
-		return nil, err
+		return auth.Caller{}, err
 	}
 	u := t.get(verified.User)
 	if u.isOutdated() {
 		if _, err := u.refresh(); err != nil {
-			return nil, err
+			return auth.Caller{}, err
 		}
 	}
 	if err := u.quota.Pace(ctx); err != nil {
-		return nil, fmt.Errorf("%w: %w", auth.ErrBusy, err)
+		return auth.Caller{}, fmt.Errorf("%w: %w", auth.ErrBusy, err)
 	}
 	u.requests.Add(1)
-	return &auth.Visit{Account: u.Account(), Valid: verified.Valid, Leave: u.endRequest}, nil
+	return auth.Caller{Account: u.Account(), Valid: verified.Valid, Done: u.endRequest}, nil
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"path"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -30,24 +29,25 @@ type Filter struct {
 // Matches reports whether the record passes.
 func (f *Filter) Matches(r *Record) bool {
 	is := func(want, got string) bool { return want == "" || want == got }
-	return f.namesTool(r.Tool) && is(f.Principal, r.Principal) && is(f.Conversation, r.Conversation) && is(f.Workspace, r.Workspace) &&
-		is(f.Decision, r.Decision) && is(f.Outcome, string(r.Outcome)) && f.spans(r.Time) &&
-		(bytes.Contains(r.Input, []byte(f.Text)) || strings.Contains(r.Reason, f.Text) || bytes.ContainsRune(r.Input, '\\') && holdsText(r.Input, f.Text))
+	sameCaller := is(f.Principal, r.Principal) && is(f.Conversation, r.Conversation) && is(f.Workspace, r.Workspace)
+	sameResult := is(f.Decision, r.Decision) && is(f.Outcome, string(r.Outcome))
+	return sameCaller && sameResult && f.matchesTool(r.Tool) && f.matchesTime(r.Time) && f.matchesText(r)
 }
 
-// holdsText looks through the strings in a JSON value, as they read without their escapes.
-func holdsText(value []byte, text string) bool {
-	for _, member := range rawjson.Members(value) {
-		if holdsText(member, text) {
+// matchesText looks at the input as it is written, and as it reads without its escapes.
+func (f *Filter) matchesText(r *Record) bool {
+	if strings.Contains(r.Reason, f.Text) || bytes.Contains(r.Input, []byte(f.Text)) {
+		return true
+	}
+	if !bytes.ContainsRune(r.Input, '\\') {
+		return false
+	}
+	for decoded := range rawjson.Texts(r.Input) {
+		if bytes.Contains(decoded, []byte(f.Text)) {
 			return true
 		}
 	}
-	for element := range rawjson.Elements(value) {
-		if holdsText(element, text) {
-			return true
-		}
-	}
-	return strings.Contains(rawjson.Text(value), text)
+	return false
 }
 
 // Check refuses a filter that no record could pass, whose empty answer would read as "it never happened".
@@ -65,7 +65,7 @@ func (f *Filter) Check() error {
 	return nil
 }
 
-func (f *Filter) namesTool(name string) bool {
+func (f *Filter) matchesTool(name string) bool {
 	if f.Tool == "" {
 		return true
 	}
@@ -73,47 +73,7 @@ func (f *Filter) namesTool(name string) bool {
 	return named
 }
 
-// prefilter returns a test that every line which matches passes, and that spares most others their decoding.
-func (f *Filter) prefilter() func(line []byte) bool {
-	var needed [][]byte
-	for _, value := range []string{f.Principal, f.Conversation, f.Workspace, f.Decision, f.Outcome} {
-		if value != "" && !strings.ContainsFunc(value, mayBeEscaped) {
-			needed = append(needed, []byte(`"`+value+`"`))
-		}
-	}
-	// The input is as the client spelt it, which may be with \u for any character.
-	var text []byte
-	if !strings.ContainsFunc(f.Text, mayBeEscaped) && !strings.Contains(f.Text, "/") {
-		text = []byte(f.Text)
-	}
-	ours := []byte(`{"v":` + strconv.Itoa(Version) + `,"time":"`)
-	return func(line []byte) bool {
-		rest, known := bytes.CutPrefix(line, ours)
-		if !known {
-			return true
-		}
-		for _, value := range needed {
-			if !bytes.Contains(rest, value) {
-				return false
-			}
-		}
-		if !bytes.Contains(line, text) && !bytes.Contains(rest, []byte(`\u`)) {
-			return false
-		}
-		if stamp, _, _ := bytes.Cut(rest, []byte(`"`)); !f.Before.IsZero() || !f.Since.IsZero() {
-			if at, err := time.Parse(time.RFC3339Nano, string(stamp)); err == nil && !f.spans(at) {
-				return false
-			}
-		}
-		before, name, found := bytes.Cut(rest, []byte(`,"tool":"`))
-		name, _, _ = bytes.Cut(name, []byte(`"`))
-		return f.Tool == "" || !found || bytes.Contains(before, []byte(`"input":`)) || bytes.ContainsRune(name, '\\') || f.namesTool(string(name))
-	}
-}
-
-func mayBeEscaped(c rune) bool { return c < ' ' || c > '~' || strings.ContainsRune(`"\<>&`, c) }
-
-func (f *Filter) spans(at time.Time) bool {
+func (f *Filter) matchesTime(at time.Time) bool {
 	return !at.Before(f.Since) && (f.Before.IsZero() || at.Before(f.Before))
 }
 

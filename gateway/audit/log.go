@@ -41,13 +41,14 @@ type Log struct {
 	buffer  []byte
 }
 
-// logFile is open twice: a descriptor that appends cannot write in place.
+// logFile is open twice: appender adds lines, and patcher fills in their endings, which a descriptor that appends cannot do.
 type logFile struct {
 	appender, patcher *os.File
 	// users counts the log itself and each running call whose line is here.
 	users int
 }
 
+// position is where a running call's ending is to be written.
 type position struct {
 	file   *logFile
 	offset int64
@@ -133,7 +134,7 @@ func (l *Log) Close() {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.drop()
+	l.closeFile()
 }
 
 // append returns the offset after the line.
@@ -156,8 +157,9 @@ func (l *Log) append(record *Record) (int64, error) {
 
 func (l *Log) open(now time.Time) error {
 	if l.file != nil && now.Sub(l.checked) > recheckInterval {
-		if l.checked = now; !l.isCurrent() {
-			l.drop()
+		l.checked = now
+		if !l.isCurrent() {
+			l.closeFile()
 		}
 	}
 	if l.file != nil {
@@ -170,7 +172,7 @@ func (l *Log) open(now time.Time) error {
 		return err
 	}
 	// The lock keeps a rotation from coming between the two openings.
-	return l.locked(func(path string) error {
+	return l.withFolderLock(func(path string) error {
 		appender, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 		if err != nil {
 			return err
@@ -192,13 +194,17 @@ func (f *logFile) endTornLine() error {
 		return err
 	}
 	last := make([]byte, 1)
-	if _, err := f.patcher.ReadAt(last, size-1); err != nil || last[0] == '\n' || last[0] == ' ' {
+	if _, err := f.patcher.ReadAt(last, size-1); err != nil {
 		return err
+	}
+	if last[0] == '\n' || last[0] == ' ' {
+		return nil
 	}
 	_, err = f.appender.WriteString("\n")
 	return err
 }
 
+// isCurrent reports whether the open file still has the current file's name.
 func (l *Log) isCurrent() bool {
 	ours, err := l.file.appender.Stat()
 	if err != nil {
@@ -213,7 +219,7 @@ func (l *Log) rotateIfFull(size int64) {
 	if l.limits.FileBytes == 0 || size < l.limits.FileBytes {
 		return
 	}
-	_ = l.locked(func(path string) error {
+	_ = l.withFolderLock(func(path string) error {
 		if !l.isCurrent() {
 			return nil // another process has rotated it
 		}
@@ -221,15 +227,17 @@ func (l *Log) rotateIfFull(size int64) {
 		if err := os.Rename(path, filepath.Join(l.dir, "audit-"+stamp+".jsonl")); err != nil {
 			return err
 		}
-		for old := rotatedFiles(l.dir); l.limits.Files > 0 && len(old) > l.limits.Files; old = old[1:] {
-			_ = os.Remove(old[0])
+		old := rotatedFiles(l.dir)
+		for l.limits.Files > 0 && len(old) > l.limits.Files {
+			_ = os.Remove(old[0]) // the next rotation tries again
+			old = old[1:]
 		}
 		return nil
 	})
-	l.drop()
+	l.closeFile()
 }
 
-func (l *Log) locked(work func(path string) error) error {
+func (l *Log) withFolderLock(work func(path string) error) error {
 	lock := flock.New(filepath.Join(l.dir, "lock"))
 	if err := lock.Lock(); err != nil {
 		return err
@@ -238,7 +246,7 @@ func (l *Log) locked(work func(path string) error) error {
 	return work(filepath.Join(l.dir, currentName))
 }
 
-func (l *Log) drop() {
+func (l *Log) closeFile() {
 	if l.file != nil {
 		l.file.release()
 		l.file = nil
@@ -246,7 +254,8 @@ func (l *Log) drop() {
 }
 
 func (f *logFile) release() {
-	if f.users--; f.users == 0 {
+	f.users--
+	if f.users == 0 {
 		f.appender.Close()
 		f.patcher.Close()
 	}

@@ -20,7 +20,7 @@ const (
 
 // Query returns the latest records that pass the filter, oldest first. A limit of 0 means all.
 func (l *Log) Query(ctx context.Context, filter Filter, limit int) (_ []*Record, err error) {
-	found := &answer{records: []*Record{}, limit: limit}
+	found := &latest{records: []*Record{}, limit: limit}
 	if l.table != nil {
 		err = l.table.query(ctx, filter, found)
 	} else {
@@ -33,38 +33,45 @@ func (l *Log) Query(ctx context.Context, filter Filter, limit int) (_ []*Record,
 	return found.records, nil
 }
 
-// answer gathers the latest records, newest first.
-type answer struct {
-	records     []*Record
-	limit, size int
+// latest gathers the latest records, newest first.
+type latest struct {
+	records []*Record
+	limit   int
+	// size is the total size of the lines added before the limit was reached.
+	size int
 }
 
-func (a *answer) full() bool { return a.limit > 0 && len(a.records) == a.limit }
+func (l *latest) full() bool { return l.limit > 0 && len(l.records) == l.limit }
 
 // add takes a record, whose line had this size.
-func (a *answer) add(record *Record, size int) error {
-	wasFull := a.full()
-	at := sort.Search(len(a.records), func(i int) bool { return a.records[i].Time.Before(record.Time) })
-	if a.records = slices.Insert(a.records, at, record); wasFull {
-		a.records = a.records[:a.limit]
-	} else if a.size += size; a.size > maxAnswerBytes {
+func (l *latest) add(record *Record, size int) error {
+	wasFull := l.full()
+	at := sort.Search(len(l.records), func(i int) bool { return l.records[i].Time.Before(record.Time) })
+	l.records = slices.Insert(l.records, at, record)
+	if wasFull {
+		l.records = l.records[:l.limit]
+		return nil
+	}
+	l.size += size
+	if l.size > maxAnswerBytes {
 		return fmt.Errorf("more than %d MB of records match; narrow the search with --limit, --since or another filter", maxAnswerBytes>>20)
 	}
 	return nil
 }
 
-// closedBy reports whether no line before this record's can belong in the answer. A line is written
-// by the time that its call ends, which for a slow one is after the lines of calls that began later.
-func (a *answer) closedBy(record *Record) bool {
+// isCompleteAt reports whether no line before this record's can be among the latest. Lines are not quite in the order
+// of their times: a slow call's may be written as late as its end. So it is the end that must be old enough.
+func (l *latest) isCompleteAt(record *Record) bool {
 	ended := record.Time.Add(time.Duration(record.DurationMS * float64(time.Millisecond)))
-	return a.full() && record.Outcome != Running && !ended.After(a.records[a.limit-1].Time)
+	return l.full() && record.Outcome != Running && !ended.After(l.records[l.limit-1].Time)
 }
 
-func queryFiles(ctx context.Context, dir string, filter Filter, found *answer) error {
-	mayMatch, closed := filter.prefilter(), false
+func queryFiles(ctx context.Context, dir string, filter Filter, found *latest) error {
+	quick := newPrefilter(&filter)
+	complete := false
 	for _, path := range slices.Backward(allFiles(dir)) {
 		err := linesBackward(ctx, path, filter.Since, func(text []byte) (more bool, err error) {
-			if !found.full() && !mayMatch(text) {
+			if !found.full() && !quick.mayMatch(text) {
 				return true, nil
 			}
 			record, err := decodeLine(path, text)
@@ -74,10 +81,10 @@ func queryFiles(ctx context.Context, dir string, filter Filter, found *answer) e
 			if filter.Matches(record) {
 				err = found.add(record, len(text))
 			}
-			closed = found.closedBy(record)
-			return !closed, err
+			complete = found.isCompleteAt(record)
+			return !complete, err
 		})
-		if err != nil || closed {
+		if err != nil || complete {
 			return err
 		}
 	}
@@ -112,7 +119,8 @@ func linesBackward(ctx context.Context, path string, since time.Time, visit func
 			if start == 0 && offset > 0 {
 				break
 			}
-			if more, err := visit(text[start:]); !more || err != nil {
+			more, err := visit(text[start:])
+			if !more || err != nil {
 				return err
 			}
 			text = text[:start]

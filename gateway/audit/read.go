@@ -35,7 +35,7 @@ func (l *Log) Read(ctx context.Context, filter Filter, visit func(*Record)) erro
 			return nil
 		})
 	}
-	r := &reader{dir: l.dir, mayMatch: filter.prefilter(), visit: visitMatch}
+	r := &reader{dir: l.dir, mayMatch: newPrefilter(&filter).mayMatch, visit: visitMatch}
 	defer r.close()
 	return r.catchUp(ctx)
 }
@@ -71,6 +71,7 @@ type reader struct {
 	tails []*tail
 }
 
+// tail is a file being read, which may still grow.
 type tail struct {
 	*os.File
 	// offset is the end of the last whole line.
@@ -79,6 +80,7 @@ type tail struct {
 	running []line
 }
 
+// line is a line's place in its file.
 type line struct {
 	offset int64
 	length int
@@ -87,11 +89,14 @@ type line struct {
 // catchUp reads what is new in the open files, and then the files begun since.
 func (r *reader) catchUp(ctx context.Context) error {
 	for _, t := range r.tails {
-		if err := errors.Join(t.revisit(r.visit), r.readNew(ctx, t)); err != nil {
+		if err := t.revisit(r.visit); err != nil {
+			return err
+		}
+		if err := r.readNew(ctx, t); err != nil {
 			return err
 		}
 	}
-	r.closeSettled()
+	r.closeFinished()
 	for _, path := range r.unopened() {
 		file, err := os.Open(path)
 		if errors.Is(err, fs.ErrNotExist) {
@@ -104,7 +109,7 @@ func (r *reader) catchUp(ctx context.Context) error {
 		if err := r.readNew(ctx, t); err != nil {
 			return err
 		}
-		r.closeSettled()
+		r.closeFinished()
 	}
 	return nil
 }
@@ -121,7 +126,8 @@ func (r *reader) unopened() []string {
 	}
 	older := -1
 	for i, path := range slices.Backward(paths) {
-		switch info, err := os.Stat(path); {
+		info, err := os.Stat(path)
+		switch {
 		case err != nil:
 		case os.SameFile(info, newest):
 			return paths[i+1:]
@@ -132,14 +138,16 @@ func (r *reader) unopened() []string {
 	return paths[older+1:]
 }
 
-// closeSettled closes the rotated files to which nobody will write. Other processes notice a rotation only in a while.
-func (r *reader) closeSettled() {
+// closeFinished closes the rotated files to which nobody will write. Other processes notice a rotation only in a while.
+func (r *reader) closeFinished() {
 	for i := len(r.tails) - 2; i >= 0; i-- {
-		t, patience := r.tails[i], 5*recheckInterval
+		t := r.tails[i]
+		keepOpen := 5 * recheckInterval
 		if len(t.running) > 0 {
-			patience = maxRunning
+			keepOpen = maxRunning
 		}
-		if info, err := t.Stat(); err != nil || time.Since(info.ModTime()) > patience {
+		info, err := t.Stat()
+		if err != nil || time.Since(info.ModTime()) > keepOpen {
 			t.Close()
 			r.tails = slices.Delete(r.tails, i, i+1)
 		}
@@ -181,6 +189,7 @@ func (r *reader) readNew(ctx context.Context, t *tail) error {
 	return ctx.Err()
 }
 
+// revisit visits again the running calls that have finished since.
 func (t *tail) revisit(visit func(*Record)) error {
 	var still []line
 	for _, l := range t.running {

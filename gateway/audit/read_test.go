@@ -94,8 +94,8 @@ func TestFollowingOutlastsRotations(t *testing.T) {
 	}
 }
 
-// FuzzSieve checks that the short cut drops no line that the filter would pass.
-func FuzzSieve(f *testing.F) {
+// FuzzPrefilter checks that the short cut drops no line that the filter would pass.
+func FuzzPrefilter(f *testing.F) {
 	f.Add("Bash", "b*", "ana", "echo <a> \"b\"\n", `> "b`)
 	f.Add(`a"b`, `A"B`, "é\xff", "x", "x\n")
 	f.Add("", "*", "", "", "command")
@@ -106,7 +106,7 @@ func FuzzSieve(f *testing.F) {
 			t.Fatalf("%q: %v", line, err)
 		}
 		for _, filter := range []Filter{{Tool: glob}, {Principal: record.Principal}, {Text: text}, {Before: record.Time.Add(1)}} {
-			if filter.Matches(record) && !filter.prefilter()(line) {
+			if filter.Matches(record) && !newPrefilter(&filter).mayMatch(line) {
 				t.Fatalf("%+v drops %q", filter, line)
 			}
 		}

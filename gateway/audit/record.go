@@ -47,7 +47,7 @@ type Record struct {
 	Rule     string `json:"rule,omitempty"`
 	Source   string `json:"source,omitempty"`
 	Reason   string `json:"reason,omitempty"`
-	// Approval is the id of the approval asked for, and Answer and AnsweredBy its settlement.
+	// Approval is the id of the approval asked for, Answer its verdict, and AnsweredBy who gave that.
 	Approval   string  `json:"approval,omitempty"`
 	Answer     string  `json:"answer,omitempty"`
 	AnsweredBy string  `json:"answered_by,omitempty"`
@@ -83,7 +83,7 @@ func (r *Record) appendLine(out []byte, masker *secret.Masker) []byte {
 	return r.appendEnding(line)
 }
 
-// maxFieldBytes bounds the fields in which a caller's text can stand.
+// maxFieldBytes bounds the fields that can hold a caller's text.
 const maxFieldBytes = 4 << 10
 
 func clip(text string) string {

@@ -17,7 +17,7 @@ import (
 const (
 	writeTimeout = 5 * time.Second
 	retryPause   = 200 * time.Millisecond
-	// endingDelay lets a call's ending ride along with the next call's beginning.
+	// endingDelay lets a call's ending be written in one commit with the next call's beginning.
 	endingDelay = 20 * time.Millisecond
 	maxBatch    = 256
 	// maxBacklog bounds the endings that wait for the database to come back.
@@ -31,9 +31,11 @@ type table struct {
 	writing sync.Mutex
 
 	mu sync.Mutex // guards the fields below
-	// beginnings have calls waiting on them. endings are kept until they are written.
-	beginnings, endings []*row
-	timer               *time.Timer
+	// beginnings are the rows of calls that wait for them to be written before they run.
+	beginnings []*row
+	// endings are the rows of finished calls. They are kept until a commit succeeds.
+	endings []*row
+	timer   *time.Timer
 }
 
 type row struct {
@@ -100,19 +102,20 @@ func (t *table) writeSoon(r *row) error {
 	return nil
 }
 
-// schedule needs t.mu.
+// schedule has the endings flushed after a while, unless that is already due. It needs t.mu.
 func (t *table) schedule(after time.Duration) {
 	if t.timer != nil {
 		return
 	}
 	t.timer = time.AfterFunc(after, func() {
 		pause := endingDelay
-		if t.flush() != nil {
+		if err := t.flush(); err != nil {
 			pause = retryPause
 		}
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		if t.timer = nil; len(t.endings) > 0 {
+		t.timer = nil
+		if len(t.endings) > 0 {
 			t.schedule(pause)
 		}
 	})

@@ -16,35 +16,40 @@ const (
 	lateness = writeTimeout
 )
 
-// scan visits the rows that a query's tail picks.
-func (t *table) scan(ctx context.Context, tail string, args []any, visit func(row, *Record) error) error {
+// scan visits the rows that these clauses, from WHERE on, pick.
+func (t *table) scan(ctx context.Context, clauses string, args []any, visit func(row, *Record) error) error {
 	return t.store.Each(ctx, func(rows *sql.Rows) error {
 		var r row
 		var record Record
 		if err := rows.Scan(&r.id, &r.started, &r.written, &r.line); err != nil {
 			return err
 		}
-		if err := json.Unmarshal([]byte(r.line), &record); err != nil || record.Version > Version {
+		err := json.Unmarshal([]byte(r.line), &record)
+		if err != nil || record.Version > Version {
 			return fmt.Errorf("the audit record %s is damaged, or needs a newer toolgate", r.id)
 		}
 		return visit(r, &record)
-	}, `SELECT id, started_at, written_at, line FROM audit `+tail, args...)
+	}, `SELECT id, started_at, written_at, line FROM audit `+clauses, args...)
 }
 
 // query pages backwards, leaving to the database what its indexes can decide.
-func (t *table) query(ctx context.Context, filter Filter, found *answer) error {
+func (t *table) query(ctx context.Context, filter Filter, found *latest) error {
 	last := row{started: math.MaxInt64}
 	if !filter.Before.IsZero() {
 		last.started = filter.Before.UnixMicro() + 1
 	}
 	for read := pageRows; read == pageRows && !found.full(); {
-		tail, args := `WHERE started_at BETWEEN $1 AND $2 AND (started_at < $2 OR id < $3)`, []any{filter.Since.UnixMicro(), last.started, last.id, pageRows}
+		where := `WHERE started_at BETWEEN $1 AND $2 AND (started_at < $2 OR id < $3)`
+		args := []any{filter.Since.UnixMicro(), last.started, last.id, pageRows}
 		if filter.Principal != "" {
-			tail, args = tail+` AND principal = $5`, append(args, filter.Principal)
+			where += ` AND principal = $5`
+			args = append(args, filter.Principal)
 		}
 		read = 0
-		err := t.scan(ctx, tail+` ORDER BY started_at DESC, id DESC LIMIT $4`, args, func(r row, record *Record) error {
-			if last, read = r, read+1; found.full() || !filter.Matches(record) {
+		err := t.scan(ctx, where+` ORDER BY started_at DESC, id DESC LIMIT $4`, args, func(r row, record *Record) error {
+			last = r
+			read++
+			if found.full() || !filter.Matches(record) {
 				return nil
 			}
 			return found.add(record, len(r.line))
@@ -66,12 +71,13 @@ func (t *table) follow(ctx context.Context, visit func(*Record), caughtUp func()
 		return nil
 	}
 	from := time.Now()
-	const latest = `WHERE id IN (SELECT id FROM audit ORDER BY started_at DESC LIMIT $1) OR written_at >= $2 ORDER BY started_at, id`
-	if err := t.scan(ctx, latest, []any{pageRows, from.Add(-lateness).UnixMicro()}, visitNew); err != nil {
+	const recent = `WHERE id IN (SELECT id FROM audit ORDER BY started_at DESC LIMIT $1) OR written_at >= $2 ORDER BY started_at, id`
+	if err := t.scan(ctx, recent, []any{pageRows, from.Add(-lateness).UnixMicro()}, visitNew); err != nil {
 		return err
 	}
 	caughtUp()
-	for ticks := time.Tick(5 * followInterval); ; {
+	ticks := time.Tick(5 * followInterval)
+	for {
 		select {
 		case <-ctx.Done():
 			return nil

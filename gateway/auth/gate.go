@@ -1,4 +1,4 @@
-// Package auth decides who an HTTP request comes from, and turns away those that a web page could have forged.
+// Package auth decides who an HTTP request comes from, and refuses those that a web page could have forged.
 package auth
 
 import (
@@ -20,22 +20,21 @@ var ErrInvalidToken = errors.New("the bearer token is missing or not valid")
 // ErrBusy is wrapped by the answer to a caller who has made too many requests.
 var ErrBusy = errors.New("over the limit")
 
-// Visit is a request of a team's member.
-type Visit struct {
+// Caller is who a request comes from.
+type Caller struct {
 	Account *tool.Account
-	// Valid ends when their token does, and the request with it.
+	// Valid, if set, ends when the token expires or is revoked. The request is cancelled with it.
 	Valid context.Context
-	Leave func()
+	// Done, if set, is called when the request is over.
+	Done func()
 }
 
-// Verifier returns the account that a bearer token stands for. The token is "" if none was sent.
-type Verifier func(ctx context.Context, token string) (*tool.Account, error)
+// Verifier returns the caller that a bearer token stands for. The token is "" if none was sent.
+type Verifier func(ctx context.Context, token string) (Caller, error)
 
 // Gate checks Host, Origin and the bearer token.
 type Gate struct {
 	Verify Verifier
-	// Enter takes the place of Verify on a team's server.
-	Enter func(ctx context.Context, token string) (*Visit, error)
 	// MetadataURL, if set, tells a client that is refused where to learn how to log in.
 	MetadataURL string
 	// Hosts are the names, besides localhost and IP addresses, under which the server may be reached.
@@ -48,10 +47,11 @@ type Gate struct {
 
 // Bearer returns a request's bearer token, or "".
 func Bearer(req *http.Request) string {
-	if scheme, value, _ := strings.Cut(req.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
-		return strings.TrimSpace(value)
+	scheme, value, _ := strings.Cut(req.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return ""
 	}
-	return ""
+	return strings.TrimSpace(value)
 }
 
 // Require serves next to requests that pass every check.
@@ -61,29 +61,32 @@ func (g *Gate) Require(next func(http.ResponseWriter, *http.Request, *tool.Accou
 			return
 		}
 		token := Bearer(req)
-		if g.Enter == nil {
-			if account, err := g.Verify(req.Context(), token); !g.turnAway(w, token, err) {
-				next(w, req, account)
-			}
+		caller, err := g.Verify(req.Context(), token)
+		if err != nil {
+			g.refuse(w, token, err)
 			return
 		}
-		if visit, err := g.Enter(req.Context(), token); !g.turnAway(w, token, err) {
-			defer visit.Leave()
+		if caller.Done != nil {
+			defer caller.Done()
+		}
+		if caller.Valid != nil {
 			ctx, cancel := context.WithCancel(req.Context())
 			defer cancel()
-			defer context.AfterFunc(visit.Valid, cancel)()
-			next(w, req.WithContext(ctx), visit.Account)
+			stop := context.AfterFunc(caller.Valid, cancel)
+			defer stop()
+			req = req.WithContext(ctx)
 		}
+		next(w, req, caller.Account)
 	})
 }
 
-// turnAway answers a request whose token was not accepted, and reports whether this is one.
-func (g *Gate) turnAway(w http.ResponseWriter, token string, err error) bool {
+// refuse answers a request whose token was not accepted.
+func (g *Gate) refuse(w http.ResponseWriter, token string, err error) {
 	switch {
 	case errors.Is(err, ErrInvalidToken):
 		challenge := `Bearer realm="toolgate"`
 		if token != "" {
-			challenge += `, error="invalid_token"` // which has a client renew it
+			challenge += `, error="invalid_token"` // this tells a client to renew it
 		}
 		if g.MetadataURL != "" {
 			challenge += `, resource_metadata="` + g.MetadataURL + `"`
@@ -93,17 +96,16 @@ func (g *Gate) turnAway(w http.ResponseWriter, token string, err error) bool {
 	case errors.Is(err, ErrBusy):
 		w.Header().Set("Retry-After", "1")
 		http.Error(w, err.Error(), http.StatusTooManyRequests)
-	case err != nil:
+	default:
 		w.Header().Set("Retry-After", "5")
 		http.Error(w, "the token could not be checked; try again", http.StatusServiceUnavailable)
 	}
-	return err != nil
 }
 
-// Protect is Require for a handler that shows everyone's use. On a team's server it is for admins.
-func (g *Gate) Protect(next http.Handler) http.Handler {
+// RequireAdmin is Require for a handler that shows everyone's use. On a team's server it is for admins.
+func (g *Gate) RequireAdmin(next http.Handler) http.Handler {
 	return g.Require(func(w http.ResponseWriter, req *http.Request, account *tool.Account) {
-		if g.Enter != nil && !account.Admin {
+		if account.Remote() && !account.Admin {
 			http.Error(w, "this needs an admin's token", http.StatusForbidden)
 			return
 		}
@@ -128,8 +130,9 @@ func (g *Gate) knowsHost(host string) bool {
 	if name, _, err := net.SplitHostPort(host); err == nil {
 		host = name
 	}
-	// An address cannot be rebound; only a name can.
-	if address, err := netip.ParseAddr(strings.Trim(host, "[]")); err == nil && (address.IsLoopback() || !g.Loopback) {
+	// DNS rebinding needs a name, so an IP address is safe.
+	address, err := netip.ParseAddr(strings.Trim(host, "[]"))
+	if err == nil && (address.IsLoopback() || !g.Loopback) {
 		return true
 	}
 	return strings.EqualFold(host, "localhost") || slices.ContainsFunc(g.Hosts, func(name string) bool { return strings.EqualFold(name, host) })
@@ -137,5 +140,6 @@ func (g *Gate) knowsHost(host string) bool {
 
 func (g *Gate) knowsOrigin(origin, host string) bool {
 	parsed, err := url.Parse(origin)
-	return err == nil && parsed.Host != "" && strings.EqualFold(parsed.Host, host) || slices.Contains(g.Origins, origin)
+	isOwn := err == nil && parsed.Host != "" && strings.EqualFold(parsed.Host, host)
+	return isOwn || slices.Contains(g.Origins, origin)
 }

@@ -27,17 +27,17 @@ func NewToken() string {
 
 // SingleUser accepts one token, as one account.
 func SingleUser(token string, account *tool.Account) Verifier {
-	return func(_ context.Context, given string) (*tool.Account, error) {
+	return func(_ context.Context, given string) (Caller, error) {
 		if subtle.ConstantTimeCompare([]byte(given), []byte(token)) != 1 || token == "" {
-			return nil, ErrInvalidToken
+			return Caller{}, ErrInvalidToken
 		}
-		return account, nil
+		return Caller{Account: account}, nil
 	}
 }
 
 // Anyone takes every request as the account's.
 func Anyone(account *tool.Account) Verifier {
-	return func(context.Context, string) (*tool.Account, error) { return account, nil }
+	return func(context.Context, string) (Caller, error) { return Caller{Account: account}, nil }
 }
 
 // StoredSecret returns the token in a file of the state folder, and the file's path, making both on first use.
@@ -52,8 +52,12 @@ func StoredSecret(stateDir, name string) (token, path string, err error) {
 	}
 	defer lock.Close()
 	data, err := os.ReadFile(path)
-	if token = strings.TrimSpace(string(data)); token != "" || err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return token, path, err
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return "", path, err
+	}
+	token = strings.TrimSpace(string(data))
+	if token != "" {
+		return token, path, nil
 	}
 	token = NewToken()
 	return token, path, atomicfile.Write(path, []byte(token+"\n"), 0o600)

@@ -3,28 +3,23 @@ package server
 import (
 	"context"
 	"errors"
-	"net/url"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/toolgate/toolgate/internal/rawjson"
-	"github.com/toolgate/toolgate/internal/wire"
 	"github.com/toolgate/toolgate/tool"
 )
 
-const (
-	// shortPatience is a little under the minute after which several clients give up on a call.
-	shortPatience = 50 * time.Second
-	rootsTimeout  = 5 * time.Second
-)
+// formTimeout is a little under the minute after which several clients give up on a call.
+const formTimeout = 50 * time.Second
 
 // Ask implements [tool.Asker] by elicitation.
 func (e *exchange) Ask(ctx context.Context, question tool.Question) (tool.Answer, error) {
-	if r := e.current(); !r.modern && !isPatient(r.name) {
+	r := e.current()
+	if !r.modern && !waitsForPerson(r.name) {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, shortPatience)
+		ctx, cancel = context.WithTimeout(ctx, formTimeout)
 		defer cancel()
 	}
 	params := rawjson.Object{}.AddText("message", question.Message).Add("requestedSchema", formSchema(question.Fields)).Bytes()
@@ -42,8 +37,8 @@ func (e *exchange) Ask(ctx context.Context, question tool.Question) (tool.Answer
 	}
 }
 
-// isPatient knows the clients that keep a call open for as long as a person takes.
-func isPatient(client string) bool {
+// waitsForPerson recognises the clients that keep a call open for as long as a person takes.
+func waitsForPerson(client string) bool {
 	return client == "claude-code" || strings.HasPrefix(client, "codex") || strings.HasPrefix(client, "Visual Studio Code")
 }
 
@@ -75,7 +70,8 @@ func readForm(fields []tool.Field, content []byte) (tool.Answer, error) {
 			given = slices.Collect(rawjson.Elements(given[0]))
 		}
 		for _, value := range given {
-			switch text := rawjson.Text(value); {
+			text := rawjson.Text(value)
+			switch {
 			case text == "":
 			case field.Choices != nil && !slices.Contains(field.Choices, text):
 				return tool.Answer{}, tool.ErrNoAnswer
@@ -88,38 +84,4 @@ func readForm(fields []tool.Field, content []byte) (tool.Answer, error) {
 		}
 	}
 	return answer, nil
-}
-
-// adoptRoot takes the client's first root as the workspace, where toolgate was started with none.
-func (s *Server) adoptRoot(ctx context.Context, e *exchange) error {
-	r := e.current()
-	if s.AdoptRoot == nil || r.account.Workspace != "" || r.header != nil || !wire.Supports(r.capabilities, "roots/list", nil) {
-		return nil
-	}
-	if r.session.account.Load().Workspace == "" {
-		asking, cancel := context.WithTimeout(ctx, rootsTimeout)
-		defer cancel()
-		answers, _ := e.Request(asking, map[string]tool.ClientRequest{"toolgate": {Method: "roots/list"}}) // with no answer there is no root
-		if dir := firstRoot(answers["toolgate"]); dir != "" {
-			account, err := s.AdoptRoot(dir)
-			if err != nil {
-				return err
-			}
-			r.session.account.Store(account)
-		}
-	}
-	e.current().account = r.session.account.Load()
-	return nil
-}
-
-func firstRoot(result []byte) string {
-	for root := range rawjson.Elements(rawjson.Get(result, "roots")) {
-		if uri, err := url.Parse(rawjson.Text(root, "uri")); err == nil && uri.Scheme == "file" {
-			if path := filepath.FromSlash(strings.TrimPrefix(uri.Path, "/")); filepath.VolumeName(path) != "" {
-				return path
-			}
-			return uri.Path
-		}
-	}
-	return ""
 }

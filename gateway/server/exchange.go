@@ -18,7 +18,7 @@ import (
 // exchange is the client as a running call sees it. It implements [tool.Client].
 // A modern client answers questions by repeating its request, so one exchange can span several.
 type exchange struct {
-	// pause is set when the call runs apart from its request.
+	// pause is set if the call can be parked until a modern client repeats its request.
 	pause park.Pause[step, []byte]
 
 	mu       sync.Mutex // guards the fields below
@@ -65,7 +65,8 @@ func (e *exchange) Notify(_ context.Context, method string, params json.RawMessa
 		}
 		params = rawjson.Set(params, "progressToken", token)
 	case "notifications/message":
-		if r.modern && r.logLevel == "" || wire.LogRank(rawjson.Text(params, "level")) < wire.LogRank(r.logLevel) {
+		wantsNoLogs := r.modern && r.logLevel == ""
+		if wantsNoLogs || !r.takesLog(params) {
 			return
 		}
 	}
@@ -83,8 +84,9 @@ func (e *exchange) report(message string) {
 
 func (e *exchange) Request(ctx context.Context, questions map[string]tool.ClientRequest) (map[string]json.RawMessage, error) {
 	r := e.current()
+	canWait := !r.modern || e.pause != nil
 	for _, question := range questions {
-		if !wire.Supports(r.capabilities, question.Method, question.Params) || r.modern && e.pause == nil {
+		if !canWait || !wire.Supports(r.capabilities, question.Method, question.Params) {
 			return nil, wire.Errorf(jsonrpc.CodeMethodNotFound, "the client does not support %s", question.Method)
 		}
 	}
@@ -109,26 +111,26 @@ func (e *exchange) Request(ctx context.Context, questions map[string]tool.Client
 // statePrefix tells our requestState from one that an upstream would have made.
 const statePrefix = "toolgate."
 
-// converse runs work, which may put questions to the client. For a modern
+// runExchange runs work, which may put questions to the client. For a modern
 // client the work is parked at a question, and the repeated request rejoins it.
-func (s *Server) converse(ctx context.Context, r *request, work func(context.Context, *exchange) ([]byte, error)) ([]byte, error) {
-	state := rawjson.Text(r.state)
-	if !r.modern || state == "" && !canAnswer(r.capabilities) {
+func (s *Server) runExchange(ctx context.Context, r *request, work func(context.Context, *exchange) ([]byte, error)) ([]byte, error) {
+	state := rawjson.Text(r.requestState)
+	mayPark := r.modern && (state != "" || canAnswer(r.capabilities))
+	if !mayPark {
 		return work(ctx, &exchange{request: r})
 	}
 	var running *park.Job[step, []byte]
 	if state != "" {
+		if !isOurs(state) {
+			return nil, wire.Errorf(jsonrpc.CodeInvalidParams, "requestState is not one that this server gave; send the request again without it")
+		}
 		running = s.rejoin(r, state)
-	}
-	switch {
-	case running != nil:
-	case state != "" && !isOurs(state):
-		return nil, wire.Errorf(jsonrpc.CodeInvalidParams, "requestState is not one that this server gave; send the request again without it")
-	default:
-		if state != "" {
+		if running == nil {
 			// Expired, used, or given for another call: the answers that came with it count for nothing.
 			r.Params = rawjson.Object{}.AddAll(r.Params, "requestState", "inputResponses").Bytes()
 		}
+	}
+	if running == nil {
 		running = park.Start(ctx, func(ctx context.Context, pause park.Pause[step, []byte]) step {
 			result, err := work(ctx, &exchange{request: r, pause: pause})
 			return step{result: result, err: err}
@@ -138,12 +140,14 @@ func (s *Server) converse(ctx context.Context, r *request, work func(context.Con
 	if done {
 		return next.result, next.err
 	}
-	state = sign(rand.Text())
+	state = markAsOurs(rand.Text())
 	s.parked.Put(r.account.Name, parkingKey(r, state), running)
-	return rawjson.Object{}.AddText("resultType", "input_required").Add("inputRequests", tool.JSON(next.questions)).AddText("requestState", state).Bytes(), nil
+	return rawjson.Object{}.AddText("resultType", "input_required").
+		Add("inputRequests", tool.JSON(next.questions)).
+		AddText("requestState", state).Bytes(), nil
 }
 
-// rejoin gives the parked call its answers and its new request.
+// rejoin gives the parked call its answers and its new request. It returns nil if there is none for this state.
 func (s *Server) rejoin(r *request, state string) *park.Job[step, []byte] {
 	running := s.parked.Take(r.account.Name, parkingKey(r, state))
 	if running == nil {
@@ -163,16 +167,18 @@ func parkingKey(r *request, state string) string {
 	return rawjson.Digest(state, r.Method, subject, rawjson.Canonical(r.arguments))
 }
 
-// sign marks a state as ours, which tells a stale one, to be asked again, from a forged one. The mark grants nothing.
-func sign(nonce string) string {
+// markAsOurs adds a checksum to a nonce. With it a stale state, whose question is asked again,
+// can be told from one that never came from here, which is an error. It is no signature, and grants nothing.
+func markAsOurs(nonce string) string {
 	return statePrefix + nonce + "." + rawjson.Digest(statePrefix, nonce)[:8]
 }
 
 func isOurs(state string) bool {
 	const nonceLength = 26
-	return len(state) > len(statePrefix)+nonceLength && state == sign(state[len(statePrefix):][:nonceLength])
+	return len(state) > len(statePrefix)+nonceLength && state == markAsOurs(state[len(statePrefix):][:nonceLength])
 }
 
+// canAnswer reports whether a client takes any kind of question.
 func canAnswer(capabilities []byte) bool {
 	for key := range rawjson.Members(capabilities) {
 		if name := string(key); name == "elicitation" || name == "sampling" || name == "roots" {

@@ -16,10 +16,11 @@ func isLegacyVersion(version string) bool {
 	return version < wire.Modern && slices.Contains(mcp.SupportedProtocolVersions(), version)
 }
 
-// checkVersionHeader holds an HTTP request's header against the version in its body.
+// checkVersionHeader compares an HTTP request's version header with the version in its body.
 func (r *request) checkVersionHeader(version string) error {
-	switch header := r.header.Get(wire.HeaderVersion); {
-	case r.header == nil, version == "" && header < wire.Modern:
+	headerIsLegacy := r.header.Get(wire.HeaderVersion) < wire.Modern
+	switch {
+	case r.header == nil, version == "" && headerIsLegacy:
 		return nil
 	case version == "":
 		return wire.Errorf(jsonrpc.CodeInvalidParams, "_meta lacks %s", mcp.MetaKeyProtocolVersion)

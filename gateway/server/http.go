@@ -15,7 +15,7 @@ import (
 // HTTPOptions say who may reach the HTTP endpoints, and what else they serve.
 type HTTPOptions struct {
 	Gate *auth.Gate
-	// Metrics is served at /metrics, to callers with a token.
+	// Metrics is served at /metrics, to the local user or a team's admins.
 	Metrics http.Handler
 	// Ready says why calls cannot be served, or returns nil.
 	Ready func(context.Context) error
@@ -26,7 +26,7 @@ func (s *Server) Routes(options HTTPOptions) *http.ServeMux {
 	mux := http.NewServeMux()
 	mux.Handle("/mcp", options.Gate.Require(s.ServeMCP))
 	mux.Handle("/sse", options.Gate.Require(s.ServeSSE))
-	mux.Handle("GET /metrics", options.Gate.Protect(options.Metrics))
+	mux.Handle("GET /metrics", options.Gate.RequireAdmin(options.Metrics))
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, req *http.Request) {
 		err := errors.New("shutting down")
@@ -66,7 +66,7 @@ func (s *Server) Listen(ctx context.Context, listener net.Listener, handler http
 	s.Shutdown(draining)
 	flushing, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
-	if web.Shutdown(flushing) != nil {
+	if err := web.Shutdown(flushing); err != nil {
 		web.Close()
 	}
 	return err

@@ -23,16 +23,17 @@ const (
 	maxRunning = 1024
 	// maxSessions bounds one account's HTTP sessions. Beyond it the longest idle ends.
 	maxSessions = 1024
-	// maxLoad bounds the total size of one account's requests in flight, counting those above largeRequest.
-	maxLoad, largeRequest = 128 << 20, 64 << 10
+	// maxLoad bounds the total size of one account's requests in flight. Only those above largeRequest count.
+	maxLoad      = 128 << 20
+	largeRequest = 64 << 10
 )
 
 func errTooLarge() error {
 	return wire.Errorf(jsonrpc.CodeInvalidRequest, "%v", wire.TooLong(MaxMessageBytes))
 }
 
-// checkControl refuses an overlarge message of a kind that carries no payload.
-func checkControl(m *wire.Message) *wire.Error {
+// checkControlSize refuses an overlarge message of a kind that carries no payload.
+func checkControlSize(m *wire.Message) *wire.Error {
 	if len(m.Params) <= maxControlBytes || carriesPayload(m) {
 		return nil
 	}
@@ -44,7 +45,11 @@ type load struct{ bytes atomic.Int64 }
 
 // add counts a request of this size. Unless it fails, remove must follow.
 func (l *load) add(size int) error {
-	if size > largeRequest && l.bytes.Add(int64(size)) > maxLoad {
+	if size <= largeRequest {
+		return nil
+	}
+	total := l.bytes.Add(int64(size))
+	if total > maxLoad {
 		l.remove(size)
 		return wire.Errorf(jsonrpc.CodeInvalidRequest, "the requests in flight are larger than the limit of %d MiB in all; wait for some to finish", maxLoad>>20)
 	}
@@ -58,13 +63,14 @@ func (l *load) remove(size int) {
 }
 
 // readBody reads a request's body and adds it to the load, or answers the request with the reason why not.
-func (t *tenant) readBody(w http.ResponseWriter, req *http.Request) (body []byte, ok bool) {
+func (state *accountState) readBody(w http.ResponseWriter, req *http.Request) (body []byte, ok bool) {
 	refuse := func(status int, err error) ([]byte, bool) {
 		writeError(w, status, nil, err)
 		return nil, false
 	}
 	// A web page can post other types with no preflight.
-	if mediaType, _, _ := strings.Cut(req.Header.Get("Content-Type"), ";"); !strings.EqualFold(strings.TrimSpace(mediaType), "application/json") {
+	mediaType, _, _ := strings.Cut(req.Header.Get("Content-Type"), ";")
+	if !strings.EqualFold(strings.TrimSpace(mediaType), "application/json") {
 		return refuse(http.StatusUnsupportedMediaType, wire.Errorf(jsonrpc.CodeInvalidRequest, "Content-Type must be application/json"))
 	}
 	if req.ContentLength > MaxMessageBytes {
@@ -72,9 +78,9 @@ func (t *tenant) readBody(w http.ResponseWriter, req *http.Request) (body []byte
 	}
 	var err error
 	if req.ContentLength < 0 {
-		body, err = t.load.readUnsized(http.MaxBytesReader(w, req.Body, MaxMessageBytes))
+		body, err = state.load.readUnsized(http.MaxBytesReader(w, req.Body, MaxMessageBytes))
 	} else {
-		body, err = t.load.readSized(req.Body, int(req.ContentLength))
+		body, err = state.load.readSized(req.Body, int(req.ContentLength))
 	}
 	_, tooLarge := errors.AsType[*http.MaxBytesError](err)
 	_, overloaded := errors.AsType[*wire.Error](err)
@@ -101,7 +107,7 @@ func (l *load) readSized(r io.Reader, size int) ([]byte, error) {
 	return body, err
 }
 
-// readUnsized counts a body that turns out large as the largest, until its size is known.
+// readUnsized reads a body of unknown length. Once it turns out large, it counts as MaxMessageBytes until all is read.
 func (l *load) readUnsized(r io.Reader) ([]byte, error) {
 	start, err := io.ReadAll(io.LimitReader(r, largeRequest+1))
 	if err != nil || len(start) <= largeRequest {

@@ -52,10 +52,3 @@ func (m *Metrics) Gauge(name, help string, read func() int) {
 func (m *Metrics) Handler() http.Handler {
 	return promhttp.HandlerFor(m.Registry, promhttp.HandlerOpts{})
 }
-
-// Running is the number of requests being served.
-func (s *Server) Running() int {
-	s.calls.mu.Lock()
-	defer s.calls.mu.Unlock()
-	return s.calls.running
-}

@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// keepAlive is how long a response may be silent before clients and proxies are shown that it lives.
+	// keepAlive is how long a response may be silent before a comment is sent, so that clients and proxies keep it open.
 	keepAlive = 15 * time.Second
 	// writeTimeout frees a call from a client that has stopped reading its events.
 	writeTimeout = 30 * time.Second
@@ -22,17 +22,17 @@ const (
 
 // reply is the response to one HTTP request: plain JSON, unless something must be sent ahead of the result.
 type reply struct {
-	mu        sync.Mutex // guards the fields below
-	writer    http.ResponseWriter
-	streaming bool
-	pulse     *time.Timer
+	mu             sync.Mutex // guards the fields below
+	writer         http.ResponseWriter
+	streaming      bool
+	keepAliveTimer *time.Timer
 }
 
 func newReply(w http.ResponseWriter) *reply {
 	r := &reply{writer: w}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.pulse = time.AfterFunc(keepAlive, func() { _ = r.event(": keep-alive", nil) })
+	r.keepAliveTimer = time.AfterFunc(keepAlive, func() { _ = r.event(": keep-alive", nil) })
 	return r
 }
 
@@ -44,6 +44,7 @@ func (r *reply) message(data []byte) error {
 	return r.event("event: message\ndata: ", data)
 }
 
+// event sends a server-sent event. The first turns the response into a stream.
 func (r *reply) event(start string, data []byte) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -57,7 +58,7 @@ func (r *reply) event(start string, data []byte) error {
 		header.Set("X-Accel-Buffering", "no")
 		r.streaming = true
 	}
-	r.pulse.Reset(keepAlive)
+	r.keepAliveTimer.Reset(keepAlive)
 	control := http.NewResponseController(r.writer)
 	_ = control.SetWriteDeadline(time.Now().Add(writeTimeout))
 	if _, err := r.writer.Write(append(append([]byte(start), data...), "\n\n"...)); err != nil {
@@ -77,14 +78,14 @@ func (r *reply) finish(status int, data []byte) {
 	default:
 		writeJSON(r.writer, status, data)
 	}
-	r.pulse.Stop()
+	r.keepAliveTimer.Stop()
 	r.writer = nil
 }
 
-// impatientWriter gives the SDK's long-lived streams the writeTimeout that ours have.
-type impatientWriter struct{ http.ResponseWriter }
+// deadlineWriter gives the SDK's long-lived streams the writeTimeout that ours have.
+type deadlineWriter struct{ http.ResponseWriter }
 
-func (w impatientWriter) Write(data []byte) (int, error) {
+func (w deadlineWriter) Write(data []byte) (int, error) {
 	control := http.NewResponseController(w.ResponseWriter)
 	_ = control.SetWriteDeadline(time.Now().Add(writeTimeout))
 	written, err := w.ResponseWriter.Write(data)
@@ -95,7 +96,7 @@ func (w impatientWriter) Write(data []byte) (int, error) {
 	return written, err
 }
 
-func (w impatientWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+func (w deadlineWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
 func writeJSON(w http.ResponseWriter, status int, data []byte) {
 	w.Header()["Content-Type"] = []string{"application/json"}
@@ -113,7 +114,8 @@ func modernStatus(response *wire.Message) int {
 	if response.Error == nil {
 		return http.StatusOK
 	}
-	switch code, _ := strconv.Atoi(string(rawjson.Get(response.Error, "code"))); code {
+	code, _ := strconv.Atoi(string(rawjson.Get(response.Error, "code"))) // what is no number has no status of its own
+	switch code {
 	case jsonrpc.CodeMethodNotFound:
 		return http.StatusNotFound
 	case jsonrpc.CodeInvalidParams, jsonrpc.CodeInvalidRequest, mcp.CodeHeaderMismatch, mcp.CodeMissingRequiredClientCapabilities, mcp.CodeUnsupportedProtocolVersion:

@@ -16,25 +16,27 @@ import (
 // request is a client's request with all that its transport knows.
 type request struct {
 	wire.Message
-	peer
-	members
+	clientInfo
+	paramFields
 	modern  bool
-	tenant  *tenant
+	state   *accountState
 	account *tool.Account
-	// session is nil for a modern request over HTTP, and header for any other transport.
+	// session is nil for a modern request over HTTP.
 	session *session
-	header  http.Header
-	out     outlet
+	// header is nil on stdio and SSE.
+	header http.Header
+	out    sender
 	// lifetime ends when the request is answered or cancelled. Nothing may be sent for it after that.
 	lifetime context.Context
 }
 
-// members are those of a request's params that the door reads. They are found in one pass, as each would cross the arguments.
-type members struct {
-	tool, arguments, meta, state []byte
+// paramFields are the members of a request's params that the server reads, as JSON.
+// They are found in one pass, since looking for each would scan the arguments again.
+type paramFields struct {
+	tool, arguments, meta, requestState []byte
 }
 
-// identify finds the request's generation and, in a modern one, the client's account of itself.
+// identify finds the request's generation and, in a modern one, what the client says of itself.
 func (r *request) identify() error {
 	if key, found := rawjson.Repeated(r.Params); found {
 		return wire.Errorf(jsonrpc.CodeInvalidParams, "params has %.80q twice", key)
@@ -48,11 +50,11 @@ func (r *request) identify() error {
 		case "_meta":
 			r.meta = value
 		case "requestState":
-			r.state = value
+			r.requestState = value
 		}
 	}
 	var version string
-	var declared peer
+	var declared clientInfo
 	for key, value := range rawjson.Members(r.meta) {
 		switch string(key) {
 		case mcp.MetaKeyProtocolVersion:
@@ -72,7 +74,7 @@ func (r *request) identify() error {
 	case version == wire.Modern && !rawjson.IsObject(declared.capabilities):
 		return wire.Errorf(jsonrpc.CodeInvalidParams, "_meta lacks %s", mcp.MetaKeyClientCapabilities)
 	case version == wire.Modern:
-		r.modern, r.peer = true, declared
+		r.modern, r.clientInfo = true, declared
 	case version != "" && !isLegacyVersion(version):
 		return &wire.Error{
 			Code: mcp.CodeUnsupportedProtocolVersion, Message: fmt.Sprintf("protocol version %.40q is not supported", version),
@@ -81,7 +83,7 @@ func (r *request) identify() error {
 	case r.session == nil || r.session.legacy.Load() == nil:
 		return wire.Errorf(jsonrpc.CodeInvalidRequest, "send initialize before %s", r.Method)
 	default:
-		r.peer = r.session.peer()
+		r.clientInfo = r.session.clientInfo()
 	}
 	return nil
 }

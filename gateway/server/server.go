@@ -1,4 +1,4 @@
-// Package server is the MCP door: stdio, streamable HTTP and legacy SSE, in both protocol generations.
+// Package server is the MCP server: stdio, streamable HTTP and legacy SSE, in both protocol generations.
 //
 // The SDK keeps handshakes, sessions and subscriptions. Requests that carry a
 // payload (tools, resources, prompts) are framed here instead, because the
@@ -7,19 +7,14 @@ package server
 
 import (
 	"context"
-	"errors"
 	"log/slog"
-	"net/http"
 	"sync"
 	"time"
-
-	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/toolgate/toolgate/gateway"
 	"github.com/toolgate/toolgate/gateway/conversation"
 	"github.com/toolgate/toolgate/internal/park"
 	"github.com/toolgate/toolgate/internal/rawjson"
-	"github.com/toolgate/toolgate/internal/wire"
 	"github.com/toolgate/toolgate/tool"
 )
 
@@ -36,7 +31,7 @@ type Relay interface {
 	RootsChanged()
 }
 
-// Options are the door's services.
+// Options are the server's services.
 type Options struct {
 	Gateway *gateway.Gateway
 	Relay   func(*tool.Account) Relay
@@ -59,13 +54,14 @@ type Server struct {
 	cancel   context.CancelFunc
 	calls    drain
 
-	mu      sync.Mutex // guards tenants
-	tenants map[string]*tenant
+	mu sync.Mutex // guards accounts
+	// accounts is by name.
+	accounts map[string]*accountState
 }
 
 // New returns a server. It starts nothing.
 func New(options Options) *Server {
-	s := &Server{Options: options, tenants: map[string]*tenant{}}
+	s := &Server{Options: options, accounts: map[string]*accountState{}}
 	s.identity = rawjson.Object{}.AddText("name", "toolgate").AddText("version", options.Version).Bytes()
 	s.lifetime, s.cancel = context.WithCancel(context.Background())
 	return s
@@ -85,25 +81,25 @@ func (s *Server) Shutdown(ctx context.Context) {
 		s.Log.Warn("some calls did not stop when cancelled")
 	}
 	s.parked.Close()
-	for _, t := range s.allTenants() {
-		for session := range t.sdk.Sessions() {
+	for _, state := range s.allAccounts() {
+		for session := range state.sdk.Sessions() {
 			go session.Close()
 		}
 	}
 	s.conversations.Close()
 }
 
-// Dismiss ends an account's sessions and conversations, and forgets them.
-func (s *Server) Dismiss(account string) {
+// RemoveAccount ends an account's sessions and conversations, and forgets them.
+func (s *Server) RemoveAccount(account string) {
 	s.mu.Lock()
-	t := s.tenants[account]
-	delete(s.tenants, account)
+	state := s.accounts[account]
+	delete(s.accounts, account)
 	s.mu.Unlock()
-	if t != nil {
-		for _, session := range t.allSessions() {
+	if state != nil {
+		for _, session := range state.allSessions() {
 			session.cancelAll()
 		}
-		for session := range t.sdk.Sessions() {
+		for session := range state.sdk.Sessions() {
 			go session.Close()
 		}
 	}
@@ -112,132 +108,3 @@ func (s *Server) Dismiss(account string) {
 
 // Draining reports whether Shutdown has begun.
 func (s *Server) Draining() bool { return s.calls.closed() }
-
-// tenant is one account's part of the server. An SDK server of its own keeps its notifications from others.
-type tenant struct {
-	sdk   *mcp.Server
-	relay Relay
-	load  load
-
-	handlersOnce        sync.Once
-	stateful, stateless http.Handler
-
-	mu       sync.Mutex // guards the fields below
-	sessions map[string]*session
-	// subscribed counts each SDK session's subscriptions, to release them if it ends without saying so.
-	subscribed map[*mcp.ServerSession]map[string]int
-	watched    map[string]*watched
-}
-
-func (s *Server) tenant(account *tool.Account) *tenant {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	t := s.tenants[account.Name]
-	if t == nil {
-		t = &tenant{relay: s.Relay(account), sessions: map[string]*session{}, subscribed: map[*mcp.ServerSession]map[string]int{}, watched: map[string]*watched{}}
-		t.sdk = s.newSDKServer(t)
-		s.tenants[account.Name] = t
-	}
-	return t
-}
-
-func (s *Server) allTenants() (tenants []*tenant) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, t := range s.tenants {
-		tenants = append(tenants, t)
-	}
-	return tenants
-}
-
-func (s *Server) newSDKServer(t *tenant) *mcp.Server {
-	sdk := mcp.NewServer(&mcp.Implementation{Name: "toolgate", Version: s.Version}, &mcp.ServerOptions{
-		Capabilities: &mcp.ServerCapabilities{
-			Tools:       &mcp.ToolCapabilities{ListChanged: true},
-			Prompts:     &mcp.PromptCapabilities{ListChanged: true},
-			Resources:   &mcp.ResourceCapabilities{ListChanged: true, Subscribe: true},
-			Completions: &mcp.CompletionCapabilities{},
-			Logging:     &mcp.LoggingCapabilities{},
-		},
-		SubscribeHandler:        t.subscribe,
-		UnsubscribeHandler:      t.unsubscribe,
-		RootsListChangedHandler: func(context.Context, *mcp.RootsListChangedRequest) { t.relay.RootsChanged() },
-		SetCacheable:            func(_ context.Context, _ mcp.Request, c *mcp.Cacheable) { c.CacheScope = "private" },
-	})
-	sdk.AddSendingMiddleware(sendVerbatim)
-	sdk.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
-		return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
-			result, err := next(ctx, method, request)
-			if err != nil {
-				return nil, err
-			}
-			switch result := result.(type) {
-			case *mcp.InitializeResult:
-				result.Instructions = t.relay.Instructions(ctx)
-			case *mcp.DiscoverResult:
-				result.Instructions = t.relay.Instructions(ctx)
-			}
-			return result, nil
-		}
-	})
-	return sdk
-}
-
-// Roots asks the account's client for its roots, outside any call. That takes a single legacy client on a stream.
-func (s *Server) Roots(ctx context.Context, account *tool.Account) ([]byte, error) {
-	sessions := s.tenant(account).allSessions()
-	if len(sessions) != 1 || sessions[0].stream == nil || !wire.Supports(sessions[0].peer().capabilities, "roots/list", nil) {
-		return nil, errors.New("no client with roots is connected")
-	}
-	return sessions[0].request(ctx, sessions[0].stream, tool.ClientRequest{Method: "roots/list"})
-}
-
-func (t *tenant) allSessions() (sessions []*session) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for _, session := range t.sessions {
-		sessions = append(sessions, session)
-	}
-	return sessions
-}
-
-// drain counts running calls, and admits none once closed.
-type drain struct {
-	mu      sync.Mutex // guards the fields below
-	running int
-	idle    chan struct{} // made by close, and closed when nothing runs
-}
-
-func (d *drain) enter() bool {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.idle == nil {
-		d.running++
-	}
-	return d.idle == nil
-}
-
-func (d *drain) leave() {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.running--; d.running == 0 && d.idle != nil {
-		close(d.idle)
-	}
-}
-
-func (d *drain) close() <-chan struct{} {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.idle == nil {
-		if d.idle = make(chan struct{}); d.running == 0 {
-			close(d.idle)
-		}
-	}
-	return d.idle
-}
-
-func (d *drain) closed() bool {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	return d.idle != nil
-}

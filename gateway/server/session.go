@@ -21,68 +21,79 @@ import (
 
 var errClientGone = errors.New("the client has disconnected")
 
-// outlet takes messages to a client. After its request has ended it drops them.
-type outlet interface {
+// sender sends messages to a client. After its request has ended it drops them.
+type sender interface {
 	send(*wire.Message) error
 }
 
-// peer is what a client has said of itself.
-type peer struct {
+// clientInfo is what a client has said of itself.
+type clientInfo struct {
 	name         string
 	capabilities []byte
 	logLevel     string
 }
 
+// takesLog reports whether a log message is at or above the level that the client asked for.
+func (c clientInfo) takesLog(params []byte) bool {
+	return wire.LogRank(rawjson.Text(params, "level")) >= wire.LogRank(c.logLevel)
+}
+
 // session is a stdio or SSE connection, or a legacy streamable HTTP session.
 type session struct {
-	id     string
-	tenant *tenant
-	sdk    *mcp.ServerSession
+	id    string
+	state *accountState
+	sdk   *mcp.ServerSession
 	// stream carries every message of a connection. It is nil on streamable HTTP, where each request has its own.
-	stream outlet
+	stream sender
 	// gone is closed when the client can no longer answer.
 	gone chan struct{}
-	news courier
+	// notifications sends what belongs to no call.
+	notifications notifier
 
 	account atomic.Pointer[tool.Account]
-	// legacy is set by initialize.
-	legacy atomic.Pointer[peer]
+	// legacy is what the client said in initialize. It is nil before that, and for a modern client.
+	legacy atomic.Pointer[clientInfo]
 
 	mu sync.Mutex // guards the fields below
-	// running cancels the client's requests, and waiting takes the responses to ours, by id.
-	running  map[string]context.CancelFunc
+	// running holds, by id, the function that cancels each of the client's requests.
+	running map[string]context.CancelFunc
+	// waiting holds, by id, the channel for the response to each of our requests.
 	waiting  map[string]chan wire.Message
 	lastID   int
 	lastUsed time.Time
 	expiry   *time.Timer
 }
 
-func newSession(id string, t *tenant, account *tool.Account) *session {
+func newSession(id string, state *accountState, account *tool.Account) *session {
 	s := &session{
-		id: id, tenant: t, gone: make(chan struct{}), lastUsed: time.Now(),
+		id: id, state: state, gone: make(chan struct{}), lastUsed: time.Now(),
 		running: map[string]context.CancelFunc{}, waiting: map[string]chan wire.Message{},
 	}
 	s.account.Store(account)
 	return s
 }
 
-func (s *session) peer() peer {
+func (s *session) clientInfo() clientInfo {
 	if p := s.legacy.Load(); p != nil {
 		return *p
 	}
-	return peer{}
+	return clientInfo{}
 }
 
-// observe notes what a message bound for the SDK says, and reports whether it was meant for toolgate alone.
+// observe takes in a message that carries no payload. It reports whether that was all, and the SDK is not to have it.
 func (s *session) observe(m *wire.Message) (consumed bool) {
 	switch m.Method {
 	case "initialize":
-		s.legacy.CompareAndSwap(nil, &peer{name: rawjson.Text(m.Params, "clientInfo", "name"), capabilities: rawjson.Get(m.Params, "capabilities")})
+		s.legacy.CompareAndSwap(nil, &clientInfo{
+			name:         rawjson.Text(m.Params, "clientInfo", "name"),
+			capabilities: rawjson.Get(m.Params, "capabilities"),
+		})
 	case "logging/setLevel":
-		if p := s.peer(); s.legacy.Load() != nil {
-			p.logLevel = rawjson.Text(m.Params, "level")
-			s.legacy.Store(&p)
-			s.tenant.relay.WantLogs(p.logLevel)
+		if s.legacy.Load() != nil {
+			client := s.clientInfo()
+			client.logLevel = rawjson.Text(m.Params, "level")
+			s.legacy.Store(&client)
+			s.state.relay.WantLogs(client.logLevel)
 		}
 	case "notifications/cancelled":
 		s.mu.Lock()
@@ -91,7 +102,7 @@ func (s *session) observe(m *wire.Message) (consumed bool) {
 			cancel()
 			return true
 		}
-	case "":
+	case "": // a response
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		if waiter := s.waiting[string(m.ID)]; waiter != nil {
@@ -153,7 +164,7 @@ func (s *session) setExpiry(timer *time.Timer) {
 }
 
 // request sends a request to a legacy client and waits for its result.
-func (s *session) request(ctx context.Context, out outlet, request tool.ClientRequest) (json.RawMessage, error) {
+func (s *session) request(ctx context.Context, out sender, request tool.ClientRequest) (json.RawMessage, error) {
 	response := make(chan wire.Message, 1)
 	s.mu.Lock()
 	s.lastID++
@@ -182,25 +193,26 @@ func (s *session) request(ctx context.Context, out outlet, request tool.ClientRe
 	}
 }
 
-// open makes the session known to its tenant until the SDK ends it. If that is one too many, the longest idle ends.
+// open makes the session known to its account until the SDK ends it. If that is one too many, the longest idle ends.
 func (s *Server) open(opened *session) {
-	t := opened.tenant
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if len(t.sessions) >= maxSessions {
-		idlest := slices.MinFunc(slices.Collect(maps.Values(t.sessions)), func(a, b *session) int { return a.idleSince().Compare(b.idleSince()) })
-		delete(t.sessions, idlest.id)
+	state := opened.state
+	state.mu.Lock()
+	defer state.mu.Unlock()
+	if len(state.sessions) >= maxSessions {
+		sessions := slices.Collect(maps.Values(state.sessions))
+		idlest := slices.MinFunc(sessions, func(a, b *session) int { return a.idleSince().Compare(b.idleSince()) })
+		delete(state.sessions, idlest.id)
 		go idlest.sdk.Close()
 	}
-	t.sessions[opened.id] = opened
+	state.sessions[opened.id] = opened
 }
 
 // forget cancels what the session has running, and ends its conversation.
 func (s *Server) forget(session *session) {
-	t := session.tenant
-	t.mu.Lock()
-	delete(t.sessions, session.id)
-	t.mu.Unlock()
+	state := session.state
+	state.mu.Lock()
+	delete(state.sessions, session.id)
+	state.mu.Unlock()
 	session.cancelAll()
 	s.conversations.End(session.account.Load().Name, session.conversationKey())
 }

@@ -33,7 +33,7 @@ func (s *Server) serveEvents(w http.ResponseWriter, req *http.Request, account *
 	defer s.forget(st.session)
 	defer close(st.session.gone)
 	defer st.Close()
-	if out.event("event: endpoint\ndata: ", []byte("?sessionid="+st.session.id)) != nil {
+	if err := out.event("event: endpoint\ndata: ", []byte("?sessionid="+st.session.id)); err != nil {
 		return
 	}
 	select {
@@ -44,17 +44,19 @@ func (s *Server) serveEvents(w http.ResponseWriter, req *http.Request, account *
 
 func (s *Server) takeMessage(w http.ResponseWriter, req *http.Request, account *tool.Account) {
 	var st *stream
-	t := s.tenant(account)
-	if session := t.session(req.URL.Query().Get("sessionid")); session != nil {
+	state := s.stateOf(account)
+	if session := state.session(req.URL.Query().Get("sessionid")); session != nil {
 		st, _ = session.stream.(*stream)
 	}
 	if st == nil {
 		writeError(w, http.StatusNotFound, nil, wire.Errorf(jsonrpc.CodeInvalidRequest, "the session is not known; GET this URL to open one"))
 		return
 	}
-	if body, ok := t.readBody(w, req); ok {
-		t.load.remove(len(body)) // the stream counts it for as long as it runs
-		st.receive(body)
-		w.WriteHeader(http.StatusAccepted)
+	body, ok := state.readBody(w, req)
+	if !ok {
+		return
 	}
+	state.load.remove(len(body)) // the stream counts it for as long as it runs
+	st.receive(body)
+	w.WriteHeader(http.StatusAccepted)
 }

@@ -23,27 +23,29 @@ type stream struct {
 	session *session
 	// write sends one encoded message, to which it may append.
 	write func([]byte) error
-	// legacyOnly is set for SSE, which the modern protocol dropped.
-	legacyOnly bool
+	// isSSE is set for the HTTP+SSE transport, which the modern protocol has dropped.
+	isSSE bool
 
 	forSDK    chan jsonrpc.Message
 	closed    chan struct{}
 	closeOnce sync.Once
 
 	mu sync.Mutex // guards awaited and serializes write
-	// awaited takes the responses to the requests that must be answered before the next is read, or in one batch.
+	// awaited holds, by id, a channel for each response that is not written at once: that
+	// of a request which must be answered before the next is read, or which is part of a batch.
 	awaited map[string]chan []byte
 }
 
-func (s *Server) openStream(account *tool.Account, legacyOnly bool, write func([]byte) error) (*stream, error) {
-	session := newSession(rand.Text(), s.tenant(account), account)
+func (s *Server) openStream(account *tool.Account, isSSE bool, write func([]byte) error) (*stream, error) {
+	session := newSession(rand.Text(), s.stateOf(account), account)
 	st := &stream{
-		server: s, session: session, write: write, legacyOnly: legacyOnly,
+		server: s, session: session, write: write, isSSE: isSSE,
 		forSDK: make(chan jsonrpc.Message), closed: make(chan struct{}), awaited: map[string]chan []byte{},
 	}
 	session.stream = st
 	var err error
-	if session.sdk, err = session.tenant.sdk.Connect(s.lifetime, st, nil); err != nil {
+	session.sdk, err = session.state.sdk.Connect(s.lifetime, st, nil)
+	if err != nil {
 		return nil, err
 	}
 	s.open(session)
@@ -71,7 +73,8 @@ func (s *Server) ServeStdio(ctx context.Context, account *tool.Account, in io.Re
 
 func (st *stream) readLines(lines *wire.Reader) error {
 	for {
-		switch line, err := lines.Line(); {
+		line, err := lines.Line()
+		switch {
 		case errors.Is(err, wire.ErrTooLong):
 			_ = st.send(wire.Response(wire.SalvageID(line), nil, errTooLarge()))
 		case errors.Is(err, io.EOF):
@@ -97,8 +100,10 @@ func (st *stream) receive(data []byte) {
 		_ = st.send(wire.Response(m.ID, nil, problem))
 	case carriesPayload(&m):
 		st.start(m)
-	case !st.session.observe(&m):
-		st.handToSDK(&m)
+	default:
+		if consumed := st.session.observe(&m); !consumed {
+			st.handToSDK(&m)
+		}
 	}
 }
 
@@ -107,7 +112,7 @@ func parse(data []byte) (wire.Message, *wire.Error) {
 	m, problem := wire.Parse(data)
 	switch {
 	case problem == nil:
-		problem = checkControl(&m)
+		problem = checkControlSize(&m)
 	case problem.Code == jsonrpc.CodeInvalidRequest && bytes.HasPrefix(bytes.TrimSpace(data), []byte("[")):
 		problem = wire.Errorf(jsonrpc.CodeInvalidRequest, "a batch must hold 1 to %d messages, in a session of revision 2025-03-26", maxRunning)
 	}
@@ -119,7 +124,8 @@ func (st *stream) start(m wire.Message) {
 	if !m.IsRequest() {
 		return
 	}
-	load, size := &st.session.tenant.load, len(m.Params)
+	load := &st.session.state.load
+	size := len(m.Params)
 	if err := load.add(size); err != nil {
 		_ = st.send(wire.Response(m.ID, nil, err))
 		return
@@ -130,15 +136,15 @@ func (st *stream) start(m wire.Message) {
 		_ = st.send(wire.Response(m.ID, nil, err))
 		return
 	}
-	r := &request{Message: m, tenant: st.session.tenant, account: st.session.account.Load(), session: st.session, out: st}
+	r := &request{Message: m, state: st.session.state, account: st.session.account.Load(), session: st.session, out: st}
 	go func() {
 		defer st.server.calls.leave()
 		response := st.server.respond(ctx, r)
-		cancelled := ctx.Err() != nil && st.server.lifetime.Err() == nil
+		cancelledByClient := ctx.Err() != nil && st.server.lifetime.Err() == nil
 		done()
 		load.remove(size)
 		// A client that cancels wants no response, but a batch is owed one for each request.
-		if !cancelled || st.isAwaited(m.ID) {
+		if !cancelledByClient || st.isAwaited(m.ID) {
 			_ = st.send(response)
 		}
 	}()
@@ -152,7 +158,8 @@ func (s *Server) admit(parent context.Context, session *session, id []byte) (ctx
 	if session == nil {
 		return parent, func() {}, nil
 	}
-	if ctx, done, err = session.track(parent, id); err != nil {
+	ctx, done, err = session.track(parent, id)
+	if err != nil {
 		s.calls.leave()
 	}
 	return ctx, done, err
@@ -166,8 +173,11 @@ func (st *stream) handToSDK(m *wire.Message) {
 		return
 	}
 	var response chan []byte
-	if request, ok := decoded.(*jsonrpc.Request); ok && m.IsRequest() && m.Method != "subscriptions/listen" && m.Method != "resources/subscribe" {
-		if id := tool.JSON(request.ID.Raw()); !st.isAwaited(id) {
+	request, _ := decoded.(*jsonrpc.Request)
+	mayTakeLong := m.Method == "subscriptions/listen" || m.Method == "resources/subscribe"
+	if request != nil && m.IsRequest() && !mayTakeLong {
+		id := tool.JSON(request.ID.Raw()) // as the SDK will spell it
+		if !st.isAwaited(id) {
 			response = st.await(id)
 		}
 	}
@@ -176,23 +186,34 @@ func (st *stream) handToSDK(m *wire.Message) {
 	case <-st.closed:
 	}
 	if response != nil {
-		st.forward([]chan []byte{response}, func(responses [][]byte) []byte { return responses[0] })
+		st.writeAwaited([]chan []byte{response}, func(responses [][]byte) []byte { return responses[0] })
 	}
-	if account := st.session.account.Load(); m.Method == "notifications/initialized" && account.Workspace != "" && !st.legacyOnly {
-		// The hold is never released: a stdio client's conversation lasts as long as the process.
-		conversation, _ := st.server.conversations.Hold(account, st.session.conversationKey(), st.session.peer().name)
-		go st.server.Gateway.Begin(conversation, "startup")
+	if m.Method == "notifications/initialized" && !st.isSSE {
+		st.beginConversation()
 	}
+}
+
+// beginConversation starts a stdio client's conversation ahead of its first call, if the workspace is known.
+func (st *stream) beginConversation() {
+	account := st.session.account.Load()
+	if account.Workspace == "" {
+		return
+	}
+	// The hold is never released: the conversation lasts as long as the process.
+	conversation, _ := st.server.conversations.Hold(account, st.session.conversationKey(), st.session.clientInfo().name)
+	go st.server.Gateway.Begin(conversation, "startup")
 }
 
 // splitBatch returns the messages of a JSON-RPC batch, which the oldest revisions allow, or nil.
 func splitBatch(data []byte) [][]byte {
-	if data = bytes.TrimSpace(data); len(data) == 0 || data[0] != '[' || rawjson.Check(data) != nil {
+	data = bytes.TrimSpace(data)
+	if !bytes.HasPrefix(data, []byte("[")) || rawjson.Check(data) != nil {
 		return nil
 	}
 	var batch [][]byte
 	for item := range rawjson.Elements(data) {
-		if batch = append(batch, item); len(batch) > maxRunning || !rawjson.IsObject(item) {
+		batch = append(batch, item)
+		if len(batch) > maxRunning || !rawjson.IsObject(item) {
 			return nil
 		}
 	}
@@ -202,7 +223,8 @@ func splitBatch(data []byte) [][]byte {
 func (st *stream) receiveBatch(batch [][]byte) {
 	var responses []chan []byte
 	for _, data := range batch {
-		if m, problem := wire.Parse(data); problem == nil && m.IsRequest() && !st.isAwaited(m.ID) {
+		m, problem := wire.Parse(data)
+		if problem == nil && m.IsRequest() && !st.isAwaited(m.ID) {
 			responses = append(responses, st.await(m.ID))
 		}
 		st.receive(data)
@@ -210,7 +232,7 @@ func (st *stream) receiveBatch(batch [][]byte) {
 	if responses != nil && st.server.calls.enter() {
 		go func() {
 			defer st.server.calls.leave()
-			st.forward(responses, rawjson.Array[[]byte])
+			st.writeAwaited(responses, rawjson.Array[[]byte])
 		}()
 	}
 }
@@ -228,8 +250,8 @@ func (st *stream) isAwaited(id []byte) bool {
 	return st.awaited[string(id)] != nil
 }
 
-// forward writes awaited responses, joined into one message, once all have come.
-func (st *stream) forward(awaited []chan []byte, join func([][]byte) []byte) {
+// writeAwaited writes awaited responses, joined into one message, once all have come.
+func (st *stream) writeAwaited(awaited []chan []byte, join func([][]byte) []byte) {
 	responses := make([][]byte, len(awaited))
 	for i, response := range awaited {
 		select {
@@ -262,7 +284,7 @@ func (st *stream) Connect(context.Context) (mcp.Connection, error) { return st, 
 
 // SupportsProtocolVersion implements [mcp.ProtocolVersionSupporter].
 func (st *stream) SupportsProtocolVersion(version string) bool {
-	return !st.legacyOnly || version < wire.Modern
+	return !st.isSSE || version < wire.Modern
 }
 
 func (st *stream) Read(ctx context.Context) (jsonrpc.Message, error) {

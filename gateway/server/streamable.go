@@ -20,55 +20,64 @@ import (
 
 // ServeMCP serves streamable HTTP, in both generations, to an account that the caller has authenticated.
 func (s *Server) ServeMCP(w http.ResponseWriter, req *http.Request, account *tool.Account) {
-	t := s.tenant(account)
+	state := s.stateOf(account)
 	version, id := req.Header.Get(wire.HeaderVersion), req.Header.Get(wire.HeaderSession)
 	var session *session
 	if version < wire.Modern && id != "" {
-		if session = t.session(id); session == nil || session.stream != nil {
+		session = state.session(id)
+		if session == nil || session.stream != nil {
 			writeError(w, http.StatusNotFound, nil, wire.Errorf(jsonrpc.CodeInvalidRequest, "the session is not known; send initialize again"))
 			return
 		}
 	}
 	if req.Method != http.MethodPost {
-		s.serveOther(w, req, t, session)
+		s.serveGETOrDELETE(w, req, state, session)
 		return
 	}
-	body, ok := t.readBody(w, req)
+	body, ok := state.readBody(w, req)
 	if !ok {
 		return
 	}
-	defer t.load.remove(len(body))
-	r := &request{tenant: t, account: account, session: session, header: req.Header}
-	if batch := splitBatch(body); batch != nil && session != nil && version < "2025-06-18" {
+	defer state.load.remove(len(body))
+	r := &request{state: state, account: account, session: session, header: req.Header}
+	allowsBatches := session != nil && version < "2025-06-18"
+	if batch := splitBatch(body); batch != nil && allowsBatches {
 		s.serveBatch(w, req, r, batch)
 		return
 	}
 	var problem *wire.Error
-	switch r.Message, problem = parse(body); {
+	r.Message, problem = parse(body)
+	isUnknownVersion := version != "" && version < wire.Modern && !isLegacyVersion(version)
+	switch {
 	case problem != nil:
 		writeError(w, http.StatusBadRequest, r.ID, problem)
-	case version != "" && version < wire.Modern && !isLegacyVersion(version):
+	case isUnknownVersion:
 		writeError(w, http.StatusBadRequest, r.ID, wire.Errorf(jsonrpc.CodeInvalidRequest, "protocol version %.40q is not supported", version))
 	case carriesPayload(&r.Message) && r.IsRequest():
-		out := newReply(w)
-		r.out = out
-		response := s.servePOST(req, r)
-		status := http.StatusOK
-		if session == nil {
-			status = modernStatus(response)
-		}
-		buffer := wire.Borrow()
-		defer buffer.Release()
-		out.finish(status, buffer.Encode(response))
-	case carriesPayload(&r.Message), session != nil && session.observe(&r.Message):
-		w.WriteHeader(http.StatusAccepted)
+		s.serveRequest(w, req, r)
+	case carriesPayload(&r.Message):
+		w.WriteHeader(http.StatusAccepted) // with no id there is nobody to answer, so it does not run
 	default:
 		s.passToSDK(w, req, r, body)
 	}
 }
 
-// servePOST runs a request. A modern one is cancelled by hanging up; a legacy one only by saying so.
-func (s *Server) servePOST(req *http.Request, r *request) *wire.Message {
+// serveRequest answers a POST that holds one request with a payload.
+func (s *Server) serveRequest(w http.ResponseWriter, req *http.Request, r *request) {
+	out := newReply(w)
+	r.out = out
+	response := s.runPOST(req, r)
+	status := http.StatusOK
+	if r.session == nil {
+		status = modernStatus(response)
+	}
+	buffer := wire.Borrow()
+	defer buffer.Release()
+	out.finish(status, buffer.Encode(response))
+}
+
+// runPOST runs a request. A modern one is cancelled by hanging up; a legacy one only by saying so.
+func (s *Server) runPOST(req *http.Request, r *request) *wire.Message {
 	parent := req.Context()
 	if r.session != nil {
 		parent = s.lifetime
@@ -92,14 +101,15 @@ func (s *Server) serveBatch(w http.ResponseWriter, req *http.Request, template *
 	for _, data := range batch {
 		r := *template
 		var problem *wire.Error
-		switch r.Message, problem = parse(data); {
+		r.Message, problem = parse(data)
+		switch {
 		case problem != nil:
 			responses = append(responses, wire.Response(r.ID, nil, problem).Encode())
 		case !r.IsRequest():
 			r.session.observe(&r.Message)
 		case carriesPayload(&r.Message):
 			r.out = out
-			responses = append(responses, s.servePOST(req, &r).Encode())
+			responses = append(responses, s.runPOST(req, &r).Encode())
 		case r.Method == "ping":
 			responses = append(responses, wire.Response(r.ID, []byte("{}"), nil).Encode())
 		default:
@@ -114,54 +124,57 @@ func (s *Server) serveBatch(w http.ResponseWriter, req *http.Request, template *
 	out.finish(http.StatusOK, rawjson.Array(responses))
 }
 
-// serveOther handles GET and DELETE. An open GET stream keeps its session from expiring.
-func (s *Server) serveOther(w http.ResponseWriter, req *http.Request, t *tenant, session *session) {
+// serveGETOrDELETE handles GET and DELETE. An open GET stream keeps its session from expiring.
+func (s *Server) serveGETOrDELETE(w http.ResponseWriter, req *http.Request, state *accountState, session *session) {
 	if session != nil && req.Method == http.MethodGet {
 		if _, done, err := session.track(req.Context(), []byte(rand.Text())); err == nil {
 			defer done()
 		}
-		w = impatientWriter{w}
+		w = deadlineWriter{w}
 	}
-	t.handler(req).ServeHTTP(w, req)
+	state.handler(req).ServeHTTP(w, req)
 }
 
+// passToSDK has the SDK answer a message that carries no payload, unless that is for the session alone.
 func (s *Server) passToSDK(w http.ResponseWriter, req *http.Request, r *request, body []byte) {
+	if r.session != nil {
+		if consumed := r.session.observe(&r.Message); consumed {
+			w.WriteHeader(http.StatusAccepted)
+			return
+		}
+	}
 	req.Body = io.NopCloser(bytes.NewReader(body))
 	if r.Method == "initialize" && r.session == nil {
 		w = &sessionWatcher{ResponseWriter: w, opened: func(id string) { s.adoptSession(id, r) }}
 	}
 	if r.Method == "subscriptions/listen" {
-		w = impatientWriter{w}
+		w = deadlineWriter{w}
 	}
-	r.tenant.handler(req).ServeHTTP(w, req)
+	r.state.handler(req).ServeHTTP(w, req)
 }
 
-// handler picks the SDK's handler for the request's generation: a stateful one cannot serve the modern, nor a stateless one ask the legacy.
-func (t *tenant) handler(req *http.Request) http.Handler {
-	t.handlersOnce.Do(func() {
-		server := func(*http.Request) *mcp.Server { return t.sdk }
-		options := mcp.StreamableHTTPOptions{DisableLocalhostProtection: true, MaxRequestBodyBytes: MaxMessageBytes} // Host is checked before
+// handler picks the SDK's handler for the request's generation. The stateful one refuses
+// modern requests, and the stateless one has no session in which to ask a legacy client.
+func (state *accountState) handler(req *http.Request) http.Handler {
+	state.handlersOnce.Do(func() {
+		server := func(*http.Request) *mcp.Server { return state.sdk }
+		options := mcp.StreamableHTTPOptions{DisableLocalhostProtection: true, MaxRequestBodyBytes: MaxMessageBytes} // auth.Gate has checked Host
 		stateless := options
 		stateless.Stateless, stateless.PropagateRequestCancellation = true, true
-		t.stateful, t.stateless = mcp.NewStreamableHTTPHandler(server, &options), mcp.NewStreamableHTTPHandler(server, &stateless)
+		state.stateful = mcp.NewStreamableHTTPHandler(server, &options)
+		state.stateless = mcp.NewStreamableHTTPHandler(server, &stateless)
 	})
 	if req.Header.Get(wire.HeaderVersion) >= wire.Modern {
-		return t.stateless
+		return state.stateless
 	}
-	return t.stateful
-}
-
-func (t *tenant) session(id string) *session {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.sessions[id]
+	return state.stateful
 }
 
 // adoptSession pairs a session that the SDK has just made with one of ours, and ends both when it is idle.
 func (s *Server) adoptSession(id string, r *request) {
-	adopted := newSession(id, r.tenant, r.account)
+	adopted := newSession(id, r.state, r.account)
 	adopted.observe(&r.Message)
-	for candidate := range r.tenant.sdk.Sessions() {
+	for candidate := range r.state.sdk.Sessions() {
 		if candidate.ID() == id {
 			adopted.sdk = candidate
 		}

@@ -75,7 +75,7 @@ func (p *player) step(verb, argument string) []string {
 		parts := append(strings.SplitN(argument, " ", 3), "")
 		p.server.Broadcast(parts[0], parts[1], []byte(parts[2]))
 	case "remove-account":
-		p.server.Dismiss(argument)
+		p.server.RemoveAccount(argument)
 	case "shutdown":
 		go p.shutdown(p.duration(argument))
 	case "wait":

@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 )
 
-// Encode spells plain data for a file that people read, with <, > and & left as they are.
+// Encode writes plain data as JSON for a file that people read, with <, > and & left as they are.
 func Encode[T any](value T) json.RawMessage {
 	var out bytes.Buffer
 	encoder := json.NewEncoder(&out)

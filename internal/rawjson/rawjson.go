@@ -9,16 +9,12 @@ import (
 	"fmt"
 	"iter"
 	"slices"
-	"strings"
 
 	"github.com/segmentio/encoding/json"
 )
 
 // MaxDepth is how deep a message may nest.
 const MaxDepth = 128
-
-// shortString is the length up to which a plain loop beats the library's escaper.
-const shortString = 128
 
 // Check reports why data is not one valid JSON value within MaxDepth.
 func Check(data []byte) error {
@@ -28,7 +24,8 @@ func Check(data []byte) error {
 		case '"':
 			i = stringEnd(data, i) - 1
 		case '{', '[':
-			if depth++; depth > MaxDepth {
+			depth++
+			if depth > MaxDepth {
 				return fmt.Errorf("nested deeper than the limit of %d levels", MaxDepth)
 			}
 		case '}', ']':
@@ -126,7 +123,8 @@ func Get(value []byte, path ...string) []byte {
 
 // Text returns the string at a path of keys, or "" if there is none.
 func Text(value []byte, path ...string) string {
-	if value = Get(value, path...); len(value) == 0 || value[0] != '"' {
+	value = Get(value, path...)
+	if !IsString(value) {
 		return ""
 	}
 	return string(unquote(value))
@@ -152,85 +150,6 @@ func Repeated(object []byte) (key string, found bool) {
 	return "", false
 }
 
-// Object builds an object. The zero value is empty.
-type Object []byte
-
-// Add appends a member, unless value is nil.
-func (o Object) Add(key string, value []byte) Object {
-	if value == nil {
-		return o
-	}
-	separator := byte(',')
-	if len(o) == 0 {
-		separator = '{'
-	}
-	o = AppendString(append(o, separator), key)
-	return append(append(o, ':'), value...)
-}
-
-// AddText appends a string member.
-func (o Object) AddText(key, text string) Object {
-	return AppendString(o.Add(key, []byte{}), text)
-}
-
-// AddAll appends the members of object, but for those with one of the listed keys.
-func (o Object) AddAll(object []byte, except ...string) Object {
-	for key, value := range Members(object) {
-		if !slices.Contains(except, string(key)) {
-			o = o.Add(string(key), value)
-		}
-	}
-	return o
-}
-
-// Bytes closes the object.
-func (o Object) Bytes() []byte {
-	if len(o) == 0 {
-		return []byte("{}")
-	}
-	return append(o, '}')
-}
-
-// Set returns a copy of object in which key has value, in its old place if it had one. A nil value removes the key.
-func Set(object []byte, key string, value []byte) []byte {
-	out := make(Object, 0, len(object)+len(key)+len(value)+8)
-	for name, old := range Members(object) {
-		if string(name) == key {
-			old, value = value, nil
-		}
-		out = out.Add(string(name), old)
-	}
-	return out.Add(key, value).Bytes()
-}
-
-// Array joins values into an array.
-func Array[T ~[]byte](values []T) []byte {
-	out := []byte{'['}
-	for i, value := range values {
-		if i > 0 {
-			out = append(out, ',')
-		}
-		out = append(out, value...)
-	}
-	return append(out, ']')
-}
-
-// AppendString appends text as a JSON string.
-func AppendString(out []byte, text string) []byte {
-	for i := range len(text) {
-		if c := text[i]; c < ' ' || c > '~' || c == '"' || c == '\\' || i > shortString {
-			// The copy keeps text, often a constant or a key, from having to live on the heap.
-			return json.AppendEscape(out, strings.Clone(text), 0)
-		}
-	}
-	return append(append(append(out, '"'), text...), '"')
-}
-
-// String returns text as a JSON string.
-func String(text string) []byte {
-	return AppendString(make([]byte, 0, len(text)+2), text)
-}
-
 func unquote(quoted []byte) []byte {
 	if bytes.IndexByte(quoted, '\\') < 0 {
 		return quoted[1 : len(quoted)-1]
@@ -245,8 +164,10 @@ func skipSpace(data []byte, i int) int {
 	return i
 }
 
+// nextItem returns the index of the next member or element after end, or of the closing bracket.
 func nextItem(data []byte, end int) int {
-	if end = skipSpace(data, end); data[end] == ',' {
+	end = skipSpace(data, end)
+	if data[end] == ',' {
 		return skipSpace(data, end+1)
 	}
 	return end
@@ -270,19 +191,23 @@ func stringEnd(data []byte, start int) int {
 	}
 }
 
+// valueEnd returns the index after the value that starts at i.
 func valueEnd(data []byte, i int) int {
 	for depth := 0; i < len(data); i++ {
-		switch c := data[i]; {
+		c := data[i]
+		switch {
 		case c == '"':
-			if i = stringEnd(data, i) - 1; depth == 0 {
+			i = stringEnd(data, i) - 1
+			if depth == 0 {
 				return i + 1
 			}
 		case c == '{' || c == '[':
 			depth++
 		case depth == 0 && (c == ',' || c == '}' || c == ']' || c <= ' '):
-			return i
+			return i // the end of a number, true, false or null
 		case c == '}' || c == ']':
-			if depth--; depth == 0 {
+			depth--
+			if depth == 0 {
 				return i + 1
 			}
 		}

@@ -15,13 +15,30 @@ const maxEscapeDepth = 3
 // escapeMarks begin the escapes that are understood: those of string literals, of URLs and of HTML.
 const escapeMarks = `\%&`
 
-// unescape takes one layer of escapes off text. Every escape is longer than
-// what it stands for, so the result is shorter unless it is text itself.
+type byteSet [256]bool
+
+func (s *byteSet) add(text string) {
+	for i := range len(text) {
+		s[text[i]] = true
+	}
+}
+
+// hasEscapeOf reports whether text has an escape for one of these bytes. It spares most text a decoded copy.
+func hasEscapeOf(text []byte, wanted *byteSet) bool {
+	var scratch [utf8.UTFMax]byte
+	for at := nextMark(text); at < len(text); at = nextMark(text) {
+		decoded, width := appendUnescaped(scratch[:0], text[at:])
+		if width > 1 && wanted[decoded[0]] {
+			return true
+		}
+		text = text[at+width:]
+	}
+	return false
+}
+
+// unescape takes one layer of escapes off text.
 func unescape(text []byte) []byte {
 	at := nextMark(text)
-	if at == len(text) {
-		return text
-	}
 	plain := make([]byte, 0, len(text))
 	for at < len(text) {
 		var width int

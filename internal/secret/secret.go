@@ -24,6 +24,8 @@ type Span struct{ Start, End int }
 type Masker struct {
 	values   [][]byte
 	patterns Patterns
+	// telling holds the bytes whose escapes can hide a value: the values' own, and those that begin a further escape.
+	telling byteSet
 }
 
 // NewMasker returns a masker for these values and patterns. Values shorter than MinBytes are left out.
@@ -37,8 +39,10 @@ func NewMasker(values []string, patterns Patterns) *Masker {
 	for _, form := range slices.Compact(forms) {
 		if len(form) >= MinBytes {
 			m.values = append(m.values, []byte(form))
+			m.telling.add(form)
 		}
 	}
+	m.telling.add(escapeMarks)
 	return m
 }
 
@@ -70,14 +74,10 @@ func (m *Masker) findValues(text []byte, depth int) []Span {
 	for _, value := range m.values {
 		spans = appendOccurrences(spans, text, value)
 	}
-	if len(m.values) == 0 || depth == 0 {
+	if len(m.values) == 0 || depth == 0 || !hasEscapeOf(text, &m.telling) {
 		return spans
 	}
-	plain := unescape(text)
-	if len(plain) == len(text) {
-		return spans
-	}
-	escaped := merge(m.findValues(plain, depth-1))
+	escaped := merge(m.findValues(unescape(text), depth-1))
 	return append(spans, placesBeforeUnescaping(text, escaped)...)
 }
 

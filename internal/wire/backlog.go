@@ -15,7 +15,8 @@ type Backlog struct {
 // Add queues a message, or drops it if the backlog is full.
 func (b *Backlog) Add(m Message) {
 	if len(b.messages) < maxBacklog && b.size < maxBacklogBytes {
-		b.messages, b.size = append(b.messages, m), b.size+len(m.Params)
+		b.messages = append(b.messages, m)
+		b.size += len(m.Params)
 	}
 }
 

@@ -38,12 +38,15 @@ func (h Header) Matches(values []string) bool {
 	if h.Absent {
 		return len(values) == 0
 	}
-	return HeaderSays(values, h.Value) || h.numeric && len(values) == 1 && decimal(values[0]) == h.Value
+	sameNumber := h.numeric && len(values) == 1 && decimal(values[0]) == h.Value
+	return sameNumber || HeaderSays(values, h.Value)
 }
 
 // decimal spells a whole number such as 42.0 or 1e3 in plain digits, and leaves other text as it is.
 func decimal(text string) string {
-	if number, err := strconv.ParseFloat(text, 64); err == nil && number == math.Trunc(number) && math.Abs(number) < 1<<53 && json.Valid([]byte(text)) {
+	number, err := strconv.ParseFloat(text, 64)
+	isExactInteger := err == nil && number == math.Trunc(number) && math.Abs(number) < 1<<53
+	if isExactInteger && json.Valid([]byte(text)) {
 		return strconv.FormatInt(int64(number), 10)
 	}
 	return text
@@ -70,7 +73,7 @@ func ParamHeaders(schema, arguments []byte) (headers []Header) {
 		argument := rawjson.Get(arguments, string(key))
 		if name := rawjson.Text(property, "x-mcp-header"); name != "" {
 			header := Header{Name: "Mcp-Param-" + name, Value: string(argument), Absent: argument == nil || string(argument) == "null"}
-			if bytes.HasPrefix(argument, []byte(`"`)) {
+			if rawjson.IsString(argument) {
 				header.Value = rawjson.Text(argument)
 			} else {
 				header.Value, header.numeric = decimal(header.Value), true
@@ -87,7 +90,8 @@ func CheckHeaderSchema(schema []byte) error {
 	return checkAnnotations(schema, true, map[string]bool{})
 }
 
-// checkAnnotations is told whether only "properties" keys lead to the schema, and which names are taken.
+// checkAnnotations checks a part of an input schema. reachable says that only "properties" keys lead to it.
+// taken holds the header names seen so far, in lower case.
 func checkAnnotations(schema []byte, reachable bool, taken map[string]bool) (err error) {
 	for element := range rawjson.Elements(schema) {
 		err = cmp.Or(err, checkAnnotations(element, false, taken))
@@ -101,7 +105,9 @@ func checkAnnotations(schema []byte, reachable bool, taken map[string]bool) (err
 			}
 		case "x-mcp-header":
 			name := strings.ToLower(rawjson.Text(value))
-			if !reachable || !httpguts.ValidHeaderFieldName(name) || taken[name] || !isPrimitive(rawjson.Get(schema, "type")) {
+			isGoodName := httpguts.ValidHeaderFieldName(name) && !taken[name]
+			isPlainProperty := reachable && isPrimitive(rawjson.Get(schema, "type"))
+			if !isGoodName || !isPlainProperty {
 				return fmt.Errorf("its x-mcp-header %.60s must be a unique header name, on a plain string, integer or boolean property", value)
 			}
 			taken[name] = true
@@ -112,6 +118,7 @@ func checkAnnotations(schema []byte, reachable bool, taken map[string]bool) (err
 	return err
 }
 
+// isPrimitive reports whether a schema's "type", which may be a list, allows only what a header can carry.
 func isPrimitive(types []byte) bool {
 	return types != nil && !slices.ContainsFunc([]string{"number", "object", "array"}, func(other string) bool { return bytes.Contains(types, []byte(other)) })
 }
@@ -120,9 +127,9 @@ const encodedPrefix, encodedSuffix = "=?base64?", "?="
 
 // EncodeHeader wraps a value that a header cannot carry as it is.
 func EncodeHeader(value string) string {
-	plain := strings.TrimSpace(value) == value && !strings.HasPrefix(value, encodedPrefix) &&
-		!strings.ContainsFunc(value, func(r rune) bool { return r < ' ' || r > '~' })
-	if plain {
+	isPrintable := !strings.ContainsFunc(value, func(r rune) bool { return r < ' ' || r > '~' })
+	isTrimmed := strings.TrimSpace(value) == value
+	if isPrintable && isTrimmed && !strings.HasPrefix(value, encodedPrefix) {
 		return value
 	}
 	return encodedPrefix + base64.StdEncoding.EncodeToString([]byte(value)) + encodedSuffix
@@ -133,9 +140,11 @@ func HeaderSays(values []string, want string) bool {
 	if len(values) != 1 {
 		return false
 	}
-	if inside, ok := strings.CutPrefix(values[0], encodedPrefix); ok && strings.HasSuffix(inside, encodedSuffix) {
-		decoded, err := base64.StdEncoding.DecodeString(strings.TrimSuffix(inside, encodedSuffix))
-		return err == nil && string(decoded) == want
+	inside, hasPrefix := strings.CutPrefix(values[0], encodedPrefix)
+	inside, hasSuffix := strings.CutSuffix(inside, encodedSuffix)
+	if !hasPrefix || !hasSuffix {
+		return values[0] == want
 	}
-	return values[0] == want
+	decoded, err := base64.StdEncoding.DecodeString(inside)
+	return err == nil && string(decoded) == want
 }

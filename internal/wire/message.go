@@ -89,7 +89,8 @@ func Parse(data []byte) (Message, *Error) {
 		default:
 			continue
 		}
-		repeated, *field = repeated || *field != nil, value
+		repeated = repeated || *field != nil
+		*field = value
 	}
 	m.Method = rawjson.Text(method)
 	for _, field := range [...]*[]byte{&m.Params, &m.Error} {
@@ -102,8 +103,9 @@ func Parse(data []byte) (Message, *Error) {
 
 func (m *Message) check(version []byte, repeated bool) *Error {
 	var problem string
+	isErrorWithoutID := m.Error != nil && string(m.ID) == "null"
 	switch {
-	case m.ID != nil && !isID(m.ID) && (m.Error == nil || string(m.ID) != "null"):
+	case m.ID != nil && !isID(m.ID) && !isErrorWithoutID:
 		m.ID, problem = nil, "its id must be a string or a whole number"
 	case string(version) != `"2.0"`:
 		problem = `it must be an object with "jsonrpc": "2.0"`
@@ -123,41 +125,12 @@ func isID(value []byte) bool {
 	return value[0] == '"' || len(bytes.TrimLeft(value, "-0123456789")) == 0
 }
 
-// SalvageID finds the id at the start or the end of a message that cannot be parsed, so that its sender is not left waiting.
-func SalvageID(data []byte) []byte {
-	const window = 256
-	head, tail := data[:min(len(data), window)], bytes.TrimSpace(data[max(0, len(data)-window):])
-	if before, _, found := bytes.Cut(head, []byte(`"id"`)); found && bytes.Count(before, []byte("{")) == 1 {
-		return idAfter(head[len(before):])
-	}
-	if at := bytes.LastIndex(tail, []byte(`"id"`)); at >= 0 && bytes.Count(tail[at:], []byte("}")) == 1 && bytes.HasSuffix(tail, []byte("}")) {
-		return idAfter(tail[at:])
-	}
-	return nil
-}
-
-// SeemsResponse judges by its start whether a message that cannot be parsed is a response.
-func SeemsResponse(data []byte) bool {
-	head := data[:min(len(data), 256)]
-	before, _, found := bytes.Cut(head, []byte(`"method"`))
-	return rawjson.IsObject(head) && !bytes.Contains(before, []byte(`"params"`)) && (!found || bytes.Count(before, []byte("{")) > 1)
-}
-
-func idAfter(member []byte) []byte {
-	var id json.RawMessage
-	_, value, _ := bytes.Cut(member, []byte(":"))
-	if json.NewDecoder(bytes.NewReader(value)).Decode(&id) != nil || !isID(id) {
-		return nil
-	}
-	return id
-}
-
 // Encode writes the message on one line, with room for the newline that may follow.
 func (m *Message) Encode() []byte {
 	return m.EncodeInto(nil)
 }
 
-// EncodeInto is Encode in the space of buffer.
+// EncodeInto is Encode, overwriting buffer if that has room.
 func (m *Message) EncodeInto(buffer []byte) []byte {
 	const envelope = 64
 	out := rawjson.Object(slices.Grow(buffer[:0], envelope+len(m.ID)+len(m.Method)+len(m.Params)+len(m.Result)+len(m.Error)))
@@ -170,16 +143,20 @@ func (m *Message) EncodeInto(buffer []byte) []byte {
 	}
 	line := out.Add("params", m.Params).Add("result", m.Result).Add("error", m.Error).Bytes()
 	// In valid JSON a line break is only ever white space.
-	for _, lineBreak := range [...]byte{'\n', '\r'} {
-		for rest := line; ; {
-			at := bytes.IndexByte(rest, lineBreak)
-			if at < 0 {
-				break
-			}
-			rest[at], rest = ' ', rest[at:]
-		}
-	}
+	replaceWithSpace(line, '\n')
+	replaceWithSpace(line, '\r')
 	return line
+}
+
+func replaceWithSpace(text []byte, old byte) {
+	for {
+		at := bytes.IndexByte(text, old)
+		if at < 0 {
+			return
+		}
+		text[at] = ' '
+		text = text[at:]
+	}
 }
 
 // Response returns the response to a request: its error if there is one, and else its result.
@@ -188,30 +165,4 @@ func Response(id, result []byte, err error) *Message {
 		return &Message{ID: id, Error: ErrorObject(err)}
 	}
 	return &Message{ID: id, Result: result}
-}
-
-// LogRank orders log levels, the most detailed first. An unknown level, or none, is -1.
-func LogRank(level string) int {
-	return slices.Index([]string{"debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"}, level)
-}
-
-// Supports reports whether a client with these capabilities takes the request.
-func Supports(capabilities []byte, method string, params []byte) bool {
-	switch method {
-	case "elicitation/create":
-		modes := rawjson.Get(capabilities, "elicitation")
-		if rawjson.Text(params, "mode") == "url" {
-			return rawjson.Get(modes, "url") != nil
-		}
-		return rawjson.IsObject(modes) && (rawjson.Get(modes, "form") != nil || rawjson.Get(modes, "url") == nil)
-	case "sampling/createMessage":
-		if rawjson.Get(params, "tools") != nil {
-			return rawjson.Get(capabilities, "sampling", "tools") != nil
-		}
-		return rawjson.IsObject(rawjson.Get(capabilities, "sampling"))
-	case "roots/list":
-		return rawjson.IsObject(rawjson.Get(capabilities, "roots"))
-	default:
-		return false
-	}
 }

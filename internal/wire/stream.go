@@ -51,10 +51,12 @@ func (r *Reader) Line() ([]byte, error) {
 		r.midLine = errors.Is(err, bufio.ErrBufferFull)
 	}
 	var earlier [][]byte
-	for size := 0; ; {
+	size := 0
+	for {
 		chunk, err := r.reader.ReadSlice('\n')
 		more := errors.Is(err, bufio.ErrBufferFull)
-		switch size += len(chunk); {
+		size += len(chunk)
+		switch {
 		case size > r.limit+len("\r\n"):
 			return r.skip(append(earlier, chunk), more)
 		case more:
@@ -75,7 +77,8 @@ func (r *Reader) join(earlier [][]byte, last []byte) (line []byte) {
 		line = bytes.Join(append(earlier, last), nil)
 	}
 	if !r.begun {
-		r.begun, line = true, bytes.TrimPrefix(line, []byte("\uFEFF"))
+		r.begun = true
+		line = bytes.TrimPrefix(line, []byte("\uFEFF"))
 	}
 	return line
 }
@@ -83,7 +86,8 @@ func (r *Reader) join(earlier [][]byte, last []byte) (line []byte) {
 // skip reads the rest of an overlong line, and returns its two ends.
 func (r *Reader) skip(pieces [][]byte, more bool) ([]byte, error) {
 	const kept = 512
-	head, tail := bytes.Clone(pieces[0][:min(kept, len(pieces[0]))]), make([]byte, 0, 2*kept)
+	head := bytes.Clone(pieces[0][:min(kept, len(pieces[0]))])
+	tail := make([]byte, 0, 2*kept)
 	keep := func(chunk []byte) {
 		tail = append(tail, chunk[max(0, len(chunk)-kept):]...)
 		tail = slices.Delete(tail, 0, max(0, len(tail)-kept))
@@ -98,7 +102,8 @@ func (r *Reader) skip(pieces [][]byte, more bool) ([]byte, error) {
 		}
 		chunk, err := r.reader.ReadSlice('\n')
 		keep(chunk)
-		skipped, more = skipped+len(chunk), errors.Is(err, bufio.ErrBufferFull)
+		skipped += len(chunk)
+		more = errors.Is(err, bufio.ErrBufferFull)
 	}
 	return append(head, tail...), TooLong(r.limit)
 }
@@ -113,7 +118,8 @@ type Event struct {
 // Event returns the next event. Its data may be empty. After ErrTooLong the reader cannot go on.
 func (r *Reader) Event() (Event, error) {
 	var event Event
-	for started, hasData := false, false; ; {
+	var started, hasData bool
+	for {
 		line, err := r.eventLine(r.limit + len("data: ") - len(event.Data))
 		if err != nil {
 			return event, err
@@ -122,7 +128,8 @@ func (r *Reader) Event() (Event, error) {
 			return event, nil
 		}
 		field, value, _ := bytes.Cut(line, []byte(":"))
-		value, started = bytes.TrimPrefix(value, []byte(" ")), started || len(field) > 0
+		value = bytes.TrimPrefix(value, []byte(" "))
+		started = started || len(field) > 0 // a line with no field is a comment
 		switch string(field) {
 		case "event":
 			event.Name = string(value)
@@ -146,7 +153,8 @@ func (r *Reader) Event() (Event, error) {
 // eventLine returns a line that ends in CR, LF or both, and gives up as soon as it is longer than limit.
 func (r *Reader) eventLine(limit int) ([]byte, error) {
 	var earlier [][]byte
-	for size := 0; ; {
+	size := 0
+	for {
 		if _, err := r.reader.Peek(1); err != nil {
 			return nil, err
 		}
@@ -157,15 +165,17 @@ func (r *Reader) eventLine(limit int) ([]byte, error) {
 		}
 		line, _, _ := bytes.Cut(chunk, []byte("\n"))
 		line, _, r.afterCR = bytes.Cut(line, []byte("\r"))
-		if size += len(line); size > limit {
+		size += len(line)
+		if size > limit {
 			return nil, TooLong(r.limit)
 		}
 		_, _ = r.reader.Discard(min(len(line)+1, len(chunk)))
 		if len(line) < len(chunk) {
 			return r.join(earlier, line), nil
 		}
-		if last := len(earlier) - 1; last >= 0 && len(earlier[last]) < r.reader.Size() {
-			earlier[last] = append(earlier[last], line...) // a drip must not cost a piece for each byte
+		last := len(earlier) - 1
+		if last >= 0 && len(earlier[last]) < r.reader.Size() {
+			earlier[last] = append(earlier[last], line...) // bytes that arrive one by one must not cost a piece each
 		} else {
 			earlier = append(earlier, bytes.Clone(line))
 		}

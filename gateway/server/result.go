@@ -1,0 +1,89 @@
+package server
+
+import (
+	"encoding/json"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/toolgate/toolgate/internal/rawjson"
+	"github.com/toolgate/toolgate/internal/wire"
+	"github.com/toolgate/toolgate/tool"
+)
+
+// resultOrError turns a call's result into the result or the error of tools/call.
+func resultOrError(result *tool.Result) ([]byte, error) {
+	switch {
+	case result.ProtocolError != nil:
+		return nil, wire.RawError(result.ProtocolError)
+	case result.UnknownTool:
+		return nil, wire.Errorf(jsonrpc.CodeInvalidParams, "%s", result.String())
+	default:
+		return EncodeResult(result), nil
+	}
+}
+
+// EncodeResult returns a result as MCP has it. An upstream's stays as it came, but for blocks added after its own.
+func EncodeResult(result *tool.Result) []byte {
+	if result.Raw != nil && len(result.Content) == 0 {
+		return result.Raw
+	}
+	var content []json.RawMessage
+	for block := range rawjson.Elements(rawjson.Get(result.Raw, "content")) {
+		content = append(content, block)
+	}
+	encoded := rawjson.Set(result.Raw, "content", rawjson.Array(result.ContentJSON(content)))
+	if result.IsError {
+		return rawjson.Set(encoded, "isError", []byte("true"))
+	}
+	return encoded
+}
+
+// toModernResult adds what every result of the modern protocol has.
+func (s *Server) toModernResult(method string, result []byte) []byte {
+	const additions = 192
+	out := make(rawjson.Object, 0, len(result)+additions)
+	var meta, resultType, ttl []byte
+	for key, value := range rawjson.Members(result) {
+		switch string(key) {
+		case "_meta":
+			meta = value
+		case "resultType":
+			resultType = value
+		case "ttlMs":
+			ttl = value
+		case "cacheScope":
+		default:
+			out = out.Add(string(key), value)
+		}
+	}
+	isFinal := string(resultType) != `"input_required"`
+	isCacheable := method != "tools/call" && method != "prompts/get" && method != "completion/complete"
+	if isFinal && isCacheable {
+		// What one account is shown depends on their rules, so no shared cache may keep it.
+		isValidTTL := len(ttl) > 0 && '0' <= ttl[0] && ttl[0] <= '9'
+		if !isValidTTL {
+			ttl = []byte("0")
+		}
+		out = out.Add("ttlMs", ttl).AddText("cacheScope", "private")
+	}
+	if resultType == nil {
+		resultType = []byte(`"complete"`)
+	}
+	return out.Add("resultType", resultType).Add("_meta", rawjson.Set(meta, mcp.MetaKeyServerInfo, s.identity)).Bytes()
+}
+
+// modernError replaces the codes that the modern protocol has withdrawn.
+func modernError(err error) error {
+	var coded wire.Error
+	_ = json.Unmarshal(wire.ErrorObject(err), &coded) // what cannot be read has no such code
+	switch coded.Code {
+	case wire.CodeNoResource:
+		coded.Code = jsonrpc.CodeInvalidParams
+	case mcp.CodeURLElicitationRequired:
+		coded.Code = jsonrpc.CodeInternalError
+	default:
+		return err
+	}
+	return &coded
+}
