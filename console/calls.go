@@ -25,9 +25,9 @@ func (callsPage) Outcomes() []audit.Outcome {
 }
 
 func (c *console) listCalls(v *visit) (err error) {
-	h := callsPage{Filter: audit.Filter{Text: v.field("q"), Tool: v.field("tool"), Outcome: v.field("outcome"), Principal: v.owner()}}
+	h := callsPage{Filter: audit.Filter{Text: v.field("q"), Tool: v.field("tool"), Outcome: v.field("outcome"), Account: v.owner()}}
 	if v.Person.Admin {
-		h.Filter.Principal = v.field("user")
+		h.Filter.Account = v.field("user")
 	}
 	if h.Filter.Before, err = time.Parse(time.RFC3339Nano, cmp.Or(v.field("before"), "0001-01-01T00:00:00Z")); err != nil {
 		return errors.New("before must be a time such as 2027-01-31T12:00:00Z")

@@ -86,7 +86,7 @@ func (j *job) openApproval(ctx context.Context) (*approval.Approval, error) {
 		request.Rules = j.policy.Suggest(j.request)
 	}
 	lifetime := time.Duration(j.rules.Config.ApprovalExpirySeconds) * time.Second
-	pending, isNew, err := j.gateway.options.Approvals.Open(ctx, j.record.Principal, j.fingerprint(), request, lifetime)
+	pending, isNew, err := j.gateway.options.Approvals.Open(ctx, j.record.Account, j.fingerprint(), request, lifetime)
 	if err != nil {
 		return nil, err
 	}
@@ -137,7 +137,7 @@ func (j *job) ask(ctx context.Context, pending *approval.Approval) {
 		verdict = approval.Verdict(answer.Values["decision"][0])
 	}
 	// If it expired or was answered elsewhere meanwhile, that stands.
-	_ = j.gateway.options.Approvals.Answer(ctx, pending.ID, verdict, j.record.Principal)
+	_ = j.gateway.options.Approvals.Answer(ctx, pending.ID, verdict, j.record.Account)
 }
 
 func (j *job) stopWhenAnswered(ctx context.Context, id string, stop func()) {

@@ -75,7 +75,7 @@ func (g *Gateway) newJob(call tool.Call, parent *job) *job {
 	j := &job{gateway: g, parent: parent, call: call, record: audit.Record{
 		Time:         time.Now(),
 		ID:           call.ID,
-		Principal:    conversation.Account.Name,
+		Account:      conversation.Account.Name,
 		Conversation: conversation.ID,
 		Workspace:    conversation.Root(),
 		Dir:          conversation.Dir(),

@@ -29,7 +29,7 @@ func (j *job) endSpan() {
 	if j.span != nil {
 		j.span.End("tools/call "+r.Tool, r.Outcome != audit.OK, map[string]string{
 			"mcp.method.name": "tools/call", "gen_ai.tool.name": r.Tool, "gen_ai.tool.call.id": r.ID, "gen_ai.conversation.id": r.Conversation,
-			"user.name": r.Principal, "toolgate.decision": r.Decision, "toolgate.outcome": string(r.Outcome),
+			"user.name": r.Account, "toolgate.decision": r.Decision, "toolgate.outcome": string(r.Outcome),
 		})
 	}
 }

@@ -75,7 +75,7 @@ func auditCommand(o *options) *cobra.Command {
 	}
 	shared := cmd.PersistentFlags()
 	shared.StringVar(&q.filter.Tool, "tool", "", "only this tool's calls; a `glob` works")
-	shared.StringVar(&q.filter.Principal, "user", "", "only this user's")
+	shared.StringVar(&q.filter.Account, "user", "", "only this user's")
 	shared.StringVar(&q.filter.Conversation, "conversation", "", "only this conversation's")
 	shared.StringVar(&q.filter.Decision, "decision", "", "allow, ask or deny")
 	shared.StringVar(&q.filter.Outcome, "outcome", "", "ok, error, refused, invalid, cancelled or running")
@@ -119,7 +119,7 @@ func (q *auditQuery) printLine(r *audit.Record) {
 		printText(os.Stdout, string(tool.JSON(r)))
 		return
 	}
-	line := fmt.Sprintf("%s  %s  %-5s  %-9s  %s  %s", r.Time.Local().Format(time.DateTime), r.Principal, cmp.Or(r.Decision, "-"), r.Outcome, r.Tool, clipCell(r.Summary()))
+	line := fmt.Sprintf("%s  %s  %-5s  %-9s  %s  %s", r.Time.Local().Format(time.DateTime), r.Account, cmp.Or(r.Decision, "-"), r.Outcome, r.Tool, clipCell(r.Summary()))
 	if grounds := cmp.Or(r.Answer, r.Rule); grounds != "" {
 		line += "  [" + grounds + "]"
 	}

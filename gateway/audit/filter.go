@@ -15,10 +15,10 @@ import (
 // Filter picks records. Each field left empty accepts all.
 type Filter struct {
 	// Tool is a name or a glob, in any letter case.
-	Tool                    string
-	Principal, Conversation string
-	Workspace               string
-	Decision, Outcome       string
+	Tool                  string
+	Account, Conversation string
+	Workspace             string
+	Decision, Outcome     string
 	// Text must occur in the input or the reason.
 	Text  string
 	Since time.Time
@@ -29,7 +29,7 @@ type Filter struct {
 // Matches reports whether the record passes.
 func (f *Filter) Matches(r *Record) bool {
 	is := func(want, got string) bool { return want == "" || want == got }
-	sameCaller := is(f.Principal, r.Principal) && is(f.Conversation, r.Conversation) && is(f.Workspace, r.Workspace)
+	sameCaller := is(f.Account, r.Account) && is(f.Conversation, r.Conversation) && is(f.Workspace, r.Workspace)
 	sameResult := is(f.Decision, r.Decision) && is(f.Outcome, string(r.Outcome))
 	return sameCaller && sameResult && f.matchesTool(r.Tool) && f.matchesTime(r.Time) && f.matchesText(r)
 }

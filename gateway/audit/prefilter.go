@@ -20,7 +20,7 @@ type prefilter struct {
 
 func newPrefilter(f *Filter) *prefilter {
 	p := &prefilter{filter: f, lineStart: []byte(`{"v":` + strconv.Itoa(Version) + `,"time":"`)}
-	for _, value := range []string{f.Principal, f.Conversation, f.Workspace, f.Decision, f.Outcome} {
+	for _, value := range []string{f.Account, f.Conversation, f.Workspace, f.Decision, f.Outcome} {
 		if value != "" && !strings.ContainsFunc(value, mayBeEscaped) {
 			p.values = append(p.values, []byte(`"`+value+`"`))
 		}

@@ -100,12 +100,12 @@ func FuzzPrefilter(f *testing.F) {
 	f.Add(`a"b`, `A"B`, "é\xff", "x", "x\n")
 	f.Add("", "*", "", "", "command")
 	f.Fuzz(func(t *testing.T, name, glob, user, command, text string) {
-		line := (&Record{Time: time.Now(), Tool: name, Principal: user, Input: rawjson.Object{}.AddText("command", command).Bytes()}).appendLine(nil, newMasker(nil))
+		line := (&Record{Time: time.Now(), Tool: name, Account: user, Input: rawjson.Object{}.AddText("command", command).Bytes()}).appendLine(nil, newMasker(nil))
 		record, err := decodeLine("", line)
 		if record == nil {
 			t.Fatalf("%q: %v", line, err)
 		}
-		for _, filter := range []Filter{{Tool: glob}, {Principal: record.Principal}, {Text: text}, {Before: record.Time.Add(1)}} {
+		for _, filter := range []Filter{{Tool: glob}, {Account: record.Account}, {Text: text}, {Before: record.Time.Add(1)}} {
 			if filter.Matches(record) && !newPrefilter(&filter).mayMatch(line) {
 				t.Fatalf("%+v drops %q", filter, line)
 			}

@@ -35,7 +35,7 @@ type Record struct {
 	Version      int             `json:"v"`
 	Time         time.Time       `json:"time"`
 	ID           string          `json:"id"`
-	Principal    string          `json:"principal"`
+	Account      string          `json:"principal"`
 	Conversation string          `json:"conversation"`
 	Workspace    string          `json:"workspace,omitempty"`
 	Dir          string          `json:"dir,omitempty"`
@@ -69,7 +69,7 @@ func (r *Record) appendLine(out []byte, masker *secret.Masker) []byte {
 	out = append(r.Time.UTC().AppendFormat(append(out, `,"time":"`...), time.RFC3339Nano), '"')
 	line := rawjson.Object(out)
 	for _, field := range [...]struct{ name, value string }{
-		{"id", r.ID}, {"principal", r.Principal}, {"conversation", clip(r.Conversation)}, {"workspace", r.Workspace},
+		{"id", r.ID}, {"principal", r.Account}, {"conversation", clip(r.Conversation)}, {"workspace", r.Workspace},
 		{"dir", r.Dir}, {"mode", r.Mode}, {"tool", clip(r.Tool)}, {"decision", r.Decision}, {"rule", masker.Text(clip(r.Rule))},
 		{"source", r.Source}, {"reason", masker.Text(clip(r.Reason))}, {"approval", r.Approval}, {"answer", r.Answer}, {"answered_by", r.AnsweredBy},
 	} {

@@ -39,8 +39,8 @@ type table struct {
 }
 
 type row struct {
-	id, principal, line string
-	started, written    int64
+	id, account, line string
+	started, written  int64
 	// done and err are set under table.writing.
 	done bool
 	err  error
@@ -71,7 +71,7 @@ func (l *Log) rowOf(record *Record) *row {
 	l.mu.Unlock()
 	// One row that the database refused would take its whole batch with it.
 	line := strings.ToValidUTF8(strings.TrimSpace(string(record.appendLine(nil, masker))), "\uFFFD")
-	return &row{id: record.key, principal: record.Principal, started: record.Time.UnixMicro(), line: line}
+	return &row{id: record.key, account: record.Account, started: record.Time.UnixMicro(), line: line}
 }
 
 // write returns once the row is committed.
@@ -162,7 +162,7 @@ func (t *table) upsert(rows []*row) error {
 	values, args := make([]string, len(rows)), []any{time.Now().UnixMicro()}
 	for i, r := range rows {
 		values[i] = fmt.Sprintf("($%d, $%d, $%d, $%d, $1)", len(args)+1, len(args)+2, len(args)+3, len(args)+4)
-		args = append(args, r.id, r.principal, r.started, r.line)
+		args = append(args, r.id, r.account, r.started, r.line)
 	}
 	_, err := t.store.Exec(ctx, `INSERT INTO audit (id, principal, started_at, line, written_at) VALUES `+strings.Join(values, ",")+`
 		ON CONFLICT (id) DO UPDATE SET line = excluded.line, written_at = excluded.written_at`, args...)

@@ -41,9 +41,9 @@ func (t *table) query(ctx context.Context, filter Filter, found *latest) error {
 	for read := pageRows; read == pageRows && !found.full(); {
 		where := `WHERE started_at BETWEEN $1 AND $2 AND (started_at < $2 OR id < $3)`
 		args := []any{filter.Since.UnixMicro(), last.started, last.id, pageRows}
-		if filter.Principal != "" {
+		if filter.Account != "" {
 			where += ` AND principal = $5`
-			args = append(args, filter.Principal)
+			args = append(args, filter.Account)
 		}
 		read = 0
 		err := t.scan(ctx, where+` ORDER BY started_at DESC, id DESC LIMIT $4`, args, func(r row, record *Record) error {

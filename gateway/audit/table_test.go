@@ -15,7 +15,7 @@ func TestFilesAndDatabaseAnswerAlike(t *testing.T) {
 	start := time.Now().Add(-time.Hour).Truncate(time.Second)
 	for name, log := range map[string]*Log{"files": New(t.TempDir()), "database": NewShared(database)} {
 		for i := range pageRows + 500 {
-			record := &Record{ID: fmt.Sprint(i), Time: start.Add(time.Duration(i) * time.Second), Principal: fmt.Sprint("user", i%2), Tool: fmt.Sprint("tool", i%700), Outcome: OK}
+			record := &Record{ID: fmt.Sprint(i), Time: start.Add(time.Duration(i) * time.Second), Account: fmt.Sprint("user", i%2), Tool: fmt.Sprint("tool", i%700), Outcome: OK}
 			if err := log.Finish(record); err != nil {
 				t.Fatal(err)
 			}
@@ -27,7 +27,7 @@ func TestFilesAndDatabaseAnswerAlike(t *testing.T) {
 			want   string
 		}{
 			{Filter{}, 2, "1498 1499 "},
-			{Filter{Principal: "user0"}, 2, "1496 1498 "},
+			{Filter{Account: "user0"}, 2, "1496 1498 "},
 			{Filter{Tool: "TOOL3"}, 0, "3 703 1403 "},
 			{Filter{Since: start.Add(5 * time.Second), Before: start.Add(7 * time.Second)}, 9, "5 6 "},
 		} {
