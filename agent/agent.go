@@ -14,8 +14,8 @@ import (
 	"github.com/toolgate/toolgate/tool"
 )
 
-// maxSentBack bounds how often Stop hooks can make one run go on.
-const maxSentBack = 8
+// maxStopRetries bounds how often Stop hooks can make one run go on.
+const maxStopRetries = 8
 
 // The ways in which a run ends short of an answer.
 var (
@@ -35,9 +35,9 @@ type Options struct {
 	// Observe is told what happens, from several goroutines at once.
 	Observe func(Event)
 	Mailbox Mailbox
-	// Linger keeps a run going while the mailbox expects more.
+	// Linger makes a run that is done wait for messages, while another agent that could send one is running.
 	Linger bool
-	// Nearby returns the instructions that begin to apply once a file has been read.
+	// Nearby returns the instructions, such as a subfolder's CLAUDE.md, that start to apply once a file is read.
 	Nearby func(path string) string
 	// Output, if set, is the form that the answer must take.
 	Output   *Output
@@ -72,7 +72,7 @@ type Agent struct {
 // New returns an agent that goes on from options.History.
 func New(options Options) *Agent {
 	a := &Agent{Options: options}
-	a.toolbox.recall(options.History.Messages())
+	a.toolbox.learnFromHistory(options.History.Messages())
 	return a
 }
 
@@ -100,7 +100,8 @@ func (a *Agent) Run(ctx context.Context, prompt string) (outcome Outcome, err er
 			if err := a.callAll(ctx, calls); err != nil {
 				return outcome, err
 			}
-			if outcome.Structured, err = a.Output.take(); err != nil {
+			outcome.Structured, err = a.Output.take()
+			if err != nil {
 				return outcome, err
 			}
 			if outcome.Structured == nil && outcome.StopReason != model.StopRefusal {
@@ -133,6 +134,7 @@ func (a *Agent) submit(ctx context.Context, prompt string) error {
 	return a.Tell(append([]string{prompt}, reaction.Context...)...)
 }
 
+// stopCount counts how often the model wanted to stop, and was told to go on.
 type stopCount struct{ byHooks, forOutput int }
 
 // mayStop decides whether a model that has no more calls is done, and if not tells it why.
@@ -142,12 +144,13 @@ func (a *Agent) mayStop(ctx context.Context, outcome Outcome, count *stopCount) 
 		return true, errors.New("the model declined to go on")
 	case outcome.StopReason == model.StopMaxTokens:
 		return true, errors.New("the reply was cut off at the model's output limit: ask it to go on, or raise maxOutputTokens in the \"models\" setting")
-	case a.Linger && a.Mailbox != nil && a.Mailbox.Await(ctx):
+	case a.awaitMail(ctx):
 		return false, nil
 	case ctx.Err() != nil:
 		return true, ctx.Err()
 	case a.Output != nil && outcome.Structured == nil:
-		if count.forOutput++; count.forOutput >= maxOutputTries {
+		count.forOutput++
+		if count.forOutput >= maxOutputTries {
 			return true, ErrNoOutput
 		}
 		return false, a.Tell("Give your answer by calling " + outputTool + ".")
@@ -162,11 +165,20 @@ func (a *Agent) mayStop(ctx context.Context, outcome Outcome, count *stopCount) 
 		a.notice(strings.Join(reaction.Context, "\n"))
 		return true, nil
 	}
-	if count.byHooks++; count.byHooks > maxSentBack {
-		return true, fmt.Errorf("%w: it still objected after %d tries: %s", ErrHook, maxSentBack, reaction.Reason)
+	count.byHooks++
+	if count.byHooks > maxStopRetries {
+		return true, fmt.Errorf("%w: it still objected after %d tries: %s", ErrHook, maxStopRetries, reaction.Reason)
 	}
 	a.notice("A " + event + " hook objects: " + reaction.Reason)
 	return false, a.Tell("A " + event + " hook says that you are not done: " + reaction.Reason)
+}
+
+// awaitMail reports whether a message came for a run that lingers.
+func (a *Agent) awaitMail(ctx context.Context) bool {
+	if !a.Linger || a.Mailbox == nil {
+		return false
+	}
+	return a.Mailbox.Await(ctx)
 }
 
 func (a *Agent) readMail() error {

@@ -42,14 +42,15 @@ func (a *Agent) ask(ctx context.Context) (*model.Reply, error) {
 	}
 }
 
-// recover returns nil if it has made a failed request worth repeating. The SDKs retry those that never began.
+// recover tries to remove the cause of a failed request, and returns nil if the request should be repeated.
+// The SDKs themselves repeat a request that the server turned away.
 func (a *Agent) recover(ctx context.Context, failure error, try int) error {
 	switch {
 	case errors.Is(failure, model.ErrTooLong) && len(a.History.Messages()) > 1:
 		return a.compact(ctx, "auto", "")
 	case errors.Is(failure, model.ErrStaleThinking):
-		if thoughtless, changed := withoutThinking(a.History.Messages()); changed {
-			return a.History.Replace(thoughtless)
+		if messages, changed := withoutThinking(a.History.Messages()); changed {
+			return a.History.Replace(messages)
 		}
 	case errors.Is(failure, model.ErrBroken):
 		a.notice(fmt.Sprintf("Asking again, since %v.", failure))
@@ -58,8 +59,11 @@ func (a *Agent) recover(ctx context.Context, failure error, try int) error {
 	return failure
 }
 
+// accept adds a reply to the history, after marking the calls in it that must not run.
 func (a *Agent) accept(reply *model.Reply) error {
-	if last := len(reply.Content) - 1; last >= 0 && reply.Content[last].Type == model.TypeCall && reply.StopReason == model.StopMaxTokens {
+	last := len(reply.Content) - 1
+	endsInCall := last >= 0 && reply.Content[last].Type == model.TypeCall
+	if endsInCall && reply.StopReason == model.StopMaxTokens {
 		reply.Content[last].Input = []byte("{}")
 		reply.Content[last].Problem = "The call did not run: your reply was cut off at the output limit in the middle of it. Do the work in smaller calls."
 	}
@@ -90,7 +94,8 @@ func complete(ctx context.Context, m model.Model, request model.Request, wrote f
 	watchdog := time.AfterFunc(stallLimit, func() { cancel(fmt.Errorf("%s sent nothing for %v", m.Info(), stallLimit)) })
 	defer watchdog.Stop()
 	reply, err := m.Complete(ctx, request, func(text string) {
-		if watchdog.Reset(stallLimit); text != "" {
+		watchdog.Reset(stallLimit)
+		if text != "" {
 			wrote(text)
 		}
 	})

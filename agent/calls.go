@@ -17,7 +17,7 @@ import (
 
 const maxParallelCalls = 10
 
-// callAll answers every call, even after an interruption: neighbours that only read run together, the others in order.
+// callAll gives every call a result, even after an interruption. Consecutive calls that only read run together, and the others one by one.
 func (a *Agent) callAll(ctx context.Context, calls []model.Block) error {
 	var stopped error
 	for len(calls) > 0 {
@@ -25,14 +25,14 @@ func (a *Agent) callAll(ctx context.Context, calls []model.Block) error {
 		if size < 0 {
 			size = len(calls)
 		}
-		burst := calls[:max(size, 1)]
-		calls = calls[len(burst):]
+		batch := calls[:max(size, 1)]
+		calls = calls[len(batch):]
 
-		results := make([]*tool.Result, len(burst))
-		answers := make([]model.Block, len(burst))
+		results := make([]*tool.Result, len(batch))
+		answers := make([]model.Block, len(batch))
 		var running errgroup.Group
 		running.SetLimit(maxParallelCalls)
-		for i, call := range burst {
+		for i, call := range batch {
 			running.Go(func() error {
 				results[i], answers[i] = a.call(ctx, call, stopped != nil)
 				return nil
@@ -40,7 +40,7 @@ func (a *Agent) callAll(ctx context.Context, calls []model.Block) error {
 		}
 		_ = running.Wait() // a failure is a result
 		for i, result := range results {
-			a.toolbox.learn(burst[i], answers[i])
+			a.toolbox.learn(batch[i], answers[i])
 			if result.Stop {
 				stopped = fmt.Errorf("%w: %s", ErrHook, result)
 			}
@@ -81,7 +81,7 @@ func (a *Agent) call(ctx context.Context, call model.Block, skip bool) (result *
 	return result, answer
 }
 
-// content keeps out of the history whatever an API would refuse, since it would refuse every later request too.
+// content turns a result into blocks. It leaves out what an API would refuse, since that would fail every later request too.
 func content(result *tool.Result) (blocks []model.Block) {
 	for _, block := range result.Blocks() {
 		switch {

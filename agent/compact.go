@@ -17,7 +17,7 @@ const (
 	// mostBytesPerToken errs high, so that no prompt is refused which might fit.
 	mostBytesPerToken = 6
 	imageTokens       = 2000
-	// fullShare of the context leaves the rest for the reply.
+	// fullShare is the part of the context that counts as full. The rest is for the reply.
 	fullShare = 0.8
 )
 
@@ -46,13 +46,16 @@ func (a *Agent) makeRoom(ctx context.Context, prompt string) error {
 	return nil
 }
 
-// isFull goes by the provider's count of the last request, and estimates what has been added since and is to come.
+// isFull reports whether the context is nearly full once coming more tokens are added.
+// It starts from the provider's count for the last request, and estimates the rest.
 func (a *Agent) isFull(request model.Request, coming int) bool {
-	if request.Messages = a.History.Messages(); len(request.Messages) < 2 {
+	request.Messages = a.History.Messages()
+	if len(request.Messages) < 2 {
 		return false
 	}
 	tokens := a.History.counted
-	switch last := request.Messages[len(request.Messages)-1]; {
+	last := request.Messages[len(request.Messages)-1]
+	switch {
 	case tokens == 0:
 		tokens = estimateRequest(request)
 	case last.Role != model.Assistant: // a reply is in the count already
@@ -83,32 +86,33 @@ func estimate(blocks []model.Block) (tokens int) {
 	return tokens
 }
 
-// compact turns the whole history into one text. So no call is parted from its result,
-// and no signed thinking is left behind a text that it was not signed for.
+// compact replaces the whole history with one text. Keeping some messages could part a call from
+// its result, or leave thinking whose signature no longer matches the text before it.
 func (a *Agent) compact(ctx context.Context, trigger, focus string) error {
-	if r := a.raise(ctx, "PreCompact", trigger, rawjson.Object{}.AddText("trigger", trigger).AddText("custom_instructions", focus)); r.Blocked {
-		return fmt.Errorf("%w before compacting: %s", ErrHook, r.Reason)
+	fields := rawjson.Object{}.AddText("trigger", trigger).AddText("custom_instructions", focus)
+	if reaction := a.raise(ctx, "PreCompact", trigger, fields); reaction.Blocked {
+		return fmt.Errorf("%w before compacting: %s", ErrHook, reaction.Reason)
 	}
 	a.notice("Compacting the conversation.")
 	messages := a.History.Messages()
 	capacity := a.Model.Info().ContextTokens * bytesPerToken
 	system := strings.TrimSpace(summaryPrompt + "\n" + focus)
 	room := capacity * 2 / 3
-	summary, err := Ask(ctx, a.Model, system, record(messages, room))
+	summary, err := Ask(ctx, a.Model, system, renderMessages(messages, room))
 	for try := 0; errors.Is(err, model.ErrTooLong) && try < maxRecoveries; try++ {
-		room = min(room, len(record(messages, room))) / 2
-		summary, err = Ask(ctx, a.Model, system, record(messages, room))
+		room = min(room, len(renderMessages(messages, room))) / 2
+		summary, err = Ask(ctx, a.Model, system, renderMessages(messages, room))
 	}
 	if err != nil {
 		return fmt.Errorf("compacting the conversation: %w", err)
 	}
 	text := "The conversation so far was replaced by these notes, which you wrote:\n\n" + summary +
-		"\n\nIt ended as follows. Carry on from there.\n\n" + record(messages[len(messages)-2:], room/4)
+		"\n\nIt ended as follows. Carry on from there.\n\n" + renderMessages(messages[len(messages)-2:], room/4)
 	return a.History.Replace([]model.Message{model.UserText(text)})
 }
 
-// record writes messages out in at most about room bytes. It shortens the longest parts first, and then leaves out the middle.
-func record(messages []model.Message, room int) string {
+// renderMessages writes messages out in at most about room bytes. It shortens the longest parts first, and then leaves out the middle.
+func renderMessages(messages []model.Message, room int) string {
 	const shortestPart = 200
 	for limit := room; ; limit = limit * 2 / 3 {
 		var text strings.Builder

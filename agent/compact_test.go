@@ -24,7 +24,8 @@ func TestALongReplyCountsOnce(t *testing.T) {
 	if a.isFull(model.Request{}, 0) {
 		t.Error("510 of 1,000 tokens count as full")
 	}
-	if a.History.join(long(model.User)); !a.isFull(model.Request{}, 0) {
+	a.History.join(long(model.User))
+	if !a.isFull(model.Request{}, 0) {
 		t.Error("what came after the reply was not counted")
 	}
 }

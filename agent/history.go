@@ -57,7 +57,11 @@ func LatestSession(dir string) (id string, err error) {
 	var latest time.Time
 	for _, entry := range entries {
 		name, ok := strings.CutSuffix(entry.Name(), transcriptSuffix)
-		if info, err := entry.Info(); ok && err == nil && info.ModTime().After(latest) {
+		if !ok {
+			continue
+		}
+		info, err := entry.Info()
+		if err == nil && info.ModTime().After(latest) {
 			id, latest = name, info.ModTime()
 		}
 	}
@@ -177,7 +181,8 @@ func (h *History) replay() error {
 	// The limit is renewed at each reset.
 	rest := &io.LimitedReader{R: h.file, N: maxResumedBytes}
 	reader := bufio.NewReader(rest)
-	for number, whole := 1, int64(0); ; number++ {
+	var whole int64 // the bytes in complete lines
+	for number := 1; ; number++ {
 		text, err := reader.ReadBytes('\n')
 		switch {
 		case err != nil && rest.N == 0:
@@ -191,7 +196,8 @@ func (h *History) replay() error {
 		}
 		whole += int64(len(text))
 		var entry line
-		switch err := json.Unmarshal(text, &entry); {
+		err = json.Unmarshal(text, &entry)
+		switch {
 		case entry.Version > transcriptVersion:
 			return fmt.Errorf("%s has format %d and this toolgate reads %d; upgrade toolgate", h.path, entry.Version, transcriptVersion)
 		case err != nil:

@@ -30,7 +30,7 @@ func TestAHugeTranscriptIsRefusedAndKept(t *testing.T) {
 func TestARecordOfManyMessagesFitsItsRoom(t *testing.T) {
 	messages := slices.Repeat([]model.Message{model.UserText("middle")}, 10_000)
 	messages[0], messages[len(messages)-1] = model.UserText("first"), model.UserText("last")
-	if text := record(messages, 1000); len(text) > 1010 || !strings.Contains(text, "first") || !strings.Contains(text, "last") {
+	if text := renderMessages(messages, 1000); len(text) > 1010 || !strings.Contains(text, "first") || !strings.Contains(text, "last") {
 		t.Errorf("the record has %d bytes: %.200s", len(text), text)
 	}
 }

@@ -33,7 +33,12 @@ type Charge struct {
 // Sum adds up charges.
 func Sum(charges []Charge) (sum Charge) {
 	for _, c := range charges {
-		sum = Charge{c.Model, sum.Requests + c.Requests, sum.Usage.Plus(c.Usage), sum.USD + c.USD, sum.Unpriced || c.Unpriced, sum.Took + c.Took}
+		sum.Model = c.Model
+		sum.Requests += c.Requests
+		sum.Usage = sum.Usage.Plus(c.Usage)
+		sum.USD += c.USD
+		sum.Unpriced = sum.Unpriced || c.Unpriced
+		sum.Took += c.Took
 	}
 	return sum
 }

@@ -18,10 +18,10 @@ const (
 
 // Output is a JSON Schema that a run's answer must fit. The model gives that answer as the input of a tool.
 type Output struct {
-	schema   json.RawMessage
-	resolved *jsonschema.Resolved
-	answer   json.RawMessage
-	misfits  int
+	schema         json.RawMessage
+	resolved       *jsonschema.Resolved
+	answer         json.RawMessage
+	invalidAnswers int
 }
 
 // NewOutput checks a schema, which must describe an object.
@@ -48,7 +48,7 @@ func (o *Output) receive(input json.RawMessage) *tool.Result {
 		err = o.resolved.Validate(value)
 	}
 	if err != nil {
-		o.misfits++
+		o.invalidAnswers++
 		return tool.Failure("The answer does not fit the schema: " + err.Error())
 	}
 	o.answer = input
@@ -60,7 +60,9 @@ func (o *Output) take() (answer json.RawMessage, err error) {
 	if o == nil {
 		return nil, nil
 	}
-	if answer, o.answer = o.answer, nil; answer == nil && o.misfits >= maxOutputTries {
+	answer = o.answer
+	o.answer = nil
+	if answer == nil && o.invalidAnswers >= maxOutputTries {
 		return nil, ErrNoOutput
 	}
 	return answer, nil

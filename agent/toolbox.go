@@ -30,7 +30,8 @@ func (b *toolbox) offer(tools []*tool.Tool, output *Output, system string) (offe
 		if !ok {
 			definition = model.Tool{Name: t.Name, Description: t.Description, Schema: plainSchema(t.InputSchema())}
 		}
-		b.schemas[t], offered = definition, append(offered, definition)
+		b.schemas[t] = definition
+		offered = append(offered, definition)
 	}
 	canSearch := b.find(searchTool) != nil
 	var heldBack []string
@@ -45,7 +46,8 @@ func (b *toolbox) offer(tools []*tool.Tool, output *Output, system string) (offe
 		offered = append(offered, output.definition())
 	}
 	for _, name := range b.wanted {
-		if t := b.find(name); t != nil && t.Deferred && canSearch {
+		t := b.find(name)
+		if canSearch && t != nil && t.Deferred {
 			add(t)
 		}
 	}
@@ -77,8 +79,8 @@ func (b *toolbox) onlyReads(name string) bool {
 	return t != nil && t.ReadOnly
 }
 
-// learn notes the tools that a call shows a need for. It goes by the result's
-// headings, which a transcript and a remote gateway have too.
+// learn notes the tool that was called, and those that ToolSearch found. It reads their names from
+// the result's headings, since a transcript or a remote gateway gives it nothing but that text.
 func (b *toolbox) learn(call, answer model.Block) {
 	b.want(call.Name)
 	if call.Name != searchTool {
@@ -97,8 +99,8 @@ func (b *toolbox) want(name string) {
 	}
 }
 
-// recall learns from the calls of an earlier run.
-func (b *toolbox) recall(messages []model.Message) {
+// learnFromHistory learns from the calls of an earlier run.
+func (b *toolbox) learnFromHistory(messages []model.Message) {
 	calls := map[string]model.Block{}
 	for _, message := range messages {
 		for _, block := range message.Content {

@@ -123,7 +123,7 @@ func (a *App) reviewCall(ctx context.Context, c *tool.Conversation, name string,
 	if err != nil {
 		return false, "", err
 	}
-	return agent.Settle(ctx, m, agent.Case{Requests: g.leads.Of(c.Top()).heard(), Workspace: c.Root(), Dir: c.Dir(), Tool: name, Input: input})
+	return agent.Review(ctx, m, agent.ReviewInput{Requests: g.leads.Of(c.Top()).heard(), Workspace: c.Root(), Dir: c.Dir(), Tool: name, Input: input})
 }
 
 // answerFromPage serves WebFetch's prompt.

@@ -111,7 +111,7 @@ func (s *localSettings) apply(cfg *config.Config, changed []string) error {
 }
 
 func (s *localSettings) refresh() (*gateway.Rules, error) {
-	s.reloader.Settle()
+	s.reloader.AwaitReload()
 	rules := s.app.Owner.rules.Load()
 	if err := s.reloader.Broken(); err != nil {
 		return rules.WithNotice("The settings were not reloaded, so the last good ones hold: " + err.Error()), nil
@@ -131,7 +131,7 @@ func (s *localSettings) places(cfg *config.Config) policy.Places {
 		Workspace: cfg.Places.Workspace, Home: cfg.Places.Home, StateDir: cfg.Places.StateDir, ConfigDir: cfg.Places.ConfigDir,
 		OutputDir: s.app.localAccount(cfg.Places.Workspace).Output.Dir,
 		Guarded:   clients.Files(cfg.Places),
-		Spills:    clients.Spills(cfg.Places),
+		Spills:    clients.ResultFolders(cfg.Places),
 	}
 	// Every command sources it, those outside the sandbox too.
 	if envFile := cfg.OwnEnv["CLAUDE_ENV_FILE"]; filepath.IsAbs(envFile) {

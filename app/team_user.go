@@ -103,7 +103,7 @@ func (u *teamUser) isOutdated() bool {
 }
 
 func (u *teamUser) refresh() (*gateway.Rules, error) {
-	u.app.settings.reloader.Settle()
+	u.app.settings.reloader.AwaitReload()
 	base, stamp := u.app.Config(), config.RestrictionStamp(u.Account().Workspace)
 	u.mu.Lock()
 	defer u.mu.Unlock()

@@ -19,13 +19,14 @@ import (
 // Apply writes the plan. While the files are being written, the record covers both
 // the last plan and this one, so that a run that is cut short can be undone.
 func (p *Plan) Apply() error {
-	drafts := slices.DeleteFunc(slices.Clone(p.drafts), func(d *draft) bool { return !d.ours })
+	drafts := slices.DeleteFunc(slices.Clone(p.drafts), func(d *draft) bool { return !d.touched })
 	for _, d := range drafts {
 		if err := p.checkWritable(d); err != nil {
 			return err
 		}
 	}
-	if others, err := p.client.otherRecords(p.places); err != nil || !reflect.DeepEqual(others, p.others) {
+	others, err := p.client.otherRecords(p.places)
+	if err != nil || !reflect.DeepEqual(others, p.others) {
 		return errors.New("another toolgate init has run meanwhile; try again")
 	}
 	both := merged(p.earlier, p.next)
@@ -44,22 +45,25 @@ func (p *Plan) Apply() error {
 func merged(earlier, next *Record) *Record {
 	if earlier == nil {
 		return next
-	} else if next == nil {
+	}
+	if next == nil {
 		return earlier
 	}
 	both := *next
-	both.Files, both.ClientOnly = maps.Clone(next.Files), slices.Concat(without(earlier.ClientOnly, next.ClientOnly), next.ClientOnly)
+	both.Files = maps.Clone(next.Files)
+	both.ClientOnly = slices.Concat(without(earlier.ClientOnly, next.ClientOnly), next.ClientOnly)
 	for path, changes := range earlier.Files {
 		both.Files[path] = slices.Concat(changes, next.Files[path])
 	}
 	return &both
 }
 
-// store saves a record, or deletes it if it is nil. Its entries take the place of the stale ones among those that toolgate ignores.
+// store saves a record, or deletes it if it is nil. In [config.Trust.ClientOnly], it replaces the stale digests with the record's.
 func (p *Plan) store(record *Record, stale []string) error {
 	if len(stale) > 0 {
 		err := config.UpdateTrust(p.places, func(t *config.Trust) {
-			if t.ClientOnly = without(t.ClientOnly, stale); record != nil {
+			t.ClientOnly = without(t.ClientOnly, stale)
+			if record != nil {
 				t.ClientOnly = append(t.ClientOnly, record.ClientOnly...)
 			}
 		})
@@ -77,38 +81,59 @@ func (p *Plan) checkWritable(d *draft) error {
 	if !d.differs() {
 		return nil
 	}
-	if now, err := readFile(d.path); err != nil || !bytes.Equal(now, d.found) {
+	now, err := readFile(d.path)
+	if err != nil || !bytes.Equal(now, d.found) {
 		return fmt.Errorf("%s has changed meanwhile; close %s and try again", d.path, p.client.Title)
 	}
 	return config.CheckNoLink(p.places, d.path)
 }
 
-// write keeps a file's backup for as long as some record has a part in the file.
-func (p *Plan) write(d *draft) (err error) {
-	stored := backupPath(p.places, d.path)
-	if d.held {
+// write writes a draft. The file's backup is kept for as long as some record has changes in the file.
+func (p *Plan) write(d *draft) error {
+	backupFile := backupPath(p.places, d.path)
+	if d.inUse {
 		d.backup.Version, d.backup.After = backupVersion, digest(d.text)
-		if err := config.WriteFile(p.places, stored, rawjson.Encode(d.backup)); err != nil {
+		if err := config.WriteFile(p.places, backupFile, rawjson.Encode(d.backup)); err != nil {
 			return err
 		}
 	}
 	// A running client may have saved its file while the backup was written.
-	switch err = p.checkWritable(d); {
-	case err != nil || !d.differs():
-	case d.text != nil:
-		err = config.WriteFile(p.places, d.path, d.text)
-	default:
-		err = remove(d.path)
-		for dir := filepath.Dir(d.path); d.backup.Folder != "" && strings.HasPrefix(dir, d.backup.Folder); dir = filepath.Dir(dir) {
-			if info, err := os.Lstat(dir); err != nil || !info.IsDir() || os.Remove(dir) != nil {
-				break // only an empty folder goes
-			}
-		}
-	}
-	if err != nil || d.held {
+	if err := p.checkWritable(d); err != nil {
 		return err
 	}
-	return remove(stored)
+	if err := p.writeText(d); err != nil || d.inUse {
+		return err
+	}
+	return remove(backupFile)
+}
+
+func (p *Plan) writeText(d *draft) error {
+	switch {
+	case !d.differs():
+		return nil
+	case d.text != nil:
+		return config.WriteFile(p.places, d.path, d.text)
+	}
+	if err := remove(d.path); err != nil {
+		return err
+	}
+	if d.backup.Folder != "" {
+		removeEmptyFolders(filepath.Dir(d.path), d.backup.Folder)
+	}
+	return nil
+}
+
+// removeEmptyFolders removes dir and the folders above it, up to outermost, while they are empty.
+func removeEmptyFolders(dir, outermost string) {
+	for ; strings.HasPrefix(dir, outermost); dir = filepath.Dir(dir) {
+		info, err := os.Lstat(dir)
+		if err != nil || !info.IsDir() {
+			return
+		}
+		if err := os.Remove(dir); err != nil {
+			return
+		}
+	}
 }
 
 func remove(path string) error {

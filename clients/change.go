@@ -32,25 +32,26 @@ func (c *change) apply(e editor) error {
 		c.Old = e.Get(c.Key...)
 		return put(e, c.Key, c.New)
 	}
-	if c.Items = without(c.Items, decodeList(e.Get(c.Key...))); len(c.Items) == 0 {
+	c.Items = without(c.Items, decodeList(e.Get(c.Key...)))
+	if len(c.Items) == 0 {
 		return nil
 	}
 	return e.(listEditor).Append(c.Key, c.Items...)
 }
 
-// idle reports whether the change, once applied, turned out to change nothing.
-func (c *change) idle() bool { return len(c.Items) == 0 && sameJSON(c.New, c.Old) }
+// isNoop reports whether the change, once applied, turned out to change nothing.
+func (c *change) isNoop() bool { return len(c.Items) == 0 && sameJSON(c.New, c.Old) }
 
-// holds reports whether the document is as the change left it.
-func (c *change) holds(e editor) bool {
+// isInPlace reports whether the document is as the change left it.
+func (c *change) isInPlace(e editor) bool {
 	if c.Items == nil {
 		return sameJSON(e.Get(c.Key...), c.New)
 	}
 	return len(without(c.Items, decodeList(e.Get(c.Key...)))) == 0
 }
 
-// owns reports whether the value is still init's. One that someone has changed since is theirs, unless it is toolgate's entry.
-func (c *change) owns(e editor) bool { return c.isEntry() || c.holds(e) }
+// owns reports whether init may take the value back. It leaves one that someone has changed since, except toolgate's own entry.
+func (c *change) owns(e editor) bool { return c.isEntry() || c.isInPlace(e) }
 
 func (c *change) isEntry() bool { return c.Key[len(c.Key)-1] == serverName }
 
@@ -98,7 +99,8 @@ func (c *change) String() string {
 
 func (c *change) shown() string {
 	var moved config.Server
-	if len(c.Key) == 2 && c.Key[0] == "mcpServers" && c.Key[1] != serverName && json.Unmarshal(c.New, &moved) == nil {
+	isMovedServer := len(c.Key) == 2 && c.Key[0] == "mcpServers" && c.Key[1] != serverName
+	if isMovedServer && json.Unmarshal(c.New, &moved) == nil {
 		return string(masked(rawjson.Encode(withoutSecrets(moved))))
 	}
 	return string(masked(c.New))
@@ -130,6 +132,10 @@ func without(items, others []string) []string {
 }
 
 func sameJSON(a, b json.RawMessage) bool {
+	if bytes.Equal(a, b) {
+		return true
+	}
 	var x, y any
-	return bytes.Equal(a, b) || json.Unmarshal(a, &x) == nil && json.Unmarshal(b, &y) == nil && reflect.DeepEqual(x, y)
+	bothValid := json.Unmarshal(a, &x) == nil && json.Unmarshal(b, &y) == nil
+	return bothValid && reflect.DeepEqual(x, y)
 }

@@ -116,7 +116,13 @@ func checkChanges(t *testing.T, file, text string, changes ...change) {
 			t.Fatalf("%v does not hold in %q", &c, after)
 		}
 		undone, err := editText(file, after, c.revert)
-		if err != nil || c.Items == nil && !sameJSON(get(undone, c.Key...), c.Old) && c.Old != nil || !sameJSON(get(undone, "z"), get(before, "z")) {
+		if err != nil {
+			t.Fatal(err)
+		}
+		hadValue := c.Items == nil && c.Old != nil
+		lostValue := hadValue && !sameJSON(get(undone, c.Key...), c.Old)
+		lostNeighbour := !sameJSON(get(undone, "z"), get(before, "z"))
+		if lostValue || lostNeighbour {
 			t.Fatalf("%v, taken back, leaves %q, %v", &c, undone, err)
 		}
 		// A value that is replaced takes the comments inside it along.
@@ -142,7 +148,7 @@ func TestASecretIsNotMovedToAFileThatMoreCanRead(t *testing.T) {
 			t.Fatal(err)
 		}
 		p := &Plan{client: codex(), places: places}
-		err := p.adopt("s", config.Server{Command: "s", Env: map[string]string{"PAT": "hunter2"}}, source{file: from})
+		err := p.copyServer("s", config.Server{Command: "s", Env: map[string]string{"PAT": "hunter2"}}, source{file: from})
 		if (err != nil) != refused || strings.Contains(string(p.get(to, "mcpServers")), "hunter2") == refused {
 			t.Errorf("mode %v: %v", mode, err)
 		}

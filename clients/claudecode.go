@@ -13,7 +13,7 @@ import (
 
 func claudeCode() *Client {
 	const state, local = 0, 1
-	// Claude Code's settings are toolgate's too, so what is meant for Claude Code alone is recorded.
+	// toolgate reads Claude Code's settings too, so it must know which entries are for Claude Code alone.
 	addForClient := func(p *Plan, items []string, key ...string) {
 		for _, item := range p.add(p.file(local), items, key...) {
 			p.next.ClientOnly = append(p.next.ClientOnly, config.NewEntry(p.places, p.file(local), strings.Join(key, "."), item).Digest())
@@ -25,7 +25,7 @@ func claudeCode() *Client {
 		files: func(p config.Places) []string {
 			return []string{filepath.Join(under("CLAUDE_CONFIG_DIR", p), ".claude.json"), filepath.Join(p.Workspace, ".claude", "settings.local.json")}
 		},
-		spills: func(p config.Places) []string {
+		resultFolders: func(p config.Places) []string {
 			return []string{filepath.Join(p.ClaudeDir, "projects", slug(p.Workspace), "*", "tool-results")}
 		},
 		reference: func(name string) string { return "${" + name + ":-}" },

@@ -1,7 +1,6 @@
 package clients
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"os"
@@ -17,7 +16,9 @@ const desktopFile = "claude_desktop_config.json"
 func desktopFolder() string {
 	usual := appFolder("Claude")
 	packaged := filepath.Join(os.Getenv("LOCALAPPDATA"), "Packages", "Claude_pzs8sxrjxfjjc", "LocalCache", "Roaming", "Claude")
-	if filepath.IsAbs(packaged) && exists(packaged) && (exists(filepath.Join(packaged, desktopFile)) || !exists(filepath.Join(usual, desktopFile))) {
+	isPackaged := filepath.IsAbs(packaged) && exists(packaged)
+	onlyUsualHasFile := exists(filepath.Join(usual, desktopFile)) && !exists(filepath.Join(packaged, desktopFile))
+	if isPackaged && !onlyUsualHasFile {
 		return packaged
 	}
 	return usual
@@ -32,7 +33,7 @@ func claudeDesktop() *Client {
 		},
 		register: func(p *Plan, launch Launch) {
 			if launch.URL != "" {
-				p.err = cmp.Or(p.err, errors.New("no file of Claude Desktop's takes a URL; add it under Settings, Connectors"))
+				p.keepError(errors.New("no file of Claude Desktop's takes a URL; add it under Settings, Connectors"))
 			}
 			e := launch.entry(nil)
 			e.Type = ""
@@ -41,7 +42,7 @@ func claudeDesktop() *Client {
 			p.note("Outside the rules stay Claude Desktop's extensions and connectors.")
 		},
 		moveServers: func(p *Plan) {
-			read := func(written json.RawMessage) (config.Server, error) { return readCommon(asPlainText(written)) }
+			read := func(written json.RawMessage) (config.Server, error) { return readCommon(escapeVariables(written)) }
 			p.move(source{file: p.file(0), key: []string{"mcpServers"}, origin: everywhere, read: read})
 		},
 	}

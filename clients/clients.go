@@ -1,6 +1,6 @@
 // Package clients registers toolgate with MCP clients, each in its own format, and takes that back.
 //
-// A client's file says what to change. A [Plan] makes those changes in memory, so that they
+// Each client has a Go file that says what to change. A [Plan] makes those changes in memory, so that they
 // can be shown first, and keeps a record from which they can be undone.
 package clients
 
@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/toolgate/toolgate/config"
 )
@@ -35,12 +36,12 @@ type Client struct {
 	folder  func(config.Places) string
 	// files are all that say how the client starts servers. It is registered in the first.
 	files func(config.Places) []string
-	// spills are patterns for the folders in which it saves long results.
-	spills func(config.Places) []string
+	// resultFolders are patterns for the folders in which it saves long results.
+	resultFolders func(config.Places) []string
 	// global is set for a client that has no settings for each project.
 	global bool
-	// capped is set for a client that takes few tools.
-	capped bool
+	// limitsTools is set for a client that limits the number of tools.
+	limitsTools bool
 	// stripsEnv is set for a client that gives a server little more than HOME.
 	stripsEnv bool
 	// reference spells a variable so that the client fills it in. It is nil if the client cannot.
@@ -90,12 +91,12 @@ func Files(places config.Places) (paths []string) {
 	return slices.DeleteFunc(paths, isRelative)
 }
 
-// Spills lists the folders in which clients save results that they find too long, with * for one part of a path.
+// ResultFolders lists the folders in which clients save results that they find too long, with * for one part of a path.
 // They hold no transcripts and no logins.
-func Spills(places config.Places) (patterns []string) {
+func ResultFolders(places config.Places) (patterns []string) {
 	for _, c := range All() {
-		if c.spills != nil && places.Workspace != "" {
-			patterns = append(patterns, c.spills(places)...)
+		if c.resultFolders != nil && places.Workspace != "" {
+			patterns = append(patterns, c.resultFolders(places)...)
 		}
 	}
 	return slices.DeleteFunc(patterns, isRelative)
@@ -123,7 +124,8 @@ func appFolder(name string) string {
 // slug is how clients name a project's folder after its path.
 func slug(path string) string {
 	return strings.Map(func(r rune) rune {
-		if 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' {
+		isAlphanumeric := unicode.IsLetter(r) || unicode.IsDigit(r)
+		if isAlphanumeric && r <= unicode.MaxASCII {
 			return r
 		}
 		return '-'

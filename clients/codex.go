@@ -64,7 +64,7 @@ func codex() *Client {
 
 func readCodex(written json.RawMessage) (config.Server, error) {
 	var e codexEntry
-	err := json.Unmarshal(asPlainText(written), &e)
+	err := json.Unmarshal(escapeVariables(written), &e)
 	server := config.Server{
 		Command: e.Command, Args: e.Args, Env: map[string]string{}, Cwd: e.Cwd, URL: e.URL,
 		Include: e.EnabledTools, Exclude: e.DisabledTools, Timeout: int(e.TimeoutSeconds * 1000), Disabled: !*cmp.Or(e.Enabled, new(true)),

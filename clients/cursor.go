@@ -11,7 +11,7 @@ import (
 func cursor() *Client {
 	const servers, editorRules, cliRules, userServers = 0, 1, 2, 3
 	return &Client{
-		Name: "cursor", Title: "Cursor", program: "cursor", capped: true,
+		Name: "cursor", Title: "Cursor", program: "cursor", limitsTools: true,
 		folder: func(p config.Places) string { return filepath.Join(p.Home, ".cursor") },
 		files: func(p config.Places) []string {
 			dir := filepath.Join(p.Workspace, ".cursor")
@@ -19,7 +19,7 @@ func cursor() *Client {
 				filepath.Join(dir, "mcp.json"), filepath.Join(dir, "permissions.json"), filepath.Join(dir, "cli.json"), filepath.Join(p.Home, ".cursor", "mcp.json"),
 			}
 		},
-		spills: func(p config.Places) []string {
+		resultFolders: func(p config.Places) []string {
 			return []string{filepath.Join(p.Home, ".cursor", "projects", strings.Trim(slug(p.Workspace), "-"), "agent-tools")}
 		},
 		reference: envReference,
@@ -38,7 +38,7 @@ func cursor() *Client {
 		},
 		moveServers: func(p *Plan) {
 			p.move(source{file: p.file(servers), key: []string{"mcpServers"}, origin: repository, read: p.readEditors})
-			p.noteDirect(p.file(userServers), "mcpServers")
+			p.noteUnmoved(p.file(userServers), "mcpServers")
 		},
 		switchOff: func(p *Plan) {
 			p.add(p.file(cliRules), []string{"Shell(*)", "Read(**)", "Read(/**)", "Write(**)", "Write(/**)", "WebFetch(*)"}, "permissions", "deny")

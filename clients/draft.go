@@ -2,7 +2,6 @@ package clients
 
 import (
 	"bytes"
-	"cmp"
 	"fmt"
 	"maps"
 	"path/filepath"
@@ -26,8 +25,10 @@ type draft struct {
 	// claims are the changes of other records, by the name of their key.
 	claims map[string][]claim
 	backup backup
-	// ours is set if this plan or the last one has a part in the file, and held if some record will have one afterwards.
-	ours, held bool
+	// touched is set if this plan or the last one changes the file.
+	touched bool
+	// inUse is set if some record has changes in the file once this plan is applied.
+	inUse bool
 }
 
 // claim is a change that another record relies on.
@@ -49,13 +50,13 @@ func claimedItems(claims []claim) (items []string) {
 	return items
 }
 
-// draft returns a file without the changes of the last plan, unless this one builds on it.
+// draft returns the plan's draft of a file. A new draft starts with the last plan's changes taken out, unless this plan builds on them.
 func (p *Plan) draft(path string) *draft {
 	if at := slices.IndexFunc(p.drafts, func(d *draft) bool { return d.path == path }); at >= 0 {
 		return p.drafts[at]
 	}
 	found, err := readFile(path)
-	p.err = cmp.Or(p.err, err)
+	p.keepError(err)
 	d := &draft{path: path, found: found, text: found, claims: map[string][]claim{}, backup: backup{Text: found}}
 	p.drafts = append(p.drafts, d)
 	for dir := filepath.Dir(path); !exists(dir) && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
@@ -71,25 +72,28 @@ func (p *Plan) draft(path string) *draft {
 			d.claims[c.name()] = append(d.claims[c.name()], claim{c, other})
 		}
 	}
-	if d.ours, d.held = mine != nil, theirs != nil; !d.ours && !d.held {
+	d.touched = mine != nil
+	d.inUse = theirs != nil
+	if !d.touched && !d.inUse {
 		return d
 	}
 	p.updateBackup(d, slices.Concat(theirs, mine))
 	switch {
 	case p.inPlace:
-		d.held = true
-	case !d.held:
+		d.inUse = true
+	case !d.inUse:
 		d.text = d.backup.Text
-	case d.ours && found != nil:
-		p.handOver(d, mine)
+	case d.touched && found != nil:
+		p.revertUnshared(d, mine)
 	}
 	return d
 }
 
-// updateBackup loads a file's backup. If someone has changed the file since, it becomes their file without init's changes.
+// updateBackup loads a file's backup. If someone has edited the file since, the backup is made again: their text, with init's changes taken out.
 func (p *Plan) updateBackup(d *draft, changes []change) {
 	saved, err := readBackup(p.places, d.path)
-	if p.err = cmp.Or(p.err, err); saved != nil {
+	p.keepError(err)
+	if saved != nil {
 		d.backup = *saved
 	}
 	if d.backup.After == digest(d.found) {
@@ -103,13 +107,15 @@ func (p *Plan) updateBackup(d *draft, changes []change) {
 		}
 		p.fail(d, scratch.close())
 	}
-	if d.backup.Text = scratch.text; madeByInit && len(bytes.Trim(scratch.text, "{} \t\r\n")) == 0 {
+	d.backup.Text = scratch.text
+	isEmpty := len(bytes.Trim(scratch.text, "{} \t\r\n")) == 0
+	if madeByInit && isEmpty {
 		d.backup.Text = nil
 	}
 }
 
-// handOver takes back the changes that no other record relies on. A key that another has set gets that one's value.
-func (p *Plan) handOver(d *draft, changes []change) {
+// revertUnshared takes back the changes that no other record relies on. A key that another has set gets that one's value.
+func (p *Plan) revertUnshared(d *draft, changes []change) {
 	e := p.open(d)
 	if e == nil {
 		return
@@ -117,7 +123,8 @@ func (p *Plan) handOver(d *draft, changes []change) {
 	kept := map[string][]string{}
 	for _, c := range slices.Backward(changes) {
 		claims := d.claimsOn(c.Key)
-		switch at := slices.IndexFunc(claims, func(other claim) bool { return other.holds(e) }); {
+		at := slices.IndexFunc(claims, func(other claim) bool { return other.isInPlace(e) })
+		switch {
 		case c.Items != nil:
 			c.Items = without(c.Items, claimedItems(claims))
 		case at >= 0:
@@ -138,7 +145,9 @@ func (p *Plan) handOver(d *draft, changes []change) {
 func (p *Plan) noteChanged(d *draft) {
 	var names []string
 	for _, c := range p.earlier.Files[d.path] {
-		if c.New != nil && c.Old == nil && len(d.claimsOn(c.Key)) == 0 && p.get(d.path, c.Key...) != nil {
+		wasAdded := c.New != nil && c.Old == nil
+		isShared := len(d.claimsOn(c.Key)) > 0
+		if wasAdded && !isShared && p.get(d.path, c.Key...) != nil {
 			names = append(names, c.name())
 		}
 	}
@@ -180,15 +189,18 @@ func (d *draft) apply(c *change) error {
 	if err := c.apply(d.doc.editor); err != nil {
 		return err
 	}
-	d.edited = d.edited || !c.idle()
+	d.edited = d.edited || !c.isNoop()
 	if c.Items != nil {
-		c.Items = without(wanted, without(without(wanted, c.Items), claimedItems(claims)))
+		wereThere := without(wanted, c.Items)
+		usersOwn := without(wereThere, claimedItems(claims))
+		c.Items = without(wanted, usersOwn)
 	} else if owner >= 0 {
 		c.Old = claims[owner].Old
 	}
-	if !c.idle() {
+	if !c.isNoop() {
 		c.Depth = d.depthBefore(c)
-		d.changes, d.ours, d.held = append(d.changes, *c), true, true
+		d.changes = append(d.changes, *c)
+		d.touched, d.inUse = true, true
 	}
 	return nil
 }
@@ -198,7 +210,8 @@ func (d *draft) depthBefore(c *change) int {
 	depth := c.Depth
 	for _, claims := range d.claims {
 		for _, other := range claims {
-			if other.Depth < min(depth, len(other.Key)) && hasPrefix(c.Key, other.Key[:other.Depth+1]) {
+			madeOuterKey := other.Depth < min(depth, len(other.Key))
+			if madeOuterKey && hasPrefix(c.Key, other.Key[:other.Depth+1]) {
 				depth = other.Depth
 			}
 		}

@@ -19,8 +19,8 @@ func gemini() *Client {
 		files: func(p config.Places) []string {
 			return []string{filepath.Join(p.Workspace, ".gemini", "settings.json"), filepath.Join(home(p), "settings.json")}
 		},
-		spills:    func(p config.Places) []string { return []string{filepath.Join(home(p), "tmp", "*", "tool-outputs")} },
-		reference: func(name string) string { return "${" + name + "}" },
+		resultFolders: func(p config.Places) []string { return []string{filepath.Join(home(p), "tmp", "*", "tool-outputs")} },
+		reference:     func(name string) string { return "${" + name + "}" },
 		register: func(p *Plan, launch Launch) {
 			e := launch.entry(p.client.reference)
 			e.Type, e.URL, e.HTTPURL, e.Trust, e.Timeout = "", "", e.URL, true, callTimeout.Milliseconds()

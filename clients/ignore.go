@@ -81,7 +81,7 @@ func ignorePattern(top, file string) string {
 // ignoreLocalServers has git ignore .toolgate/mcp.json while init has a part in it. Afterwards the
 // lines go, unless the user has since saved rules or servers of their own in the files that they cover.
 func (p *Plan) ignoreLocalServers() {
-	at := slices.IndexFunc(p.drafts, func(d *draft) bool { return d.ours && d.path == p.places.ServerFile(config.ScopeLocal) })
+	at := slices.IndexFunc(p.drafts, func(d *draft) bool { return d.touched && d.path == p.places.ServerFile(config.ScopeLocal) })
 	if at < 0 {
 		return
 	}
@@ -97,14 +97,17 @@ func (p *Plan) ignoreLocalServers() {
 	} else {
 		ignore.backup.Covered = covered
 	}
-	ignore.ours, ignore.held = true, servers.held
-	if ignore.held {
+	ignore.touched, ignore.inUse = true, servers.inUse
+	if ignore.inUse {
 		ignore.text = config.IgnoreOwnFiles(ignore.found)
 		return
 	}
 
+	if saved == nil {
+		return
+	}
 	coversNothing := servers.text == nil && settings.found == nil
-	if saved == nil || (saved.Covered != covered && !coversNothing) {
+	if saved.Covered != covered && !coversNothing {
 		return
 	}
 	added := config.IgnoreOwnFiles(saved.Text)[len(saved.Text):]

@@ -77,7 +77,7 @@ func (p *Plan) localLaunch() Launch {
 		launch.Args = append(launch.Args, "--state-dir", p.places.StateDir)
 	}
 	// The flag would override a choice made in the settings.
-	if p.client.capped && p.request.Config.Tools == nil {
+	if p.client.limitsTools && p.request.Config.Tools == nil {
 		launch.Args = append(launch.Args, "--tools", coreTools)
 	}
 	if p.get(p.privateServers(), "mcpServers") != nil {
@@ -88,7 +88,7 @@ func (p *Plan) localLaunch() Launch {
 }
 
 // variables names those that a launch must be passed: the search key, and those that the servers refer to
-// once the plan is applied. A server that is hidden or waits for trust counts, as it can come to run with no init.
+// once the plan is applied. A server that is hidden or waits for trust counts, since it can start later without another init.
 func (p *Plan) variables(launch Launch, withSearchKey bool) (names []string) {
 	for _, list := range []string{p.places.ServerFile(config.ScopeUser), p.places.ServerFile(config.ScopeProject), p.places.ServerFile(config.ScopeLocal), p.privateServers()} {
 		for _, written := range p.servers(list, "mcpServers") {
@@ -104,7 +104,9 @@ func (p *Plan) variables(launch Launch, withSearchKey bool) (names []string) {
 	}
 	slices.Sort(names)
 	return slices.DeleteFunc(slices.Compact(names), func(name string) bool {
-		return launch.Env[name] != "" || p.request.Config.Env[name] != "" || name == "HOME" || name == "CLAUDE_PROJECT_DIR"
+		hasValue := launch.Env[name] != "" || p.request.Config.Env[name] != ""
+		isAlwaysSet := name == "HOME" || name == "CLAUDE_PROJECT_DIR"
+		return hasValue || isAlwaysSet
 	})
 }
 
@@ -113,7 +115,8 @@ func (c *Client) Environ(launch Launch) (environ []string) {
 	for _, pair := range os.Environ() {
 		name, _, _ := strings.Cut(pair, "=")
 		basic := slices.Contains([]string{"HOME", "USER", "LOGNAME", "SHELL", "USERPROFILE", "APPDATA", "SYSTEMROOT"}, strings.ToUpper(name))
-		if basic || !c.stripsEnv || c.reference != nil && slices.Contains(launch.Variables, name) {
+		passedByName := c.reference != nil && slices.Contains(launch.Variables, name)
+		if basic || passedByName || !c.stripsEnv {
 			environ = append(environ, pair)
 		}
 	}

@@ -31,7 +31,7 @@ func opencode() *Client {
 			users, usersShadowed := opencodeFiles(home(p))
 			return []string{own, users, shadowed, usersShadowed}
 		},
-		spills: func(p config.Places) []string {
+		resultFolders: func(p config.Places) []string {
 			return []string{filepath.Join(under("XDG_DATA_HOME", p, ".local", "share"), "opencode", "tool-output")}
 		},
 		reference: func(name string) string { return "{env:" + name + "}" },
@@ -74,12 +74,12 @@ func opencodeFiles(dir string) (first, second string) {
 }
 
 func opencodePermit(p *Plan, tool, action string) {
-	// One word stands for every tool.
+	// A single word, such as "ask", applies to every tool. It becomes an object, which can take more.
 	if all := p.get(p.file(0), "permission"); all != nil && all[0] == '"' {
 		p.set(p.file(0), rawjson.Encode(map[string]json.RawMessage{"*": all}), "permission")
 	}
-	// The last rule that matches wins, and a key keeps the place that it first had in any file.
-	// With " *" it names the same tool, and comes last.
+	// opencode lets the last matching key win, and orders a key by the first file that has it.
+	// So if the user has this key, a new one is needed: "TOOL *" means the same, and comes last.
 	if slices.ContainsFunc(p.client.files(p.places), func(file string) bool { return p.get(file, "permission", tool) != nil }) {
 		tool += " *"
 	}
@@ -94,7 +94,7 @@ func readOpencode(written json.RawMessage) (config.Server, error) {
 			unknown = onlyClientFills(string(match[0]))
 		}
 	}
-	err := json.Unmarshal(patterns().opencode.ReplaceAll(asPlainText(written), []byte("$${$2}")), &e)
+	err := json.Unmarshal(patterns().opencode.ReplaceAll(escapeVariables(written), []byte("$${$2}")), &e)
 	server := config.Server{Env: e.Environment, Cwd: e.Cwd, URL: e.URL, Headers: e.Headers, Disabled: !*cmp.Or(e.Enabled, new(true))}
 	if len(e.Command) > 0 {
 		server.Command, server.Args = e.Command[0], e.Command[1:]

@@ -24,7 +24,7 @@ type Request struct {
 	KeepTools, KeepServers bool
 }
 
-// Plan is the changes to one client, made in memory. Its methods for the clients' files keep the first error.
+// Plan is the changes to one client, made in memory. The methods that edit files return no error: the plan keeps the first.
 type Plan struct {
 	// Notes tell the user what the changes leave undone.
 	Notes []string
@@ -48,21 +48,27 @@ type Plan struct {
 
 // Plan works out what a request takes. It writes nothing.
 func (c *Client) Plan(request Request) (*Plan, error) {
-	p, err := c.takeBack(request.Config.Places)
+	p, err := c.planRevert(request.Config.Places)
 	if err != nil {
 		return nil, err
 	}
-	if p.places.Workspace == "" && (request.URL == "" || !c.global) {
+	needsProject := request.URL == "" || !c.global
+	if needsProject && p.places.Workspace == "" {
 		return nil, errors.New("this folder is no project; run toolgate init in one, or name one with -C")
 	}
-	p.request, p.Notes = request, nil // what an undo would leave is of no interest here
+	p.request = request
+	p.Notes = nil // those so far are about undoing the last plan
 	p.next = &Record{
 		Version: recordVersion, Client: c.Title, Workspace: p.places.Workspace,
 		Launch: Launch{URL: request.URL, TokenVariable: request.TokenVariable}, Files: map[string][]change{},
 	}
 	if request.URL == "" {
-		p.MovesServers = !request.KeepServers && p.changesBy(c.moveServers)
-		p.SwitchesOff = !request.KeepTools && p.changesBy(c.switchOff)
+		if !request.KeepServers {
+			p.MovesServers = p.runStep(c.moveServers)
+		}
+		if !request.KeepTools {
+			p.SwitchesOff = p.runStep(c.switchOff)
+		}
 		p.next.Launch = p.localLaunch()
 		p.noteLimits()
 	}
@@ -78,7 +84,7 @@ func (c *Client) Plan(request Request) (*Plan, error) {
 
 // Undo works out how to take back what init did. It returns nil if init did nothing.
 func (c *Client) Undo(places config.Places) (*Plan, error) {
-	p, err := c.takeBack(places)
+	p, err := c.planRevert(places)
 	if err != nil || p.earlier == nil {
 		return nil, err
 	}
@@ -88,16 +94,18 @@ func (c *Client) Undo(places config.Places) (*Plan, error) {
 	return p, p.finish()
 }
 
-// takeBack starts a plan by reverting the last one.
-func (c *Client) takeBack(places config.Places) (p *Plan, err error) {
+// planRevert starts a plan by reverting the last one.
+func (c *Client) planRevert(places config.Places) (p *Plan, err error) {
 	if places.Home == "" {
 		return nil, errors.New("there is no home folder in which to find clients; set HOME")
 	}
 	p = &Plan{client: c, places: places}
-	if p.earlier, err = c.Record(places); err != nil {
+	p.earlier, err = c.Record(places)
+	if err != nil {
 		return nil, err
 	}
-	if p.others, err = c.otherRecords(places); err != nil {
+	p.others, err = c.otherRecords(places)
+	if err != nil {
 		return nil, err
 	}
 	for _, path := range p.earlier.paths() {
@@ -106,7 +114,7 @@ func (c *Client) takeBack(places config.Places) (p *Plan, err error) {
 	return p, p.err
 }
 
-// finish gives each draft its last text.
+// finish renders each draft's text, and returns the plan's error.
 func (p *Plan) finish() error {
 	lists := []string{p.places.ServerFile(config.ScopeUser), p.places.ServerFile(config.ScopeLocal), p.privateServers()}
 	for _, d := range p.drafts {
@@ -142,7 +150,8 @@ func (p *Plan) noteVariables() {
 	}
 }
 
-func (p *Plan) changesBy(step func(*Plan)) bool {
+// runStep runs one of a client's steps, which may be nil, and reports whether it changed anything.
+func (p *Plan) runStep(step func(*Plan)) bool {
 	count := func() (n int) {
 		for _, d := range p.drafts {
 			n += len(d.changes)
@@ -195,10 +204,14 @@ func (p *Plan) add(path string, items []string, key ...string) []string {
 	return p.change(path, change{Key: key, Items: append([]string{}, items...)}).Items
 }
 
-// Idle reports whether everything is already as the plan would leave it.
-func (p *Plan) Idle() bool {
-	return p.earlier != nil && p.earlier.summary() == p.next.summary() &&
-		slices.Equal(p.earlier.Launch.Variables, p.next.Launch.Variables) && p.earlier.Lapsed() == nil
+// UpToDate reports whether everything is already as the plan would leave it.
+func (p *Plan) UpToDate() bool {
+	if p.earlier == nil {
+		return false
+	}
+	sameChanges := p.earlier.summary() == p.next.summary()
+	sameVariables := slices.Equal(p.earlier.Launch.Variables, p.next.Launch.Variables)
+	return sameChanges && sameVariables && p.earlier.Drift() == nil
 }
 
 // String shows the changes file by file, with secrets masked.
@@ -213,7 +226,7 @@ func (p *Plan) String() string {
 		}
 		switch {
 		case d.changes != nil || !d.differs():
-		case d.held && d.path == p.places.IgnoreFile():
+		case d.inUse && d.path == p.places.IgnoreFile():
 			fmt.Fprintln(&text, "  + keep your own files in this folder out of git")
 		default:
 			fmt.Fprintln(&text, "  take back what init wrote")

@@ -74,7 +74,8 @@ func readStored[T Record | backup](path string, newest int, version func(*T) int
 	data, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	stored := new(T)
@@ -118,7 +119,8 @@ func (c *Client) otherRecords(places config.Places) (records []*Record, err erro
 		record, err := readRecord(filepath.Join(dir, entry.Name()))
 		if err != nil {
 			return nil, err
-		} else if record != nil {
+		}
+		if record != nil {
 			records = append(records, record)
 		}
 	}
@@ -145,25 +147,26 @@ func (r *Record) summary() string {
 	return strings.Join(lines, "\n")
 }
 
-// Lapsed describes the changes that are no longer in the files.
-func (r *Record) Lapsed() (lapsed []string) {
+// Drift describes the changes that are no longer in the files.
+func (r *Record) Drift() (drift []string) {
 	for _, path := range r.paths() {
 		data, err := readFile(path)
 		if err != nil {
-			lapsed = append(lapsed, err.Error())
+			drift = append(drift, err.Error())
 			continue
 		}
 		doc, err := parse(path, data)
 		if err != nil {
-			lapsed = append(lapsed, path+": "+err.Error())
+			drift = append(drift, path+": "+err.Error())
 			continue
 		}
 		changes := r.Files[path]
 		for i, c := range changes {
-			if !c.holds(doc.editor) && !slices.ContainsFunc(changes[i+1:], c.encloses) {
-				lapsed = append(lapsed, path+": "+c.name()+" is not as init left it")
+			changedLaterByInit := slices.ContainsFunc(changes[i+1:], c.encloses)
+			if !c.isInPlace(doc.editor) && !changedLaterByInit {
+				drift = append(drift, path+": "+c.name()+" is not as init left it")
 			}
 		}
 	}
-	return lapsed
+	return drift
 }

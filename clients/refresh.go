@@ -11,10 +11,13 @@ import (
 // changes nothing else. It returns nil if the entry does so already, is another project's, or is not as init left it.
 func (c *Client) Refresh(places config.Places) (*Plan, error) {
 	record, err := c.Record(places)
-	if err != nil || record == nil || record.Workspace != places.Workspace || record.Launch.URL != "" {
+	if err != nil || record == nil {
 		return nil, err
 	}
-	trial, err := c.buildOn(places, record)
+	if record.Workspace != places.Workspace || record.Launch.URL != "" {
+		return nil, nil
+	}
+	trial, err := c.planInPlace(places, record)
 	if err != nil || slices.Equal(trial.next.Launch.Variables, record.Launch.Variables) {
 		return nil, err
 	}
@@ -26,7 +29,7 @@ func (c *Client) Refresh(places config.Places) (*Plan, error) {
 	}
 	next := *trial.next
 	p := &Plan{client: c, places: places, earlier: record, next: &next, others: trial.others, inPlace: true}
-	// Of all that registering would do, only the entry is taken.
+	// A trial plan registers the client again, and only its entry is copied to the real plan.
 	c.register(trial, next.Launch)
 	for _, made := range trial.draft(file).changes {
 		if slices.Equal(made.Key, changes[at].Key) {
@@ -43,25 +46,27 @@ func (c *Client) Refresh(places config.Places) (*Plan, error) {
 	return p, p.finish()
 }
 
-// Lacks names the variables that servers have come to refer to since a record's entry was written.
-func (c *Client) Lacks(places config.Places, record *Record) ([]string, error) {
+// MissingVariables names the variables that servers have come to refer to since a record's entry was written.
+func (c *Client) MissingVariables(places config.Places, record *Record) ([]string, error) {
 	if record.Launch.URL != "" {
 		return nil, nil
 	}
-	p, err := c.buildOn(config.FindPlaces(record.Workspace, places.StateDir), record)
+	p, err := c.planInPlace(config.FindPlaces(record.Workspace, places.StateDir), record)
 	if err != nil {
 		return nil, err
 	}
 	return without(p.next.Launch.Variables, record.Launch.Variables), nil
 }
 
-// buildOn starts a plan from the files as they are, with a record's launch and today's variables.
-func (c *Client) buildOn(places config.Places, record *Record) (p *Plan, err error) {
+// planInPlace starts a plan from the files as they are, with a record's launch and today's variables.
+func (c *Client) planInPlace(places config.Places, record *Record) (p *Plan, err error) {
 	p = &Plan{client: c, places: places, earlier: record, next: new(*record), inPlace: true}
-	if p.request.Config, err = config.Load(places, config.Flags{}); err != nil {
+	p.request.Config, err = config.Load(places, config.Flags{})
+	if err != nil {
 		return nil, err
 	}
-	if p.others, err = c.otherRecords(places); err != nil {
+	p.others, err = c.otherRecords(places)
+	if err != nil {
 		return nil, err
 	}
 	p.next.Launch.Variables = p.variables(record.Launch, slices.Contains(record.Launch.Variables, searchKey))

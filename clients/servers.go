@@ -78,11 +78,14 @@ func (p *Plan) move(sources ...source) {
 				continue
 			}
 			if err == nil {
-				err = p.adopt(name, server, s)
+				err = p.copyServer(name, server, s)
 			}
 			if err != nil {
 				p.note("The server %s in %s stays outside the rules: %v.", name, s.file, err)
-			} else if moved = append(moved, name); s.switchOff == nil {
+				continue
+			}
+			moved = append(moved, name)
+			if s.switchOff == nil {
 				p.remove(s.file, append(slices.Clone(s.key), name)...)
 			}
 		}
@@ -101,23 +104,26 @@ func (p *Plan) disabler(file, key string) func(names []string) {
 	}
 }
 
-// adopt writes a server to one of toolgate's lists, or says why it cannot.
-func (p *Plan) adopt(name string, server config.Server, s source) error {
+// copyServer writes a server to one of toolgate's lists, or says why it cannot.
+func (p *Plan) copyServer(name string, server config.Server, s source) error {
 	from := s.origin
-	switch scheme, _, found := strings.Cut(server.URL, "://"); {
+	scheme, _, hasScheme := strings.Cut(server.URL, "://")
+	mayBeHTTP := !hasScheme || strings.HasPrefix(strings.ToLower(scheme), "http") || strings.Contains(scheme, "${")
+	switch {
 	case server.Command == "" && server.URL == "":
 		return errors.New("it has no command or URL of its own")
 	case server.URL == "":
 		server.Type = ""
-	case found && !strings.HasPrefix(strings.ToLower(scheme), "http") && !strings.Contains(scheme, "${"), server.Type == "ws":
+	case !mayBeHTTP, server.Type == "ws":
 		return errors.New("toolgate reaches a URL only over HTTP")
 	case server.Type != "sse":
 		server.Type = "http"
 	}
 	written := string(rawjson.Encode(server))
-	file := [...]string{p.places.ServerFile(config.ScopeUser), p.privateServers(), p.places.ServerFile(config.ScopeLocal)}[from]
-	name = strings.Trim(patterns().oddInName.ReplaceAllString(name, "-"), "-")
-	switch taken := p.get(file, "mcpServers", name); {
+	file := p.listFor(from)
+	name = strings.Trim(patterns().invalidInName.ReplaceAllString(name, "-"), "-")
+	taken := p.get(file, "mcpServers", name)
+	switch {
 	case name == "":
 		return errors.New("its name has no ASCII letter or digit")
 	case taken != nil && !sameJSON(taken, []byte(written)):
@@ -137,14 +143,31 @@ func (p *Plan) adopt(name string, server config.Server, s source) error {
 	return nil
 }
 
-// readableByMore reports whether a file is there, and its mode lets in readers that the other's keeps out.
+// listFor is the file of toolgate's that takes the servers of an origin.
+func (p *Plan) listFor(from origin) string {
+	switch from {
+	case everywhere:
+		return p.places.ServerFile(config.ScopeUser)
+	case private:
+		return p.privateServers()
+	default:
+		return p.places.ServerFile(config.ScopeLocal)
+	}
+}
+
+// readableByMore reports whether file exists, and its group or others can read it while they cannot read other.
 func readableByMore(file, other string) bool {
 	info, err := os.Stat(file)
 	otherInfo, otherErr := os.Stat(other)
-	return err == nil && otherErr == nil && info.Mode()&^otherInfo.Mode()&0o044 != 0
+	if err != nil || otherErr != nil {
+		return false
+	}
+	const readByGroupOrOthers = 0o044
+	extraPermissions := info.Mode() &^ otherInfo.Mode()
+	return extraPermissions&readByGroupOrOthers != 0
 }
 
-// holdsSecret takes a path in the workspace for no secret, since a client's own variable may have stood for it.
+// holdsSecret reports whether an entry may hold a secret. A path in the workspace is none: it may come from ${workspaceFolder}.
 func (p *Plan) holdsSecret(server config.Server) bool {
 	server.Env = maps.Clone(server.Env)
 	maps.DeleteFunc(server.Env, func(_, value string) bool {
@@ -172,7 +195,7 @@ func withoutSecrets(server config.Server) config.Server {
 		server.OAuth = new(*server.OAuth)
 		server.OAuth.ClientSecret = hide(server.OAuth.ClientSecret)
 	}
-	// A flag and its value are known for a secret only when seen together.
+	// The masker knows a value for a secret only beside its flag, so it gets the whole line.
 	line := strings.Join(server.Args, " ")
 	if shown := masker.Text(line); shown != line {
 		server.Args = strings.Fields(shown)
@@ -181,8 +204,8 @@ func withoutSecrets(server config.Server) config.Server {
 	return server
 }
 
-// noteDirect names servers that the client keeps for all projects, and cannot switch off for one.
-func (p *Plan) noteDirect(file, key string) {
+// noteUnmoved names servers that the client keeps for all projects, and cannot switch off for one.
+func (p *Plan) noteUnmoved(file, key string) {
 	if names := slices.Sorted(maps.Keys(p.servers(file, key))); len(names) > 0 {
 		p.note("%s may reach these servers of %s directly, outside the rules: %s. Switch them off in its list of servers.",
 			p.client.Title, file, strings.Join(names, ", "))

@@ -27,8 +27,8 @@ type statement struct {
 	// key is the whole key, of which the first inTable parts come from the header.
 	key     []string
 	inTable int
-	// sealed is set for an assignment or a list of tables, inside which no line can be added or removed.
-	sealed bool
+	// atomic is set for an assignment or a list of tables, inside which no line can be added or removed.
+	atomic bool
 	// text ends with an assignment's value or a header's key, and tail is the rest of the line.
 	text, tail string
 }
@@ -66,25 +66,29 @@ func splitTOML(text []byte) (all []statement) {
 			all = append(all, statement{tail: string(text[end:start])})
 		}
 	}
-	for parser.Reset(text); parser.NextExpression(); {
+	parser.Reset(text)
+	for parser.NextExpression() {
 		node := parser.Expression()
 		var key []string
 		span := node.Raw
 		for parts := node.Key(); parts.Next(); {
-			if key = append(key, string(parts.Node().Data)); node.Kind != unstable.KeyValue {
+			key = append(key, string(parts.Node().Data))
+			if node.Kind != unstable.KeyValue {
 				span = parts.Node().Raw
 			}
 		}
 		if node.Kind != unstable.KeyValue {
 			table, key = key, nil
 		}
-		start, tail := bytes.LastIndexByte(text[:span.Offset], '\n')+1, int(span.Offset+span.Length)
+		start := bytes.LastIndexByte(text[:span.Offset], '\n') + 1
+		tail := int(span.Offset + span.Length)
 		gapUpTo(start)
-		if end = len(text); bytes.Contains(text[tail:], []byte("\n")) {
-			end = tail + bytes.IndexByte(text[tail:], '\n') + 1
+		end = len(text)
+		if newline := bytes.IndexByte(text[tail:], '\n'); newline >= 0 {
+			end = tail + newline + 1
 		}
 		all = append(all, statement{
-			key: slices.Concat(table, key), inTable: len(table), sealed: node.Kind != unstable.Table,
+			key: slices.Concat(table, key), inTable: len(table), atomic: node.Kind != unstable.Table,
 			text: string(text[start:tail]), tail: string(text[tail:end]),
 		})
 	}
@@ -104,7 +108,8 @@ func (e *tomlEditor) Bytes() (text []byte) {
 func (e *tomlEditor) Get(key ...string) json.RawMessage {
 	var text []byte
 	for _, s := range e.statements {
-		if s.key != nil && (hasPrefix(s.key, key) || hasPrefix(key, s.key)) {
+		isAboveOrBelow := hasPrefix(s.key, key) || hasPrefix(key, s.key)
+		if s.key != nil && isAboveOrBelow {
 			text = append(append(text, s.text...), s.tail...)
 		}
 	}
@@ -112,7 +117,8 @@ func (e *tomlEditor) Get(key ...string) json.RawMessage {
 	value, _ = decodeTOML(text) // the whole is checked when it is read and when it is saved
 	for _, part := range key {
 		table, _ := value.(map[string]any)
-		if value = table[part]; value == nil {
+		value = table[part]
+		if value == nil {
 			return nil
 		}
 	}
@@ -132,13 +138,13 @@ func (e *tomlEditor) IsEmpty(key ...string) bool {
 }
 
 func (e *tomlEditor) checkReachable(key []string) error {
-	if slices.ContainsFunc(e.statements, func(s statement) bool { return s.sealed && len(s.key) < len(key) && hasPrefix(key, s.key) }) {
+	if slices.ContainsFunc(e.statements, func(s statement) bool { return s.atomic && len(s.key) < len(key) && hasPrefix(key, s.key) }) {
 		return fmt.Errorf("%s is inside an inline table; write that as a [table], and try again", tomlKey(key...))
 	}
 	return nil
 }
 
-// Remove leaves the comment that ended a line, and takes the empty line before a header along.
+// Remove keeps a comment at the end of a removed line. With a header, it removes the empty line above it.
 func (e *tomlEditor) Remove(key ...string) error {
 	if err := e.checkReachable(key); err != nil {
 		return err
@@ -149,9 +155,10 @@ func (e *tomlEditor) Remove(key ...string) error {
 			continue
 		}
 		var left statement
+		followsEmptyLine := i > 0 && e.statements[i-1].key == nil && e.statements[i-1].tail == e.newline
 		if comment := strings.IndexByte(s.tail, '#'); comment >= 0 {
 			left.tail = s.tail[comment:]
-		} else if i > 0 && s.isHeader() && e.statements[i-1].key == nil && e.statements[i-1].tail == e.newline {
+		} else if s.isHeader() && followsEmptyLine {
 			e.statements[i-1].tail = ""
 		}
 		*s = left
@@ -163,12 +170,14 @@ func (e *tomlEditor) Remove(key ...string) error {
 // Set writes an object as a table at the end, and any other value on a line of its parent's table.
 func (e *tomlEditor) Set(key []string, value json.RawMessage) error {
 	parent, isTable := key[:len(key)-1], value[0] == '{'
-	if at := slices.IndexFunc(e.statements, func(s statement) bool { return slices.Equal(s.key, key) && !s.isHeader() }); at >= 0 && !isTable {
+	existing := slices.IndexFunc(e.statements, func(s statement) bool { return slices.Equal(s.key, key) && !s.isHeader() })
+	if existing >= 0 && !isTable {
 		if err := e.checkReachable(key); err != nil {
 			return err
 		}
-		s := &e.statements[at]
-		s.text = s.text[:len(s.text)-len(strings.TrimLeft(s.text, " \t"))] + assignment(key[s.inTable:], value)
+		s := &e.statements[existing]
+		indent := strings.TrimSuffix(s.text, strings.TrimLeft(s.text, " \t"))
+		s.text = indent + assignment(key[s.inTable:], value)
 		return nil
 	}
 	if err := e.Remove(key...); err != nil {
@@ -180,7 +189,7 @@ func (e *tomlEditor) Set(key []string, value json.RawMessage) error {
 	}
 	for at, s := range slices.Backward(e.statements) {
 		if s.key != nil && hasPrefix(s.key, parent) && s.inTable <= len(parent) {
-			e.insert(at+1, statement{key: key, inTable: s.inTable, sealed: true, text: assignment(key[s.inTable:], value), tail: e.newline})
+			e.insert(at+1, statement{key: key, inTable: s.inTable, atomic: true, text: assignment(key[s.inTable:], value), tail: e.newline})
 			return nil
 		}
 	}

@@ -99,7 +99,8 @@ func (m *machine) run(steps ...string) (notes string) {
 func (m *machine) files(root string) map[string]string {
 	found := map[string]string{}
 	m.must(filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
-		if data, _ := os.ReadFile(path); !entry.IsDir() || !strings.HasPrefix(path, m.path("home")) {
+		data, _ := os.ReadFile(path)
+		if !entry.IsDir() || !strings.HasPrefix(path, m.path("home")) {
 			found[path] = string(data)
 		}
 		return err
@@ -160,7 +161,7 @@ func TestUndoingEverythingInAnyOrderRestoresTheFiles(t *testing.T) {
 		for i, step := range steps {
 			m.run(step + " undo")
 			for _, left := range steps[i+1:] {
-				if plan, err := m.plan(left); err != nil || !plan.Idle() {
+				if plan, err := m.plan(left); err != nil || !plan.UpToDate() {
 					t.Fatalf("seed %d: after undoing %v, %s is no longer set up: %v", seed, steps[:i+1], left, err)
 				}
 			}
@@ -208,7 +209,7 @@ func TestTwoFoldersOfARepositoryShareClaudeCodesEntry(t *testing.T) {
 		m.must(exec.Command(testenv.Need(t, "git"), "init", "--template=", m.path("one")).Run())
 		before := m.files(m.root)
 		m.run("claude-code one", "claude-code one/sub", "claude-code "+order[0]+" undo")
-		if record, err := claudeCode().Record(m.places(order[1])); err != nil || record.Lapsed() != nil {
+		if record, err := claudeCode().Record(m.places(order[1])); err != nil || record.Drift() != nil {
 			t.Errorf("%s has lapsed: %v", order[1], err)
 		}
 		m.has(usersList, "notes", true)

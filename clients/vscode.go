@@ -11,11 +11,11 @@ func vsCode() *Client {
 	const servers, userServers = 0, 1
 	profile := func(config.Places) string { return filepath.Join(appFolder("Code"), "User") }
 	return &Client{
-		Name: "vscode", Title: "VS Code", program: "code", capped: true, folder: profile,
+		Name: "vscode", Title: "VS Code", program: "code", limitsTools: true, folder: profile,
 		files: func(p config.Places) []string {
 			return []string{filepath.Join(p.Workspace, ".vscode", "mcp.json"), filepath.Join(profile(p), "mcp.json")}
 		},
-		spills: func(p config.Places) []string {
+		resultFolders: func(p config.Places) []string {
 			return []string{filepath.Join(profile(p), "workspaceStorage", "*", "GitHub.copilot-chat", "chat-session-resources")}
 		},
 		reference: envReference,
@@ -25,8 +25,8 @@ func vsCode() *Client {
 		},
 		moveServers: func(p *Plan) {
 			p.move(source{file: p.file(servers), key: []string{"servers"}, origin: repository, read: p.readEditors})
-			p.noteDirect(p.file(userServers), "servers")
-			p.noteDirect(p.places.ServerFile(config.ScopeProject), "mcpServers")
+			p.noteUnmoved(p.file(userServers), "servers")
+			p.noteUnmoved(p.places.ServerFile(config.ScopeProject), "mcpServers")
 		},
 		switchOff: func(p *Plan) {
 			p.note("No file switches off VS Code's own tools. Until you clear its built-in tools in the chat's tool picker, they stay outside the rules.")

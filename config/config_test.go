@@ -210,7 +210,9 @@ func FuzzSettings(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, content string) {
 		places := scratch(t, map[string]string{"project/.toolgate/settings.local.json": content})
-		if _, err := Load(places, Flags{TrustProject: true}); err != nil || !json.Valid([]byte(content)) && !strings.Contains(content, "/") {
+		_, err := Load(places, Flags{TrustProject: true})
+		isJSON := json.Valid([]byte(content)) || strings.Contains(content, "/")
+		if err != nil || !isJSON {
 			return
 		}
 		if err := SaveLocal(places, "permissions.allow", []string{"added"}); err != nil {

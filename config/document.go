@@ -25,9 +25,10 @@ func parse(name string, text []byte) (*document, error) {
 		return doc, nil
 	}
 	var err error
-	if ext := strings.ToLower(filepath.Ext(name)); ext == ".yaml" || ext == ".yml" {
+	switch strings.ToLower(filepath.Ext(name)) {
+	case ".yaml", ".yml":
 		err = doc.parseYAML(text)
-	} else {
+	default:
 		err = doc.parseJSON(text)
 	}
 	if err != nil {
@@ -76,7 +77,8 @@ func (d *document) parseJSON(text []byte) error {
 
 // parseHuJSON refuses a repeated key, since dropping one of the two could drop a deny.
 func parseHuJSON(text []byte) (hujson.Value, error) {
-	if depth, _ := nesting(text); depth > maxContainers {
+	depth, _ := scanJSON(text)
+	if depth > maxContainers {
 		return hujson.Value{}, fmt.Errorf("more than %d lists and objects, one inside another", maxContainers)
 	}
 	// The copy protects text from Standardize; the newline ends a last comment.
@@ -96,7 +98,8 @@ func parseHuJSON(text []byte) (hujson.Value, error) {
 		for _, member := range object.Members {
 			name := member.Name.Value.(hujson.Literal).String()
 			if seen[name] {
-				return value, fmt.Errorf("line %d: %q appears twice; merge the two", (&lineCounter{text: text}).at(member.Name.StartOffset), name)
+				lines := lineCounter{text: text}
+				return value, fmt.Errorf("line %d: %q appears twice; merge the two", lines.at(member.Name.StartOffset), name)
 			}
 			seen[name] = true
 		}
@@ -104,45 +107,59 @@ func parseHuJSON(text []byte) (hujson.Value, error) {
 	return value, nil
 }
 
+// maxContainers bounds the lists and objects in a settings file.
 const maxContainers = 20_000
 
-// nesting returns how deep a text's lists and objects go, which hujson does not limit,
+// scanJSON returns how deep a text's lists and objects go, which hujson does not limit,
 // and whether it has nothing but space and closed comments.
-func nesting(text []byte) (deepest int, blank bool) {
+func scanJSON(text []byte) (deepest int, blank bool) {
 	depth, blank := 0, true
 	for len(text) > 0 {
 		if comment, ok := bytes.CutPrefix(text, []byte("//")); ok {
 			comment, text, _ = bytes.Cut(comment, []byte("\n"))
-			blank = blank && !bytes.ContainsRune(bytes.TrimSpace(comment), '\r') // where CR alone ends lines, rules may follow
+			// In a file whose lines end in CR alone, what looks like one comment may hold the rules too.
+			mayHideText := bytes.ContainsRune(bytes.TrimSpace(comment), '\r')
+			blank = blank && !mayHideText
 			continue
 		}
 		if comment, ok := bytes.CutPrefix(text, []byte("/*")); ok {
-			_, text, ok = bytes.Cut(comment, []byte("*/"))
-			blank = blank && ok
+			var closed bool
+			_, text, closed = bytes.Cut(comment, []byte("*/"))
+			blank = blank && closed
 			continue
 		}
 		end := 0
 		switch text[0] {
 		case '"':
-			for end++; end < len(text) && text[end] != '"'; end++ {
-				if text[end] == '\\' {
-					end++
-				}
-			}
+			end = closingQuote(text)
 		case '[', '{':
 			depth++
 		case ']', '}':
 			depth--
 		}
-		deepest, blank = max(deepest, depth), blank && strings.IndexByte(" \t\r\n", text[0]) >= 0
+		deepest = max(deepest, depth)
+		isSpace := strings.IndexByte(" \t\r\n", text[0]) >= 0
+		blank = blank && isSpace
 		text = text[min(end+1, len(text)):]
 	}
 	return deepest, blank
 }
 
+// closingQuote returns where the string at the start of text ends.
+func closingQuote(text []byte) int {
+	end := 1
+	for end < len(text) && text[end] != '"' {
+		if text[end] == '\\' {
+			end++
+		}
+		end++
+	}
+	return end
+}
+
 // onlyComments is true of a file in which everything has been commented out.
 func onlyComments(text []byte) bool {
-	_, blank := nesting(text)
+	_, blank := scanJSON(text)
 	return blank
 }
 

@@ -73,7 +73,7 @@ func WriteFile(places Places, path string, data []byte) error {
 	})
 }
 
-// newFileMode keeps a file private, unless it is at the top of the project, among those that are shared.
+// newFileMode keeps a new file private, unless it is at the top of the project, as the shared .mcp.json is.
 func (p Places) newFileMode(path string) fs.FileMode {
 	if p.inProject(path) && filepath.Dir(path) == p.Workspace {
 		return 0o644
@@ -82,13 +82,19 @@ func (p Places) newFileMode(path string) fs.FileMode {
 }
 
 func (p Places) inProject(path string) bool {
-	return p.Workspace != "" && strings.HasPrefix(path, p.Workspace+string(filepath.Separator)) && filepath.Dir(path) != p.ConfigDir
+	underWorkspace := p.Workspace != "" && strings.HasPrefix(path, p.Workspace+string(filepath.Separator))
+	isUsersOwn := filepath.Dir(path) == p.ConfigDir
+	return underWorkspace && !isUsersOwn
 }
 
 // CheckNoLink refuses a project's file that is a link: a repository could point it at the user's own, which needs no trust.
 func CheckNoLink(places Places, path string) error {
+	if !places.inProject(path) {
+		return nil
+	}
 	for _, part := range []string{filepath.Dir(path), path} {
-		if target, err := os.Readlink(part); err == nil && places.inProject(part) && places.inProject(path) {
+		target, err := os.Readlink(part)
+		if err == nil && places.inProject(part) {
 			return fmt.Errorf("%s is a link to %s; make the change there by hand", part, target)
 		}
 	}
@@ -132,7 +138,8 @@ func rewrite(path string, perm fs.FileMode, change func([]byte) ([]byte, error))
 	if err != nil {
 		return err
 	}
-	switch after, err := change(before); {
+	after, err := change(before)
+	switch {
 	case err != nil:
 		return fmt.Errorf("%s: %w", path, err)
 	case len(after) > MaxFileBytes:
@@ -152,8 +159,9 @@ func replaceFile(path string, data []byte, perm fs.FileMode) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	old, missing := os.Stat(path)
-	if missing == nil {
+	old, err := os.Stat(path)
+	existed := err == nil
+	if existed {
 		perm = old.Mode().Perm()
 	}
 	next, err := os.OpenFile(filepath.Join(filepath.Dir(path), ".toolgate-"+rand.Text()), os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
@@ -161,8 +169,8 @@ func replaceFile(path string, data []byte, perm fs.FileMode) error {
 		return fmt.Errorf("writing %s: %w", path, err)
 	}
 	defer os.Remove(next.Name())
-	if missing == nil {
-		_ = next.Chmod(perm) // gives back what the umask took, where the filesystem has modes
+	if existed {
+		_ = next.Chmod(perm) // undoes the umask; it fails on a filesystem with no modes
 	}
 	_, err = next.Write(data)
 	if err := cmp.Or(err, next.Sync(), next.Close()); err != nil {
@@ -177,7 +185,11 @@ func withLock(places Places, work func() error) error {
 		return ErrNoStateDir
 	}
 	lock := flock.New(filepath.Join(places.StateDir, "settings.lock"))
-	if err := errors.Join(os.MkdirAll(places.StateDir, 0o700), lock.Lock()); err != nil {
+	err := os.MkdirAll(places.StateDir, 0o700)
+	if err == nil {
+		err = lock.Lock()
+	}
+	if err != nil {
 		return fmt.Errorf("the state folder is not writable; name another with --state-dir: %w", err)
 	}
 	defer lock.Close()

@@ -42,7 +42,9 @@ func TestAWriteNeverTouchesTheOldFile(t *testing.T) {
 		t.Fatal("cannot write", path)
 	}
 	info, _ := os.Stat(path)
-	if old, _ := os.ReadFile(other); string(old) != "old" || info.Mode() != 0o600 && runtime.GOOS != "windows" {
+	old, _ := os.ReadFile(other)
+	keptMode := info.Mode() == 0o600 || runtime.GOOS == "windows"
+	if string(old) != "old" || !keptMode {
 		t.Errorf("the old file holds %q, and the new one has mode %v", old, info.Mode())
 	}
 }

@@ -32,7 +32,8 @@ func Decode(data []byte) (text []byte, encode func([]byte) ([]byte, error), err 
 	}
 	encode = saved.NewEncoder().Bytes
 	text, _ = saved.NewDecoder().Bytes(data) // it substitutes, and never fails
-	if again, _ := encode(text); len(text) > 0 && !bytes.Equal(again, data) {
+	roundTrip, _ := encode(text)
+	if len(text) > 0 && !bytes.Equal(roundTrip, data) {
 		return nil, nil, errors.New("it is not in the encoding that its byte order mark names; save it as UTF-8")
 	}
 	return text, encode, nil
@@ -174,11 +175,12 @@ func (e *Editor) Drop(path []string, values ...string) error {
 	if !ok {
 		return fmt.Errorf("%s is not a list", strings.Join(path, "."))
 	}
-	// One of each goes: a second was written by someone else.
+	// Each value is removed once. If it is there twice, someone else added the other.
 	values = slices.Clone(values)
 	for at := len(list.Elements) - 1; at >= 0; at-- {
 		text, ok := stringOf(list.Elements[at])
-		if wanted := slices.Index(values, text); ok && wanted >= 0 {
+		wanted := slices.Index(values, text)
+		if ok && wanted >= 0 {
 			values = slices.Delete(values, wanted, wanted+1)
 			if err := e.Remove(append(slices.Clip(path), strconv.Itoa(at))...); err != nil {
 				return err
@@ -205,7 +207,8 @@ func (e *Editor) Remove(path ...string) error {
 			at++
 		}
 		gone, next = []hujson.Value{parent.Members[at].Name, *removed}, &parent.AfterExtra
-		if parent.Members = slices.Delete(parent.Members, at, at+1); at < len(parent.Members) {
+		parent.Members = slices.Delete(parent.Members, at, at+1)
+		if at < len(parent.Members) {
 			next = &parent.Members[at].Name.BeforeExtra
 		} else if at > 0 {
 			newLast = &parent.Members[at-1].Value
@@ -216,7 +219,8 @@ func (e *Editor) Remove(path ...string) error {
 			return err
 		}
 		gone, next = []hujson.Value{*removed}, &parent.AfterExtra
-		if parent.Elements = slices.Delete(parent.Elements, at, at+1); at < len(parent.Elements) {
+		parent.Elements = slices.Delete(parent.Elements, at, at+1)
+		if at < len(parent.Elements) {
 			next = &parent.Elements[at].BeforeExtra
 		} else if at > 0 {
 			newLast = &parent.Elements[at-1]
@@ -224,8 +228,10 @@ func (e *Editor) Remove(path ...string) error {
 	}
 	var gaps []hujson.Extra
 	if newLast != nil {
+		gaps = append(gaps, newLast.AfterExtra)
 		// hujson writes a comma after a last item whose AfterExtra is not nil.
-		if gaps, newLast.AfterExtra = append(gaps, newLast.AfterExtra), nil; hadComma {
+		newLast.AfterExtra = nil
+		if hadComma {
 			newLast.AfterExtra = hujson.Extra{}
 		}
 	}

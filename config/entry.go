@@ -82,7 +82,7 @@ func isAllowlist(key string) bool {
 	return slices.Contains([]string{"tools", "allowedMcpServers", "allowedHttpHookUrls", "httpHookAllowedEnvVars"}, key)
 }
 
-// oneHookEach splits hook groups, so that a changed handler does not take its neighbours' trust with it.
+// oneHookEach gives each handler a group of its own, so that a change to one leaves the others trusted.
 func oneHookEach(groups []any) (split []any) {
 	for _, group := range groups {
 		handlers, _ := group.(tree)["hooks"].([]any)

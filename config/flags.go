@@ -13,7 +13,7 @@ import (
 	"github.com/knadh/koanf/v2"
 )
 
-// Flags are the command line's say in the settings.
+// Flags are the settings that come from the command line.
 type Flags struct {
 	// Settings and MCPConfigs are file names, or JSON objects.
 	Settings   []string
@@ -75,12 +75,13 @@ func SplitRules(list string) []string {
 	rules := []string{}
 	depth, start := 0, 0
 	for i, r := range list + "," {
+		isSeparator := depth == 0 && (r == ',' || unicode.IsSpace(r))
 		switch {
 		case r == '(':
 			depth++
 		case r == ')':
 			depth = max(0, depth-1)
-		case i == len(list) || depth == 0 && (r == ',' || unicode.IsSpace(r)):
+		case isSeparator || i == len(list):
 			if rule := strings.TrimSpace(list[start:i]); rule != "" {
 				rules = append(rules, rule)
 			}
@@ -106,16 +107,16 @@ func variableLayer(environ []string) (layer, error) {
 		Prefix:      "TOOLGATE_",
 		EnvironFunc: func() []string { return environ },
 		TransformFunc: func(name, text string) (string, any) {
-			squeezed := strings.ToLower(strings.ReplaceAll(strings.TrimPrefix(name, "TOOLGATE_"), "_", ""))
-			switch squeezed {
+			flatName := strings.ToLower(strings.ReplaceAll(strings.TrimPrefix(name, "TOOLGATE_"), "_", ""))
+			switch flatName {
 			case "permissionmode":
-				squeezed = "permissionsdefaultmode"
+				flatName = "permissionsdefaultmode"
 			case "allowedtools":
-				squeezed = "permissionsallow"
+				flatName = "permissionsallow"
 			case "disallowedtools":
-				squeezed = "permissionsdeny"
+				flatName = "permissionsdeny"
 			}
-			path, t := findKey(reflect.TypeFor[Settings](), squeezed)
+			path, t := findKey(reflect.TypeFor[Settings](), flatName)
 			if t == nil || text == "" {
 				return "", nil
 			}
@@ -128,9 +129,10 @@ func variableLayer(environ []string) (layer, error) {
 	return layer{level: levelInherited, doc: &document{name: "a TOOLGATE_ variable", tree: variables.Raw()}}, nil
 }
 
-func findKey(t reflect.Type, squeezed string) ([]string, reflect.Type) {
+// findKey finds the setting whose path, in lower case and with nothing between its parts, is flatName.
+func findKey(t reflect.Type, flatName string) ([]string, reflect.Type) {
 	for name, field := range fieldTypes(t) {
-		rest, ok := strings.CutPrefix(squeezed, strings.ToLower(name))
+		rest, ok := strings.CutPrefix(flatName, strings.ToLower(name))
 		switch {
 		case ok && field.Kind() == reflect.Struct:
 			if path, leaf := findKey(field, rest); leaf != nil {

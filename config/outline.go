@@ -39,7 +39,9 @@ func (o *outline) addJSON(value hujson.Value, lines *lineCounter) {
 	switch inner := value.Value.(type) {
 	case *hujson.Object:
 		for _, member := range inner.Members {
-			o.add(member.Name.Value.(hujson.Literal).String(), lines.at(member.Name.StartOffset)).addJSON(member.Value, lines)
+			key := member.Name.Value.(hujson.Literal).String()
+			child := o.add(key, lines.at(member.Name.StartOffset))
+			child.addJSON(member.Value, lines)
 		}
 	case *hujson.Array:
 		for _, element := range inner.Elements {
@@ -51,6 +53,7 @@ func (o *outline) addJSON(value hujson.Value, lines *lineCounter) {
 	}
 }
 
+// addYAML relies on a mapping's content being each key and then its value.
 func (o *outline) addYAML(node *yaml.Node) {
 	for i, child := range node.Content {
 		switch {

@@ -81,8 +81,8 @@ func (p Places) ServerFile(scope Scope) string {
 
 // absolute interprets a path from a settings file.
 func (p Places) absolute(base, path string) string {
-	if rest, ok := strings.CutPrefix(path, "~"); ok && (rest == "" || rest[0] == '/') {
-		return filepath.Join(p.Home, rest)
+	if path == "~" || strings.HasPrefix(path, "~/") {
+		return filepath.Join(p.Home, path[1:])
 	}
 	if filepath.IsAbs(path) {
 		return filepath.Clean(path)
@@ -104,7 +104,7 @@ func resolveLinks(path string) string {
 	return path
 }
 
-// join keeps an unknown folder unknown, so that it never turns into a relative path.
+// join is filepath.Join, but returns "" for a folder that is not known, and never a relative path.
 func join(dir string, parts ...string) string {
 	if dir == "" {
 		return ""

@@ -17,7 +17,8 @@ const MaxFileBytes = 1 << 20
 
 // ReadFile returns the bytes of a regular file of at most limit bytes, and nil if there is no file.
 func ReadFile(path string, limit int64) ([]byte, error) {
-	switch info, err := os.Stat(path); {
+	info, err := os.Stat(path)
+	switch {
 	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR):
 		return nil, nil
 	case err != nil:
@@ -28,7 +29,7 @@ func ReadFile(path string, limit int64) ([]byte, error) {
 	return readStream(path, limit)
 }
 
-// readStream also takes a pipe, which a flag may name but a repository may not.
+// readStream reads a pipe too. A flag may name one, but one in a repository could block for ever.
 func readStream(path string, limit int64) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
@@ -38,7 +39,7 @@ func readStream(path string, limit int64) ([]byte, error) {
 	return readOpened(file, limit)
 }
 
-// readOpened does not go by the file's size, which a pipe or a file in /proc does not know.
+// readOpened enforces the limit while it reads, since a pipe or a file in /proc reports no size.
 func readOpened(file *os.File, limit int64) ([]byte, error) {
 	data, err := io.ReadAll(io.LimitReader(file, limit+1))
 	if err == nil && int64(len(data)) > limit {

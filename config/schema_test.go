@@ -108,7 +108,8 @@ func TestSchemaIsCurrent(t *testing.T) {
 	schema := readComments(t).describe(reflect.ValueOf(Defaults()))
 	schema.Schema, schema.Title = "http://json-schema.org/draft-07/schema#", "toolgate settings"
 	want, err := json.MarshalIndent(schema, "", "  ")
-	if want = append(want, '\n'); err == nil && *updateSchema {
+	want = append(want, '\n')
+	if err == nil && *updateSchema {
 		err = os.WriteFile(schemaFile, want, 0o644)
 	}
 	if got, _ := os.ReadFile(schemaFile); err != nil || !bytes.Equal(got, want) {

@@ -58,8 +58,8 @@ func remove(t tree, path ...string) {
 	delete(t, path[len(path)-1])
 }
 
-// mergeLayer lays src over dest. Lists add up, so that no layer removes
-// another's deny; "tools" is a choice, and is replaced.
+// mergeLayer lays src over dest. Lists add up, so that no layer removes another's
+// deny. Only "tools" and a program's "args" are replaced.
 func mergeLayer(src, dest tree) error {
 	if _, ok := src["tools"]; ok {
 		delete(dest, "tools")

@@ -154,7 +154,8 @@ func (l *loader) nameIneffectiveLimits(layers []layer) {
 	for _, event := range slices.Sorted(maps.Keys(l.config.Hooks)) {
 		wouldBindAgent := l.config.Model != "" && listed(agentLimitEvents, event)
 		groups := l.config.Hooks[event]
-		if len(groups) > 0 && (wouldBindAgent || event == "PreSkillShellCommand") {
+		wouldBindSkills := event == "PreSkillShellCommand"
+		if len(groups) > 0 && (wouldBindAgent || wouldBindSkills) {
 			l.warn(notApplied(groups[0].Source, "hooks."+event))
 		}
 	}

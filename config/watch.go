@@ -15,9 +15,11 @@ import (
 )
 
 const (
-	// settleTime lets an editor finish a save that takes several steps.
-	settleTime = 40 * time.Millisecond
-	// pollInterval is the pace of reloading where the system grants no watch.
+	// debounceTime lets an editor finish a save that takes several steps.
+	debounceTime = 40 * time.Millisecond
+	// maxReloadWait bounds AwaitReload, whose caller may be a ConfigChange hook of that very reload.
+	maxReloadWait = 2 * time.Second
+	// pollInterval is how often the files are read where the system cannot watch them.
 	pollInterval = time.Second
 )
 
@@ -26,10 +28,10 @@ type Reloader struct {
 	flags Flags
 	// apply takes a new config, and the sources that changed. Its error rejects the config.
 	apply func(next *Config, changed []string) error
-	// settling is set from a file's change until its reload is done.
-	settling atomic.Pointer[chan struct{}]
-	broken   atomic.Pointer[error]
-	stop     chan struct{}
+	// pending is set when a file changes, and closed when its reload is done.
+	pending atomic.Pointer[chan struct{}]
+	broken  atomic.Pointer[error]
+	stop    chan struct{}
 
 	mu      sync.Mutex // serializes loads; guards the fields below
 	current *Config
@@ -44,12 +46,12 @@ func NewReloader(first *Config, flags Flags, apply func(next *Config, changed []
 	return &Reloader{flags: flags, apply: apply, current: first, stop: make(chan struct{})}
 }
 
-// Settle waits for the reload of a change already seen, so that a call made after a save obeys it.
-func (r *Reloader) Settle() {
-	if done := r.settling.Load(); done != nil {
+// AwaitReload waits for the reload of a change already seen, so that a call made after a save obeys it.
+func (r *Reloader) AwaitReload() {
+	if done := r.pending.Load(); done != nil {
 		select {
 		case <-*done:
-		case <-time.After(2 * time.Second): // a ConfigChange hook may itself be the caller
+		case <-time.After(maxReloadWait):
 		}
 	}
 }
@@ -87,7 +89,8 @@ func (r *Reloader) reload(places Places) error {
 	case r.rejected != nil && next.sameAs(r.rejected):
 		err = r.Broken()
 	default:
-		if err = r.apply(next, next.changedSince(r.current)); err != nil {
+		err = r.apply(next, next.changedSince(r.current))
+		if err != nil {
 			r.rejected = next
 		} else {
 			r.current, r.rejected = next, nil
@@ -113,15 +116,22 @@ func (r *Reloader) loadKeepingRules(places Places) (*Config, error) {
 		}
 	}
 	confirmed := Without(r.current.Vanished, next.trust.Vanished)
-	vanished = append(Without(Without(r.current.Vanished, confirmed), next.restrictions), vanished...)
-	next.Vanished = vanished
+	stillGone := Without(Without(r.current.Vanished, confirmed), next.restrictions)
+	next.Vanished = slices.Concat(stillGone, vanished)
 	next.keepVanished()
 	return next, nil
 }
 
 func (c *Config) sameAs(other *Config) bool {
-	return c.Places == other.Places && len(c.changedSince(other)) == 0 && len(c.Vanished) == len(other.Vanished) &&
-		(c.trust == nil || slices.Equal(c.trust.Trusted, other.trust.Trusted) && slices.Equal(c.trust.ClientOnly, other.trust.ClientOnly))
+	sameFiles := c.Places == other.Places && len(c.changedSince(other)) == 0
+	return sameFiles && len(c.Vanished) == len(other.Vanished) && c.hasTrustOf(other)
+}
+
+func (c *Config) hasTrustOf(other *Config) bool {
+	if c.trust == nil {
+		return true // --trust-project trusts everything
+	}
+	return slices.Equal(c.trust.Trusted, other.trust.Trusted) && slices.Equal(c.trust.ClientOnly, other.trust.ClientOnly)
 }
 
 func (c *Config) changedSince(other *Config) []string {
@@ -155,32 +165,39 @@ func (r *Reloader) Watch(report func(error)) {
 			case <-overflows:
 			case <-poll:
 			}
-			r.reloadSettled(events, report)
+			r.debounceAndReload(events, report)
 		}
 	}()
 }
 
-func (r *Reloader) reloadSettled(events <-chan fsnotify.Event, report func(error)) {
+func (r *Reloader) debounceAndReload(events <-chan fsnotify.Event, report func(error)) {
 	done := make(chan struct{})
-	r.settling.Store(&done)
+	r.pending.Store(&done)
 	defer close(done)
-	defer r.settling.Store(nil)
-	for settled := time.After(settleTime); settled != nil; {
+	defer r.pending.Store(nil)
+	debounce := time.After(debounceTime)
+	for waiting := true; waiting; {
 		select {
-		case <-events:
-		case <-settled:
-			settled = nil
+		case <-events: // this reload covers them
+		case <-debounce:
+			waiting = false
 		case <-r.stop:
 			return
 		}
 	}
 	before := r.Broken()
-	if err := r.Reload(); err != nil && (before == nil || before.Error() != err.Error()) {
+	err := r.Reload()
+	if err == nil {
+		return
+	}
+	alreadyReported := before != nil && before.Error() == err.Error()
+	if !alreadyReported {
 		report(err)
 	}
 }
 
-// rewatch watches the nearest existing folder above each source, since files come and go by rename.
+// rewatch watches the nearest existing folder above each source, since editors replace a file by renaming.
+// It reports whether the system granted every watch.
 func (r *Reloader) rewatch() (complete bool) {
 	if r.watcher == nil {
 		return false
@@ -198,7 +215,9 @@ func (r *Reloader) rewatch() (complete bool) {
 		for dir := filepath.Dir(path); !seen[dir]; dir = filepath.Dir(dir) {
 			seen[dir] = true
 			if _, err := os.Stat(dir); err == nil {
-				complete = r.watcher.Add(dir) == nil && complete
+				if err := r.watcher.Add(dir); err != nil {
+					complete = false
+				}
 				break
 			}
 		}
@@ -211,7 +230,9 @@ func (r *Reloader) concerns(name string) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return slices.ContainsFunc(r.watched, func(path string) bool {
-		return path == name || strings.HasPrefix(path, name+string(filepath.Separator)) || path == filepath.Join(filepath.Dir(name), "*")
+		isAbove := strings.HasPrefix(path, name+string(filepath.Separator))
+		isDropIn := path == filepath.Join(filepath.Dir(name), "*")
+		return path == name || isAbove || isDropIn
 	})
 }
 

@@ -61,9 +61,9 @@ func (g *Gateway) RaiseUnder(ctx context.Context, rules *Rules, conversation *to
 }
 
 // occasion holds what every event gives its hooks. They run in the workspace, so that a relative command survives a cd.
-func (g *Gateway) occasion(rules *Rules, conversation *tool.Conversation, event string, subjects []string, fields func() []byte) *hooks.Occasion {
+func (g *Gateway) occasion(rules *Rules, conversation *tool.Conversation, event string, subjects []string, fields func() []byte) *hooks.Trigger {
 	s := g.sessions.Of(conversation)
-	occasion := &hooks.Occasion{
+	occasion := &hooks.Trigger{
 		Event:    event,
 		Subjects: subjects,
 		Dir:      conversation.Account.Workspace,

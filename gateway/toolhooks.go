@@ -36,7 +36,7 @@ func (j *job) preToolUse(ctx context.Context) error {
 }
 
 // heedWaitingHooks asks about a call that an untrusted hook was meant to guard.
-func (j *job) heedWaitingHooks(occasion *hooks.Occasion) {
+func (j *job) heedWaitingHooks(occasion *hooks.Trigger) {
 	if waiting := j.rules.waitingHooks.Matching(occasion); len(waiting) > 0 {
 		j.hooked = hooks.Outcome{
 			Verdict: policy.Ask, Hook: waiting[0].Name(), Source: waiting[0].Source,
@@ -158,7 +158,7 @@ func (j *job) runHooks(ctx context.Context, event string, fields rawjson.Object)
 }
 
 // occasion describes the call to hooks.
-func (j *job) occasion(ctx context.Context, event string, fields rawjson.Object) *hooks.Occasion {
+func (j *job) occasion(ctx context.Context, event string, fields rawjson.Object) *hooks.Trigger {
 	subjects := []string{j.tool.HookName()}
 	if up := j.tool.Upstream; up != nil {
 		subjects = append(subjects, j.tool.Name, up.Server+"__"+up.Name, up.Server)

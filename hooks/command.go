@@ -21,40 +21,40 @@ import (
 // pipeGrace is how long output is still read after a hook exits, if a child of its holds the pipe.
 const pipeGrace = 200 * time.Millisecond
 
-func (h *Hook) execute(ctx context.Context, occasion *Occasion, input json.RawMessage) (reply, error) {
+func (h *Hook) execute(ctx context.Context, trigger *Trigger, input json.RawMessage) (reply, error) {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	stdout, stderr := output{stop: stop}, output{stop: stop}
 	if h.Plugin != nil {
 		_ = os.MkdirAll(h.Plugin.Data, 0o700) // a hook that needs the folder reports its absence
 	}
-	env := h.environ(occasion.Env)
-	command := sandbox.Command{Argv: h.argv(env), Env: env, Dir: occasion.Dir}
-	status, ending, err := run(ctx, command, occasion.Profile, append(slices.Clip(input), '\n'), &stdout, &stderr)
+	env := h.environ(trigger.Env)
+	command := sandbox.Command{Argv: h.argv(env), Env: env, Dir: trigger.Dir}
+	status, exitText, err := run(ctx, command, trigger.Profile, append(slices.Clip(input), '\n'), &stdout, &stderr)
 	if cause := context.Cause(ctx); cause != nil {
 		err = cause
 	}
 	if err != nil {
 		return reply{}, err
 	}
-	complaint := strings.TrimSpace(string(stderr.data))
+	errorText := strings.TrimSpace(string(stderr.data))
 	neverRan := status < 0 || status >= 126 // killed, or the shell could not start it
 	switch {
 	case status == 0:
 		return reply{stdout: stdout.data}, nil
 	case status == 2:
-		return reply{stdout: stdout.data, objection: complaint, blocks: true}, nil
-	case neverRan || h.MissingScript(occasion.Dir, occasion.Env) != "":
-		return reply{}, fmt.Errorf("it could not run (%v): %s", ending, clip(complaint))
+		return reply{stdout: stdout.data, message: errorText, blocks: true}, nil
+	case neverRan || h.MissingScript(trigger.Dir, trigger.Env) != "":
+		return reply{}, fmt.Errorf("it could not run (%v): %s", exitText, clip(errorText))
 	case h.OnFailure == "block":
-		return reply{}, fmt.Errorf("%v: %s", ending, clip(complaint))
+		return reply{}, fmt.Errorf("%v: %s", exitText, clip(errorText))
 	default:
-		return reply{stdout: stdout.data, objection: fmt.Sprintf("The %s hook %q ended with %v: %s", h.Event, h.Name(), ending, complaint)}, nil
+		return reply{stdout: stdout.data, message: fmt.Sprintf("The %s hook %q ended with %v: %s", h.Event, h.Name(), exitText, errorText)}, nil
 	}
 }
 
 // run returns a command's exit status, and the same in words. With no profile, the command is not sandboxed.
-func run(ctx context.Context, command sandbox.Command, profile *confine.Profile, input []byte, stdout, stderr io.Writer) (status int, ending string, err error) {
+func run(ctx context.Context, command sandbox.Command, profile *confine.Profile, input []byte, stdout, stderr io.Writer) (status int, exitText string, err error) {
 	if profile != nil {
 		status, err = sandbox.Run(ctx, profile, command, input, stdout, stderr)
 		return status, fmt.Sprint("exit status ", status), err

@@ -35,7 +35,7 @@ func TestAHookNeedNotReadItsInput(t *testing.T) {
 		{config.Hook{Command: "yes"}, policy.Deny, "longer than 32 MB"},
 	} {
 		set := Compile(map[string][]config.HookGroup{PreToolUse: {{Hooks: []config.Hook{c.hook}}}}, policy.Places{})
-		got := set.Run(t.Context(), &Occasion{Event: PreToolUse, Dir: t.TempDir(), Env: os.Environ(), Input: func() json.RawMessage { return input }})
+		got := set.Run(t.Context(), &Trigger{Event: PreToolUse, Dir: t.TempDir(), Env: os.Environ(), Input: func() json.RawMessage { return input }})
 		if got.Verdict != c.want || !strings.Contains(got.Reason, c.why) || got.Context != nil {
 			t.Errorf("%s: %+v", c.hook.Command, got)
 		}

@@ -22,16 +22,16 @@ var errNoModel = errors.New("it needs a model, and none is set")
 // reply is what a handler of any type gave back.
 type reply struct {
 	stdout []byte
-	// objection is set, with blocks, by exit status 2. Alone it is a complaint that stops nothing.
-	objection string
-	blocks    bool
+	// blocks is set by exit status 2, and message is then the reason. Otherwise a message is only shown.
+	blocks  bool
+	message string
 }
 
 // run runs one hook to its end or its timeout.
-func (h *Hook) run(ctx context.Context, occasion *Occasion, input json.RawMessage) Outcome {
+func (h *Hook) run(ctx context.Context, trigger *Trigger, input json.RawMessage) Outcome {
 	ctx, cancel := context.WithTimeout(ctx, h.timeout())
 	defer cancel()
-	reply, err := h.handle(ctx, occasion, input)
+	reply, err := h.handle(ctx, trigger, input)
 	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		err = fmt.Errorf("it timed out after %v", h.timeout())
 	}
@@ -48,7 +48,7 @@ func (h *Hook) run(ctx context.Context, occasion *Occasion, input json.RawMessag
 	return outcome
 }
 
-// failed decides what a hook's failure means: a guard that could not judge lets nothing through.
+// failed turns a hook's failure into an outcome. By default, a PreToolUse hook that fails blocks the call.
 func (h *Hook) failed(err error) Outcome {
 	message := fmt.Sprintf("The %s hook %q failed: %v", h.Event, h.Name(), err)
 	blocks := h.OnFailure == "block" || (h.Event == PreToolUse && h.OnFailure != "continue")
@@ -64,19 +64,19 @@ func (h *Hook) failed(err error) Outcome {
 	}
 }
 
-func (h *Hook) handle(ctx context.Context, occasion *Occasion, input json.RawMessage) (reply, error) {
+func (h *Hook) handle(ctx context.Context, trigger *Trigger, input json.RawMessage) (reply, error) {
 	if err := h.check(); err != nil {
 		return reply{}, err
 	}
 	switch h.Type {
 	case "http":
-		return h.post(ctx, h.environ(occasion.Env), input)
+		return h.post(ctx, h.environ(trigger.Env), input)
 	case "mcp_tool":
-		return h.callTool(ctx, occasion.Invoker, input)
+		return h.callTool(ctx, trigger.Invoker, input)
 	case "prompt", "agent":
-		return h.askModel(ctx, occasion.Judge, input)
+		return h.askModel(ctx, trigger.Judge, input)
 	default:
-		return h.execute(ctx, occasion, input)
+		return h.execute(ctx, trigger, input)
 	}
 }
 
@@ -142,14 +142,16 @@ func substitute(template, input []byte) []byte {
 		return template
 	}
 	var text strings.Builder
-	for rest := rawjson.Text(template); ; {
+	rest := rawjson.Text(template)
+	for {
 		before, after, _ := strings.Cut(rest, "${")
 		path, after, found := strings.Cut(after, "}")
 		if !found {
 			return rawjson.String(text.String() + rest)
 		}
 		value := rawjson.Get(input, strings.Split(path, ".")...)
-		if value != nil && "${"+path+"}" == rawjson.Text(template) {
+		isWholeString := "${"+path+"}" == rawjson.Text(template)
+		if value != nil && isWholeString {
 			return value
 		}
 		text.WriteString(before + plainText(value))
@@ -177,5 +179,5 @@ func (h *Hook) askModel(ctx context.Context, judge Judge, input json.RawMessage)
 	if ok || err != nil {
 		return reply{}, err
 	}
-	return reply{blocks: true, objection: reason}, nil
+	return reply{blocks: true, message: reason}, nil
 }

@@ -66,7 +66,7 @@ type Hook struct {
 	condition *policy.Condition
 }
 
-// Compile checks and indexes hooks. A mistake is a warning, and errs toward running the hook.
+// Compile checks and indexes hooks. A mistake in one is a warning, and in doubt the hook runs.
 func Compile(groups map[string][]config.HookGroup, places policy.Places) *Set {
 	set := &Set{byEvent: map[string][]*Hook{}}
 	for _, event := range slices.Sorted(maps.Keys(groups)) {
@@ -137,8 +137,8 @@ func (s *Set) All() (all []*Hook) {
 	return all
 }
 
-// Occasion is an event with all that hooks need to run for it.
-type Occasion struct {
+// Trigger is one occurrence of an event, with all that its hooks need to run.
+type Trigger struct {
 	Event string
 	// Subjects are what matchers are tested against; any one may match. With none, every matcher does.
 	Subjects []string
@@ -158,7 +158,7 @@ type Occasion struct {
 	Invoker tool.Invoker
 	// Judge serves prompt and agent hooks. It is nil when no model is set.
 	Judge Judge
-	// Background starts the work of an async hook, and takes what it has to say.
+	// Background runs an async hook's work, and passes the messages that it returns to the model.
 	Background func(work func(context.Context) []string)
 }
 
@@ -166,13 +166,15 @@ type Occasion struct {
 type Judge func(ctx context.Context, hook config.Hook, prompt string) (ok bool, reason string, err error)
 
 // Matching returns the hooks that would run, each distinct one once.
-func (s *Set) Matching(occasion *Occasion) (matching []*Hook) {
-	for _, hook := range s.byEvent[occasion.Event] {
-		if hook.Shared && occasion.SkipShared || !hook.matcher.matches(occasion.Subjects) {
+func (s *Set) Matching(trigger *Trigger) (matching []*Hook) {
+	for _, hook := range s.byEvent[trigger.Event] {
+		leftToClient := hook.Shared && trigger.SkipShared
+		if leftToClient || !hook.matcher.matches(trigger.Subjects) {
 			continue
 		}
 		if hook.condition != nil {
-			if request, err := occasion.Request(); err == nil && !hook.condition.Matches(request) {
+			request, err := trigger.Request()
+			if err == nil && !hook.condition.Matches(request) {
 				continue
 			}
 		}
@@ -184,20 +186,20 @@ func (s *Set) Matching(occasion *Occasion) (matching []*Hook) {
 }
 
 // Run runs the matching hooks in parallel and merges their answers in the order written.
-func (s *Set) Run(ctx context.Context, occasion *Occasion) Outcome {
-	hooks := s.Matching(occasion)
+func (s *Set) Run(ctx context.Context, trigger *Trigger) Outcome {
+	hooks := s.Matching(trigger)
 	if len(hooks) == 0 {
 		return Outcome{}
 	}
-	input := occasion.Input()
+	input := trigger.Input()
 	answers := make([]Outcome, len(hooks))
 	var running sync.WaitGroup
 	for i, hook := range hooks {
 		if hook.Async || hook.AsyncRewake {
-			occasion.Background(func(ctx context.Context) []string { return hook.run(ctx, occasion, input).Messages() })
+			trigger.Background(func(ctx context.Context) []string { return hook.run(ctx, trigger, input).Messages() })
 			continue
 		}
-		running.Go(func() { answers[i] = hook.run(ctx, occasion, input) })
+		running.Go(func() { answers[i] = hook.run(ctx, trigger, input) })
 	}
 	running.Wait()
 	return merge(answers, rawjson.Get(input, "tool_input"))

@@ -17,7 +17,8 @@ type matcher struct {
 }
 
 func compileMatcher(text string, builtins *policy.Builtins) (matcher, error) {
-	if text = strings.TrimSpace(text); text == "" || text == "*" {
+	text = strings.TrimSpace(text)
+	if text == "" || text == "*" {
 		return matcher{}, nil
 	}
 	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789 _-,|"
@@ -37,13 +38,14 @@ func compileMatcher(text string, builtins *policy.Builtins) (matcher, error) {
 }
 
 func (m matcher) matches(subjects []string) bool {
-	if len(subjects) == 0 || m.names == nil && m.pattern == nil {
+	matchesAll := m.names == nil && m.pattern == nil
+	if len(subjects) == 0 || matchesAll {
 		return true
 	}
 	return slices.ContainsFunc(subjects, func(subject string) bool {
 		if m.pattern != nil {
 			matched, err := m.pattern.MatchString(subject)
-			return matched || err != nil
+			return matched || err != nil // after a timeout, the hook runs
 		}
 		return slices.ContainsFunc(m.names, func(name string) bool {
 			namesServer := strings.HasPrefix(name, "mcp__") && strings.HasPrefix(subject, strings.TrimSuffix(name, "__")+"__")

@@ -45,17 +45,21 @@ func (o Outcome) Messages() []string {
 func (h *Hook) interpret(r reply) (Outcome, error) {
 	var outcome Outcome
 	object, err := findObject(r.stdout)
-	switch text := strings.TrimSpace(string(r.stdout)); {
+	text := strings.TrimSpace(string(r.stdout))
+	takesPlainText := slices.Contains([]string{SessionStart, UserPromptSubmit, "WorktreeCreate"}, h.Event)
+	switch {
 	case object != nil:
 		err = outcome.read(object)
-	case err == nil && text != "" && (h.Event == SessionStart || h.Event == UserPromptSubmit || h.Event == "WorktreeCreate"):
+	case err == nil && text != "" && takesPlainText:
 		outcome.Context = []string{clip(text)}
 	}
 	switch {
 	case r.blocks && h.Event != PermissionRequest:
-		outcome, err = Outcome{Verdict: policy.Deny, Reason: cmp.Or(clip(r.objection), outcome.Reason), Stop: outcome.Stop}, nil
-	case r.objection != "" && outcome.Verdict == "":
-		outcome.Context = append(outcome.Context, clip(r.objection))
+		// Exit status 2 blocks whatever stdout holds, even if that is broken.
+		outcome = Outcome{Verdict: policy.Deny, Reason: cmp.Or(clip(r.message), outcome.Reason), Stop: outcome.Stop}
+		err = nil
+	case r.message != "" && outcome.Verdict == "":
+		outcome.Context = append(outcome.Context, clip(r.message))
 	}
 	if outcome.Reason == "" && outcome.Verdict != "" {
 		outcome.Reason = fmt.Sprintf("The %s hook %q said %s and gave no reason.", h.Event, h.Name(), outcome.Verdict)
@@ -63,19 +67,22 @@ func (h *Hook) interpret(r reply) (Outcome, error) {
 	return outcome, err
 }
 
-// findObject returns the JSON object in a hook's output, which may have chatter around it, or nil for plain text.
+// findObject returns the JSON object in a hook's output, which may have other text around it, or nil for plain text.
 func findObject(stdout []byte) ([]byte, error) {
 	const maxTries = 100
 	stdout = bytes.TrimSpace(bytes.TrimPrefix(stdout, []byte("\xef\xbb\xbf")))
 	var found []byte
-	for rest, tries := stdout, 0; tries < maxTries; tries++ {
+	rest := stdout
+	for range maxTries {
 		start := bytes.IndexByte(rest, '{')
 		if start < 0 {
 			break
 		}
 		var object json.RawMessage
-		if json.NewDecoder(bytes.NewReader(rest[start:])).Decode(&object) != nil || rawjson.Check(object) != nil {
-			if len(rest) == len(stdout) && start == 0 {
+		err := json.NewDecoder(bytes.NewReader(rest[start:])).Decode(&object)
+		if err != nil || rawjson.Check(object) != nil {
+			startsOutput := len(rest) == len(stdout) && start == 0
+			if startsOutput {
 				return nil, fmt.Errorf("its output starts like JSON but is not: %s", termtext.Line(string(stdout), 200))
 			}
 			rest = rest[start+1:]
@@ -88,15 +95,17 @@ func findObject(stdout []byte) ([]byte, error) {
 		}
 		rest = rest[start+len(object):]
 	}
+	isWholeOutput := len(found) == len(stdout)
 	switch {
 	case mentionsDecision(stdout) && !mentionsDecision(found):
 		return nil, fmt.Errorf("its decision is not valid JSON: %s", termtext.Line(string(stdout), 200))
-	case len(found) == len(stdout) || mentionsDecision(found) || bytes.Contains(found, []byte("hookSpecificOutput")):
+	case isWholeOutput || mentionsDecision(found) || bytes.Contains(found, []byte("hookSpecificOutput")):
 		return found, nil
 	}
 	return nil, nil
 }
 
+// mentionsDecision looks for a key such as "decision" or 'permissionDecision', in text that need not be valid JSON.
 func mentionsDecision(output []byte) bool {
 	return slices.ContainsFunc([]string{`ecision"`, `ecision'`, `permissionDecision`, `"continue"`}, func(mark string) bool {
 		return bytes.Contains(output, []byte(mark))
@@ -110,7 +119,8 @@ func (o *Outcome) read(object []byte) error {
 			continue
 		}
 		var err error
-		switch name := strings.ToLower(strings.ReplaceAll(string(key), "_", "")); name {
+		name := strings.ToLower(strings.ReplaceAll(string(key), "_", ""))
+		switch name {
 		case "hookspecificoutput", "decision", "permissiondecision", "behavior":
 			if rawjson.IsObject(value) {
 				err = o.read(value)
@@ -118,17 +128,24 @@ func (o *Outcome) read(object []byte) error {
 				err = o.decide(plainText(value))
 			}
 		case "permissiondecisionreason", "reason", "message", "stopreason":
-			o.Reason, err = cmp.Or(o.Reason, clip(plainText(value))), checkText(name, value)
-		case "continue", "interrupt":
-			if plainText(value) == fmt.Sprint(name == "interrupt") {
+			o.Reason = cmp.Or(o.Reason, clip(plainText(value)))
+			err = checkText(name, value)
+		case "continue":
+			if plainText(value) == "false" {
+				o.Stop, o.Verdict = true, policy.Deny
+			}
+		case "interrupt":
+			if plainText(value) == "true" {
 				o.Stop, o.Verdict = true, policy.Deny
 			}
 		case "additionalcontext", "systemmessage":
 			if text := plainText(value); text != "" {
-				o.Context, err = append(o.Context, clip(text)), checkText(name, value)
+				o.Context = append(o.Context, clip(text))
+				err = checkText(name, value)
 			}
 		case "updatedinput":
-			if o.Input = value; !rawjson.IsObject(value) {
+			o.Input = value
+			if !rawjson.IsObject(value) {
 				err = errors.New("its updatedInput is not an object")
 			}
 		case "updatedtooloutput", "updatedmcptooloutput":
@@ -175,8 +192,10 @@ func checkText(key string, value []byte) error {
 // checkUnknown refuses a field that was probably meant to decide something.
 func checkUnknown(key string, value []byte) error {
 	meant := config.Nearest(key, []string{"hookSpecificOutput", "permissionDecision", "decision", "updatedInput", "continue"})
-	saysNo := slices.Contains([]string{"deny", "denied", "block", "blocked", "ask"}, strings.ToLower(rawjson.Text(value))) ||
-		slices.Contains([]string{"deny true", "block true", "blocked true", "allow false", "allowed false", "ok false"}, key+" "+string(value[:min(len(value), 8)]))
+	isRefusingWord := slices.Contains([]string{"deny", "denied", "block", "blocked", "ask"}, strings.ToLower(rawjson.Text(value)))
+	setsRefusal := string(value) == "true" && slices.Contains([]string{"deny", "block", "blocked"}, key)
+	clearsApproval := string(value) == "false" && slices.Contains([]string{"allow", "allowed", "ok"}, key)
+	saysNo := isRefusingWord || setsRefusal || clearsApproval
 	if meant != "" || saysNo || mentionsDecision(value) {
 		return fmt.Errorf("its output has the unknown field %.40q; a decision goes in hookSpecificOutput.permissionDecision", key)
 	}

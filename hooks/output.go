@@ -14,16 +14,16 @@ type output struct {
 	stop context.CancelCauseFunc
 }
 
-type floodError struct{}
+type outputTooLongError struct{}
 
-func (floodError) Error() string {
+func (outputTooLongError) Error() string {
 	return fmt.Sprintf("its output is longer than %d MB", maxOutputBytes>>20)
 }
 
 func (o *output) Write(p []byte) (int, error) {
 	if len(o.data)+len(p) > maxOutputBytes {
-		o.stop(floodError{})
-		return 0, floodError{}
+		o.stop(outputTooLongError{})
+		return 0, outputTooLongError{}
 	}
 	o.data = append(o.data, p...)
 	return len(p), nil

@@ -82,6 +82,9 @@ func (r *Result) String() string {
 	return strings.Join(texts, "\n")
 }
 
+// RefusedKey is true in the _meta of an MCP result that is [Result.Refused].
+const RefusedKey = "toolgate/refused"
+
 // Respond makes a [Result.Response] from a function that builds its fields.
 func Respond[T any](build func() T) func() json.RawMessage {
 	return func() json.RawMessage { return JSON(build()) }

@@ -122,7 +122,9 @@ func (s *Set) flush() string {
 func (s *Set) includeFolder(dir string) {
 	found := false
 	for _, name := range []string{"CLAUDE.md", filepath.Join(".claude", "CLAUDE.md"), "CLAUDE.local.md"} {
-		found = s.include(dir, name, false, 0) || found
+		if s.include(dir, name, false, 0) {
+			found = true
+		}
 	}
 	if !found {
 		s.include(dir, "AGENTS.md", false, 0)
@@ -149,8 +151,9 @@ func (s *Set) include(dir, name string, usersOwn bool, hops int) (exists bool) {
 	}
 	s.seen[path.Real] = true
 	// A file above the workspace is read without asking, but not one that it links to elsewhere.
-	inPlace := hops == 0 && !fspath.Within(s.places.Workspace, path.Given) && filepath.Dir(path.Given) == filepath.Dir(path.Real)
-	err = s.permit(path, usersOwn || inPlace)
+	isAboveWorkspace := hops == 0 && !fspath.Within(s.places.Workspace, path.Given)
+	linksElsewhere := filepath.Dir(path.Given) != filepath.Dir(path.Real)
+	err = s.permit(path, usersOwn || (isAboveWorkspace && !linksElsewhere))
 	if err == nil {
 		err = s.read(source{path, usersOwn}, hops)
 	}
@@ -176,7 +179,7 @@ func (s *Set) read(from source, hops int) error {
 	case err != nil && slices.Contains(data, 0):
 		return errors.New("it is not text")
 	case err != nil:
-		s.add(from, string(data), hops) // it only begins with a horizontal line
+		s.add(from, string(data), hops) // its first --- is a horizontal rule, and no front matter
 	case len(header.Paths) > 0 && hops == 0:
 		s.waiting = append(s.waiting, rule{from, wholePatterns(header.Paths), body})
 	default:
@@ -189,8 +192,10 @@ func (s *Set) read(from source, hops int) error {
 func wholePatterns(pieces []string) (patterns []string) {
 	start, depth := 0, 0
 	for i, piece := range pieces {
-		if depth += strings.Count(piece, "{") - strings.Count(piece, "}"); depth <= 0 {
-			patterns, start, depth = append(patterns, strings.Join(pieces[start:i+1], ",")), i+1, 0
+		depth += strings.Count(piece, "{") - strings.Count(piece, "}")
+		if depth <= 0 {
+			patterns = append(patterns, strings.Join(pieces[start:i+1], ","))
+			start, depth = i+1, 0
 		}
 	}
 	return append(patterns, pieces[start:]...) // a brace that never closes joins nothing
@@ -214,7 +219,8 @@ func scan(markdown string) (text string, imports []string) {
 	fence, inComment := "", false
 	for line := range strings.Lines(markdown) {
 		trimmed := strings.TrimSpace(line)
-		if fence == "" && (inComment || strings.HasPrefix(trimmed, "<!--")) {
+		isComment := inComment || strings.HasPrefix(trimmed, "<!--")
+		if isComment && fence == "" {
 			var closed bool
 			_, line, closed = strings.Cut(line, "-->")
 			inComment, trimmed = !closed, strings.TrimSpace(line)
@@ -236,8 +242,11 @@ func scan(markdown string) (text string, imports []string) {
 
 func importsIn(line string) (names []string) {
 	for i, part := range strings.Split(line, "`") {
+		if i%2 == 1 {
+			continue // between backticks
+		}
 		for _, word := range strings.Fields(part) {
-			if name, ok := strings.CutPrefix(word, "@"); ok && i%2 == 0 {
+			if name, ok := strings.CutPrefix(word, "@"); ok {
 				names = append(names, strings.TrimRight(name, ".,;:!?)"))
 			}
 		}

@@ -21,10 +21,10 @@ const (
 	maxErrorBytes  = 1 << 20
 )
 
-// maxRetryWait is the longest Retry-After that is waited for in silence.
+// maxRetryWait is the longest Retry-After that is waited for. A longer one is reported as an error.
 const maxRetryWait = 2 * time.Minute
 
-// ErrEndless is not worth a second try.
+// ErrEndless is a reply past the limits above. The request is not repeated.
 var ErrEndless = errors.New(`the model's reply does not end; set maxOutputTokens in the "models" setting, or ask for less at once`)
 
 // Size is how much of a reply has come.
@@ -32,7 +32,8 @@ type Size struct{ events, bytes int }
 
 // Add counts an event with that many bytes of content, after which the reply has that many blocks.
 func (s *Size) Add(bytes, blocks int) error {
-	s.events, s.bytes = s.events+1, s.bytes+bytes
+	s.events++
+	s.bytes += bytes
 	if s.events > maxReplyEvents || s.bytes > maxReplyBytes || blocks > maxReplyBlocks {
 		return fmt.Errorf("%w (the limits are %d MB, %d events and %d calls)", ErrEndless, maxReplyBytes>>20, maxReplyEvents, maxReplyBlocks)
 	}

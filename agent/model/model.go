@@ -112,7 +112,8 @@ func UserText(text string) Message { return Message{Role: User, Content: []Block
 // Call returns the block for a tool call whose arguments are as the model wrote them.
 func Call(id, name, arguments string) Block {
 	call := Block{Type: TypeCall, ID: id, Name: name, Input: json.RawMessage("{}")}
-	if arguments = strings.TrimSpace(arguments); arguments == "" {
+	arguments = strings.TrimSpace(arguments)
+	if arguments == "" {
 		return call
 	}
 	var fields map[string]json.RawMessage

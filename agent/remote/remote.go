@@ -43,7 +43,7 @@ type Gateway struct {
 // Connect reaches the gateway and lists its tools.
 func Connect(ctx context.Context, options Options) (*Gateway, error) {
 	endpoint, err := url.Parse(options.URL)
-	if err != nil || endpoint.Scheme != "http" && endpoint.Scheme != "https" {
+	if err != nil || !slices.Contains([]string{"http", "https"}, endpoint.Scheme) {
 		return nil, fmt.Errorf("%q is not an http or https URL", options.URL)
 	}
 	if strings.Trim(endpoint.Path, "/") == "" {
@@ -64,7 +64,8 @@ func Connect(ctx context.Context, options Options) (*Gateway, error) {
 	// A redirect would take the token elsewhere.
 	web := &http.Client{Transport: g, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	client := mcp.NewClient(&mcp.Implementation{Name: "toolgate-agent", Version: options.Version}, clientOptions)
-	if g.session, err = client.Connect(ctx, &mcp.StreamableClientTransport{Endpoint: endpoint.String(), HTTPClient: web}, nil); err != nil {
+	g.session, err = client.Connect(ctx, &mcp.StreamableClientTransport{Endpoint: endpoint.String(), HTTPClient: web}, nil)
+	if err != nil {
 		return nil, fmt.Errorf("connecting to %s (its token goes in TOOLGATE_TOKEN): %w", endpoint.Redacted(), err)
 	}
 	if err := g.list(ctx); err != nil {
@@ -105,8 +106,12 @@ func (g *Gateway) list(ctx context.Context) error {
 
 // Tools implements [tool.Invoker], for one caller at a time.
 func (g *Gateway) Tools(ctx context.Context) []*tool.Tool {
-	if g.stale.Swap(false) && g.list(ctx) != nil {
-		g.stale.Store(true) // the last list serves meanwhile
+	wasStale := g.stale.Swap(false)
+	if !wasStale {
+		return g.tools
+	}
+	if err := g.list(ctx); err != nil {
+		g.stale.Store(true) // the last list serves until the next try
 	}
 	return g.tools
 }
@@ -123,10 +128,7 @@ func (g *Gateway) Call(ctx context.Context, call tool.Call) *tool.Result {
 	if err != nil {
 		return tool.Failure("The remote gateway gave no result (" + err.Error() + "). The call may have run in whole or in part: check before you repeat it.")
 	}
-	result := &tool.Result{Raw: tool.JSON(answer), IsError: answer.IsError}
-	text := result.String()
-	result.Refused = result.IsError && (strings.HasPrefix(text, "Refused") || strings.HasPrefix(text, "Approval needed"))
-	return result
+	return &tool.Result{Raw: tool.JSON(answer), IsError: answer.IsError, Refused: answer.Meta[tool.RefusedKey] == true}
 }
 
 func (g *Gateway) elicit(ctx context.Context, request *mcp.ElicitRequest) (*mcp.ElicitResult, error) {
@@ -140,7 +142,8 @@ func (g *Gateway) elicit(ctx context.Context, request *mcp.ElicitRequest) (*mcp.
 	}
 	form := map[string]any{}
 	for _, field := range question.Fields {
-		if values := answer.Values[field.Name]; field.Multiple && values != nil {
+		values := answer.Values[field.Name]
+		if field.Multiple && values != nil {
 			form[field.Name] = values
 		} else if values != nil {
 			form[field.Name] = values[0]

@@ -24,8 +24,8 @@ const (
 )
 
 var (
-	errCancelled = errors.New("cancelled")
-	errWoken     = errors.New("another agent has sent a message")
+	errCancelled   = errors.New("cancelled")
+	errMailArrived = errors.New("another agent has sent a message")
 )
 
 // key is a character, an escape sequence, or a whole paste.
@@ -46,7 +46,9 @@ func readKeys(in io.Reader, keys chan<- key) {
 		}
 		k := key{text: string(r)}
 		// A sequence arrives all at once. The Escape key arrives alone.
-		if next, _ := reader.Peek(min(1, reader.Buffered())); k.text == escape && len(next) == 1 && string(next) != escape {
+		next, _ := reader.Peek(min(1, reader.Buffered()))
+		continues := len(next) == 1 && string(next) != escape
+		if k.text == escape && continues {
 			k.text += readSequence(reader)
 		}
 		if k.text == pasteStart {
@@ -61,7 +63,9 @@ func readSequence(reader *bufio.Reader) string {
 	for {
 		b, err := reader.ReadByte()
 		sequence = append(sequence, b)
-		if err != nil || sequence[0] != '[' || len(sequence) > 1 && b >= '@' {
+		// After "[" a sequence runs up to a final byte. Any other is one byte long.
+		isFinalByte := len(sequence) > 1 && b >= '@'
+		if err != nil || sequence[0] != '[' || isFinalByte {
 			return string(sequence)
 		}
 	}
@@ -71,7 +75,8 @@ func readPaste(reader *bufio.Reader) string {
 	var text strings.Builder
 	for !strings.HasSuffix(text.String(), pasteEnd) {
 		part, err := reader.ReadString('~')
-		if text.WriteString(part); err != nil {
+		text.WriteString(part)
+		if err != nil {
 			break
 		}
 	}
@@ -90,8 +95,8 @@ func (t *Terminal) prompt(ctx context.Context, handler Handler) (string, error) 
 	}()
 	t.screen.line("", "")
 	text, err := t.readLine(&lineInput{ctx: ctx, idle: true, mail: mail}, "> ")
-	if woke, ok := errors.AsType[*askedError](err); ok {
-		t.answer(woke.question)
+	if asked, ok := errors.AsType[*askedError](err); ok {
+		t.answer(asked.question)
 		return "", errCancelled
 	}
 	for err == nil && strings.HasSuffix(text, `\`) {
@@ -102,7 +107,7 @@ func (t *Terminal) prompt(ctx context.Context, handler Handler) (string, error) 
 	return text, err
 }
 
-// askedError takes the keyboard from an empty prompt for a background agent's question.
+// askedError interrupts an empty prompt, so that a background agent's question can be answered.
 type askedError struct{ question question }
 
 func (*askedError) Error() string { return "an agent has a question" }
@@ -111,7 +116,7 @@ func (t *Terminal) readLine(input *lineInput, prompt string) (string, error) {
 	input.Terminal = t
 	editor := term.NewTerminal(input, t.screen.paint(bold, prompt))
 	if width, height, err := term.GetSize(int(t.in.Fd())); err == nil && width > 0 {
-		_ = editor.SetSize(width, height) // it has drawn nothing that could fail to be redrawn
+		_ = editor.SetSize(width, height) // it can fail only in redrawing, and nothing is drawn yet
 	}
 	if input.idle && t.history == nil {
 		t.history = editor.History
@@ -127,6 +132,13 @@ func (t *Terminal) readLine(input *lineInput, prompt string) (string, error) {
 		labels = append(labels, pasteLabel(i, paste), paste)
 	}
 	return strings.NewReplacer(labels...).Replace(line), err
+}
+
+// fitsInline reports whether a paste can be edited as if it were typed. Any other is shown as a label.
+func fitsInline(paste string) bool {
+	isShort := utf8.RuneCountInString(paste) <= inlinePaste
+	isPrintable := !strings.ContainsAny(paste, "\n\t") && termtext.Safe(paste) == paste
+	return isShort && isPrintable
 }
 
 func pasteLabel(index int, text string) string {
@@ -148,14 +160,15 @@ func (in *lineInput) Write(p []byte) (int, error) { return in.screen.out.Write(p
 func (in *lineInput) Read(p []byte) (int, error) {
 	for in.rest.Len() == 0 {
 		k, err := in.next()
+		atEmptyPrompt := in.idle && !in.typed
 		switch {
 		case err != nil:
 			return 0, err
-		case k.text == ctrlC && !k.pasted && in.idle && !in.typed:
+		case k.text == ctrlC && !k.pasted && atEmptyPrompt:
 			return 0, io.EOF
 		case k.cancels():
 			return 0, errCancelled
-		case k.pasted && (utf8.RuneCountInString(k.text) > inlinePaste || strings.ContainsAny(k.text, "\n\t") || termtext.Safe(k.text) != k.text):
+		case k.pasted && !fitsInline(k.text):
 			in.pastes = append(in.pastes, k.text)
 			k.text = pasteLabel(len(in.pastes)-1, k.text)
 		}
@@ -166,8 +179,8 @@ func (in *lineInput) Read(p []byte) (int, error) {
 }
 
 func (in *lineInput) next() (k key, err error) {
-	if in.idle && len(in.ahead) > 0 {
-		k, in.ahead = in.ahead[0], in.ahead[1:]
+	if in.idle && len(in.typeahead) > 0 {
+		k, in.typeahead = in.typeahead[0], in.typeahead[1:]
 		return k, nil
 	}
 	var events <-chan agent.Event
@@ -190,7 +203,7 @@ func (in *lineInput) next() (k key, err error) {
 		case q := <-questions:
 			return k, &askedError{q}
 		case <-mail:
-			return k, errWoken
+			return k, errMailArrived
 		case <-in.ctx.Done():
 			return k, in.ctx.Err()
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/toolgate/toolgate/agent"
@@ -46,7 +47,8 @@ type screen struct {
 func (s *screen) raw(text string) { _, _ = io.WriteString(s.out, text) }
 
 func (s *screen) paint(st style, text string) string {
-	if text = termtext.Safe(text); st == "" || !s.colour {
+	text = termtext.Safe(text)
+	if st == "" || !s.colour {
 		return text
 	}
 	return "\x1b[" + string(st) + "m" + text + "\x1b[0m"
@@ -60,7 +62,8 @@ func (s *screen) write(st style, margin, text string) {
 			out.WriteString(s.paint(dim, margin))
 		}
 		line, ends := strings.CutSuffix(line, "\n")
-		if out.WriteString(s.paint(st, line)); ends {
+		out.WriteString(s.paint(st, line))
+		if ends {
 			out.WriteString("\r\n")
 		}
 		s.midLine = !ends
@@ -71,7 +74,8 @@ func (s *screen) write(st style, margin, text string) {
 // output writes what a running tool prints. A progress bar can redraw its own line, and no other.
 func (s *screen) output(text string) {
 	for i, part := range strings.Split(text, "\r") {
-		if s.returned = s.returned || i > 0; part == "" {
+		s.returned = s.returned || i > 0
+		if part == "" {
 			continue
 		}
 		if s.returned && s.midLine && part[0] != '\n' {
@@ -119,20 +123,22 @@ func (s *screen) question(message string) {
 }
 
 func (s *screen) show(event agent.Event) {
-	call, inner := event.Call, event.Agent != ""
+	call, fromSubAgent := event.Call, event.Agent != ""
 	head := "● "
-	if inner {
+	if fromSubAgent {
 		head = "  ○ " + event.Agent + ": "
 	}
+	// Such a call is shown only once it has returned.
+	isBrief := event.ReadOnly || fromSubAgent
 	switch {
 	case event.Kind == agent.Noticed:
 		s.line("", event.Text)
-	case event.Kind == agent.Returned && (event.ReadOnly || inner) && !event.Result.IsError:
+	case event.Kind == agent.Returned && isBrief && !event.Result.IsError:
 		s.line(dim, fmt.Sprintf("%s%s (%s)", head, agent.Headline(call), count(event.Result.String())))
-	case event.Kind == agent.Returned && (event.ReadOnly || inner):
+	case event.Kind == agent.Returned && isBrief:
 		s.line(cyan, head+agent.Headline(call))
 		s.result(event)
-	case inner:
+	case fromSubAgent:
 	case event.Kind == agent.Wrote:
 		s.write("", "", event.Text)
 	case event.Kind == agent.Replied:
@@ -155,10 +161,11 @@ func (s *screen) result(event agent.Event) {
 		delete(s.streamed, event.Call.ID)
 		text = strings.TrimPrefix(strings.Replace(text+"\n", shown, "", 1), "\n")
 	}
-	isDiff := !event.Result.IsError && (event.Call.Name == "Edit" || event.Call.Name == "Write" || event.Call.Name == "NotebookEdit")
+	changesFile := slices.Contains([]string{"Edit", "Write", "NotebookEdit"}, event.Call.Name)
+	isDiff := changesFile && !event.Result.IsError
 	if isDiff {
 		limit = diffLines
-		text += editedLines(event.Call.Name, event.Call.Input, text)
+		text += editedLines(event.Call.Input, text)
 	} else if event.Result.IsError {
 		plain = red
 	}
@@ -168,11 +175,13 @@ func (s *screen) result(event agent.Event) {
 		if !isDiff {
 			line = lastDrawn(line)
 		}
-		switch hidden := len(lines) - limit; {
+		hidden := len(lines) - limit
+		isInMiddle := i >= limit/2 && i < limit/2+hidden
+		switch {
 		case len(lines) == 1 && line == "":
 		case hidden > 1 && i == limit/2:
 			s.write(dim, gutter, fmt.Sprintf("… %d more lines\n", hidden))
-		case hidden <= 1 || i < limit/2 || i >= limit/2+hidden:
+		case hidden <= 1 || !isInMiddle:
 			shown, cut := termtext.Clip(line, lineWidth)
 			if cut {
 				shown += "…"
@@ -183,9 +192,11 @@ func (s *screen) result(event agent.Event) {
 }
 
 // editedLines shows what was written as added lines, where the result has no diff.
-func editedLines(name string, input []byte, result string) string {
+func editedLines(input []byte, result string) string {
 	written := cmp.Or(rawjson.Text(input, "content"), rawjson.Text(input, "new_source"), rawjson.Text(input, "new_string"))
-	if written == "" || name == "Edit" && !strings.HasPrefix(result, "Created") || strings.Contains(result, "\n@@") {
+	replacesText := rawjson.Text(input, "old_string") != ""
+	hasDiff := strings.Contains(result, "\n@@")
+	if written == "" || replacesText || hasDiff {
 		return ""
 	}
 	return "\n+" + strings.ReplaceAll(strings.TrimSuffix(written, "\n"), "\n", "\n+")

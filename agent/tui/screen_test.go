@@ -59,7 +59,10 @@ func FuzzKeys(f *testing.F) {
 		keys := make(chan key, len(typed))
 		readKeys(strings.NewReader(typed), keys)
 		for k := range keys {
-			if k.pasted && (k.cancels() || strings.Contains(k.text, "\r")) || !k.pasted && k.text == "" {
+			actsAsKey := k.cancels() || strings.Contains(k.text, "\r")
+			isBadPaste := k.pasted && actsAsKey
+			isEmptyKey := !k.pasted && k.text == ""
+			if isBadPaste || isEmptyKey {
 				t.Errorf("key %+v", k)
 			}
 		}

@@ -41,10 +41,10 @@ type Terminal struct {
 	questions chan question
 	closed    chan struct{}
 
-	// ahead holds keys typed while the agent worked. They belong to the next prompt, and never answer a question.
-	ahead   []key
-	history term.History
-	pastes  []string
+	// typeahead holds keys typed while the agent worked. They belong to the next prompt, and never answer a question.
+	typeahead []key
+	history   term.History
+	pastes    []string
 }
 
 type question struct {
@@ -103,8 +103,9 @@ func (t *Terminal) Run(ctx context.Context, handler Handler, greeting, first str
 	}
 	for err == nil {
 		var line string
-		switch line, err = t.prompt(ctx, handler); {
-		case errors.Is(err, errWoken):
+		line, err = t.prompt(ctx, handler)
+		switch {
+		case errors.Is(err, errMailArrived):
 			err = t.work(ctx, handler, "")
 		case errors.Is(err, errCancelled):
 			err = nil
@@ -124,7 +125,8 @@ func (t *Terminal) work(ctx context.Context, handler Handler, line string) error
 	defer interrupt()
 	done := make(chan error, 1)
 	go func() { done <- handler.Submit(turn, line) }()
-	for keys := t.keys; ; {
+	keys := t.keys
+	for {
 		select {
 		case event := <-t.events:
 			t.screen.show(event)
@@ -137,10 +139,10 @@ func (t *Terminal) work(ctx context.Context, handler Handler, line string) error
 				keys = nil
 			}
 			if !open || k.cancels() {
-				t.ahead = nil
+				t.typeahead = nil
 				interrupt()
 			} else {
-				t.ahead = append(t.ahead, k)
+				t.typeahead = append(t.typeahead, k)
 			}
 		case err := <-done:
 			t.drain()

@@ -44,19 +44,21 @@ func (r *agentRuns) measure(cmd *exec.Cmd, files []string) {
 	for _, request := range model.Requests() {
 		sent += len(request.Body)
 	}
-	r.first, r.memory, r.sent = append(r.first, model.Requests()[0].Time.Sub(start)), append(r.memory, peak), append(r.sent, sent)
+	r.first = append(r.first, model.Requests()[0].Time.Sub(start))
+	r.memory = append(r.memory, peak)
+	r.sent = append(r.sent, sent)
 }
 
-func benchAgent(l *lab) error {
+func benchAgent(b *suite) error {
 	const rounds, prompt = 5, "Read the files."
-	s := l.newSite()
+	s := b.newFixture()
 	files := make([]string, agentReads)
 	for i := range files {
 		files[i] = s.write(fmt.Sprintf("notes/%d.txt", i), fmt.Sprintf("This is the content of file %d.\n", i))
 	}
 	var ours, theirs agentRuns
 	for range rounds {
-		ours.measure(s.command(l.toolgate, "agent", "--model", "anthropic/claude-sonnet-4-5", "-p", prompt), files)
+		ours.measure(s.command(b.toolgate, "agent", "--model", "anthropic/claude-sonnet-4-5", "-p", prompt), files)
 		if onPath("claude") {
 			theirs.measure(s.command("claude", "--model", "claude-sonnet-4-5", "-p", prompt), files)
 		}
@@ -65,10 +67,11 @@ func benchAgent(l *lab) error {
 	row := func(name string, r agentRuns) {
 		printRow(name, ms(median(r.first)), ms(median(r.total)), mb(median(r.memory)), fmt.Sprint(median(r.sent)))
 	}
-	if row("`toolgate agent -p`", ours); theirs.total != nil {
+	row("`toolgate agent -p`", ours)
+	if theirs.total != nil {
 		row("`claude -p`", theirs)
-		printRow("Ratio", times(median(theirs.first), median(ours.first)), times(median(theirs.total), median(ours.total)),
-			times(median(theirs.memory), median(ours.memory)), times(median(theirs.sent), median(ours.sent)))
+		printRow("Ratio", ratio(median(theirs.first), median(ours.first)), ratio(median(theirs.total), median(ours.total)),
+			ratio(median(theirs.memory), median(ours.memory)), ratio(median(theirs.sent), median(ours.sent)))
 	}
 	return nil
 }

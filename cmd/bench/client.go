@@ -19,9 +19,9 @@ import (
 )
 
 const (
-	benchToken = "bench-token"
-	greeting   = `{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"bench","version":"1"}}`
-	modernMeta = `{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{},"io.modelcontextprotocol/clientInfo":{"name":"bench","version":"1"}}`
+	benchToken       = "bench-token"
+	initializeParams = `{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"bench","version":"1"}}`
+	modernMeta       = `{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{},"io.modelcontextprotocol/clientInfo":{"name":"bench","version":"1"}}`
 )
 
 // object is JSON written in a benchmark.
@@ -80,7 +80,7 @@ func startStdio(cmd *exec.Cmd) *stdioClient {
 	lines := wire.NewReader(must(cmd.StdoutPipe()), 64<<10, 1<<30)
 	check(cmd.Start())
 	go c.read(lines)
-	succeeded(c.request("initialize", []byte(greeting)))
+	succeeded(c.request("initialize", []byte(initializeParams)))
 	must(io.WriteString(c.in, `{"jsonrpc":"2.0","method":"notifications/initialized"}`+"\n"))
 	return c
 }
@@ -91,7 +91,8 @@ func (c *stdioClient) read(lines *wire.Reader) {
 		m, _ := wire.Parse(line)
 		c.mu.Lock()
 		for id, waiter := range c.waiting {
-			if err != nil || m.Method == "" && id == string(m.ID) {
+			isItsResponse := m.Method == "" && id == string(m.ID)
+			if err != nil || isItsResponse {
 				delete(c.waiting, id)
 				waiter <- m
 			}
@@ -143,7 +144,7 @@ type httpClient struct {
 func (s *httpServer) connect(token string, modern bool) *httpClient {
 	c := &httpClient{server: s, token: token}
 	if !modern {
-		header, _ := c.post(&wire.Message{ID: []byte("0"), Method: "initialize", Params: []byte(greeting)}, http.Header{})
+		header, _ := c.post(&wire.Message{ID: []byte("0"), Method: "initialize", Params: []byte(initializeParams)}, http.Header{})
 		c.session = header.Get(wire.HeaderSession)
 		c.post(&wire.Message{Method: "notifications/initialized"}, http.Header{wire.HeaderSession: {c.session}})
 	}

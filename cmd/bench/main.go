@@ -15,7 +15,7 @@ import (
 
 type benchmark struct {
 	name, title string
-	run         func(*lab) error
+	run         func(*suite) error
 }
 
 func benchmarks() []benchmark {
@@ -37,19 +37,19 @@ func main() {
 		exitOn(playRole(role))
 		return
 	}
-	l := &lab{}
-	flag.StringVar(&l.toolgate, "toolgate", "", "the `binary` to measure (default: built from this checkout)")
-	flag.StringVar(&l.tree, "tree", "", "a large source `tree`, such as linux-source-6.1, for search and sandbox")
+	b := &suite{}
+	flag.StringVar(&b.toolgate, "toolgate", "", "the `binary` to measure (default: built from this checkout)")
+	flag.StringVar(&b.tree, "tree", "", "a large source `tree`, such as linux-source-6.1, for search and sandbox")
 	flag.Usage = func() {
 		fmt.Fprint(os.Stderr, "usage: go run ./cmd/bench [flags] [benchmark...]\n\nbenchmarks:")
-		for _, b := range benchmarks() {
-			fmt.Fprint(os.Stderr, " ", b.name)
+		for _, each := range benchmarks() {
+			fmt.Fprint(os.Stderr, " ", each.name)
 		}
 		fmt.Fprint(os.Stderr, "\n\n")
 		flag.PrintDefaults()
 	}
 	flag.Parse()
-	exitOn(l.runAll(flag.Args()))
+	exitOn(b.runAll(flag.Args()))
 }
 
 func exitOn(err error) {
@@ -59,56 +59,58 @@ func exitOn(err error) {
 	}
 }
 
-// lab is the scratch space and the programs of a run.
-type lab struct {
+// suite is the scratch space and the programs of a run.
+type suite struct {
 	toolgate, tree string
 	scratch, self  string
 }
 
-func (l *lab) runAll(names []string) (err error) {
+func (b *suite) runAll(names []string) (err error) {
 	for _, name := range names {
-		if !slices.ContainsFunc(benchmarks(), func(b benchmark) bool { return b.name == name }) {
+		if !slices.ContainsFunc(benchmarks(), func(each benchmark) bool { return each.name == name }) {
 			return fmt.Errorf("there is no benchmark %q", name)
 		}
 	}
-	if l.self, err = os.Executable(); err != nil {
+	b.self, err = os.Executable()
+	if err != nil {
 		return err
 	}
-	if l.scratch, err = os.MkdirTemp("", "toolgate-bench"); err != nil {
+	b.scratch, err = os.MkdirTemp("", "toolgate-bench")
+	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(l.scratch)
-	if l.toolgate == "" {
-		l.toolgate = filepath.Join(l.scratch, "toolgate")
-		build := exec.Command("go", "build", "-o", l.toolgate, "github.com/toolgate/toolgate/cmd/toolgate")
+	defer os.RemoveAll(b.scratch)
+	if b.toolgate == "" {
+		b.toolgate = filepath.Join(b.scratch, "toolgate")
+		build := exec.Command("go", "build", "-o", b.toolgate, "github.com/toolgate/toolgate/cmd/toolgate")
 		build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
 		if err := build.Run(); err != nil {
 			return err
 		}
 	}
-	for _, b := range benchmarks() {
-		if len(names) == 0 || slices.Contains(names, b.name) {
-			fmt.Printf("\n## %s\n\n", b.title)
-			err = errors.Join(err, b.run(l))
+	for _, each := range benchmarks() {
+		if len(names) == 0 || slices.Contains(names, each.name) {
+			fmt.Printf("\n## %s\n\n", each.title)
+			err = errors.Join(err, each.run(b))
 		}
 	}
 	return err
 }
 
-// site is a scratch home and a workspace.
-type site struct {
+// fixture is a scratch home and a workspace.
+type fixture struct {
 	home, dir string
 }
 
-func (l *lab) newSite() site {
-	root := must(os.MkdirTemp(l.scratch, "site"))
-	s := site{filepath.Join(root, "home"), filepath.Join(root, "project")}
+func (b *suite) newFixture() fixture {
+	root := must(os.MkdirTemp(b.scratch, "fixture"))
+	s := fixture{filepath.Join(root, "home"), filepath.Join(root, "project")}
 	check(os.Mkdir(s.home, 0o755), os.Mkdir(s.dir, 0o755))
 	return s
 }
 
 // command runs a program with a clean environment and no telemetry.
-func (s site) command(program string, args ...string) *exec.Cmd {
+func (s fixture) command(program string, args ...string) *exec.Cmd {
 	cmd := exec.Command(program, args...)
 	cmd.Dir = s.dir
 	cmd.Env = []string{
@@ -118,7 +120,7 @@ func (s site) command(program string, args ...string) *exec.Cmd {
 	return cmd
 }
 
-func (s site) write(name, content string) string {
+func (s fixture) write(name, content string) string {
 	path := filepath.Join(s.dir, name)
 	check(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(content), 0o644))
 	return path

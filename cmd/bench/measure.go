@@ -60,20 +60,28 @@ func memoryMB(pid int, field string) float64 {
 
 // awaitIdle returns once a process has stopped using the CPU.
 func awaitIdle(pid int) {
-	for before := time.Duration(-1e9); cpuTime(pid)-before > 5*time.Millisecond; time.Sleep(500 * time.Millisecond) {
-		before = cpuTime(pid)
+	for {
+		before := cpuTime(pid)
+		time.Sleep(500 * time.Millisecond)
+		if cpuTime(pid)-before <= 5*time.Millisecond {
+			return
+		}
 	}
 }
 
+// ms writes a duration with about three digits.
 func ms(d time.Duration) string {
 	value := float64(d) / float64(time.Millisecond)
-	return strconv.FormatFloat(value, 'f', max(0, min(2, 2-int(math.Floor(math.Log10(value))))), 64) + " ms"
+	wholeDigits := int(math.Floor(math.Log10(value))) + 1
+	decimals := max(0, min(2, 3-wholeDigits))
+	return strconv.FormatFloat(value, 'f', decimals, 64) + " ms"
 }
 
 func us(d time.Duration) string { return fmt.Sprintf("%d µs", d.Microseconds()) }
 
 func mb(value float64) string { return fmt.Sprintf("%.1f MB", value) }
 
-func times[T int | float64 | time.Duration](theirs, ours T) string {
+// ratio writes how many times larger the first value is.
+func ratio[T int | float64 | time.Duration](theirs, ours T) string {
 	return fmt.Sprintf("%.1fx", float64(theirs)/float64(ours))
 }

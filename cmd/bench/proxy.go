@@ -22,8 +22,8 @@ func hundredRules() object {
 }
 
 // gatewayArgs serve the echo server as "up", under 100 rules.
-func (l *lab) gatewayArgs(more ...string) []string {
-	servers := object{"mcpServers": object{"up": l.echoEntry()}}
+func (b *suite) gatewayArgs(more ...string) []string {
+	servers := object{"mcpServers": object{"up": b.echoEntry()}}
 	return append([]string{"serve", "--settings", string(tool.JSON(hundredRules())), "--mcp-config", string(tool.JSON(servers))}, more...)
 }
 
@@ -54,13 +54,13 @@ func runLoad(pid int, callers []caller, name string, size, calls int) load {
 	return load{(cpuTime(pid) - before) / time.Duration(len(all)), median(all), percentile(all, 0.99)}
 }
 
-// subject is a gateway and the way to reach it.
-type subject struct {
+// target is a gateway and the way to reach it.
+type target struct {
 	pid     int
 	connect func() caller
 }
 
-func (s subject) run(name string, clients, size int) load {
+func (s target) run(name string, clients, size int) load {
 	callers := make([]caller, clients)
 	for i := range callers {
 		callers[i] = s.connect()
@@ -72,32 +72,32 @@ func (s subject) run(name string, clients, size int) load {
 	return runLoad(s.pid, callers, name, size, calls)
 }
 
-func stdioSubject(c *stdioClient) subject {
-	return subject{c.pid(), func() caller { return c }}
+func stdioTarget(c *stdioClient) target {
+	return target{c.pid(), func() caller { return c }}
 }
 
-func httpSubject(s *httpServer, token string, modern bool) subject {
-	return subject{s.pid(), func() caller { return s.connect(token, modern) }}
+func httpTarget(s *httpServer, token string, modern bool) target {
+	return target{s.pid(), func() caller { return s.connect(token, modern) }}
 }
 
-func benchProxy(l *lab) error {
-	s := l.newSite()
-	direct := startStdio(l.role(s, "echo"))
-	plainHTTP, plainStdio := startHTTP(l.role(s, "proxy-http")), startStdio(l.role(s, "proxy-stdio"))
-	oursHTTP, oursStdio := startHTTP(s.command(l.toolgate, l.gatewayArgs("--http", ":0")...)), startStdio(s.command(l.toolgate, l.gatewayArgs()...))
+func benchProxy(b *suite) error {
+	s := b.newFixture()
+	direct := startStdio(b.role(s, "echo"))
+	plainHTTP, plainStdio := startHTTP(b.role(s, "proxy-http")), startStdio(b.role(s, "proxy-stdio"))
+	oursHTTP, oursStdio := startHTTP(s.command(b.toolgate, b.gatewayArgs("--http", ":0")...)), startStdio(s.command(b.toolgate, b.gatewayArgs()...))
 	for _, p := range []process{direct.process, plainHTTP.process, plainStdio.process, oursHTTP.process, oursStdio.process} {
 		defer p.stop()
 	}
 	printProxyHeader()
-	for _, door := range []struct {
+	for _, transport := range []struct {
 		name        string
-		plain, ours subject
+		plain, ours target
 	}{
-		{"HTTP 2025-11-25", httpSubject(plainHTTP, "", false), httpSubject(oursHTTP, benchToken, false)},
-		{"HTTP 2026-07-28", httpSubject(plainHTTP, "", true), httpSubject(oursHTTP, benchToken, true)},
-		{"stdio", stdioSubject(plainStdio), stdioSubject(oursStdio)},
+		{"HTTP 2025-11-25", httpTarget(plainHTTP, "", false), httpTarget(oursHTTP, benchToken, false)},
+		{"HTTP 2026-07-28", httpTarget(plainHTTP, "", true), httpTarget(oursHTTP, benchToken, true)},
+		{"stdio", stdioTarget(plainStdio), stdioTarget(oursStdio)},
 	} {
-		compareProxies(door.name, stdioSubject(direct), door.plain, door.ours)
+		compareProxies(transport.name, stdioTarget(direct), transport.plain, transport.ours)
 	}
 	return nil
 }
@@ -107,7 +107,7 @@ func printProxyHeader() {
 }
 
 // compareProxies gives medians of interleaved rounds. Added latency is that beyond calling the echo server directly.
-func compareProxies(name string, direct, plain, ours subject) {
+func compareProxies(name string, direct, plain, ours target) {
 	const rounds = 3
 	for _, shape := range []struct{ clients, size int }{{1, 16}, {16, 16}, {16, 16 << 10}} {
 		var runs [3][]load
@@ -120,7 +120,7 @@ func compareProxies(name string, direct, plain, ours subject) {
 		added := func(l load) string {
 			return fmt.Sprintf("%d / %s", (l.p50 - floor.p50).Microseconds(), us(l.p99-floor.p99))
 		}
-		printRow(name, fmt.Sprint(shape.clients), fmt.Sprintf("%d B", shape.size), us(theirs.cpu), us(mine.cpu), times(theirs.cpu, mine.cpu), added(theirs), added(mine))
+		printRow(name, fmt.Sprint(shape.clients), fmt.Sprintf("%d B", shape.size), us(theirs.cpu), us(mine.cpu), ratio(theirs.cpu, mine.cpu), added(theirs), added(mine))
 	}
 }
 

@@ -29,15 +29,15 @@ func playRole(role string) error {
 	}
 }
 
-func (l *lab) role(s site, role string) *exec.Cmd {
-	cmd := s.command(l.self)
+func (b *suite) role(s fixture, role string) *exec.Cmd {
+	cmd := s.command(b.self)
 	cmd.Env = append(cmd.Env, roleVariable+"="+role)
 	return cmd
 }
 
 // echoEntry is the echo server as an entry of mcpServers.
-func (l *lab) echoEntry() object {
-	return object{"command": l.self, "env": object{roleVariable: "echo"}}
+func (b *suite) echoEntry() object {
+	return object{"command": b.self, "env": object{roleVariable: "echo"}}
 }
 
 func echoServer() *mcp.Server {

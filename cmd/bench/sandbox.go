@@ -5,17 +5,18 @@ import (
 	"time"
 )
 
-func benchSandbox(l *lab) error {
+func benchSandbox(b *suite) error {
 	const rounds = 300
-	s := l.newSite()
-	dirs := map[string]string{"Empty": s.dir, "`-tree`": l.tree}
+	s := b.newFixture()
+	dirs := map[string]string{"Empty": s.dir, "`-tree`": b.tree}
 	printHeader("Workspace", "Bare `bash -c true`", "Sandboxed through `serve`", "Ratio", "First call")
 	for _, name := range []string{"Empty", "`-tree`"} {
-		if s.dir = dirs[name]; s.dir == "" {
+		s.dir = dirs[name]
+		if s.dir == "" {
 			continue
 		}
 		settings := `{"sandbox": {"failIfUnavailable": true}, "permissions": {"deny": ["Read(**/*.pem)", "Read(**/.env)", "Read(**/secrets/**)"]}}`
-		c := startStdio(s.command(l.toolgate, "serve", "--settings", settings))
+		c := startStdio(s.command(b.toolgate, "serve", "--settings", settings))
 		sandboxed := func() { call(c, "Bash", object{"command": "true"}) }
 		first := timed(sandboxed)
 		var bare, ours []time.Duration
@@ -24,7 +25,7 @@ func benchSandbox(l *lab) error {
 			ours = append(ours, timed(sandboxed))
 		}
 		c.stop()
-		printRow(name, ms(median(bare)), ms(median(ours)), times(median(ours), median(bare)), ms(first))
+		printRow(name, ms(median(bare)), ms(median(ours)), ratio(median(ours), median(bare)), ms(first))
 	}
 	fmt.Printf("\nMedians of %d interleaved runs, with three `**` deny rules.\n", rounds)
 	return nil

@@ -39,7 +39,7 @@ func (q query) input(limit int) object {
 	return object{"pattern": q.pattern, "output_mode": q.mode, "-i": q.ignoreCase, "head_limit": limit}
 }
 
-func (q query) ripgrep(s site) *exec.Cmd {
+func (q query) ripgrep(s fixture) *exec.Cmd {
 	args := []string{"--hidden", map[string]string{"files_with_matches": "-l", "content": "-n", "count": "-c"}[q.mode], "-e", q.pattern}
 	if q.ignoreCase {
 		args = append(args, "-i")
@@ -53,42 +53,45 @@ func head(cmd *exec.Cmd, limit int) (lines []string) {
 	check(cmd.Start())
 	scanner := bufio.NewScanner(out)
 	scanner.Buffer(nil, 64<<20)
-	for (limit == 0 || len(lines) < limit) && scanner.Scan() {
+	for scanner.Scan() {
 		lines = append(lines, scanner.Text())
+		if len(lines) == limit {
+			break
+		}
 	}
 	_ = cmd.Process.Kill()
 	_ = cmd.Wait()
 	return lines
 }
 
-func benchSearch(l *lab) error {
-	if l.tree == "" || !onPath("rg") {
+func benchSearch(b *suite) error {
+	if b.tree == "" || !onPath("rg") {
 		fmt.Println("Skipped: it needs -tree, and rg on PATH.")
 		return nil
 	}
-	for _, dir := range []string{l.tree, filepath.Join(l.tree, "include")} {
-		s := l.newSite()
+	for _, dir := range []string{b.tree, filepath.Join(b.tree, "include")} {
+		s := b.newFixture()
 		s.dir = dir
-		if err := l.searchTree(s, dir == l.tree); err != nil {
+		if err := b.searchTree(s, dir == b.tree); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (l *lab) searchTree(s site, detailed bool) error {
+func (b *suite) searchTree(s fixture, detailed bool) error {
 	const page = 250
 	all := queries()
 	files := len(head(s.command("rg", "--files", "--hidden"), 0))
 	head(all[0].ripgrep(s), 0) // warms the cache
 	var firsts, scans []time.Duration
 	for range 5 {
-		fresh := startStdio(s.command(l.toolgate, "serve"))
+		fresh := startStdio(s.command(b.toolgate, "serve"))
 		firsts = append(firsts, timed(func() { call(fresh, "Grep", all[0].input(0)) }))
 		fresh.stop()
 		scans = append(scans, timed(func() { head(all[0].ripgrep(s), 0) }))
 	}
-	c := startStdio(s.command(l.toolgate, "serve"))
+	c := startStdio(s.command(b.toolgate, "serve"))
 	defer c.stop()
 	call(c, "Grep", all[0].input(0))
 	building := timed(func() { awaitIdle(c.pid()) })
@@ -104,11 +107,16 @@ func (l *lab) searchTree(s site, detailed bool) error {
 		theirs, ours := compare(q, 0)
 		whole = append(whole, float64(theirs)/float64(ours))
 		lines := head(q.ripgrep(s), 0)
-		if got := placesIn(wholeText(call(c, "Grep", q.input(0))), q.mode); !slices.Equal(got, placesIn(lines, q.mode)) && len(lines) > 0 {
+		got := placesIn(wholeText(call(c, "Grep", q.input(0))), q.mode)
+		if len(lines) > 0 && !slices.Equal(got, placesIn(lines, q.mode)) {
 			return fmt.Errorf("for %q toolgate's %d lines are not ripgrep's %d", q.pattern, len(got), len(lines))
 		}
 		if detailed {
-			printRow("`"+q.pattern+"`"+map[bool]string{true: " `-i`"}[q.ignoreCase], q.mode, fmt.Sprint(len(lines)), ms(theirs), ms(ours), times(theirs, ours))
+			label := "`" + q.pattern + "`"
+			if q.ignoreCase {
+				label += " `-i`"
+			}
+			printRow(label, q.mode, fmt.Sprint(len(lines)), ms(theirs), ms(ours), ratio(theirs, ours))
 		}
 		// Counts are totalled over all pages, so for them a page is the whole search.
 		if q.mode != "count" && len(lines) > page {
@@ -122,7 +130,7 @@ func (l *lab) searchTree(s site, detailed bool) error {
 	printRow(fmt.Sprintf("%d queries, whole answers: geometric mean", len(all)), "", "", fmt.Sprintf("%.1fx", geometricMean(whole)))
 	printRow("The same, both stopping at 250 lines", "", "", fmt.Sprintf("%.1fx", geometricMean(paged)))
 	row := func(name string, theirs, ours time.Duration) {
-		printRow(name, ms(theirs), ms(ours), times(theirs, ours))
+		printRow(name, ms(theirs), ms(ours), ratio(theirs, ours))
 	}
 	row("First search, with no index", median(scans), median(firsts))
 	for _, pattern := range []string{`\b[A-Z]\w{60,}\b`, `^\s{40,}\S`} {
@@ -153,7 +161,10 @@ func wholeText(result []byte) []string {
 func placesIn(lines []string, mode string) (places []string) {
 	for _, line := range lines {
 		parts := strings.SplitN(line, ":", 3)
-		if place := strings.Join(parts[:min(2, len(parts))], ":"); line != "" && !strings.Contains(place, " ") && (len(parts) > 1 || mode == "files_with_matches") {
+		place := strings.Join(parts[:min(2, len(parts))], ":")
+		isRemark := line == "" || strings.Contains(place, " ")
+		isComplete := len(parts) > 1 || mode == "files_with_matches"
+		if isComplete && !isRemark {
 			places = append(places, place)
 		}
 	}

@@ -11,11 +11,11 @@ import (
 	"sync/atomic"
 )
 
-// benchSoak kills the upstream at random under load. Each call writes its number to a file, so that one run twice shows.
-func benchSoak(l *lab) error {
+// benchSoak kills the upstream at random under load. Each call writes its number to a file, which shows a call that ran twice.
+func benchSoak(b *suite) error {
 	const calls, stages, clients, callsPerKill = 100_000, 5, 16, 1000
-	s := l.newSite()
-	server := startHTTP(s.command(l.toolgate, l.gatewayArgs("--http", ":0")...))
+	s := b.newFixture()
+	server := startHTTP(s.command(b.toolgate, b.gatewayArgs("--http", ":0")...))
 	defer server.stop()
 	log := filepath.Join(s.dir, "calls")
 	callers := make([]caller, clients)
@@ -28,7 +28,8 @@ func benchSoak(l *lab) error {
 			kills.Add(1)
 		}
 		number := strconv.FormatInt(next.Add(1), 10)
-		switch m := c.request("tools/call", callParams("up__log", object{"file": log, "text": number})); {
+		m := c.request("tools/call", callParams("up__log", object{"file": log, "text": number}))
+		switch {
 		case m.Result != nil && failed(m):
 			interrupted.Add(1)
 		case m.Result != nil && textOf(m.Result) == number:
@@ -69,5 +70,9 @@ func benchSoak(l *lab) error {
 
 func killUpstream(c caller) bool {
 	m := c.request("tools/call", callParams("up__pid", object{}))
-	return !failed(m) && must(os.FindProcess(must(strconv.Atoi(textOf(m.Result))))).Kill() == nil
+	if failed(m) {
+		return false
+	}
+	pid := must(strconv.Atoi(textOf(m.Result)))
+	return must(os.FindProcess(pid)).Kill() == nil
 }

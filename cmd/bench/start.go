@@ -29,29 +29,29 @@ func (s *startup) measure(cmd *exec.Cmd) {
 	c.stop()
 }
 
-// uncache has a program's pages read anew, as after a restart of the machine. A file that
+// dropFromPageCache has a program's pages read anew, as after a restart of the machine. A file that
 // has just been written is cached in larger pieces, each of which counts as resident once touched.
-func uncache(program string) {
+func dropFromPageCache(program string) {
 	check(exec.Command("sync", program).Run(), exec.Command("dd", "if="+program, "iflag=nocache", "count=0").Run())
 }
 
-func benchStart(l *lab) error {
-	s := l.newSite()
-	l.compareStarts(s, "Just built")
-	uncache(l.toolgate)
+func benchStart(b *suite) error {
+	s := b.newFixture()
+	b.compareStarts(s, "Just built")
+	dropFromPageCache(b.toolgate)
 	if peer, err := exec.LookPath("claude"); err == nil {
-		uncache(peer)
+		dropFromPageCache(peer)
 	}
 	fmt.Println()
-	l.compareStarts(s, "Read from disk once")
+	b.compareStarts(s, "Read from disk once")
 	return nil
 }
 
-func (l *lab) compareStarts(s site, state string) {
+func (b *suite) compareStarts(s fixture, state string) {
 	const rounds = 31
 	var ours, theirs startup
 	for range rounds {
-		ours.measure(s.command(l.toolgate, "serve"))
+		ours.measure(s.command(b.toolgate, "serve"))
 		if onPath("claude") {
 			theirs.measure(s.command("claude", "mcp", "serve"))
 		}
@@ -60,9 +60,10 @@ func (l *lab) compareStarts(s site, state string) {
 	row := func(name string, s startup) {
 		printRow(name, ms(median(s.times)), mb(median(s.memory)), mb(median(s.private)), fmt.Sprint(s.tools), fmt.Sprint(s.bytes))
 	}
-	if row("`toolgate serve`", ours); theirs.times != nil {
+	row("`toolgate serve`", ours)
+	if theirs.times != nil {
 		row("`claude mcp serve`", theirs)
-		printRow("Ratio", times(median(theirs.times), median(ours.times)), times(median(theirs.memory), median(ours.memory)),
-			times(median(theirs.private), median(ours.private)), "", times(theirs.bytes, ours.bytes))
+		printRow("Ratio", ratio(median(theirs.times), median(ours.times)), ratio(median(theirs.memory), median(ours.memory)),
+			ratio(median(theirs.private), median(ours.private)), "", ratio(theirs.bytes, ours.bytes))
 	}
 }

@@ -16,20 +16,20 @@ import (
 const teamUsers = 1000
 
 // startTeam serves the echo server, shared, to a team under 100 rules.
-func (l *lab) startTeam(s site, limits object) *httpServer {
-	settings, entry := hundredRules(), l.echoEntry()
+func (b *suite) startTeam(s fixture, limits object) *httpServer {
+	settings, entry := hundredRules(), b.echoEntry()
 	settings["team"], entry["shared"] = object{"limits": limits}, true
-	cmd := s.command(l.toolgate, "serve", "--team", "--http", "127.0.0.1:0", "--settings", string(tool.JSON(settings)),
+	cmd := s.command(b.toolgate, "serve", "--team", "--http", "127.0.0.1:0", "--settings", string(tool.JSON(settings)),
 		"--mcp-config", string(tool.JSON(object{"mcpServers": object{"up": entry}})))
 	return startHTTP(cmd)
 }
 
-func (l *lab) teamToken(s site, user int) string {
-	return strings.TrimSpace(string(must(s.command(l.toolgate, "token", "create", fmt.Sprint("user", user)).Output())))
+func (b *suite) teamToken(s fixture, user int) string {
+	return strings.TrimSpace(string(must(s.command(b.toolgate, "token", "create", fmt.Sprint("user", user)).Output())))
 }
 
-// hold opens the stream on which a connected client waits for notifications.
-func (c *httpClient) hold(ctx context.Context) {
+// openStream opens the stream on which a connected client waits for notifications.
+func (c *httpClient) openStream(ctx context.Context) {
 	request := must(http.NewRequestWithContext(ctx, http.MethodGet, c.server.url, nil))
 	request.Header = http.Header{"Authorization": {"Bearer " + c.token}, "Accept": {"text/event-stream"}, wire.HeaderSession: {c.session}, wire.HeaderVersion: {wire.Legacy}}
 	response := must(c.server.client.Do(request)) //nolint:bodyclose // when ctx ends
@@ -57,30 +57,30 @@ func steadyLoad(users []*httpClient, perSecond int) (p50, p99 time.Duration) {
 	return median(all), percentile(all, 0.99)
 }
 
-func benchTeam(l *lab) error {
-	s := l.newSite()
+func benchTeam(b *suite) error {
+	s := b.newFixture()
 	tokens := make([]string, teamUsers+1)
 	for i := range tokens {
-		tokens[i] = l.teamToken(s, i)
+		tokens[i] = b.teamToken(s, i)
 	}
-	l.crowd(s, tokens[1:], tokens[0])
+	b.measureManyUsers(s, tokens[1:], tokens[0])
 
 	fmt.Println()
-	direct, plain := startStdio(l.role(s, "echo")), startHTTP(l.role(s, "proxy-http"))
-	team := l.startTeam(s, object{"requestsPerSecond": 0, "concurrentCalls": 64})
+	direct, plain := startStdio(b.role(s, "echo")), startHTTP(b.role(s, "proxy-http"))
+	team := b.startTeam(s, object{"requestsPerSecond": 0, "concurrentCalls": 64})
 	for _, p := range []process{direct.process, plain.process, team.process} {
 		defer p.stop()
 	}
 	printProxyHeader()
-	compareProxies("`--team`, 2025-11-25", stdioSubject(direct), httpSubject(plain, "", false), httpSubject(team, tokens[0], false))
-	compareProxies("`--team`, 2026-07-28", stdioSubject(direct), httpSubject(plain, "", true), httpSubject(team, tokens[0], true))
+	compareProxies("`--team`, 2025-11-25", stdioTarget(direct), httpTarget(plain, "", false), httpTarget(team, tokens[0], false))
+	compareProxies("`--team`, 2026-07-28", stdioTarget(direct), httpTarget(plain, "", true), httpTarget(team, tokens[0], true))
 	return nil
 }
 
-// crowd connects many users under the default limits, and then has one more flood the server.
-func (l *lab) crowd(s site, tokens []string, flooderToken string) {
+// measureManyUsers connects many users under the default limits, and then has one more flood the server.
+func (b *suite) measureManyUsers(s fixture, tokens []string, flooderToken string) {
 	const rate, floodConnections = 500, 16
-	server := l.startTeam(s, object{})
+	server := b.startTeam(s, object{})
 	defer server.stop()
 	ctx, disconnect := context.WithCancel(context.Background())
 	defer disconnect()
@@ -91,7 +91,7 @@ func (l *lab) crowd(s site, tokens []string, flooderToken string) {
 	for i, token := range tokens {
 		users[i] = server.connect(token, false)
 		succeeded(users[i].request("tools/list", []byte("{}")))
-		users[i].hold(ctx)
+		users[i].openStream(ctx)
 	}
 	awaitIdle(server.pid())
 	connected := memoryMB(server.pid(), "VmRSS")
@@ -102,7 +102,8 @@ func (l *lab) crowd(s site, tokens []string, flooderToken string) {
 	var flood sync.WaitGroup
 	for range floodConnections {
 		flood.Go(func() {
-			for params := callParams("up__echo", object{}); flooding.Err() == nil; {
+			params := callParams("up__echo", object{})
+			for flooding.Err() == nil {
 				flooder.request("tools/call", params)
 			}
 		})
@@ -117,5 +118,5 @@ func (l *lab) crowd(s site, tokens []string, flooderToken string) {
 	printRow("Resident, after the load", mb(memoryMB(server.pid(), "VmRSS")))
 	printRow(fmt.Sprintf("p50 / p99 at %d calls a second", rate), ms(calmP50)+" / "+ms(calmP99))
 	printRow(fmt.Sprintf("The same, while one user floods on %d connections", floodConnections), ms(floodP50)+" / "+ms(floodP99))
-	printRow("Slowdown", times(floodP50, calmP50)+" / "+times(floodP99, calmP99))
+	printRow("Slowdown", ratio(floodP50, calmP50)+" / "+ratio(floodP99, calmP99))
 }

@@ -16,20 +16,28 @@ import (
 	"github.com/toolgate/toolgate/tool"
 )
 
-// use is one tool's call, which can be made again and again.
-type use struct {
+// toolCase is one tool's call, which can be made again and again.
+type toolCase struct {
 	tool, what string
 	// input is given a number that goes up by one with each call.
 	input func(n int) object
 	// before and after, if set, are untimed calls around it that need the same conversation.
-	before, after *use
-	// alone is set where a use makes sense for toolgate only, and slow where three runs must do.
-	alone, slow bool
+	before, after *toolCase
+	// noPeer is set where the call makes sense for toolgate only.
+	noPeer bool
+	// slow is set where three runs must do.
+	slow bool
+}
+
+// needsConversation reports whether the call relies on an earlier one, and so cannot be made by `toolgate call`.
+func (u toolCase) needsConversation() bool {
+	hasSetup := u.before != nil || u.after != nil
+	return (u.noPeer && hasSetup) || u.tool == "NotebookEdit"
 }
 
 func fixed(input object) func(int) object { return func(int) object { return input } }
 
-// flipping edits a file to and fro.
+// flipping replaces one word with the other, and back on the next call.
 func flipping(path, even, odd string) func(int) object {
 	return func(n int) object {
 		words := []string{even, odd}
@@ -37,14 +45,14 @@ func flipping(path, even, odd string) func(int) object {
 	}
 }
 
-func fileUses(s site) []use {
+func fileCases(s fixture) []toolCase {
 	small, edited, notebook := s.write("small.go", sourceFile(40)), s.write("edited.go", sourceFile(40)), s.write("book.ipynb", sampleNotebook)
 	log, large := filepath.Join(s.dir, "data", "huge.log"), filepath.Join(s.dir, "data", "large.txt")
 	pdf, picture := s.write("data/long.pdf", samplePDF(200)), s.write("data/screen.png", samplePNG(3840, 2160))
 	writeLog(log, 10_000_000)
 	writeLog(large, 500_000)
-	reading := func(path string) *use { return &use{tool: "Read", input: fixed(object{"file_path": path})} }
-	return []use{
+	reading := func(path string) *toolCase { return &toolCase{tool: "Read", input: fixed(object{"file_path": path})} }
+	return []toolCase{
 		{tool: "Read", what: "200 lines", input: func(n int) object { return object{"file_path": s.write(fmt.Sprintf("read/%d.go", n), sourceFile(40))} }},
 		{tool: "Read", what: "100 lines near the end of 1 GB", slow: true, input: func(n int) object { return object{"file_path": log, "offset": 9_000_000 + 1000*n, "limit": 100} }},
 		{tool: "Read", what: "20 pages of a 200-page PDF", slow: true, input: fixed(object{"file_path": pdf, "pages": "101-120"})},
@@ -54,7 +62,7 @@ func fileUses(s site) []use {
 		}},
 		{tool: "Edit", what: "in 200 lines", before: reading(edited), input: flipping(edited, `"even"`, `"odd"`)},
 		{tool: "Edit", what: "in 50 MB", slow: true, input: flipping(large, "line 000400000", "LINE 000400000"),
-			before: &use{tool: "Read", input: fixed(object{"file_path": large, "limit": 5})}},
+			before: &toolCase{tool: "Read", input: fixed(object{"file_path": large, "limit": 5})}},
 		{tool: "NotebookEdit", what: "one cell", before: reading(notebook), input: func(n int) object {
 			return object{"notebook_path": notebook, "cell_id": "a", "new_source": fmt.Sprint("x = ", n)}
 		}},
@@ -62,17 +70,17 @@ func fileUses(s site) []use {
 		{tool: "Grep", what: "one file", input: fixed(object{"pattern": "Step3", "path": small, "output_mode": "content"})},
 		{tool: "Bash", what: "`echo hi`", input: fixed(object{"command": "echo hi"})},
 		{tool: "Bash", what: "200 MB of output", slow: true, input: fixed(object{"command": "head -c 200000000 data/huge.log"})},
-		{tool: "LSP", what: "a file's symbols", alone: true, input: fixed(object{"operation": "documentSymbol", "filePath": small})},
+		{tool: "LSP", what: "a file's symbols", noPeer: true, input: fixed(object{"operation": "documentSymbol", "filePath": small})},
 	}
 }
 
-func otherUses(s site, web string) []use {
+func otherCases(s fixture, web string) []toolCase {
 	s.write(".claude/skills/greet/SKILL.md", "---\ndescription: Greets\n---\nGreet $ARGUMENTS.\n")
 	check(s.command("sh", "-c", "git init -q && git -c user.name=bench -c user.email=bench@example.com commit -q --allow-empty -m start").Run())
 	none := fixed(object{})
-	job := &use{tool: "Bash", input: fixed(object{"command": "sleep 60", "run_in_background": true})}
-	enter, leave := &use{tool: "EnterWorktree", input: none}, &use{tool: "ExitWorktree", input: fixed(object{"action": "remove"})}
-	uses := []use{
+	job := &toolCase{tool: "Bash", input: fixed(object{"command": "sleep 60", "run_in_background": true})}
+	enter, leave := &toolCase{tool: "EnterWorktree", input: none}, &toolCase{tool: "ExitWorktree", input: fixed(object{"action": "remove"})}
+	cases := []toolCase{
 		{tool: "TaskOutput", before: job},
 		{tool: "TaskStop", before: job},
 		{tool: "Monitor", input: fixed(object{"command": "echo event", "description": "x", "timeout_ms": 1000})},
@@ -99,13 +107,13 @@ func otherUses(s site, web string) []use {
 		}}})},
 		{tool: "EnterPlanMode", input: none},
 	}
-	for i := range uses {
-		uses[i].alone = true
+	for i := range cases {
+		cases[i].noPeer = true
 	}
-	return uses
+	return cases
 }
 
-// outcome is a use's cost through one door.
+// outcome is a toolCase's cost through one transport.
 type outcome struct {
 	first, typical time.Duration
 	bytes          int
@@ -123,7 +131,7 @@ func (o outcome) String() string {
 	}
 }
 
-func (u use) measure(c caller, counter *int) (o outcome) {
+func (u toolCase) measure(c caller, counter *int) (o outcome) {
 	runs := 15
 	if u.slow {
 		runs = 3
@@ -150,7 +158,8 @@ func (u use) measure(c caller, counter *int) (o outcome) {
 			return outcome{failure: fmt.Sprintf("%.200s%.200s", m.Error, textOf(m.Result))}
 		}
 		*counter++
-		if o.bytes = len(m.Result); u.after != nil {
+		o.bytes = len(m.Result)
+		if u.after != nil {
 			call(c, u.after.tool, u.after.input(0))
 		}
 	}
@@ -176,7 +185,7 @@ func (c oneShot) request(_ string, params []byte) wire.Message {
 	return wire.Message{Result: bytes.TrimSpace(result)}
 }
 
-func benchTools(l *lab) error {
+func benchTools(b *suite) error {
 	web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		if req.URL.Path == "/search" {
 			w.Header().Set("Content-Type", "application/json")
@@ -186,20 +195,20 @@ func benchTools(l *lab) error {
 		_, _ = io.WriteString(w, samplePage(1000))
 	}))
 	defer web.Close()
-	s := l.newSite()
+	s := b.newFixture()
 	s.write("go.mod", "module sample\n")
-	uses := append(fileUses(s), otherUses(s, web.URL)...)
+	cases := append(fileCases(s), otherCases(s, web.URL)...)
 	flags := []string{
 		"--permission-mode", "bypassPermissions", "--allow-private-host", "127.0.0.1",
 		"--settings", string(tool.JSON(object{"env": object{"SEARXNG_URL": web.URL}})),
-		"--mcp-config", string(tool.JSON(object{"mcpServers": object{"up": l.echoEntry()}})),
+		"--mcp-config", string(tool.JSON(object{"mcpServers": object{"up": b.echoEntry()}})),
 	}
-	stdio, server := startStdio(s.command(l.toolgate, append(flags, "serve")...)), startHTTP(s.command(l.toolgate, append(flags, "serve", "--http", ":0")...))
+	stdio, server := startStdio(s.command(b.toolgate, append(flags, "serve")...)), startHTTP(s.command(b.toolgate, append(flags, "serve", "--http", ":0")...))
 	defer stdio.stop()
 	defer server.stop()
 	overHTTP := server.connect(benchToken, false)
 	command := oneShot{func(name string, input []byte) ([]byte, error) {
-		return s.command(l.toolgate, append(slices.Clip(flags), "call", "--json", name, string(input))...).Output()
+		return s.command(b.toolgate, append(slices.Clip(flags), "call", "--json", name, string(input))...).Output()
 	}}
 	var peer *stdioClient
 	if onPath("claude") {
@@ -207,7 +216,7 @@ func benchTools(l *lab) error {
 		defer peer.stop()
 	}
 	printHeader("Tool", "Input", "First call", "stdio", "HTTP", "`call`", "`claude mcp serve`", "Ratio", "Result bytes: ours, theirs")
-	for _, u := range uses {
+	for _, u := range cases {
 		if !offers(stdio, u.tool) {
 			continue
 		}
@@ -217,16 +226,17 @@ func benchTools(l *lab) error {
 		if ours.failure != "" {
 			return fmt.Errorf("%s: %s", u.tool, ours.failure)
 		}
-		if needsConversation := u.alone && (u.before != nil || u.after != nil) || u.tool == "NotebookEdit"; !needsConversation {
+		if !u.needsConversation() {
 			once = u.measure(command, &counter)
 		}
-		ratio, sizes := "", fmt.Sprint(ours.bytes)
-		if peer != nil && !u.alone && offers(peer, u.tool) {
-			if theirs = u.measure(peer, &counter); theirs.failure == "" {
-				ratio, sizes = times(theirs.typical, ours.typical), fmt.Sprint(ours.bytes, ", ", theirs.bytes)
+		speedup, sizes := "", fmt.Sprint(ours.bytes)
+		if peer != nil && !u.noPeer && offers(peer, u.tool) {
+			theirs = u.measure(peer, &counter)
+			if theirs.failure == "" {
+				speedup, sizes = ratio(theirs.typical, ours.typical), fmt.Sprint(ours.bytes, ", ", theirs.bytes)
 			}
 		}
-		printRow(u.tool, u.what, ms(ours.first), ours.String(), remote.String(), once.String(), theirs.String(), ratio, sizes)
+		printRow(u.tool, u.what, ms(ours.first), ours.String(), remote.String(), once.String(), theirs.String(), speedup, sizes)
 	}
 	return nil
 }

@@ -14,8 +14,8 @@ import (
 //go:embed toolsearch.tsv
 var labelledQueries string
 
-func benchToolSearch(l *lab) error {
-	s := l.newSite()
+func benchToolSearch(b *suite) error {
+	s := b.newFixture()
 	servers := object{}
 	for name, argv := range map[string][]string{
 		"everything": {"mcp-server-everything"}, "filesystem": {"mcp-server-filesystem", s.dir}, "memory": {"mcp-server-memory"},
@@ -28,8 +28,8 @@ func benchToolSearch(l *lab) error {
 		servers[name] = object{"command": argv[0], "args": argv[1:]}
 	}
 	config := string(tool.JSON(object{"mcpServers": servers}))
-	listed := must(s.command(l.toolgate, "tools", "--tools", "", "--mcp-config", config).Output())
-	c := startStdio(s.command(l.toolgate, "serve", "--mcp-config", config))
+	listed := must(s.command(b.toolgate, "tools", "--tools", "", "--mcp-config", config).Output())
+	c := startStdio(s.command(b.toolgate, "serve", "--mcp-config", config))
 	defer c.stop()
 	var asked, first, inFive int
 	for line := range strings.Lines(labelledQueries) {
@@ -44,11 +44,11 @@ func benchToolSearch(l *lab) error {
 			}
 		}
 		asked++
-		switch rank := slices.IndexFunc(found, func(name string) bool { return slices.Contains(strings.Fields(right), name) }); {
-		case rank == 0:
+		rank := slices.IndexFunc(found, func(name string) bool { return slices.Contains(strings.Fields(right), name) })
+		if rank == 0 {
 			first++
-			fallthrough
-		case rank > 0:
+		}
+		if rank >= 0 {
 			inFive++
 		}
 	}

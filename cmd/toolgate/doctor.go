@@ -24,9 +24,9 @@ import (
 type severity string
 
 const (
-	fine    severity = "ok"
-	caution severity = "warn"
-	fault   severity = "fail"
+	levelOK   severity = "ok"
+	levelWarn severity = "warn"
+	levelFail severity = "fail"
 )
 
 type finding struct {
@@ -43,10 +43,10 @@ func (r *report) add(level severity, topic, message, fix string) {
 	*r = append(*r, finding{level, topic, message, fix})
 }
 
-// otherwise says that all is well with a topic, unless something has been found.
-func (r *report) otherwise(topic, message string) {
+// addOKUnlessFound says that all is well with a topic, unless something has been found.
+func (r *report) addOKUnlessFound(topic, message string) {
 	if !slices.ContainsFunc(*r, func(f finding) bool { return f.Topic == topic }) {
-		r.add(fine, topic, message, "")
+		r.add(levelOK, topic, message, "")
 	}
 }
 
@@ -61,20 +61,21 @@ func doctorCommand(o *options) *cobra.Command {
 		ValidArgsFunction: completeClient,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 {
-				return o.examine(cmd.Context()).conclude(asJSON)
+				return o.diagnose(cmd.Context()).print(asJSON)
 			}
 			client, err := clients.Named(args[0])
 			if err != nil {
 				return err
 			}
-			return o.examineClient(cmd.Context(), client).conclude(asJSON)
+			return o.diagnoseClient(cmd.Context(), client).print(asJSON)
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	return o.addSettingsFlags(cmd)
 }
 
-func (r report) conclude(asJSON bool) error {
+// print prints the report, and returns the exit status 1 if it holds a fault.
+func (r report) print(asJSON bool) error {
 	if asJSON {
 		if err := printJSON(r); err != nil {
 			return err
@@ -82,7 +83,7 @@ func (r report) conclude(asJSON bool) error {
 	} else {
 		printText(os.Stdout, r.String())
 	}
-	if slices.ContainsFunc(r, func(f finding) bool { return f.Severity == fault }) {
+	if slices.ContainsFunc(r, func(f finding) bool { return f.Severity == levelFail }) {
 		return exitStatus(1)
 	}
 	return nil
@@ -99,87 +100,87 @@ func (r report) String() string {
 	return text.String()
 }
 
-func (o *options) examine(ctx context.Context) (r report) {
+func (o *options) diagnose(ctx context.Context) (r report) {
 	a, err := o.open(app.Listing)
 	if err != nil {
-		r.add(fault, "settings", err.Error(), "correct it; toolgate does not start until then")
+		r.add(levelFail, "settings", err.Error(), "correct it; toolgate does not start until then")
 		return r
 	}
 	defer a.Close()
-	examineSettings(a, &r)
+	diagnoseSettings(a, &r)
 	if !o.flags.TrustProject {
-		examineTrust(a, &r)
+		diagnoseTrust(a, &r)
 	}
-	examineHooks(a, &r)
-	examineServers(ctx, a, &r)
-	examineSandbox(a, &r)
+	diagnoseHooks(a, &r)
+	diagnoseServers(ctx, a, &r)
+	diagnoseSandbox(a, &r)
 	return r
 }
 
-func examineSettings(a *app.App, r *report) {
+func diagnoseSettings(a *app.App, r *report) {
 	rules := a.Owner.Rules()
 	if a.Places().Workspace == "" {
-		r.add(caution, "workspace", "this folder is no project, so the file and shell tools need the client's root", "start toolgate in a project, or with -C DIR")
+		r.add(levelWarn, "workspace", "this folder is no project, so the file and shell tools need the client's root", "start toolgate in a project, or with -C DIR")
 	}
-	r.otherwise("workspace", a.Places().Workspace)
+	r.addOKUnlessFound("workspace", a.Places().Workspace)
 	if err := a.Audit.Ready(); err != nil {
-		r.add(fault, "state", err.Error(), "name a writable folder with --state-dir")
+		r.add(levelFail, "state", err.Error(), "name a writable folder with --state-dir")
 	}
-	r.otherwise("state", a.Places().StateDir)
+	r.addOKUnlessFound("state", a.Places().StateDir)
 	for _, warning := range slices.Concat(rules.Config.Warnings, rules.Policy.Warnings()) {
-		r.add(caution, "settings", warning, "edit the file named")
+		r.add(levelWarn, "settings", warning, "edit the file named")
 	}
 	for _, ignored := range rules.Config.Ignored {
-		r.add(caution, "settings", ignored, "move it there, or remove it")
+		r.add(levelWarn, "settings", ignored, "move it there, or remove it")
 	}
 	p := rules.Config.Permissions
-	r.otherwise("settings", fmt.Sprintf("mode %s; %d allow, %d ask and %d deny rules", p.DefaultMode, len(p.Allow), len(p.Ask), len(p.Deny)))
+	r.addOKUnlessFound("settings", fmt.Sprintf("mode %s; %d allow, %d ask and %d deny rules", p.DefaultMode, len(p.Allow), len(p.Ask), len(p.Deny)))
 }
 
-func examineTrust(a *app.App, r *report) {
+func diagnoseTrust(a *app.App, r *report) {
 	if a.Places().Workspace == "" {
 		return
 	}
 	pending, err := findPendingTrust(a.Places())
 	if err != nil {
-		r.add(fault, "trust", err.Error(), "correct or delete that file")
+		r.add(levelFail, "trust", err.Error(), "correct or delete that file")
 	}
 	for _, entry := range pending.Waiting {
-		r.add(caution, "trust", "not applied: "+clipCell(entry.String()), "read it, then run `toolgate trust`")
+		r.add(levelWarn, "trust", "not applied: "+clipCell(entry.String()), "read it, then run `toolgate trust`")
 	}
 	for _, entry := range pending.Removed {
-		r.add(caution, "trust", "removed, but kept by a running server: "+clipCell(entry.String()), "run `toolgate trust`")
+		r.add(levelWarn, "trust", "removed, but kept by a running server: "+clipCell(entry.String()), "run `toolgate trust`")
 	}
-	r.otherwise("trust", "nothing waits")
+	r.addOKUnlessFound("trust", "nothing waits")
 }
 
-func examineHooks(a *app.App, r *report) {
+func diagnoseHooks(a *app.App, r *report) {
 	rules := a.Owner.Rules()
 	for _, warning := range rules.Hooks.Warnings() {
-		r.add(caution, "hooks", warning, "edit the file named")
+		r.add(levelWarn, "hooks", warning, "edit the file named")
 	}
 	all := rules.Hooks.All()
 	for _, hook := range all {
 		about := fmt.Sprintf("the %s hook %q in %s", hook.Event, clipCell(hook.Name()), hook.Source)
 		if missing := hook.MissingScript(a.Places().Workspace, rules.Config.ChildEnv); missing != "" {
-			r.add(fault, "hooks", about+" cannot run: "+missing+" does not exist", "correct the path, or remove the hook")
+			r.add(levelFail, "hooks", about+" cannot run: "+missing+" does not exist", "correct the path, or remove the hook")
 		} else if problem := hook.CannotStart(a.Places().Workspace, rules.Config.ChildEnv); problem != nil {
-			r.add(fault, "hooks", about+" cannot run: "+problem.Error(), "install the program or make it executable, or remove the hook")
+			r.add(levelFail, "hooks", about+" cannot run: "+problem.Error(), "install the program or make it executable, or remove the hook")
 		}
 		if name := firesTwice(a, hook); name != "" {
 			fix := "anchor its matcher, as in ^" + name + "$, or move it to .toolgate/settings.json"
 			if hook.Plugin != nil {
 				fix = "to leave it to Claude Code, set " + hook.Plugin.ID + " to false in enabledPlugins of toolgate's own settings"
 			}
-			r.add(caution, "hooks", about+" fires twice behind Claude Code, which matches it as mcp__toolgate__"+name, fix)
+			r.add(levelWarn, "hooks", about+" fires twice behind Claude Code, which matches it as mcp__toolgate__"+name, fix)
 		}
 	}
-	r.otherwise("hooks", fmt.Sprintf("%d in force", len(all)))
+	r.addOKUnlessFound("hooks", fmt.Sprintf("%d in force", len(all)))
 	for _, plugin := range rules.Config.Plugins {
-		r.add(fine, "plugins", plugin.ID+" has hooks, in "+plugin.Root, "")
+		r.add(levelOK, "plugins", plugin.ID+" has hooks, in "+plugin.Root, "")
 	}
 	for _, id := range rules.Config.MissingPlugins {
-		r.add(caution, "plugins", id+" is enabled but not installed, so none of its hooks run", "run `claude plugin install "+id+"`")
+		r.add(levelWarn, "plugins", id+" is enabled but not installed, so none of its hooks run", "run `claude plugin install "+id+"`")
 	}
 }
 
@@ -196,57 +197,59 @@ func firesTwice(a *app.App, hook *hooks.Hook) string {
 		names = append(names, server.Name+"__tool")
 	}
 	for _, name := range names {
-		ours := hook.Matches(name) || strings.Contains(name, "__") && hook.Matches("mcp__"+name)
-		if ours && hook.Matches("mcp__toolgate__"+name) {
+		isUpstreams := strings.Contains(name, "__")
+		firesHere := hook.Matches(name) || (isUpstreams && hook.Matches("mcp__"+name))
+		if firesHere && hook.Matches("mcp__toolgate__"+name) {
 			return name
 		}
 	}
 	return ""
 }
 
-func examineServers(ctx context.Context, a *app.App, r *report) {
+func diagnoseServers(ctx context.Context, a *app.App, r *report) {
 	for _, server := range a.Config().Servers {
 		if server.State == config.ServerBlocked {
-			r.add(caution, "servers", server.Name+" is not started: "+server.Problem, "change that list, or remove the server from "+server.Source)
+			r.add(levelWarn, "servers", server.Name+" is not started: "+server.Problem, "change that list, or remove the server from "+server.Source)
 		}
 	}
-	statuses, _ := a.Owner.Servers.Statuses(ctx, true) // it fails only for a name
+	statuses, _ := a.Owner.Servers.Statuses(ctx, true) // it fails only when asked for one server by name
 	for _, s := range statuses {
 		switch s.Health {
 		case upstream.Connected:
-			r.add(fine, "servers", fmt.Sprintf("%s: %d tools", s.Name, len(s.Tools)), "")
+			r.add(levelOK, "servers", fmt.Sprintf("%s: %d tools", s.Name, len(s.Tools)), "")
 		case upstream.NeedsLogin:
-			r.add(fault, "servers", s.Name+" wants a login", "run `toolgate mcp login "+s.Name+"`")
+			r.add(levelFail, "servers", s.Name+" wants a login", "run `toolgate mcp login "+s.Name+"`")
 		case upstream.Untrusted, upstream.Disabled:
 		default:
-			r.add(fault, "servers", s.Name+": "+s.Error, "correct its entry in "+s.Source+"; `toolgate mcp get "+s.Name+"` shows more")
+			r.add(levelFail, "servers", s.Name+": "+s.Error, "correct its entry in "+s.Source+"; `toolgate mcp get "+s.Name+"` shows more")
 		}
 		if len(s.Changed) > 0 {
-			r.add(caution, "servers", s.Name+" has changed "+strings.Join(s.Changed, ", ")+", which will ask", "run `toolgate mcp accept "+s.Name+"`")
+			r.add(levelWarn, "servers", s.Name+" has changed "+strings.Join(s.Changed, ", ")+", which will ask", "run `toolgate mcp accept "+s.Name+"`")
 		}
 	}
 }
 
-func examineSandbox(a *app.App, r *report) {
+func diagnoseSandbox(a *app.App, r *report) {
 	if _, err := exec.LookPath("bash"); err != nil {
-		r.add(fault, "shell", "bash is not on PATH", "install bash, or leave the shell out with --tools")
+		r.add(levelFail, "shell", "bash is not on PATH", "install bash, or leave the shell out with --tools")
 	}
 	profile := a.Owner.Rules().Policy.Profile()
 	credentials := a.Config().Sandbox.Credentials
 	if len(credentials.Files)+len(credentials.EnvVars) > 0 {
-		r.examineCredentials(credentials, profile.Enabled)
+		r.diagnoseCredentials(credentials, profile.Enabled)
 	}
-	switch level := sandbox.Level(); {
+	level := sandbox.Level()
+	switch {
 	case !profile.Enabled:
-		r.add(caution, "sandbox", "it is switched off, so only the rules bind commands", "remove --no-sandbox or sandbox.enabled")
+		r.add(levelWarn, "sandbox", "it is switched off, so only the rules bind commands", "remove --no-sandbox or sandbox.enabled")
 	case level.Why != "":
-		severity := caution
+		severity := levelWarn
 		if sandbox.Shortfall(profile) != nil {
-			severity = fault
+			severity = levelFail
 		}
 		r.add(severity, "sandbox", fmt.Sprintf("level %s: %s", level.Kind, cmp.Or(sandbox.Caveat(profile), level.Why)), "allow unprivileged user namespaces; docs/sandbox.md says how")
 	default:
-		r.add(fine, "sandbox", "level "+string(level.Kind), "")
+		r.add(levelOK, "sandbox", "level "+string(level.Kind), "")
 	}
 	if !profile.Enabled || a.Places().Workspace == "" {
 		return
@@ -255,17 +258,17 @@ func examineSandbox(a *app.App, r *report) {
 	defer launcher.Close()
 	committed, _ := launcher.Committed(profile, a.Config().ChildEnv) // with no git, nothing is committed
 	for _, path := range committed {
-		r.add(caution, "sandbox", path+" is denied, but git has committed it, so a command can still read it", "take it out of git with `git rm --cached`, and change the secrets that it held")
+		r.add(levelWarn, "sandbox", path+" is denied, but git has committed it, so a command can still read it", "take it out of git with `git rm --cached`, and change the secrets that it held")
 	}
 }
 
-func (r *report) examineCredentials(credentials config.Credentials, sandboxEnabled bool) {
+func (r *report) diagnoseCredentials(credentials config.Credentials, sandboxEnabled bool) {
 	switch {
 	case !sandboxEnabled:
-		r.add(caution, "sandbox", "sandbox.credentials withholds nothing while the sandbox is off", "switch the sandbox on")
+		r.add(levelWarn, "sandbox", "sandbox.credentials withholds nothing while the sandbox is off", "switch the sandbox on")
 	case len(credentials.Files) > 0 && sandbox.Level().Kind == sandbox.None:
-		r.add(caution, "sandbox", "sandbox.credentials hides no file, as this machine offers no sandbox", "add a Read deny rule for each file")
+		r.add(levelWarn, "sandbox", "sandbox.credentials hides no file, as this machine offers no sandbox", "add a Read deny rule for each file")
 	default:
-		r.add(fine, "sandbox", fmt.Sprintf("credentials: %d files and %d variables are withheld from commands", len(credentials.Files), len(credentials.EnvVars)), "")
+		r.add(levelOK, "sandbox", fmt.Sprintf("credentials: %d files and %d variables are withheld from commands", len(credentials.Files), len(credentials.EnvVars)), "")
 	}
 }

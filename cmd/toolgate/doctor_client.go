@@ -14,9 +14,9 @@ import (
 	"github.com/toolgate/toolgate/clients"
 )
 
-// examineClient checks what init wrote, then runs doctor as the client would run the server.
+// diagnoseClient checks what init wrote, then runs doctor as the client would run the server.
 // The command comes from init's record, never from a file that a repository could have written.
-func (o *options) examineClient(ctx context.Context, client *clients.Client) (r report) {
+func (o *options) diagnoseClient(ctx context.Context, client *clients.Client) (r report) {
 	again := "run `toolgate init " + client.Name + "`"
 	places, err := o.places()
 	var record *clients.Record
@@ -27,46 +27,48 @@ func (o *options) examineClient(ctx context.Context, client *clients.Client) (r 
 		err = errors.New("toolgate is not registered with " + client.Title + " in this project")
 	}
 	if err != nil {
-		r.add(fault, "client", err.Error(), again)
+		r.add(levelFail, "client", err.Error(), again)
 		return r
 	}
-	for _, lapse := range record.Lapsed() {
-		r.add(fault, "client", lapse, again)
+	for _, drift := range record.Drift() {
+		r.add(levelFail, "client", drift, again)
 	}
 	// Settings that do not load are reported below.
-	if names, _ := client.Lacks(places, record); len(names) > 0 {
-		r.add(caution, "client", "its entry does not pass on "+strings.Join(names, ", ")+", which servers refer to", again)
+	if names, _ := client.MissingVariables(places, record); len(names) > 0 {
+		r.add(levelWarn, "client", "its entry does not pass on "+strings.Join(names, ", ")+", which servers refer to", again)
 	}
-	r.otherwise("client", "registered with "+client.Title)
+	r.addOKUnlessFound("client", "registered with "+client.Title)
 	launch := record.Launch
 	if launch.URL != "" {
-		r.examineEndpoint(ctx, launch)
+		r.diagnoseEndpoint(ctx, launch)
 		return r
 	}
 	cmd := exec.CommandContext(ctx, launch.Command, append([]string{"doctor", "--json"}, launch.Args[1:]...)...)
 	cmd.Env, cmd.Stderr = client.Environ(launch), os.Stderr
 	var found report
-	if out, err := cmd.Output(); json.Unmarshal(out, &found) != nil {
-		r.add(fault, "client", fmt.Sprintf("%s cannot start %s: %v", client.Title, launch.Command, err), again)
+	out, err := cmd.Output() // with a fault it exits 1, and still prints its report
+	if json.Unmarshal(out, &found) != nil {
+		r.add(levelFail, "client", fmt.Sprintf("%s cannot start %s: %v", client.Title, launch.Command, err), again)
 	}
 	return append(r, found...)
 }
 
-func (r *report) examineEndpoint(ctx context.Context, launch clients.Launch) {
+func (r *report) diagnoseEndpoint(ctx context.Context, launch clients.Launch) {
 	token := os.Getenv(launch.TokenVariable)
 	if launch.TokenVariable != "" && token == "" {
-		r.add(fault, "endpoint", launch.TokenVariable+" is not set", "set it to your token, where the client starts")
+		r.add(levelFail, "endpoint", launch.TokenVariable+" is not set", "set it to your token, where the client starts")
 		return
 	}
-	switch status, err := ping(ctx, launch.URL, token); {
+	status, err := ping(ctx, launch.URL, token)
+	switch {
 	case err != nil:
-		r.add(fault, "endpoint", err.Error(), "check the URL, and that the server runs")
+		r.add(levelFail, "endpoint", err.Error(), "check the URL, and that the server runs")
 	case status == http.StatusUnauthorized && token != "":
-		r.add(fault, "endpoint", launch.URL+" refuses the token in "+launch.TokenVariable, "ask its admin for a new one")
+		r.add(levelFail, "endpoint", launch.URL+" refuses the token in "+launch.TokenVariable, "ask its admin for a new one")
 	case status == http.StatusForbidden, status == http.StatusNotFound, status >= http.StatusInternalServerError:
-		r.add(fault, "endpoint", launch.URL+" answers "+http.StatusText(status), "check the URL with its admin")
+		r.add(levelFail, "endpoint", launch.URL+" answers "+http.StatusText(status), "check the URL with its admin")
 	default:
-		r.add(fine, "endpoint", launch.URL+" answers", "")
+		r.add(levelOK, "endpoint", launch.URL+" answers", "")
 	}
 }
 

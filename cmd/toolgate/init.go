@@ -54,14 +54,15 @@ func completeClient(*cobra.Command, []string, string) ([]string, cobra.ShellComp
 }
 
 func (r *initRun) run(o *options, args []string) (err error) {
-	if r.places, err = o.places(); err != nil {
+	r.places, err = o.places()
+	if err != nil {
 		return err
 	}
 	chosen, err := r.choose(args)
 	if err != nil {
 		return err
 	}
-	step := r.takeBack
+	step := r.unregister
 	if !r.undo {
 		if err := r.fillRequest(o); err != nil {
 			return err
@@ -95,7 +96,8 @@ func (r *initRun) choose(args []string) ([]*clients.Client, error) {
 		if r.undo {
 			record, err := c.Record(r.places)
 			// A client with one entry for all projects may have been set up for another.
-			return err == nil && (record == nil || record.Workspace != r.places.Workspace)
+			setUpHere := record != nil && record.Workspace == r.places.Workspace
+			return err == nil && !setUpHere
 		}
 		return !c.Installed(r.places)
 	})
@@ -113,7 +115,7 @@ func (r *initRun) fillRequest(o *options) (err error) {
 	request := &r.request
 	if request.URL != "" {
 		endpoint, err := url.Parse(request.URL)
-		if err != nil || endpoint.Host == "" || endpoint.User != nil || endpoint.RawQuery != "" || endpoint.Scheme != "http" && endpoint.Scheme != "https" {
+		if err != nil || !isPlainWebURL(endpoint) {
 			return errors.New("--url must be like https://tools.example.com/mcp, with no password or query")
 		}
 		if strings.Trim(endpoint.Path, "/") == "" {
@@ -124,11 +126,18 @@ func (r *initRun) fillRequest(o *options) (err error) {
 		}
 	}
 	request.OwnStateDir = o.stateFlag(r.places) != ""
-	if request.Binary, err = stablePath(); err != nil {
+	request.Binary, err = stablePath()
+	if err != nil {
 		return err
 	}
 	request.Config, err = config.Load(r.places, config.Flags{})
 	return err
+}
+
+func isPlainWebURL(endpoint *url.URL) bool {
+	isWeb := endpoint.Scheme == "http" || endpoint.Scheme == "https"
+	mayHoldSecret := endpoint.User != nil || endpoint.RawQuery != ""
+	return isWeb && endpoint.Host != "" && !mayHoldSecret
 }
 
 // stablePath is this program's path, by way of its link on PATH if it has one, since an upgrade keeps the link.
@@ -138,7 +147,9 @@ func stablePath() (string, error) {
 		return "", err
 	}
 	link, _ := exec.LookPath("toolgate")
-	if target, err := filepath.EvalSymlinks(link); err == nil && target == self && filepath.IsAbs(link) {
+	target, err := filepath.EvalSymlinks(link)
+	leadsHere := err == nil && target == self
+	if leadsHere && filepath.IsAbs(link) {
 		return link, nil
 	}
 	return self, nil
@@ -149,12 +160,13 @@ func (r *initRun) register(client *clients.Client) error {
 	if err != nil {
 		return err
 	}
-	if plan.Idle() {
+	if plan.UpToDate() {
 		printText(os.Stdout, client.Title+" is set up already; nothing was changed.\n"+notes(plan))
 		return nil
 	}
 	if !r.yes && !r.dryRun {
-		if plan, err = r.offer(client, plan); err != nil {
+		plan, err = r.offer(client, plan)
+		if err != nil {
 			return err
 		}
 	}
@@ -188,7 +200,7 @@ func (r *initRun) offer(client *clients.Client, plan *clients.Plan) (*clients.Pl
 	return client.Plan(request)
 }
 
-func (r *initRun) takeBack(client *clients.Client) error {
+func (r *initRun) unregister(client *clients.Client) error {
 	plan, err := client.Undo(r.places)
 	if err != nil {
 		return err
@@ -219,9 +231,11 @@ func (r *initRun) apply(client *clients.Client, plan *clients.Plan, done string)
 		return nil
 	}
 	if !r.yes {
-		if err := confirm("Make these changes?"); errors.Is(err, errNotConfirmed) {
+		err := confirm("Make these changes?")
+		if errors.Is(err, errNotConfirmed) {
 			return err
-		} else if err != nil {
+		}
+		if err != nil {
 			return fmt.Errorf("%w; --yes makes the changes without asking", err)
 		}
 	}

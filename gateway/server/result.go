@@ -33,6 +33,9 @@ func EncodeResult(result *tool.Result) []byte {
 		content = append(content, block)
 	}
 	encoded := rawjson.Set(result.Raw, "content", rawjson.Array(result.ContentJSON(content)))
+	if result.Refused {
+		encoded = rawjson.Set(encoded, "_meta", rawjson.Object{}.Add(tool.RefusedKey, []byte("true")).Bytes())
+	}
 	if result.IsError {
 		return rawjson.Set(encoded, "isError", []byte("true"))
 	}

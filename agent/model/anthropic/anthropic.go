@@ -27,10 +27,12 @@ type Model struct {
 // New reads the usual ANTHROPIC_ variables from env. A baseURL overrides theirs.
 func New(info model.Info, baseURL string, env map[string]string) (*Model, error) {
 	options := []option.RequestOption{option.WithEnvironmentProduction(), option.WithMaxRetries(model.MaxRetries), option.WithMiddleware(model.Bound)}
-	if baseURL = cmp.Or(baseURL, env["ANTHROPIC_BASE_URL"]); baseURL != "" {
+	baseURL = cmp.Or(baseURL, env["ANTHROPIC_BASE_URL"])
+	if baseURL != "" {
 		options = append(options, option.WithBaseURL(baseURL))
 	}
-	switch key, token := env["ANTHROPIC_API_KEY"], env["ANTHROPIC_AUTH_TOKEN"]; {
+	key, token := env["ANTHROPIC_API_KEY"], env["ANTHROPIC_AUTH_TOKEN"]
+	switch {
 	case key != "":
 		options = append(options, option.WithAPIKey(key))
 	case token != "":
@@ -59,18 +61,18 @@ func (m *Model) Complete(ctx context.Context, request model.Request, progress fu
 		}
 		return nil, fmt.Errorf("reaching %s: %w", m.info, err)
 	}
-	var draft draft
+	var builder replyBuilder
 	for stream.Next() {
 		event := stream.Current()
-		if err := draft.add(&event); err != nil {
+		if err := builder.add(&event); err != nil {
 			return nil, err
 		}
 		progress(event.Delta.Text)
 	}
-	if !draft.complete {
+	if !builder.complete {
 		return nil, model.StreamError(stream.Err())
 	}
-	return draft.reply(), nil
+	return builder.reply(), nil
 }
 
 // params marks two points for the cache: the end of the tools and system prompt, and the end of the conversation.
@@ -88,7 +90,8 @@ func (m *Model) params(request model.Request) sdk.MessageNewParams {
 		}})
 	}
 	for i, message := range request.Messages {
-		switch content := blocks(message.Content); {
+		content := blocks(message.Content)
+		switch {
 		case len(content) == 0:
 		case message.Role == model.Assistant:
 			params.Messages = append(params.Messages, sdk.NewAssistantMessage(content...))

@@ -35,12 +35,14 @@ func readChat(r *Request) error {
 	if err := json.Unmarshal(r.Body, &body); err != nil {
 		return err
 	}
-	if !body.Stream || body.Tools != nil && len(body.Tools) == 0 {
+	hasEmptyTools := body.Tools != nil && len(body.Tools) == 0
+	if !body.Stream || hasEmptyTools {
 		return errors.New("this server only streams, and tools must not be an empty list")
 	}
 	r.Model = body.Model
 	for _, t := range body.Tools {
-		if r.Tools = append(r.Tools, t.Function.Name); t.Type != "function" || t.Function.Parameters.Type != "object" {
+		r.Tools = append(r.Tools, t.Function.Name)
+		if t.Type != "function" || t.Function.Parameters.Type != "object" {
 			return fmt.Errorf("%s must be a function whose parameters have the type object", t.Function.Name)
 		}
 	}

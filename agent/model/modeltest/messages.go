@@ -60,7 +60,8 @@ func readMessages(r *Request) error {
 			Content content `json:"content"`
 		} `json:"messages"`
 	}
-	switch err := json.Unmarshal(r.Body, &body); {
+	err := json.Unmarshal(r.Body, &body)
+	switch {
 	case err != nil:
 		return err
 	case r.Header.Get("Anthropic-Version") == "" || r.Header.Get("X-Api-Key")+r.Header.Get("Authorization") == "":
@@ -72,7 +73,8 @@ func readMessages(r *Request) error {
 	}
 	r.Model, r.System = body.Model, model.JoinText(body.System.blocks())
 	for _, t := range body.Tools {
-		if r.Tools = append(r.Tools, t.Name); t.Schema.Type != "object" {
+		r.Tools = append(r.Tools, t.Name)
+		if t.Schema.Type != "object" {
 			return fmt.Errorf("the input_schema of %s must have the type object", t.Name)
 		}
 	}

@@ -142,11 +142,13 @@ func (s *Server) Faults() []string {
 func (s *Server) handle(read func(*Request) error, write func(stream, *Request, Reply)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		request := &Request{Time: time.Now(), Header: r.Header}
-		var err error
-		if request.Body, err = io.ReadAll(r.Body); err != nil {
+		body, err := io.ReadAll(r.Body)
+		if err != nil {
 			return
 		}
-		if err = read(request); err == nil {
+		request.Body = body
+		err = read(request)
+		if err == nil {
 			err = checkConversation(request)
 		}
 		s.mu.Lock()
@@ -189,24 +191,32 @@ func fail(w http.ResponseWriter, reply Reply) {
 
 // checkConversation applies the rules that both APIs share.
 func checkConversation(r *Request) error {
-	if r.Model == "" || len(r.Messages) == 0 || r.Messages[0].Role != model.User || r.Messages[len(r.Messages)-1].Role != model.User {
+	userIsFirstAndLast := len(r.Messages) > 0 && r.Messages[0].Role == model.User && r.Messages[len(r.Messages)-1].Role == model.User
+	if r.Model == "" || !userIsFirstAndLast {
 		return errors.New("a request needs a model, and messages that start and end with the user's")
 	}
 	for i, name := range r.Tools {
-		if name == "" || len(name) > 64 || strings.Trim(strings.ToLower(name), "abcdefghijklmnopqrstuvwxyz0123456789_-") != "" || slices.Index(r.Tools, name) != i {
+		hasValidLength := name != "" && len(name) <= 64
+		hasValidLetters := strings.Trim(strings.ToLower(name), "abcdefghijklmnopqrstuvwxyz0123456789_-") == ""
+		isRepeated := slices.Index(r.Tools, name) != i
+		if !hasValidLength || !hasValidLetters || isRepeated {
 			return fmt.Errorf("tools.%d: the name %q is not valid, or not unique", i, name)
 		}
 	}
 	var open []string
 	for i, message := range r.Messages {
 		for _, block := range message.Content {
-			if at := slices.Index(open, block.CallID); block.Type == model.TypeResult && at < 0 {
-				return fmt.Errorf("messages.%d: the result %s answers no call of the message before", i, block.CallID)
-			} else if block.Type == model.TypeResult {
-				open = slices.Delete(open, at, at+1)
-			} else if len(open) > 0 {
-				break
+			if block.Type != model.TypeResult {
+				if len(open) > 0 {
+					break
+				}
+				continue
 			}
+			at := slices.Index(open, block.CallID)
+			if at < 0 {
+				return fmt.Errorf("messages.%d: the result %s answers no call of the message before", i, block.CallID)
+			}
+			open = slices.Delete(open, at, at+1)
 		}
 		if len(open) > 0 {
 			return fmt.Errorf("messages.%d: it must start with the results of %v", i, open)

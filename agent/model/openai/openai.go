@@ -21,14 +21,15 @@ import (
 type Model struct {
 	info        model.Info
 	completions sdk.ChatCompletionService
-	// olderLimit sends max_tokens, the only limit that Ollama heeds. OpenAI's reasoning models refuse it.
-	olderLimit bool
+	// sendsMaxTokens sends max_tokens, the only limit that Ollama heeds. OpenAI's reasoning models refuse it.
+	sendsMaxTokens bool
 }
 
 // New reads the usual OPENAI_ variables from env. A baseURL overrides theirs. A server of one's own needs no key.
 func New(info model.Info, baseURL string, env map[string]string) (*Model, error) {
 	options := []option.RequestOption{option.WithEnvironmentProduction(), option.WithMaxRetries(model.MaxRetries), option.WithMiddleware(model.Bound)}
-	if baseURL = cmp.Or(baseURL, env["OPENAI_BASE_URL"]); baseURL != "" {
+	baseURL = cmp.Or(baseURL, env["OPENAI_BASE_URL"])
+	if baseURL != "" {
 		options = append(options, option.WithBaseURL(baseURL))
 	} else if env["OPENAI_API_KEY"] == "" {
 		return nil, fmt.Errorf("%s needs a key: set OPENAI_API_KEY, or OPENAI_BASE_URL for a server of your own", info)
@@ -40,16 +41,18 @@ func New(info model.Info, baseURL string, env map[string]string) (*Model, error)
 			options = append(options, with(env[name]))
 		}
 	}
-	return &Model{info: info, completions: sdk.NewChatCompletionService(options...), olderLimit: baseURL != "" && !isOpenAIs(info.Name)}, nil
+	return &Model{info: info, completions: sdk.NewChatCompletionService(options...), sendsMaxTokens: baseURL != "" && !isOpenAIModel(info.Name)}, nil
 }
 
-func isOpenAIs(name string) bool {
+// isOpenAIModel reports whether a model's name is like gpt-5 or o3.
+func isOpenAIModel(name string) bool {
 	name = name[strings.LastIndexByte(name, '/')+1:] // a proxy may put the maker first
 	rest, ok := strings.CutPrefix(name, "gpt-")
 	if !ok {
 		rest, ok = strings.CutPrefix(name, "o")
 	}
-	return ok && rest != "" && '0' <= rest[0] && rest[0] <= '9'
+	startsWithDigit := strings.IndexAny(rest, "0123456789") == 0
+	return ok && startsWithDigit
 }
 
 // Info implements [model.Model].
@@ -66,18 +69,18 @@ func (m *Model) Complete(ctx context.Context, request model.Request, progress fu
 		}
 		return nil, fmt.Errorf("reaching %s: %w", m.info, err)
 	}
-	var draft draft
+	var builder replyBuilder
 	for stream.Next() {
-		text, err := draft.add(stream.Current())
+		text, err := builder.add(stream.Current())
 		if err != nil {
 			return nil, err
 		}
 		progress(text)
 	}
-	if draft.finish == "" {
+	if builder.finish == "" {
 		return nil, model.StreamError(stream.Err())
 	}
-	return draft.reply(), nil
+	return builder.reply(), nil
 }
 
 // errorMessage also reads the shapes that other servers and proxies use, of which the SDK keeps nothing.
@@ -95,7 +98,8 @@ func errorMessage(body io.Reader) string {
 
 func (m *Model) params(request model.Request) sdk.ChatCompletionNewParams {
 	params := sdk.ChatCompletionNewParams{Model: m.info.Name, StreamOptions: sdk.ChatCompletionStreamOptionsParam{IncludeUsage: sdk.Bool(true)}}
-	if limit := int64(m.info.MaxOutputTokens); limit > 0 && m.olderLimit {
+	limit := int64(m.info.MaxOutputTokens)
+	if limit > 0 && m.sendsMaxTokens {
 		params.MaxTokens = sdk.Int(limit)
 	} else if limit > 0 {
 		params.MaxCompletionTokens = sdk.Int(limit)
@@ -158,7 +162,8 @@ func userMessages(message model.Message) (out []sdk.ChatCompletionMessageParamUn
 			}
 		}
 	}
-	switch text := model.JoinText(message.Content); {
+	text := model.JoinText(message.Content)
+	switch {
 	case parts != nil && text != "":
 		return append(out, sdk.UserMessage(append(parts, sdk.TextContentPart(text))))
 	case parts != nil:

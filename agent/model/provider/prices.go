@@ -10,8 +10,10 @@ import (
 
 // listPrice returns the makers' price for a model, or nil. A near name gets no guess, since a budget rests on it.
 func listPrice(full string) *model.Price {
-	if at := strings.Index(full, "-202"); at > 0 && full != "openai/gpt-4o-2024-05-13" {
-		full = full[:at] // a dated snapshot costs the same, but for that one
+	// A dated snapshot costs what its model does, with one exception.
+	date := strings.Index(full, "-202")
+	if date > 0 && full != "openai/gpt-4o-2024-05-13" {
+		full = full[:date]
 	}
 	name := strings.TrimPrefix(full, "anthropic/claude-")
 	for _, row := range []struct {

@@ -19,28 +19,29 @@ import (
 var ErrNoModel = errors.New(`no model is set: pass --model anthropic/NAME (with ANTHROPIC_API_KEY) or --model openai/NAME ` +
 	`(with OPENAI_API_KEY, or OPENAI_BASE_URL for a server of your own), or put it in TOOLGATE_MODEL or the "model" setting`)
 
-// Open returns the configured model, and makes no request. wish, which may come from a model or a
+// Open returns the configured model, and makes no request. alias, which may come from a model or a
 // repository, picks instead the first entry of the "models" setting that has it in its name, if any does.
-func Open(cfg *config.Config, wish string) (model.Model, error) {
+func Open(cfg *config.Config, alias string) (model.Model, error) {
 	full := cfg.Model
 	if full == "" {
 		return nil, ErrNoModel
 	}
 	listed := slices.Sorted(maps.Keys(cfg.Models))
-	if i := slices.IndexFunc(listed, func(name string) bool { return strings.Contains(name, wish) }); wish != "" && i >= 0 {
-		full = listed[i]
+	match := slices.IndexFunc(listed, func(name string) bool { return strings.Contains(name, alias) })
+	if alias != "" && match >= 0 {
+		full = listed[match]
 	}
-	maker, name, _ := strings.Cut(full, "/")
+	provider, name, _ := strings.Cut(full, "/")
 	entry := cfg.Models[full]
-	info := model.Info{Provider: maker, Name: name, MaxOutputTokens: entry.MaxOutputTokens, Thinking: entry.Thinking, Price: listPrice(full)}
+	info := model.Info{Provider: provider, Name: name, MaxOutputTokens: entry.MaxOutputTokens, Thinking: entry.Thinking, Price: listPrice(full)}
 	if price := entry.Price; price != nil {
 		info.Price = &model.Price{Input: price.Input, Output: price.Output, CacheRead: cmp.Or(price.CacheRead, price.Input), CacheWrite: cmp.Or(price.CacheWrite, price.Input)}
 	}
 	switch {
-	case maker == "anthropic" && name != "":
+	case provider == "anthropic" && name != "":
 		info.ContextTokens = cmp.Or(entry.ContextTokens, 200_000)
 		return anthropic.New(info, entry.BaseURL, cfg.OwnEnv)
-	case maker == "openai" && name != "":
+	case provider == "openai" && name != "":
 		info.ContextTokens = cmp.Or(entry.ContextTokens, 128_000)
 		return openai.New(info, entry.BaseURL, cfg.OwnEnv)
 	}

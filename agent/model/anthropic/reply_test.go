@@ -14,7 +14,7 @@ func FuzzDraft(f *testing.F) {
 {"type":"content_block_delta","index":1,"delta":{"type":"input_json_delta","partial_json":"{\"a\":"}}
 {"type":"message_stop"}`)
 	f.Fuzz(func(t *testing.T, events string) {
-		var d draft
+		var d replyBuilder
 		for line := range strings.Lines(events) {
 			var event sdk.MessageStreamEventUnion
 			if json.Unmarshal([]byte(line), &event) == nil && d.add(&event) != nil {

@@ -25,7 +25,7 @@ func TestCallsAsServersReallyStreamThem(t *testing.T) {
 			`{"index":1,"id":"b","function":{"name":"Glob","arguments":"{}"}}`,
 		},
 	} {
-		var d draft
+		var d replyBuilder
 		for _, part := range parts {
 			var chunk sdk.ChatCompletionChunk
 			if err := json.Unmarshal([]byte(`{"choices":[{"delta":{"tool_calls":[`+part+`]},"finish_reason":"stop"}]}`), &chunk); err != nil {
@@ -49,7 +49,7 @@ func TestCallsAsServersReallyStreamThem(t *testing.T) {
 func FuzzDraft(f *testing.F) {
 	f.Add(`{"index":0,"id":"a","function":{"name":"Read","arguments":"{\"n\""}}` + "\n" + `{"id":"a","function":{"name":"Glob","arguments":":1}"}}`)
 	f.Fuzz(func(t *testing.T, parts string) {
-		var d draft
+		var d replyBuilder
 		for part := range strings.Lines(parts) {
 			var chunk sdk.ChatCompletionChunk
 			if json.Unmarshal([]byte(`{"choices":[{"delta":{"tool_calls":[`+part+`]}}]}`), &chunk) != nil {

@@ -14,14 +14,14 @@ import (
 	"github.com/toolgate/toolgate/internal/rawjson"
 )
 
-// plainOpening is how toolgate's lists spell a "${" that starts no variable: the default of one with no name, then a brace.
-const plainOpening = "${:-$}{"
+// literalOpening is a literal "${" in toolgate's lists. ${:-$} expands to "$", as the default of a variable with no name.
+const literalOpening = "${:-$}{"
 
-type patternSet struct{ oddInName, variable, endsInVariable, braced, bare, opencode *regexp.Regexp }
+type patternSet struct{ invalidInName, variable, endsInVariable, braced, bare, opencode *regexp.Regexp }
 
 var patterns = sync.OnceValue(func() patternSet {
 	return patternSet{
-		oddInName:      regexp.MustCompile(`[^\w-]+`),
+		invalidInName:  regexp.MustCompile(`[^\w-]+`),
 		variable:       regexp.MustCompile(`\$\{(\w+)(?:\}|:-)`),
 		endsInVariable: regexp.MustCompile(`(\$\{\w+(:-[^}]*)?|\{env:\w+)\}$`),
 		braced:         regexp.MustCompile(`\$\{[^}"]*\}`),
@@ -30,9 +30,9 @@ var patterns = sync.OnceValue(func() patternSet {
 	}
 })
 
-// asPlainText keeps toolgate from filling in an entry that its client passes on as it is.
-func asPlainText(written json.RawMessage) json.RawMessage {
-	return []byte(strings.ReplaceAll(string(written), "${", plainOpening))
+// escapeVariables escapes each "${" in the entry of a client that expands no variables.
+func escapeVariables(written json.RawMessage) json.RawMessage {
+	return []byte(strings.ReplaceAll(string(written), "${", literalOpening))
 }
 
 func onlyClientFills(reference string) error {
@@ -81,14 +81,14 @@ func (p *Plan) readEditors(written json.RawMessage) (config.Server, error) {
 			return "${" + variable + "}"
 		}
 		if value, ok := values[name]; ok {
-			quoted := asPlainText(rawjson.Encode(value))
+			quoted := escapeVariables(rawjson.Encode(value))
 			return string(quoted[1 : len(quoted)-1])
 		}
 		// A server such as mcp-remote fills in its own variables.
 		if rawjson.Get(written, "env", name) == nil {
 			unknown = cmp.Or(unknown, onlyClientFills(reference))
 		}
-		return plainOpening + name + "}"
+		return literalOpening + name + "}"
 	})
 	server, err := readCommon([]byte(filled))
 	return server, cmp.Or(err, unknown)
