@@ -73,7 +73,7 @@ func TestWhichPluginHooksRun(t *testing.T) {
 		"more in the manifest": {
 			files: files{
 				user:                                   on,
-				manifest:                               "\ufeff" + `{"hooks": ["./hooks/hooks.json", "./more.json", {"PreToolUse": [{"hooks": [{"command": "inline"}]}]}]}`,
+				manifest:                               "\ufeff" + `{"hooks": ["./hooks/hooks.json", "./more.json", {"PreToolUse": [{"hooks": [{"command": "inline"}]}]}],} // by hand`,
 				"claude/plugins/cache/guard/more.json": guardHooks("more"),
 			},
 			untrusted: "guard more inline", trusted: "guard more inline",

@@ -96,8 +96,7 @@ func (f *pluginFinder) scanSkillFolders() map[string]pluginChoice {
 			if _, err := os.Stat(manifestPath(root)); err != nil {
 				continue
 			}
-			var manifest pluginManifest
-			_ = f.readJSON(manifestPath(root), MaxFileBytes, &manifest) // find reports a broken one
+			manifest, _ := f.readManifest(root) // find reports a broken one
 			id := cmp.Or(manifest.Name, entry.Name()) + "@" + skillsMarketplace
 			if f.inSkills[id] != "" {
 				continue // a project's plugin does not displace the user's
@@ -127,10 +126,11 @@ func (f *pluginFinder) find(id string) (*pluginFiles, error) {
 	if _, err := os.Stat(root); err != nil {
 		return nil, err
 	}
-	files := &pluginFiles{root: root}
-	if err := f.readJSON(manifestPath(root), MaxFileBytes, &files.manifest); err != nil {
+	manifest, err := f.readManifest(root)
+	if err != nil {
 		return nil, err
 	}
+	files := &pluginFiles{root: root, manifest: manifest}
 	err = errors.Join(
 		f.addHooksFile(files, "hooks/hooks.json", false),
 		f.addDeclaredHooks(files, manifestPath(root), files.manifest.Hooks),
@@ -305,7 +305,24 @@ func (files *pluginFiles) addHooks(doc *document) {
 	files.hooks = append(files.hooks, doc)
 }
 
-// readJSON leaves into as it is if the file is missing.
+// readManifest takes comments and trailing commas, as people write this file by hand.
+func (f *pluginFinder) readManifest(root string) (manifest pluginManifest, err error) {
+	path := manifestPath(root)
+	text, err := f.loader.readSource(path, MaxFileBytes)
+	if err != nil || text == nil {
+		return manifest, err
+	}
+	doc, err := f.loader.parseFile(path, text)
+	if err != nil {
+		return manifest, err
+	}
+	if err := convert(doc.tree, &manifest); err != nil {
+		return manifest, fmt.Errorf("%s: %w", path, err)
+	}
+	return manifest, nil
+}
+
+// readJSON reads a file that a program wrote. It leaves into as it is if the file is missing.
 func (f *pluginFinder) readJSON(path string, limit int64, into any) error {
 	text, err := f.loader.readSource(path, limit)
 	if err != nil || text == nil {

@@ -13,7 +13,7 @@ func TestCredentialsAreWithheldFromTheSandbox(t *testing.T) {
 	}
 	w.write("~/.claude/settings.json", encode(object{"sandbox": object{
 		"excludedCommands": []string{"sh outside.sh"},
-		"filesystem":       object{"denyRead": []string{"keys/**/*.pem", "~/vault/**"}},
+		"filesystem":       object{"denyRead": []string{"keys/**/*.pem", "~/vault/**"}, "allowRead": []string{".", "~"}},
 		"credentials": object{
 			"envVars": []object{{"name": "DENIED", "mode": "deny"}, {"name": "MASKED", "mode": "mask", "injectHosts": []string{"example.com"}}},
 			"files":   []object{{"path": "~/.shoprc", "mode": "deny"}, {"path": "./conf/token", "mode": "mask"}},

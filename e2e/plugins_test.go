@@ -78,6 +78,7 @@ func TestAPluginThatClaudeCodeInstalled(t *testing.T) {
 	w := newWorld(t)
 	claude := testenv.Need(t, "claude")
 	needNoNetwork(t)
+	w.env = []string{"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1"}
 	refusing := func(words string) object {
 		return hookSettings("PreToolUse", "Bash", object{"command": "echo " + words + " >&2; exit 2"})
 	}
@@ -88,7 +89,7 @@ func TestAPluginThatClaudeCodeInstalled(t *testing.T) {
 	}))
 	for _, args := range [][]string{{"plugin", "marketplace", "add", w.path("~/shop")}, {"plugin", "install", "guard@shop"}} {
 		cmd := exec.Command(claude, args...)
-		cmd.Dir, cmd.Env = w.dir, append(w.command().Env, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1")
+		cmd.Dir, cmd.Env = w.dir, w.command().Env
 		if result := w.finish(cmd); result.status != 0 {
 			t.Fatal(result.all())
 		}

@@ -108,7 +108,8 @@ func (h *Hook) MissingScript(dir string, env tool.Env) string {
 	for i, word := range words[:min(len(words), leadingWords)] {
 		isProgramPath := i == 0 && strings.Contains(word, "/")
 		isPattern := strings.ContainsAny(word, "*?[|\n")
-		if isPattern || !(isProgramPath || isScriptName(word)) {
+		namesFile := isProgramPath || isScriptName(word)
+		if isPattern || !namesFile {
 			continue
 		}
 		path, err := fspath.Resolve(dir, env.Get("HOME"), word)
