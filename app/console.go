@@ -50,7 +50,7 @@ func (a *App) mountConsole(routes *http.ServeMux, gate *auth.Gate) {
 	}
 	options := console.Options{
 		Store: a.store, Approvals: a.approvals, Audit: a.Audit, Log: a.log,
-		URL: site.URL, Scope: site.Scope, Admit: gate.Admit, UserState: a.consoleUser, RuleFamily: a.ruleFamily,
+		URL: site.URL, Scope: site.Scope, Admit: gate.Admit, UserState: a.consoleUsers(), RuleFamily: a.ruleFamily,
 	}
 	a.accounts.mountLogin(routes, &options)
 	routes.Handle("/", console.New(options))

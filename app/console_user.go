@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/url"
 	"slices"
+	"sync"
 
 	sdkauth "github.com/modelcontextprotocol/go-sdk/auth"
 
@@ -16,11 +17,18 @@ import (
 )
 
 // consoleUser implements [console.UserState].
-type consoleUser struct{ *User }
+type consoleUser struct {
+	*User
+	prober *login.Prober
+}
 
-func (a *App) consoleUser(_ context.Context, person *tool.Account) (console.UserState, error) {
-	_, err := a.Rules(person) // brings it up to date
-	return consoleUser{a.userOf(person)}, err
+// consoleUsers returns what gives the console each person's state.
+func (a *App) consoleUsers() func(context.Context, *tool.Account) (console.UserState, error) {
+	prober := &login.Prober{}
+	return func(_ context.Context, person *tool.Account) (console.UserState, error) {
+		_, err := a.Rules(person) // brings it up to date
+		return consoleUser{a.userOf(person), prober}, err
+	}
 }
 
 func (u consoleUser) Check(ctx context.Context, name string, input []byte) (policy.Decision, []string, error) {
@@ -55,10 +63,20 @@ func (u consoleUser) loginServers() []config.Server {
 }
 
 func (u consoleUser) Credentials(ctx context.Context) (keys, logins []console.Credential, err error) {
-	for _, server := range u.loginServers() {
-		token, err := u.Logins.Token(ctx, server, false)
-		logins = append(logins, console.Credential{Name: server.Name, Stored: token != "" || err != nil})
+	servers := u.loginServers()
+	logins = make([]console.Credential, len(servers))
+	var probing sync.WaitGroup
+	for i, server := range servers {
+		probing.Go(func() {
+			token, err := u.Logins.Token(ctx, server, false)
+			stored := token != "" || err != nil
+			if stored || u.prober.HasLogin(ctx, server) {
+				logins[i] = console.Credential{Name: server.Name, Stored: stored}
+			}
+		})
 	}
+	probing.Wait()
+	logins = slices.DeleteFunc(logins, func(login console.Credential) bool { return login.Name == "" })
 	keys, err = u.source.keys(ctx)
 	return keys, logins, err
 }

@@ -100,6 +100,14 @@ func (t *teamAccounts) makeRoot(name string) (string, error) {
 // start begins to follow the database.
 func (t *teamAccounts) start() error {
 	a := t.app
+	if err := t.vault.CheckKey(a.lifetime); err != nil {
+		return err
+	}
+	if err := t.directory.LimitClaims(a.lifetime, a.Config().Team.OIDC.Lapse()); err != nil {
+		return err
+	}
+	t.publishGroups(a.Config())
+	t.warnOfUsers()
 	if why := sandbox.Level().Why; why != "" {
 		a.log.Warn("no tool or user's server that starts a process is served", "why", why)
 	}
@@ -185,7 +193,7 @@ func (t *teamAccounts) unavailable(builtin *tool.Tool) string {
 	return ""
 }
 
-func (t *teamAccounts) vet(_ *gateway.Rules, next *config.Config, _ []string) error {
+func (t *teamAccounts) vet(old *gateway.Rules, next *config.Config, _ []string) error {
 	if err := checkTeam(next, t.app.tools.names); err != nil {
 		return err
 	}
@@ -193,6 +201,9 @@ func (t *teamAccounts) vet(_ *gateway.Rules, next *config.Config, _ []string) er
 		next.Servers[i].Secrets = team.AdminSecrets(next, server)
 	}
 	t.parsed.Store(new(policy.Parsed))
+	if old != nil && !slices.Equal(namedGroups(old.Config), namedGroups(next)) {
+		t.publishGroups(next)
+	}
 	return nil
 }
 
@@ -252,9 +263,16 @@ func (t *teamAccounts) changed(name string, revoked bool) {
 	}
 	u.stale.Store(true)
 	if revoked {
-		go t.evict(u)
+		go t.endAccess(u)
 	} else {
 		go u.Rules() // tells their clients of a new tool list
+	}
+}
+
+func (t *teamAccounts) endAccess(u *teamUser) {
+	t.evict(u)
+	if err := t.directory.EndLateApprovals(t.app.lifetime, u.name); err != nil {
+		t.app.log.Warn("a revoked user's approvals may still be listed until they expire", "user", u.name, "error", err)
 	}
 }
 

@@ -21,6 +21,7 @@ func (t *teamAccounts) guardHTTP(gate *auth.Gate) error {
 func (t *teamAccounts) mountLogin(routes *http.ServeMux, options *console.Options) {
 	options.Directory, options.Provider = t.directory, t.provider
 	options.Changed = func(user string) { t.changed(user, false) }
+	options.RemoveFiles = t.removeFiles
 	if t.provider != nil {
 		t.provider.Mount(routes)
 	}

@@ -68,7 +68,7 @@ func (t *teamAccounts) newUser(name string) *teamUser {
 func (u *teamUser) accountFor(record *team.User) *tool.Account {
 	maxOutput := int64(u.app.Config().Team.Limits.OutputMB) << 20
 	account := &tool.Account{
-		Name: u.name, Groups: record.Groups, Admin: record.Admin, Boundary: u.boundary(),
+		Name: u.name, Groups: record.Groups(), Admin: record.IsAdmin(), Boundary: u.boundary(),
 		Output:    spool.Folder{Dir: u.path("output"), MaxBytes: maxOutput},
 		HookFiles: spool.Folder{Dir: u.privatePath("hooks"), MaxBytes: maxOutput},
 	}
@@ -176,12 +176,12 @@ func (u *teamUser) loadRecord(base *config.Config) error {
 	if err != nil {
 		return err
 	}
-	if user.Disabled {
-		return fmt.Errorf("%s's access is revoked: %w", u.name, auth.ErrInvalidToken)
+	if err := user.CheckAccess(); err != nil {
+		return fmt.Errorf("%w: %w", auth.ErrInvalidToken, err)
 	}
 	account := u.accountFor(user)
 	person := config.TeamUser{
-		Name: u.name, Groups: user.Groups, Workspace: account.Workspace,
+		Name: u.name, Groups: user.Groups(), Workspace: account.Workspace,
 		ServerHome: u.privatePath("home"), Env: u.environment(base), Restrictions: u.loaded.Restrictions,
 	}
 	if person.Saved, err = u.team.directory.Rules(ctx, u.name); err != nil {

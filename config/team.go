@@ -1,5 +1,7 @@
 package config
 
+import "time"
+
 // Team holds the settings of `serve --team`.
 type Team struct {
 	// Workspaces is the folder that holds a folder for each user. By default it is in the state folder.
@@ -59,11 +61,16 @@ type OIDC struct {
 	// AllowedGroups, if any, are the only ones let in. Members of AdminGroups are admins.
 	AllowedGroups []string `json:"allowedGroups"`
 	AdminGroups   []string `json:"adminGroups"`
+	// LapseHours is how long a user of the provider's keeps access after it last confirmed them. 0 is for ever.
+	LapseHours uint16 `json:"lapseHours"`
 }
+
+// Lapse is LapseHours as a duration.
+func (o OIDC) Lapse() time.Duration { return time.Duration(o.LapseHours) * time.Hour }
 
 func defaultTeam() Team {
 	return Team{
 		Limits: Limits{RequestsPerSecond: 100, ConcurrentCalls: 16, Processes: 256, MemoryMB: 4096, OutputMB: 1024},
-		OIDC:   OIDC{UserClaim: "email", GroupsClaim: "groups"},
+		OIDC:   OIDC{UserClaim: "email", GroupsClaim: "groups", LapseHours: 7 * 24},
 	}
 }

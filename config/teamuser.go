@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"iter"
 	"maps"
 	"os"
 	"path/filepath"
@@ -44,9 +45,13 @@ func (c *Config) For(person TeamUser) *Config {
 		p.Allow, p.Ask, p.Deny = withRules(p.Allow, m.Allow, source), withRules(p.Ask, m.Ask, source), withRules(p.Deny, m.Deny, source)
 	}
 	for _, group := range person.Groups {
-		add(c.Team.Groups[group], "team.groups."+group)
+		for key, rules := range rulesNamed(c.Team.Groups, group, false) {
+			add(rules, "team.groups."+key)
+		}
 	}
-	add(c.Team.Users[person.Name], "team.users."+person.Name)
+	for key, rules := range rulesNamed(c.Team.Users, person.Name, strings.Contains(person.Name, "@")) {
+		add(rules, "team.users."+key)
+	}
 	if !c.AllowManagedPermissionRulesOnly {
 		add(TeamRules{Allow: person.Saved}, SourceSaved)
 	}
@@ -67,6 +72,25 @@ func (c *Config) For(person TeamUser) *Config {
 		user.Servers = append(user.Servers, c.serverFor(person, server))
 	}
 	return user
+}
+
+// rulesNamed yields the entries whose key is name in any case, so that a slip in case escapes no deny or ask rule.
+// Allow rules need the exact name, unless it is an email address.
+func rulesNamed(entries map[string]TeamRules, name string, isAddress bool) iter.Seq2[string, TeamRules] {
+	return func(yield func(string, TeamRules) bool) {
+		keys := slices.DeleteFunc(slices.Collect(maps.Keys(entries)), func(key string) bool { return !strings.EqualFold(key, name) })
+		slices.Sort(keys)
+		for _, key := range keys {
+			rules := entries[key]
+			sameAddress := isAddress && len(key) == len(name) // the lengths differ where the Kelvin sign stands for k
+			if key != name && !sameAddress {
+				rules.Allow = nil
+			}
+			if !yield(key, rules) {
+				return
+			}
+		}
+	}
 }
 
 func withRules(rules []Rule, texts []string, source string) []Rule {

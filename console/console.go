@@ -8,6 +8,7 @@ package console
 import (
 	"context"
 	"log/slog"
+	"maps"
 	"net/http"
 	"strings"
 
@@ -44,6 +45,8 @@ type Options struct {
 	Directory *team.Directory
 	// Changed has this replica heed a change to a user at once, and not when it next looks.
 	Changed func(user string)
+	// RemoveFiles deletes a deleted user's folders.
+	RemoveFiles func(user string) error
 	// Provider is nil where people enter by link only.
 	Provider *team.Provider
 }
@@ -65,7 +68,7 @@ func New(options Options) http.Handler {
 	mux.Handle("GET /static/{name}", http.FileServerFS(files))
 	mux.HandleFunc("GET /{$}", c.handle(c.showSignIn))
 	mux.HandleFunc("GET /enter", c.handle(c.showLink))
-	mux.HandleFunc("POST /enter", c.handle(c.useLink))
+	mux.HandleFunc("POST /enter", c.handle(c.once(c.useLink)))
 	mux.HandleFunc("GET /frame/{ticket}", c.serveFrame)
 	if c.Directory != nil {
 		mux.Handle("GET /affinity", &team.Affinity{Directory: c.Directory, Provider: c.Provider})
@@ -76,6 +79,9 @@ func New(options Options) http.Handler {
 	}
 	for pattern, serve := range c.pages() {
 		method, path, _ := strings.Cut(pattern, " ")
+		if method == http.MethodPost {
+			serve = c.once(serve)
+		}
 		mux.HandleFunc(method+" /c/{key}"+path, c.handle(c.inSession(serve)))
 		if method == http.MethodGet {
 			mux.HandleFunc(pattern, c.handle(c.showSignIn))
@@ -105,17 +111,35 @@ func (c *console) pages() map[string]page {
 		"GET /artifacts/{id}":         c.showArtifact,
 		"POST /artifacts/{id}":        c.showArtifact,
 		"POST /artifacts/{id}/delete": c.deleteArtifact,
-		"POST /leave":                 c.signOut,
+		"POST " + signOutPath:         c.signOut,
 	}
 	if c.Directory != nil {
-		pages["POST /credentials"] = c.setCredential
-		pages["POST /rules/forget"] = c.forgetRule
-		pages["GET /users"] = forAdmins(c.listUsers)
-		pages["POST /users"] = forAdmins(c.changeUser)
-		pages["POST /users/token"] = forAdmins(c.createToken)
-		pages["POST /users/revoke"] = forAdmins(c.revoke)
+		maps.Copy(pages, c.teamPages())
 	}
 	return pages
+}
+
+func (c *console) teamPages() map[string]page {
+	return map[string]page{
+		"POST /credentials":        c.setKey,
+		"POST /credentials/remove": c.removeKey,
+		"POST /rules/forget":       c.forgetRule,
+		"GET /tokens":              c.listOwnTokens,
+		"POST /tokens":             c.createOwnToken,
+		"POST /tokens/revoke":      c.revokeOwnToken,
+		"GET /users":               forAdmins(c.listUsers),
+		"POST /users/add":          forAdmins(c.addUser),
+		"GET /users/show":          forAdmins(c.showUser),
+		"POST /users/rights":       c.forUser(c.setRights),
+		"POST /users/link":         c.forUser(c.createLink),
+		"POST /users/token":        c.forUser(c.createToken),
+		"POST /users/token/revoke": c.forUser(c.revokeToken),
+		"POST /users/revoke":       c.forUser(c.revokeUser),
+		"POST /users/let-in":       c.forUser(c.letInAgain),
+		"POST /users/delete":       c.forUser(c.deleteUser),
+		"GET /users/approvals":     forAdmins(c.listAllApprovals),
+		"POST /users/approvals":    forAdmins(c.denyForUser),
+	}
 }
 
 func (c *console) guard(next http.Handler) http.Handler {

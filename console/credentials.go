@@ -19,15 +19,28 @@ func (c *console) listCredentials(v *visit) error {
 	return v.show("credentials", "Credentials", struct{ Keys, Logins []Credential }{keys, logins})
 }
 
-func (c *console) setCredential(v *visit) error {
-	return c.changeCredentials(v, func(state UserState) error { return state.SetKey(v.ctx, v.field("name"), v.field("value")) })
+func (c *console) setKey(v *visit) error {
+	if v.field("value") == "" {
+		return errors.New("the key was blank, so nothing was changed; Remove deletes a key")
+	}
+	return c.changeCredentials(v, v.field("name")+" is saved.", func(state UserState) error {
+		return state.SetKey(v.ctx, v.field("name"), v.field("value"))
+	})
+}
+
+func (c *console) removeKey(v *visit) error {
+	return c.changeCredentials(v, v.field("name")+" is removed.", func(state UserState) error {
+		return state.SetKey(v.ctx, v.field("name"), "")
+	})
 }
 
 func (c *console) disconnect(v *visit) error {
-	return c.changeCredentials(v, func(state UserState) error { return state.LogOut(v.ctx, v.field("server")) })
+	return c.changeCredentials(v, "You are logged out of "+v.field("server")+".", func(state UserState) error {
+		return state.LogOut(v.ctx, v.field("server"))
+	})
 }
 
-func (c *console) changeCredentials(v *visit, change func(UserState) error) error {
+func (c *console) changeCredentials(v *visit, done string, change func(UserState) error) error {
 	state, err := c.UserState(v.ctx, v.Person)
 	if err != nil {
 		return err
@@ -35,7 +48,7 @@ func (c *console) changeCredentials(v *visit, change func(UserState) error) erro
 	if err := change(state); err != nil {
 		return err
 	}
-	return v.redirect("/credentials")
+	return c.finish(v, "/credentials", notice{Text: done})
 }
 
 // connect begins a login to an upstream, which outlives the request, and shows the person where it leads.

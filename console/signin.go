@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -21,11 +22,9 @@ const LinkLifetime = 10 * time.Minute
 
 const (
 	sessionCookie = "toolgate_session"
-	loginCookie   = "toolgate_login"
+	signOutPath   = "/leave"
 	home          = "/approvals"
 )
-
-var errRevoked = errors.New("your access has been revoked; an admin can let you in again")
 
 // NewLink returns an address that lets a user into the console at site, once.
 func NewLink(ctx context.Context, s *store.Store, site Site, user string) (string, error) {
@@ -50,6 +49,9 @@ func (c *console) showSignIn(v *visit) error {
 	}
 	if v.req.URL.Path == "/" || v.req.Method != http.MethodGet {
 		e.Next = home
+	}
+	if v.req.Method == http.MethodPost && !strings.HasSuffix(v.req.URL.Path, signOutPath) {
+		v.Problem = "That page's session had ended, so nothing was done."
 	}
 	return v.show("entrance", "Sign in", e)
 }
@@ -79,7 +81,7 @@ func badLink(v *visit, err error) error {
 		return err
 	}
 	v.status = http.StatusUnauthorized
-	return fmt.Errorf("this link does not work: %w; toolgate console makes another", err)
+	return fmt.Errorf("this link does not work: %w; toolgate console, or a team's admin, makes another", err)
 }
 
 func (c *console) beginSession(v *visit, user, next string) error {
@@ -109,13 +111,13 @@ func (c *console) account(ctx context.Context, name string) (*tool.Account, erro
 		return &tool.Account{Name: name}, nil
 	}
 	user, err := c.Directory.User(ctx, name)
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, err
-	case user.Disabled:
-		return nil, errRevoked
 	}
-	return &tool.Account{Name: user.Name, Groups: user.Groups, Admin: user.Admin}, nil
+	if err := user.CheckAccess(); err != nil {
+		return nil, err
+	}
+	return &tool.Account{Name: user.Name, Groups: user.Groups(), Admin: user.IsAdmin()}, nil
 }
 
 func sessionSecret(v *visit) string { return v.req.PathValue("key") + " " + v.cookie(sessionCookie) }
@@ -127,7 +129,7 @@ func (c *console) inSession(serve page) page {
 			v.Person, err = c.account(v.ctx, session.user)
 		}
 		switch {
-		case errors.Is(err, errNoTicket), errors.Is(err, errRevoked):
+		case errors.Is(err, errNoTicket), errors.Is(err, team.ErrNoAccess):
 			return c.showSignIn(v)
 		case err != nil:
 			c.Log.Error("a console session could not be checked", "error", err)
@@ -135,12 +137,20 @@ func (c *console) inSession(serve page) page {
 			return errors.New("your session could not be checked; try again")
 		}
 		v.Base = "/c/" + v.req.PathValue("key")
+		if err := c.loadNotice(v); err != nil {
+			return err
+		}
+		isTab := slices.ContainsFunc(v.Tabs(), func(t tab) bool { return t.Page == v.Section() })
+		if isTab {
+			v.Back = "/" + v.Section()
+		}
 		return serve(v)
 	}
 }
 
 func (c *console) signOut(v *visit) error {
-	if _, err := c.tickets.take(v.ctx, sessionTicket, sessionSecret(v)); err != nil {
+	_, err := c.tickets.take(v.ctx, sessionTicket, sessionSecret(v))
+	if err != nil && !errors.Is(err, errNoTicket) {
 		return err
 	}
 	c.setCookie(v, sessionCookie, "", v.Base+"/", -time.Second)
@@ -153,21 +163,25 @@ func (c *console) login(secret string) team.Login {
 	return team.Login{RedirectURL: c.URL + "/login/callback", State: derive("state"), Nonce: derive("nonce"), Verifier: derive("verifier")}
 }
 
+// loginCookie names a cookie for each login, so that several tabs can be at the provider at once.
+func loginCookie(state string) string { return "toolgate_login_" + rawjson.Digest(state)[:12] }
+
 func (c *console) beginLogin(v *visit) error {
 	secret := rand.Text()
-	address, err := c.Provider.LoginURL(v.ctx, c.login(secret))
+	login := c.login(secret)
+	address, err := c.Provider.LoginURL(v.ctx, login)
 	if err != nil {
 		v.status = http.StatusBadGateway
 		return err
 	}
-	c.setCookie(v, loginCookie, url.Values{"secret": {secret}, "next": {v.field("next")}}.Encode(), "/login", LinkLifetime)
+	c.setCookie(v, loginCookie(login.State), url.Values{"secret": {secret}, "next": {v.field("next")}}.Encode(), "/login", LinkLifetime)
 	http.Redirect(v.w, v.req, address, http.StatusSeeOther)
 	return nil
 }
 
 func (c *console) finishLogin(v *visit) error {
-	begun, _ := url.ParseQuery(v.cookie(loginCookie))
-	c.setCookie(v, loginCookie, "", "/login", -time.Second)
+	begun, _ := url.ParseQuery(v.cookie(loginCookie(v.field("state"))))
+	c.setCookie(v, loginCookie(v.field("state")), "", "/login", -time.Second)
 	login := c.login(begun.Get("secret"))
 	v.status = http.StatusUnauthorized
 	switch {
@@ -180,7 +194,9 @@ func (c *console) finishLogin(v *visit) error {
 	if err != nil {
 		return err
 	}
-	if _, err := c.Directory.RecordClaims(v.ctx, who); err != nil {
+	user, err := c.Directory.RecordClaims(v.ctx, who)
+	if err != nil {
+		v.status = http.StatusForbidden
 		return err
 	}
 	// It must stay under the session's path.
@@ -188,5 +204,5 @@ func (c *console) finishLogin(v *visit) error {
 	if !strings.HasPrefix(next, "/") || strings.ContainsAny(next, `.\%`) {
 		next = home
 	}
-	return c.beginSession(v, who.Name, next)
+	return c.beginSession(v, user.Name, next)
 }

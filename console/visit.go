@@ -4,11 +4,13 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/rand"
 	"embed"
 	"encoding/json"
 	"fmt"
 	"html/template"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -22,7 +24,7 @@ var files embed.FS
 
 var templates = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
-		"safe": termtext.Safe, "line": termtext.Line, "join": strings.Join,
+		"safe": termtext.Safe, "line": termtext.Line, "join": strings.Join, "has": slices.Contains[[]string],
 		"indent": indent, "took": took,
 		"unquote": func(text string) string { return strings.Trim(text, "`") },
 		"utc":     func(t time.Time) time.Time { return t.UTC() },
@@ -45,6 +47,11 @@ type visit struct {
 	Data        any
 	// Problem says why what was just asked for did not happen.
 	Problem string
+	// Back is the page to which a problem leads back, and Notice what the last form has done.
+	Back   string
+	Notice *notice
+	// PageID tells this loading of the page from every other. A refresh of its live part keeps it.
+	PageID string
 }
 
 // tab is an entry of the navigation.
@@ -53,16 +60,32 @@ type tab struct{ Page, Title string }
 // Tabs lists the pages that the visitor can open.
 func (v *visit) Tabs() []tab {
 	tabs := []tab{{"approvals", "Approvals"}, {"calls", "Calls"}, {"upstreams", "Upstreams"}, {"rules", "Rules"}, {"credentials", "Credentials"}, {"artifacts", "Artifacts"}}
+	if v.Team {
+		tabs = append(tabs, tab{"tokens", "Tokens"})
+	}
 	if v.Person.Admin {
 		tabs = append(tabs, tab{"users", "Users"})
 	}
 	return tabs
 }
 
+// Section is the first part of the page's path, by which the navigation marks where the visitor is.
+func (v *visit) Section() string {
+	section, _, _ := strings.Cut(strings.TrimPrefix(v.req.URL.Path, v.Base+"/"), "/")
+	return section
+}
+
+// With is the visit with other data, for a template that several pages share.
+func (v *visit) With(data any) *visit {
+	part := *v
+	part.Data = data
+	return &part
+}
+
 // handle serves a page, and shows its error. It checks no session.
 func (c *console) handle(serve page) http.HandlerFunc {
 	return func(w http.ResponseWriter, req *http.Request) {
-		v := &visit{ctx: req.Context(), w: w, req: req, Team: c.Directory != nil}
+		v := &visit{ctx: req.Context(), w: w, req: req, Team: c.Directory != nil, Back: home, PageID: cmp.Or(req.Header.Get(pageHeader), rand.Text())}
 		err := req.ParseForm()
 		if err == nil {
 			err = serve(v)

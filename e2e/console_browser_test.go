@@ -161,7 +161,7 @@ func TestConsoleInChromium(t *testing.T) {
 	b.shows("The deny rule Read(.env)")
 	b.look("rules")
 	report := find(t, `(/artifacts/\w+)`, lea.ok("Artifact", object{"file_path": "report.md", "title": "Load test"}))
-	for _, path := range []string{"/upstreams", "/credentials", "/artifacts", report, "/users"} {
+	for _, path := range []string{"/upstreams", "/credentials", "/artifacts", report} {
 		b.visit(e.url + path)
 		b.eval(`document.querySelector("details").open = true`)
 		b.look(strings.Replace(path, report, "/artifact", 1)[1:])

@@ -102,16 +102,16 @@ func TestTeammatesSeeOnlyTheirOwn(t *testing.T) {
 	lacks(t, bob.get("/calls?user=ana"), "plan.html")
 	admin.get("/calls?user=ana", "plan.html")
 
-	bob.post(http.StatusForbidden, "/users", "user", "bob", "admin", "on")
-	bob.post(http.StatusForbidden, "/users/token", "user", "ana", "days", "1")
-	made := find(t, `(tg_\w+)`, admin.post(http.StatusOK, "/users/token", "user", "cy", "days", "30"))
-	if status, body := callOnce(e.url, made, "TaskList", object{}, nil); status != http.StatusOK {
-		t.Errorf("the new token: %d %s", status, body)
+	for _, form := range []string{"add", "rights", "link", "token", "token/revoke", "revoke", "let-in", "delete", "approvals"} {
+		bob.post(http.StatusForbidden, "/users/"+form, "user", "bob", "admin", "on", "days", "1")
 	}
-	lacks(t, admin.post(http.StatusOK, "/users", "user", "bob", "groups", "leads, ops", "admin", "on"), made)
-	bob.get("/users?q=ops", "leads, ops")
-	admin.post(http.StatusOK, "/users/revoke", "what", "bob")
-	w.newToken("bob")
+	for _, page := range []string{"/users", "/users/show?name=ana", "/users/approvals"} {
+		bob.request(http.StatusForbidden, bob.base+page, nil)
+	}
+	admin.post(http.StatusOK, "/users/rights", "user", "bob", "group", "leads", "group", "ops", "admin", "on")
+	bob.get("/users?q=ops", "leads", "ops")
+	admin.post(http.StatusOK, "/users/revoke", "user", "bob")
+	w.newToken("bob", "--let-in-again")
 	if page := bob.request(http.StatusUnauthorized, bob.base+"/approvals", nil); strings.Contains(page, "Sign out") {
 		t.Error("a revoked session came back with its user")
 	}

@@ -98,7 +98,7 @@ func (v *visitor) post(status int, path string, pairs ...string) string {
 	v.t.Helper()
 	form := url.Values{}
 	for i := 0; i < len(pairs); i += 2 {
-		form.Set(pairs[i], pairs[i+1])
+		form.Add(pairs[i], pairs[i+1])
 	}
 	return v.request(status, v.base+path, form)
 }
@@ -170,9 +170,14 @@ func TestASingleUsersSessionEndsWithItsConsole(t *testing.T) {
 
 func TestConsoleLogsInToAnUpstream(t *testing.T) {
 	w := newWorld(t)
+	wantsKey := w.remoteFixture(http.HandlerFunc(func(rw http.ResponseWriter, _ *http.Request) {
+		rw.Header().Set("WWW-Authenticate", "Bearer")
+		rw.WriteHeader(http.StatusUnauthorized)
+	}))
 	w.servers(object{
 		"up":    object{"type": "http", "url": w.provider().url + "/mcp"},
-		"keyed": object{"type": "http", "url": w.remoteFixture(sdkHandler(true)), "headers": object{"X-Key": "${user:KEY}"}},
+		"open":  object{"type": "http", "url": w.remoteFixture(sdkHandler(true))},
+		"keyed": object{"type": "http", "url": wantsKey, "headers": object{"X-Key": "${user:KEY}"}},
 	})
 	e := w.listen("--team", "--allowedTools", "up__*")
 	ana := e.join(dial{}, "ana")
@@ -192,6 +197,9 @@ func TestConsoleLogsInToAnUpstream(t *testing.T) {
 	lacks(t, page, "a-key-of-anas")
 	lacks(t, bob.get("/credentials", "KEY"), ">stored<")
 	v.post(http.StatusBadRequest, "/credentials", "name", "OTHER", "value", "x")
+	contains(t, v.post(http.StatusBadRequest, "/credentials", "name", "KEY", "value", "  "), "blank")
+	lacks(t, v.get("/credentials", ">stored<", `name="server" value="up"`), `value="keyed"`, `value="open"`)
+	lacks(t, v.post(http.StatusOK, "/credentials/remove", "name", "KEY"), ">stored<")
 }
 
 func TestArtifact(t *testing.T) {

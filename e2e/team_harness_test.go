@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"fmt"
 	"io"
 	"net/http"
 	"os/exec"
@@ -74,4 +75,15 @@ func statusAndBody(response *http.Response, err error) (int, string) {
 	defer response.Body.Close()
 	body, _ := io.ReadAll(response.Body)
 	return response.StatusCode, string(body)
+}
+
+// statusOf is that of a harmless call with the token.
+func (e *endpoint) statusOf(token string) int {
+	status, _ := callOnce(e.url, token, "TodoRead", object{}, nil)
+	return status
+}
+
+func (e *endpoint) awaitStatus(token string, want int) {
+	e.w.t.Helper()
+	eventually(e.w.t, fmt.Sprint("the token gets status ", want), func() bool { return e.statusOf(token) == want })
 }

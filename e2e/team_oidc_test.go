@@ -7,11 +7,13 @@ import (
 	"crypto/rand"
 	"crypto/rsa"
 	"io"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -28,6 +30,8 @@ import (
 type identityProvider struct {
 	*httptest.Server
 	key *rsa.PrivateKey
+	// changes are laid over her claims.
+	changes atomic.Pointer[object]
 }
 
 func newIdentityProvider(t *testing.T, redirect string) *identityProvider {
@@ -36,7 +40,7 @@ func newIdentityProvider(t *testing.T, redirect string) *identityProvider {
 		t.Fatal(err)
 	}
 	mux := http.NewServeMux()
-	p := &identityProvider{httptest.NewServer(mux), key}
+	p := &identityProvider{Server: httptest.NewServer(mux), key: key}
 	t.Cleanup(p.Close)
 	answer := func(route string, body func(*http.Request) object) {
 		mux.HandleFunc(route, func(w http.ResponseWriter, req *http.Request) {
@@ -70,13 +74,28 @@ func newIdentityProvider(t *testing.T, redirect string) *identityProvider {
 // sign makes a token of ana's, with claims laid over hers.
 func (p *identityProvider) sign(claims object) string {
 	all := object{"iss": p.URL, "sub": "1", "email": "Ana@example.com", "groups": []string{"dev"}, "iat": time.Now().Unix(), "exp": time.Now().Add(time.Hour).Unix()}
-	for name, value := range claims {
-		all[name] = value
+	if changes := p.changes.Load(); changes != nil {
+		maps.Copy(all, *changes)
 	}
+	maps.Copy(all, claims)
 	signer, _ := jose.NewSigner(jose.SigningKey{Algorithm: jose.RS256, Key: p.key}, nil)
 	signed, _ := signer.Sign([]byte(encode(all)))
 	text, _ := signed.CompactSerialize()
 	return text
+}
+
+// listenWithOIDC starts a team's server that lets in the provider's group dev. callback is the one path that the provider knows.
+func (w *world) listenWithOIDC(callback string, settings object, args ...string) (*endpoint, *identityProvider) {
+	address := tooltest.FreeAddress(w.t)
+	provider := newIdentityProvider(w.t, "http://"+address+callback)
+	oidc := object{"issuer": provider.URL, "clientId": "gate", "allowedGroups": []string{"dev"}}
+	maps.Copy(oidc, settings)
+	w.settings(object{
+		"team":      object{"oidc": oidc, "groups": object{"dev": object{"allow": []string{"Edit"}}}},
+		"approvers": []object{{"rules": []string{"Edit(./prod/**)"}, "group": "dev"}},
+	})
+	w.env = append(w.env, "TOOLGATE_OIDC_CLIENT_SECRET=hush")
+	return w.listen(append([]string{"--team", "--http", address, "--public-url", "http://" + address}, args...)...), provider
 }
 
 func TestAClientLogsInByItselfWhereTheProviderHasNoRegistration(t *testing.T) {
@@ -127,7 +146,7 @@ func TestAClientLogsInByItselfWhereTheProviderHasNoRegistration(t *testing.T) {
 		return status
 	}
 	ours := public + "/mcp"
-	forger := &identityProvider{provider.Server, newIdentityProvider(t, "").key}
+	forger := &identityProvider{Server: provider.Server, key: newIdentityProvider(t, "").key}
 	for name, bad := range map[string]string{
 		"for another service": provider.sign(object{"aud": "https://other.example.com"}),
 		"an ID token":         provider.sign(object{"aud": "gate"}),
@@ -135,7 +154,7 @@ func TestAClientLogsInByItselfWhereTheProviderHasNoRegistration(t *testing.T) {
 		"another issuer's":    provider.sign(object{"aud": ours, "iss": "https://other.example.com"}),
 		"unverified":          provider.sign(object{"aud": ours, "email_verified": false}),
 		"with no name":        provider.sign(object{"aud": ours, "email": nil}),
-		"in no allowed group": provider.sign(object{"aud": ours, "groups": "guests"}),
+		"in no allowed group": provider.sign(object{"aud": ours, "email": "bob@example.com", "groups": "guests"}),
 		"forged":              forger.sign(object{"aud": ours}),
 	} {
 		if got := status(bad); got != 401 {

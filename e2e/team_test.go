@@ -66,7 +66,7 @@ func TestTokens(t *testing.T) {
 func TestOddNamesGetFoldersOfTheirOwn(t *testing.T) {
 	w := newWorld(t)
 	e := w.listen("--team", "--allowedTools", "Edit")
-	names := []string{"ana", "Ana", "../ana", ".servers", "..", "a/na", "tester"}
+	names := []string{"ana", "Bea", "ea", "../ana", ".servers", "..", "a/na", "tester"}
 	for _, name := range names {
 		e.as(dial{}, w.newToken(name)).ok("Write", object{"file_path": "mine", "content": name})
 	}
@@ -100,7 +100,7 @@ func TestRevokingEndsStreamsCallsAndJobs(t *testing.T) {
 	if r := <-running; !r.failed {
 		t.Errorf("the call went on: %s", r.text)
 	}
-	e.join(dial{}, "ana").sh("ls", "alive")
+	e.join(dial{}, "ana", "--let-in-again").sh("ls", "alive")
 }
 
 func TestRulesForGroupsUsersAndWorkspaces(t *testing.T) {

@@ -36,8 +36,10 @@ func (j *job) turnAway(ctx context.Context, err error) *tool.Result {
 // refusal says why the call does not run, and what would change that.
 func (j *job) refusal() *tool.Result {
 	var text string
+	account := j.call.Conversation.Account
+	byAnother := approverGroups(j.decision) != nil || account.Remote() && j.record.AnsweredBy != account.Name
 	switch {
-	case j.record.Answer == string(approval.Denied) && approverGroups(j.decision) != nil:
+	case j.record.Answer == string(approval.Denied) && byAnother:
 		text = "Refused: " + j.record.AnsweredBy + " declined this call. Do not repeat it; tell the user."
 	case j.record.Answer == string(approval.Denied):
 		text = "Refused: the user declined this call. Do not repeat it; ask what they would like instead."

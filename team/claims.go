@@ -13,10 +13,15 @@ import (
 
 // Identity is what the provider says about a person.
 type Identity struct {
-	Name            string
-	Groups          []string
-	Admin           bool
-	Issued, Expires time.Time
+	Name string
+	Rights
+	// Refused is set for someone who is in none of the allowed groups.
+	Refused bool
+	// Issued and Expires are the token's. Lapses is when its word about the person runs out, or zero for never.
+	Issued, Expires, Lapses time.Time
+
+	// groupsMissing is set for an access token with no claim for groups at all.
+	groupsMissing bool
 }
 
 // identify reads a token's claims, which must be valid JSON. The name is set even when there is an error.
@@ -41,24 +46,12 @@ func (p *Provider) identify(claims []byte) (Identity, error) {
 	who.Groups = slices.DeleteFunc(who.Groups, func(group string) bool { return !isLabel(group) })
 	who.Admin = who.isInAny(p.settings.AdminGroups)
 	allowed := who.Admin || len(p.settings.AllowedGroups) == 0 || who.isInAny(p.settings.AllowedGroups)
-	if !allowed {
-		return who, errors.New("its user is in none of team.oidc.allowedGroups")
-	}
+	who.Refused = !allowed
 	return who, nil
 }
 
 func (who Identity) isInAny(groups []string) bool {
 	return slices.ContainsFunc(who.Groups, func(group string) bool { return slices.Contains(groups, group) })
-}
-
-// lowerASCII leaves other letters alone. Unicode would turn the Kelvin sign into k, and so one person's address into another's.
-func lowerASCII(text string) string {
-	return strings.Map(func(c rune) rune {
-		if 'A' <= c && c <= 'Z' {
-			return c - 'A' + 'a'
-		}
-		return c
-	}, text)
 }
 
 // isUnverified reports whether the claims say that the email address is not verified.

@@ -9,32 +9,15 @@ import (
 	"slices"
 	"strings"
 	"time"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/toolgate/toolgate/store"
-)
-
-const (
-	maxSavedRules = 2000
-	// maxRuleBytes leaves room for the user's name in an entry of PostgreSQL's index, which holds 2704 bytes.
-	maxRuleBytes = 2000
 )
 
 // ErrUnknown is wrapped by the error for a user or a token that does not exist.
 var ErrUnknown = errors.New("toolgate token list shows those that exist")
 
-// User is one of the team's users. Groups and Admin belong to the user, whichever way they come in.
-type User struct {
-	Name   string   `json:"name"`
-	Groups []string `json:"groups"`
-	Admin  bool     `json:"admin"`
-	// Disabled is set by revoking the user, and keeps out OIDC logins too.
-	Disabled bool      `json:"disabled"`
-	Created  time.Time `json:"created"`
-	// GivenGroups and GivenAdmin are the part that an admin set, and not the provider.
-	GivenGroups []string `json:"-"`
-	GivenAdmin  bool     `json:"-"`
+func unknown(name string) error {
+	return fmt.Errorf("there is no user or token %.80q; %w", name, ErrUnknown)
 }
 
 // Directory is the users and tokens in a database.
@@ -47,16 +30,48 @@ func NewDirectory(s *store.Store) *Directory {
 	return &Directory{store: s}
 }
 
-// User returns a user, disabled or not.
+// User returns the user stored under exactly this name, whatever their status.
 func (d *Directory) User(ctx context.Context, name string) (*User, error) {
 	users, err := d.users(ctx, `WHERE name = $1`, name)
 	if err != nil {
 		return nil, err
 	}
 	if len(users) == 0 {
-		return nil, fmt.Errorf("there is no user or token %.80q; %w", name, ErrUnknown)
+		return nil, unknown(name)
 	}
 	return users[0], nil
+}
+
+// Find returns the user whom a person or the provider means by a name. An address matches in any case.
+func (d *Directory) Find(ctx context.Context, name string) (*User, error) {
+	alike, err := d.users(ctx, namedAlike, name)
+	if err != nil {
+		return nil, err
+	}
+	if user := bestMatch(alike, name); user != nil {
+		return user, nil
+	}
+	return nil, unknown(name)
+}
+
+// namedAlike selects the users whose name is $1 in any case.
+const namedAlike = `WHERE lower(name) = lower($1) ORDER BY created_at, name`
+
+// bestMatch picks among users whose names are alike, and may return nil. An earlier version could store one address in
+// two spellings. Each then keeps its own data under its exact name, until an admin deletes one.
+func bestMatch(alike []*User, name string) (best *User) {
+	for _, user := range alike {
+		exact := user.Name == name
+		sameAddress := isAddress(name) && lowerASCII(user.Name) == lowerASCII(name)
+		switch {
+		case !exact && !sameAddress:
+		case exact && user.Status != Deleted:
+			return user
+		case best == nil, best.Status == Deleted && user.Status != Deleted:
+			best = user
+		}
+	}
+	return best
 }
 
 // Users lists everyone, by name.
@@ -65,117 +80,65 @@ func (d *Directory) Users(ctx context.Context) ([]*User, error) {
 }
 
 func (d *Directory) users(ctx context.Context, tail string, args ...any) ([]*User, error) {
-	users := []*User{}
-	err := d.store.Each(ctx, func(rows *sql.Rows) error {
-		var u User
-		var given, claimed string
-		var created int64
-		err := rows.Scan(&u.Name, &given, &claimed, &u.Admin, &u.GivenAdmin, &u.Disabled, &created)
-		u.GivenGroups = splitGroups(given)
-		u.Groups, u.Created = splitGroups(given+"\n"+claimed), time.UnixMilli(created)
-		users = append(users, &u)
-		return err
-	}, `SELECT name, given_groups, claimed_groups, given_admin OR claimed_admin, given_admin, disabled, created_at FROM users `+tail, args...)
-	return users, err
-}
-
-func splitGroups(lines string) []string {
-	groups := strings.FieldsFunc(lines, func(c rune) bool { return c == '\n' })
-	slices.Sort(groups)
-	return slices.Compact(groups)
-}
-
-// Rights are what an admin gives a user. A nil field is left as it is.
-type Rights struct {
-	Groups []string
-	Admin  *bool
-}
-
-// SetRights adds a user, or changes one and lets them in again.
-func (d *Directory) SetRights(ctx context.Context, name string, rights Rights) error {
-	return d.change(ctx, name, func(tx *sql.Tx) error { return rights.apply(ctx, tx, name) })
-}
-
-func (r Rights) apply(ctx context.Context, tx *sql.Tx, name string) error {
-	for _, group := range r.Groups {
-		if !isLabel(group) {
-			return fmt.Errorf("%.80q cannot be a group's name", group)
-		}
-	}
-	groups := sql.NullString{String: strings.Join(r.Groups, "\n"), Valid: r.Groups != nil}
-	_, err := tx.ExecContext(ctx, `
-		UPDATE users SET disabled = FALSE, given_groups = COALESCE($2, given_groups), given_admin = COALESCE($3, given_admin) WHERE name = $1`,
-		name, groups, r.Admin)
-	return err
-}
-
-// isLabel reports whether text can name a group or a user.
-func isLabel(text string) bool {
-	printable := utf8.ValidString(text) && !strings.ContainsFunc(text, func(c rune) bool { return !unicode.IsPrint(c) })
-	return text != "" && len(text) <= 256 && printable
-}
-
-func isUserName(text string) bool { return isLabel(text) && !strings.Contains(text, " ") }
-
-// RecordClaims stores what the provider says about someone who has logged in, unless it has said something newer.
-func (d *Directory) RecordClaims(ctx context.Context, who Identity) (*User, error) {
-	groups, current := strings.Join(who.Groups, "\n"), false
-	err := d.store.Each(ctx, func(*sql.Rows) error { current = true; return nil },
-		`SELECT 1 FROM users WHERE name = $1 AND (claimed_at > $2 OR claimed_at = $2 AND claimed_groups = $3 AND claimed_admin = $4)`,
-		who.Name, who.Issued.UnixMilli(), groups, who.Admin)
-	if err == nil && !current {
-		err = d.change(ctx, who.Name, func(tx *sql.Tx) error {
-			_, err := tx.ExecContext(ctx, `UPDATE users SET claimed_at = $2, claimed_groups = $3, claimed_admin = $4 WHERE name = $1 AND claimed_at <= $2`,
-				who.Name, who.Issued.UnixMilli(), groups, who.Admin)
-			return err
-		})
-	}
+	db, err := d.store.DB(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return d.User(ctx, who.Name)
+	return scanUsers(db.QueryContext(ctx, selectUsers+tail, args...))
 }
 
-// Rules lists the allow rules that a user has saved by answering "always".
-func (d *Directory) Rules(ctx context.Context, name string) ([]string, error) {
-	return d.texts(ctx, `SELECT rule FROM user_rules WHERE principal = $1 ORDER BY rule`, name)
-}
+const selectUsers = `
+	SELECT name, CASE WHEN disabled THEN disabled_reason ELSE 'active' END, access_version,
+		given_groups, given_admin, claimed_groups, claimed_admin, claimed_at, claims_from, lapses_at, created_at
+	FROM users `
 
-// SaveRules adds to a user's saved rules.
-func (d *Directory) SaveRules(ctx context.Context, name string, rules []string) error {
-	return d.change(ctx, name, func(tx *sql.Tx) error {
-		for _, rule := range rules {
-			if len(rule) > maxRuleBytes {
-				return fmt.Errorf("a rule of more than %d bytes cannot be saved; allow the call once, or for the conversation", maxRuleBytes)
-			}
-			if _, err := tx.ExecContext(ctx, `INSERT INTO user_rules (principal, rule) VALUES ($1, $2) ON CONFLICT DO NOTHING`, name, rule); err != nil {
-				return err
-			}
+func scanUsers(rows *sql.Rows, err error) (users []*User, _ error) {
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		var u User
+		var given, claimed string
+		var claimedAt, claimsFrom, lapses, created int64
+		err := rows.Scan(&u.Name, &u.Status, &u.Version, &given, &u.Given.Admin, &claimed, &u.Claimed.Admin, &claimedAt, &claimsFrom, &lapses, &created)
+		if err != nil {
+			return nil, err
 		}
-		var count int
-		err := tx.QueryRowContext(ctx, `SELECT COUNT(*) FROM user_rules WHERE principal = $1`, name).Scan(&count)
-		if count > maxSavedRules {
-			return fmt.Errorf("a user can save %d rules; take some back under Rules in the console", maxSavedRules)
-		}
-		return err
-	})
+		u.Given.Groups, u.Claimed.Groups = splitLines(given), splitLines(claimed)
+		u.claimedAt, u.claimsFrom, u.Lapses, u.Created = fromMillis(claimedAt), fromMillis(claimsFrom), fromMillis(lapses), fromMillis(created)
+		users = append(users, &u)
+	}
+	return users, rows.Err()
 }
 
-// ForgetRule removes one of a user's saved rules.
-func (d *Directory) ForgetRule(ctx context.Context, name, rule string) error {
-	return d.change(ctx, name, func(tx *sql.Tx) error {
-		_, err := tx.ExecContext(ctx, `DELETE FROM user_rules WHERE principal = $1 AND rule = $2`, name, rule)
-		return err
-	})
+func splitLines(lines string) []string {
+	return strings.FieldsFunc(lines, func(c rune) bool { return c == '\n' })
+}
+
+// fromMillis and toMillis store the zero time as 0.
+func fromMillis(millis int64) time.Time {
+	if millis == 0 {
+		return time.Time{}
+	}
+	return time.UnixMilli(millis)
+}
+
+func toMillis(t time.Time) int64 {
+	if t.IsZero() {
+		return 0
+	}
+	return t.UnixMilli()
 }
 
 // Touch has every replica load a user's settings again.
 func (d *Directory) Touch(ctx context.Context, name string) error {
-	return d.change(ctx, name, func(*sql.Tx) error { return nil })
+	return d.change(ctx, name, func(*sql.Tx, *User) error { return nil })
 }
 
-// change runs work on a user, who is added if need be. The counter's row lock makes revisions commit in order.
-func (d *Directory) change(ctx context.Context, name string, work func(*sql.Tx) error) error {
+// change runs work on the user that [Directory.Find] finds, or on a new one, and stores what work makes of them.
+// The counter's row lock lets one change run at a time, so revisions commit in order.
+func (d *Directory) change(ctx context.Context, name string, work func(*sql.Tx, *User) error) error {
 	if !isUserName(name) {
 		return fmt.Errorf("%.80q cannot be a user's name: use up to 256 printable characters, with no spaces", name)
 	}
@@ -184,14 +147,93 @@ func (d *Directory) change(ctx context.Context, name string, work func(*sql.Tx) 
 		if err := tx.QueryRowContext(ctx, `UPDATE team_revision SET latest = latest + 1 RETURNING latest`).Scan(&revision); err != nil {
 			return err
 		}
-		_, err := tx.ExecContext(ctx, `
-			INSERT INTO users (name, revision, created_at) VALUES ($1, $2, $3) ON CONFLICT (name) DO UPDATE SET revision = excluded.revision`,
-			name, revision, time.Now().UnixMilli())
+		user, err := findOrAdd(ctx, tx, name)
 		if err != nil {
 			return err
 		}
-		return work(tx)
+		before := *user
+		if err := work(tx, user); err != nil {
+			return err
+		}
+		if user.Status != before.Status || !user.Given.equal(before.Given) {
+			user.Version++
+		}
+		if user.Status != Active {
+			if err := endSessions(ctx, tx, user.Name); err != nil {
+				return err
+			}
+		}
+		return saveUser(ctx, tx, user, revision)
 	})
+}
+
+func findOrAdd(ctx context.Context, tx *sql.Tx, name string) (*User, error) {
+	alike, err := scanUsers(tx.QueryContext(ctx, selectUsers+namedAlike, name))
+	if err != nil {
+		return nil, err
+	}
+	if user := bestMatch(alike, name); user != nil {
+		return user, nil
+	}
+	if isAddress(name) {
+		name = lowerASCII(name)
+	}
+	user := &User{Name: name, Status: Active, Created: time.Now(), isNew: true}
+	_, err = tx.ExecContext(ctx, `INSERT INTO users (name, revision, created_at) VALUES ($1, 0, $2)`, name, toMillis(user.Created))
+	return user, err
+}
+
+// checkNewName refuses to add "Ana" beside "ana", who may be the same person. With idsDiffer, the provider's own users may be so alike.
+func checkNewName(ctx context.Context, tx *sql.Tx, user *User, idsDiffer bool) error {
+	if !user.isNew {
+		return nil
+	}
+	alike, err := scanUsers(tx.QueryContext(ctx, selectUsers+namedAlike, user.Name))
+	if idsDiffer {
+		alike = slices.DeleteFunc(alike, func(other *User) bool { return !other.claimedAt.IsZero() })
+	}
+	if namesakes := Namesakes(alike)[user.Name]; namesakes != nil {
+		return fmt.Errorf("%s %w: the name differs only in case from that of the user %s", user.Name, ErrNoAccess, namesakes[0])
+	}
+	return err
+}
+
+func saveUser(ctx context.Context, tx *sql.Tx, u *User, revision int64) error {
+	reason := u.Status
+	if reason == Active {
+		reason = Revoked // a replica that is not yet upgraded sets disabled alone
+	}
+	_, err := tx.ExecContext(ctx, `
+		UPDATE users SET revision = $2, disabled = $3, disabled_reason = $4, access_version = $5, given_groups = $6, given_admin = $7,
+			claimed_groups = $8, claimed_admin = $9, claimed_at = $10, claims_from = $11, lapses_at = $12
+		WHERE name = $1`,
+		u.Name, revision, u.Status != Active, string(reason), u.Version, strings.Join(u.Given.Groups, "\n"), u.Given.Admin,
+		strings.Join(u.Claimed.Groups, "\n"), u.Claimed.Admin, toMillis(u.claimedAt), toMillis(u.claimsFrom), toMillis(u.Lapses))
+	return err
+}
+
+// endSessions ends a user's console sessions and links, their approvals, and their yeses to others' calls that have not run yet.
+func endSessions(ctx context.Context, tx *sql.Tx, name string) error {
+	if err := deleteRows(ctx, tx, name, "console_passes", "approvals"); err != nil {
+		return err
+	}
+	_, err := tx.ExecContext(ctx, `DELETE FROM approvals WHERE settled_by = $1 AND verdict <> 'denied'`, name)
+	return err
+}
+
+// EndLateApprovals deletes those that the calls of a user with no access opened before their replica had heard of that.
+func (d *Directory) EndLateApprovals(ctx context.Context, name string) error {
+	_, err := d.store.Exec(ctx, `DELETE FROM approvals WHERE principal IN (SELECT name FROM users WHERE name = $1 AND disabled)`, name)
+	return err
+}
+
+func deleteRows(ctx context.Context, tx *sql.Tx, user string, tables ...string) error {
+	for _, table := range tables {
+		if _, err := tx.ExecContext(ctx, `DELETE FROM `+table+` WHERE principal = $1`, user); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // revision counts the changes that have been committed.

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/toolgate/toolgate/gateway/audit"
 	"github.com/toolgate/toolgate/gateway/auth"
 	"github.com/toolgate/toolgate/store"
 )
@@ -14,6 +15,12 @@ func newDirectory(t *testing.T) *Directory {
 	database := store.New(t.TempDir())
 	t.Cleanup(func() { database.Close() })
 	return NewDirectory(database)
+}
+
+func newAdmin(t *testing.T, d *Directory) Admin {
+	log := audit.New(t.TempDir())
+	t.Cleanup(log.Close)
+	return Admin{Directory: d, Audit: log, Name: "root", KeepAnAdmin: true}
 }
 
 func TestOnlySoManyRulesAreSaved(t *testing.T) {
@@ -38,7 +45,7 @@ func TestOnlySoManyRulesAreSaved(t *testing.T) {
 func TestCachedTokensEndWhenTheDatabaseGoesBack(t *testing.T) {
 	d, ctx := newDirectory(t), t.Context()
 	verifier := &Verifier{Directory: d, Changed: func(string, bool) {}}
-	secret, _, err := d.CreateToken(ctx, "ana", Rights{}, 0)
+	secret, _, err := newAdmin(t, d).CreateToken(ctx, TokenRequest{User: "ana"})
 	if err := errors.Join(err, verifier.poll(ctx)); err != nil {
 		t.Fatal(err)
 	}

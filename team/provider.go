@@ -100,7 +100,8 @@ func (p *Provider) refresh() error {
 	return nil
 }
 
-// Verify checks an access token. The error for one that is not accepted wraps [auth.ErrInvalidToken].
+// Verify checks an access token. The caller next calls [Directory.RecordClaims], which says whether the person may come in.
+// The error for one that is not accepted wraps [auth.ErrInvalidToken].
 func (p *Provider) Verify(ctx context.Context, accessToken string) (Identity, error) {
 	provider, err := p.discover(ctx)
 	if err != nil {
@@ -115,7 +116,9 @@ func (p *Provider) Verify(ctx context.Context, accessToken string) (Identity, er
 	case rawjson.Get(claims, "cnf") != nil:
 		return Identity{}, fmt.Errorf("%w: it is bound to a key, and toolgate takes only bearer tokens", auth.ErrInvalidToken)
 	}
-	return p.identityOf(token, claims)
+	who, err := p.identityOf(token, claims)
+	who.groupsMissing = p.groupsIn(claims) == nil
+	return who, err
 }
 
 func (d *discovery) verify(ctx context.Context, raw string, checks *oidc.Config) (token *oidc.IDToken, claims json.RawMessage, err error) {
@@ -136,6 +139,13 @@ func (p *Provider) identityOf(token *oidc.IDToken, claims []byte) (Identity, err
 		return Identity{}, fmt.Errorf("%w: %w", auth.ErrInvalidToken, err)
 	}
 	who.Issued, who.Expires = token.IssuedAt, token.Expiry
+	confirmed := time.Now()
+	if !who.Issued.IsZero() && who.Issued.Before(confirmed) {
+		confirmed = who.Issued
+	}
+	if period := p.settings.Lapse(); period > 0 {
+		who.Lapses = confirmed.Add(period)
+	}
 	if who.Issued.IsZero() {
 		who.Issued = token.Expiry // this too orders a user's tokens by age
 	}

@@ -2,11 +2,11 @@ package team
 
 import (
 	"context"
-	"crypto/rand"
 	"crypto/sha256"
 	"database/sql"
 	"encoding/hex"
-	"strings"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/toolgate/toolgate/gateway/auth"
@@ -14,37 +14,20 @@ import (
 
 // Token describes a bearer token. Only a hash of the token itself is kept.
 type Token struct {
-	ID      string    `json:"id"`
-	User    string    `json:"user"`
+	ID   string `json:"id"`
+	User string `json:"user"`
+	// Name says what the token is for. It may be "".
+	Name    string    `json:"name,omitempty"`
 	Created time.Time `json:"created"`
 	// Expires is zero for a token that lasts until it is revoked.
 	Expires time.Time `json:"expires,omitzero"`
+	// LastUsed is right to within a minute. It is zero if no use is on record.
+	LastUsed time.Time `json:"last_used,omitzero"`
 }
 
 func hashOf(secret string) string {
 	sum := sha256.Sum256([]byte(secret))
 	return hex.EncodeToString(sum[:])
-}
-
-// CreateToken adds the user if need be, and returns a new token of theirs. A lifetime of 0 has no end.
-func (d *Directory) CreateToken(ctx context.Context, user string, rights Rights, lifetime time.Duration) (secret string, token Token, err error) {
-	secret, token = auth.NewToken(), Token{ID: "t-" + strings.ToLower(rand.Text()[:10]), User: user, Created: time.Now()}
-	var expires int64
-	if lifetime != 0 {
-		token.Expires = token.Created.Add(lifetime)
-		expires = token.Expires.UnixMilli()
-	}
-	return secret, token, d.change(ctx, user, func(tx *sql.Tx) error {
-		if err := rights.apply(ctx, tx, user); err != nil {
-			return err
-		}
-		if _, err := tx.ExecContext(ctx, `DELETE FROM tokens WHERE principal = $1 AND expires_at BETWEEN 1 AND $2`, user, token.Created.UnixMilli()); err != nil {
-			return err
-		}
-		_, err := tx.ExecContext(ctx, `INSERT INTO tokens (id, hash, principal, created_at, expires_at) VALUES ($1, $2, $3, $4, $5)`,
-			token.ID, hashOf(secret), user, token.Created.UnixMilli(), expires)
-		return err
-	})
 }
 
 // Tokens lists the tokens that have not expired. A user of "" means everyone.
@@ -55,56 +38,56 @@ func (d *Directory) Tokens(ctx context.Context, user string) ([]Token, error) {
 	return d.tokens(ctx, `principal = $2 ORDER BY created_at`, user)
 }
 
-func (d *Directory) tokens(ctx context.Context, condition, value string) ([]Token, error) {
-	tokens := []Token{}
-	err := d.store.Each(ctx, func(rows *sql.Rows) error {
-		var t Token
-		var created, expires int64
-		err := rows.Scan(&t.ID, &t.User, &created, &expires)
-		t.Created = time.UnixMilli(created)
-		if expires != 0 {
-			t.Expires = time.UnixMilli(expires)
-		}
-		tokens = append(tokens, t)
-		return err
-	}, `SELECT id, principal, created_at, expires_at FROM tokens WHERE (expires_at = 0 OR expires_at > $1) AND `+condition, time.Now().UnixMilli(), value)
-	return tokens, err
-}
-
-// Verify describes a token, or returns [auth.ErrInvalidToken].
-func (d *Directory) Verify(ctx context.Context, secret string) (Token, error) {
-	tokens, err := d.tokens(ctx, `hash = $2`, hashOf(secret))
-	switch {
-	case err != nil:
+// Token returns the token with this id.
+func (d *Directory) Token(ctx context.Context, id string) (Token, error) {
+	tokens, err := d.tokens(ctx, `id = $2`, id)
+	if err != nil {
 		return Token{}, err
-	case len(tokens) == 0:
-		return Token{}, auth.ErrInvalidToken
+	}
+	if len(tokens) == 0 {
+		return Token{}, unknown(id)
 	}
 	return tokens[0], nil
 }
 
-// Revoke deletes the token with this id, or else disables the user of this name and deletes all of theirs.
-func (d *Directory) Revoke(ctx context.Context, userOrID string) error {
-	tokens, err := d.tokens(ctx, `id = $2`, userOrID)
+func (d *Directory) tokens(ctx context.Context, condition, value string) ([]Token, error) {
+	tokens := []Token{}
+	query := `SELECT id, principal, name, created_at, expires_at, used_at FROM tokens WHERE (expires_at = 0 OR expires_at > $1) AND ` + condition
+	err := d.store.Each(ctx, func(rows *sql.Rows) error {
+		var t Token
+		var created, expires, used int64
+		err := rows.Scan(&t.ID, &t.User, &t.Name, &created, &expires, &used)
+		t.Created, t.Expires, t.LastUsed = fromMillis(created), fromMillis(expires), fromMillis(used)
+		tokens = append(tokens, t)
+		return err
+	}, query, time.Now().UnixMilli(), value)
+	return tokens, err
+}
+
+// Verify describes a token. The error wraps [auth.ErrInvalidToken] if there is none, or [ErrNoAccess] if its user has none.
+func (d *Directory) Verify(ctx context.Context, secret string) (Token, error) {
+	tokens, err := d.tokens(ctx, `hash = $2`, hashOf(secret))
 	if err != nil {
-		return err
+		return Token{}, err
 	}
-	if len(tokens) > 0 {
-		return d.change(ctx, tokens[0].User, func(tx *sql.Tx) error {
-			_, err := tx.ExecContext(ctx, `DELETE FROM tokens WHERE id = $1`, userOrID)
-			return err
-		})
+	if len(tokens) == 0 {
+		return Token{}, auth.ErrInvalidToken
 	}
-	if _, err := d.User(ctx, userOrID); err != nil {
-		return err
+	user, err := d.User(ctx, tokens[0].User)
+	if err != nil {
+		return Token{}, err
 	}
-	return d.change(ctx, userOrID, func(tx *sql.Tx) error {
-		for _, table := range []string{"tokens", "console_passes"} {
-			if _, err := tx.ExecContext(ctx, `DELETE FROM `+table+` WHERE principal = $1`, userOrID); err != nil {
+	return tokens[0], user.CheckAccess()
+}
+
+// recordUse stores when tokens were last used, by their ids.
+func (d *Directory) recordUse(ctx context.Context, used map[string]time.Time) error {
+	return d.store.Tx(ctx, func(tx *sql.Tx) error {
+		for _, id := range slices.Sorted(maps.Keys(used)) { // in one order on every replica, so that none deadlocks
+			if _, err := tx.ExecContext(ctx, `UPDATE tokens SET used_at = $2 WHERE id = $1 AND used_at < $2`, id, toMillis(used[id])); err != nil {
 				return err
 			}
 		}
-		_, err := tx.ExecContext(ctx, `UPDATE users SET disabled = TRUE, given_admin = FALSE WHERE name = $1`, userOrID)
-		return err
+		return nil
 	})
 }

@@ -3,12 +3,14 @@ package team
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/toolgate/toolgate/gateway/auth"
+	"github.com/toolgate/toolgate/internal/pause"
 )
 
 const (
@@ -17,6 +19,10 @@ const (
 	trustLimit = 900 * time.Millisecond
 	// lookUpTimeout keeps requests from piling up behind a database or a provider that does not answer.
 	lookUpTimeout = 10 * time.Second
+	// upkeepInterval is how often lapsed users are looked for, and the use of tokens is stored.
+	upkeepInterval = time.Second
+	// useResolution keeps a busy token from costing a write each time.
+	useResolution = time.Minute
 )
 
 // VerifiedToken is a token that was found good.
@@ -27,6 +33,8 @@ type VerifiedToken struct {
 	end   context.CancelFunc
 	// id is "" for a token of the provider's.
 	id string
+	// used is the last use, and useStored the last that is in the database. The verifier's mu guards both.
+	used, useStored time.Time
 }
 
 func (t *VerifiedToken) isValid() bool { return t != nil && t.Valid.Err() == nil }
@@ -51,12 +59,19 @@ func (v *Verifier) Verify(ctx context.Context, secret string) (*VerifiedToken, e
 	key := hashOf(secret)
 	for {
 		v.mu.Lock()
-		known, revision, fresh := v.cache[key], v.revision, time.Since(v.lastPoll) < trustLimit
+		now := time.Now()
+		known, revision, fresh := v.cache[key], v.revision, now.Sub(v.lastPoll) < trustLimit
+		if known != nil {
+			known.used = now
+		}
 		v.mu.Unlock()
 		if fresh && known.isValid() {
 			return known, nil
 		}
 		token, err := v.lookUp(ctx, secret)
+		if errors.Is(err, ErrNoAccess) {
+			return nil, fmt.Errorf("%w: %w", auth.ErrInvalidToken, err)
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -80,10 +95,10 @@ func (v *Verifier) lookUp(ctx context.Context, secret string) (Token, error) {
 		return Token{}, err
 	}
 	user, err := v.Directory.RecordClaims(ctx, who)
-	if err == nil && user.Disabled {
-		err = auth.ErrInvalidToken
+	if err != nil {
+		return Token{}, err
 	}
-	return Token{User: who.Name, Expires: who.Expires}, err
+	return Token{User: user.Name, Expires: who.Expires}, nil
 }
 
 // remember returns nil if changes have come in since the token was looked up, as one may be its revocation.
@@ -96,7 +111,7 @@ func (v *Verifier) remember(key string, token Token, revision int64) *VerifiedTo
 	if known := v.cache[key]; known.isValid() {
 		return known
 	}
-	verified := &VerifiedToken{User: token.User, id: token.ID}
+	verified := &VerifiedToken{User: token.User, id: token.ID, used: time.Now()}
 	if token.Expires.IsZero() {
 		verified.Valid, verified.end = context.WithCancel(context.Background())
 	} else {
@@ -118,30 +133,50 @@ func (v *Verifier) remember(key string, token Token, revision int64) *VerifiedTo
 
 // Watch follows the database until ctx ends. Its error is that of the first look; later ones go to report as they begin.
 func (v *Verifier) Watch(ctx context.Context, report func(error)) (err error) {
+	if err := v.Directory.suspendLapsed(ctx); err != nil {
+		return err
+	}
 	if v.revision, err = v.Directory.revision(ctx); err != nil {
 		return err
 	}
-	go func() {
-		var last error
-		for ticks := time.Tick(pollInterval); ; {
-			select {
-			case <-ctx.Done():
-				return
-			case <-ticks:
-			}
-			err := v.poll(ctx)
-			if err != nil && last == nil && !errors.Is(err, context.Canceled) {
-				report(err)
-			}
-			last = err
-		}
-	}()
+	go repeat(ctx, pollInterval, v.poll, report)
+	go repeat(ctx, upkeepInterval, v.upkeep, report)
 	return nil
 }
 
+// repeat runs work until ctx ends, and reports the first of each run of errors.
+func repeat(ctx context.Context, interval time.Duration, work func(context.Context) error, report func(error)) {
+	failing := false
+	for pause.For(ctx, interval) == nil {
+		limited, cancel := context.WithTimeout(ctx, lookUpTimeout)
+		err := work(limited)
+		cancel()
+		if err != nil && !failing && ctx.Err() == nil {
+			report(err)
+		}
+		failing = err != nil
+	}
+}
+
+func (v *Verifier) upkeep(ctx context.Context) error {
+	if err := v.Directory.suspendLapsed(ctx); err != nil {
+		return err
+	}
+	used := map[string]time.Time{}
+	v.mu.Lock()
+	for _, verified := range v.cache {
+		if verified.id != "" && verified.used.Sub(verified.useStored) >= useResolution {
+			used[verified.id], verified.useStored = verified.used, verified.used
+		}
+	}
+	v.mu.Unlock()
+	if len(used) == 0 {
+		return nil
+	}
+	return v.Directory.recordUse(ctx, used)
+}
+
 func (v *Verifier) poll(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, lookUpTimeout)
-	defer cancel()
 	asked := time.Now()
 	since := v.revision // only this goroutine writes it
 	latest, err := v.Directory.revision(ctx)
@@ -171,7 +206,7 @@ func (v *Verifier) poll(ctx context.Context) error {
 	revoked := make([]bool, len(names))
 	v.mu.Lock()
 	for i, user := range users {
-		revoked[i] = v.endRevoked(user, tokens[i]) || user.Disabled
+		revoked[i] = v.endRevoked(user, tokens[i]) || user.Status != Active
 	}
 	if rewound {
 		for _, verified := range v.cache {
@@ -193,7 +228,7 @@ func (v *Verifier) endRevoked(user *User, tokens []Token) (ended bool) {
 			continue
 		}
 		deleted := verified.id != "" && !slices.ContainsFunc(tokens, func(t Token) bool { return t.ID == verified.id })
-		if user.Disabled || deleted {
+		if user.Status != Active || deleted {
 			verified.end()
 			ended = true
 		}

@@ -32,10 +32,11 @@ func consoleCommand(o *options) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			database, _ := o.storage(places)
+			database, log := o.storage(places)
 			defer database.Close()
+			defer log.Close()
 			if user != "" {
-				return o.printTeamLink(cmd.Context(), places, database, user)
+				return o.printTeamLink(cmd.Context(), places, database, commandLineAdmin(database, log), user)
 			}
 			if site, found := app.FindSite(places, false); found {
 				return printLink(cmd.Context(), database, site, app.UserName())
@@ -51,20 +52,20 @@ func consoleCommand(o *options) *cobra.Command {
 	return o.addSettingsFlags(cmd)
 }
 
-func (o *options) printTeamLink(ctx context.Context, places config.Places, database *store.Store, name string) error {
-	user, err := team.NewDirectory(database).User(ctx, name)
-	switch {
-	case err != nil:
+func (o *options) printTeamLink(ctx context.Context, places config.Places, database *store.Store, admin team.Admin, name string) error {
+	user, err := admin.Directory.Find(ctx, name)
+	if err != nil {
 		return err
-	case user.Disabled:
-		return fmt.Errorf("%s's access is revoked; toolgate token create lets them in again", name)
+	}
+	if err := user.CheckAccess(); err != nil {
+		return fmt.Errorf("%w; toolgate token create --let-in-again gives them access", err)
 	}
 	running, _ := app.FindSite(places, true)
 	site := console.Site{URL: cmp.Or(o.publicURL, running.URL), Scope: console.TeamScope}
 	if site.URL == "" {
 		return errors.New("no team's server runs with this state folder; say where it is with --public-url")
 	}
-	return printLink(ctx, database, site, name)
+	return admin.Record("create-link", team.Details{User: user.Name}, func() error { return printLink(ctx, database, site, user.Name) })
 }
 
 // printLink starts no browser: other processes could read the link among its arguments.

@@ -7,13 +7,31 @@ if (document.body.dataset.session) {
   localStorage.session = document.body.dataset.session;
 } else if (entrance && localStorage.session === entrance.dataset.stale) {
   delete localStorage.session;
-} else if (entrance && /^\/c\/\w+$/.test(localStorage.session)) {
+} else if (entrance?.dataset.next && /^\/c\/\w+$/.test(localStorage.session)) {
   location.replace(localStorage.session + entrance.dataset.next);
 }
 
 document.addEventListener("submit", (event) => {
   const question = event.target.dataset.confirm;
   if (question && !confirm(question)) event.preventDefault();
+});
+
+// The second click of a double click can land on the next page, on a button that nobody has read.
+document.addEventListener("click", (event) => {
+  if (event.detail > 1 && event.target.closest("button")) event.preventDefault();
+});
+
+// Unlike the clipboard API, execCommand also works without HTTPS.
+for (const button of document.querySelectorAll("[data-copy]")) {
+  button.addEventListener("click", () => {
+    getSelection().selectAllChildren(button.previousElementSibling);
+    if (document.execCommand("copy")) button.textContent = "Copied";
+  });
+}
+
+// Back can bring up a page from memory, whose forms the server would take for repeats.
+addEventListener("pageshow", (event) => {
+  if (event.persisted) location.reload();
 });
 
 function localiseTimes(root) {
@@ -39,7 +57,7 @@ function isBeingRead(region) {
 async function refresh() {
   const began = performance.now();
   try {
-    const response = await fetch(location.href);
+    const response = await fetch(location.href, { headers: { "Toolgate-Page": document.body.dataset.page } });
     if (response.status === 401) return location.reload();
     if (response.status >= 500) throw new Error(response.statusText);
     const fresh = new DOMParser().parseFromString(await response.text(), "text/html").getElementById("live") ?? document.createElement("div");

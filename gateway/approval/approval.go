@@ -141,7 +141,8 @@ func (a *Approval) AnswerableBy(person *tool.Account) bool {
 	if a.Approvers == nil {
 		return a.Account == person.Name
 	}
-	return a.Account != person.Name && !slices.ContainsFunc(a.Approvers, func(group string) bool { return !slices.Contains(person.Groups, group) })
+	isCaller := strings.EqualFold(a.Account, person.Name) // one person can have a user in each of two spellings
+	return !isCaller && !slices.ContainsFunc(a.Approvers, func(group string) bool { return !slices.Contains(person.Groups, group) })
 }
 
 // Approver says who can allow a call that has approvers.

@@ -4,12 +4,7 @@ package vault
 import (
 	"bytes"
 	"context"
-	"crypto/aes"
-	"crypto/cipher"
-	"crypto/hkdf"
-	"crypto/sha256"
 	"database/sql"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"strings"
@@ -20,8 +15,6 @@ import (
 )
 
 const (
-	// format starts every sealed value.
-	format = "1:"
 	// lease is how long an update may take before another may begin.
 	lease       = time.Minute
 	minKeyBytes = 24
@@ -32,8 +25,8 @@ const (
 
 // Vault holds everyone's credentials.
 type Vault struct {
-	store  *store.Store
-	cipher cipher.AEAD
+	*Cipher
+	store *store.Store
 	// changed, if set, is told whose credentials have changed.
 	changed func(ctx context.Context, user string) error
 }
@@ -43,34 +36,8 @@ func New(s *store.Store, key string, changed func(ctx context.Context, user stri
 	if len(key) < minKeyBytes {
 		return nil, fmt.Errorf("TOOLGATE_SECRET_KEY must have at least %d characters, the same on every replica; `openssl rand -hex 32` makes one", minKeyBytes)
 	}
-	derived, err := hkdf.Key(sha256.New, []byte(key), nil, "toolgate credentials", 32)
-	if err != nil {
-		return nil, err
-	}
-	block, err := aes.NewCipher(derived)
-	if err != nil {
-		return nil, err
-	}
-	aead, err := cipher.NewGCMWithRandomNonce(block)
-	return &Vault{store: s, cipher: aead, changed: changed}, err
-}
-
-// Seal encrypts a value so that only Open, with the same purpose, gives it back.
-func (v *Vault) Seal(purpose string, value []byte) string {
-	return format + base64.RawURLEncoding.EncodeToString(v.cipher.Seal(nil, nil, value, []byte(purpose)))
-}
-
-// Open undoes Seal.
-func (v *Vault) Open(purpose, sealed string) ([]byte, error) {
-	text, known := strings.CutPrefix(sealed, format)
-	data, err := base64.RawURLEncoding.DecodeString(text)
-	if err == nil {
-		data, err = v.cipher.Open(nil, nil, data, []byte(purpose))
-	}
-	if err != nil || !known {
-		return nil, errors.New("it was stored under another TOOLGATE_SECRET_KEY, or is damaged")
-	}
-	return data, nil
+	cipher, err := NewCipher(key)
+	return &Vault{Cipher: cipher, store: s, changed: changed}, err
 }
 
 // Of returns one user's part of the vault.

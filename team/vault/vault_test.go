@@ -1,6 +1,7 @@
 package vault
 
 import (
+	"errors"
 	"strings"
 	"sync"
 	"testing"
@@ -81,5 +82,18 @@ func TestAChangeThatOutlastsItsLeaseIsNotReportedAsStored(t *testing.T) {
 	})
 	if err == nil {
 		t.Error("the change was lost in silence")
+	}
+}
+
+func TestCredentialsFromBeforeTheCheckTellTheKey(t *testing.T) {
+	s := store.New(t.TempDir())
+	defer s.Close()
+	if err := open(t, s, "a").Of("ana").Set(t.Context(), "KEY", "hush"); err != nil {
+		t.Fatal(err)
+	}
+	for i, key := range []string{"b", "a", "b"} {
+		if err := open(t, s, key).CheckKey(t.Context()); errors.Is(err, ErrWrongKey) != (key == "b") {
+			t.Errorf("check %d, with the key %s: %v", i, key, err)
+		}
 	}
 }

@@ -44,32 +44,48 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 
 // skipDiscovery has the login to a resource go by the authorization server's metadata at address. The SDK validates that as any other.
 func (t *transport) skipDiscovery(ctx context.Context, address, resource string) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+	parsed, err := url.Parse(address)
 	if err != nil {
 		return err
 	}
-	if !isSecure(request.URL) {
+	if !isSecure(parsed) {
 		return errors.New("it must start with https://")
+	}
+	document, err := getDocument(ctx, address)
+	if err != nil {
+		return err
+	}
+	if rawjson.Text(document, "issuer") == "" {
+		return errors.New(`it must give a JSON object with an "issuer"`)
+	}
+	t.serverMetadata = document
+	issuers := rawjson.Array([][]byte{rawjson.Get(document, "issuer")})
+	t.resourceMetadata = rawjson.Object{}.AddText("resource", resource).Add("authorization_servers", issuers).Bytes()
+	return nil
+}
+
+// getDocument fetches a metadata document, which is valid JSON.
+func getDocument(ctx context.Context, address string) ([]byte, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+	if err != nil {
+		return nil, err
 	}
 	response, err := directClient().Do(request)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer response.Body.Close()
 	document, err := io.ReadAll(io.LimitReader(response.Body, maxMetadataBytes))
 	document = bytes.TrimSpace(document)
 	switch {
 	case err != nil:
-		return err
+		return nil, err
 	case response.StatusCode != http.StatusOK:
-		return fmt.Errorf("it answered with status %d", response.StatusCode)
-	case rawjson.Check(document) != nil || rawjson.Text(document, "issuer") == "":
-		return errors.New(`it must give a JSON object of at most 1 MiB, with an "issuer"`)
+		return nil, fmt.Errorf("it answered with status %d", response.StatusCode)
+	case rawjson.Check(document) != nil:
+		return nil, errors.New("it must give a JSON object of at most 1 MiB")
 	}
-	t.serverMetadata = document
-	issuers := rawjson.Array([][]byte{rawjson.Get(document, "issuer")})
-	t.resourceMetadata = rawjson.Object{}.AddText("resource", resource).Add("authorization_servers", issuers).Bytes()
-	return nil
+	return document, nil
 }
 
 func isSecure(address *url.URL) bool {
