@@ -67,6 +67,7 @@ type Outcome struct {
 type Agent struct {
 	Options
 	toolbox toolbox
+	prompts promptSizes
 }
 
 // New returns an agent that goes on from options.History.

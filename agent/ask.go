@@ -31,6 +31,9 @@ func (a *Agent) ask(ctx context.Context) (*model.Reply, error) {
 		request.Messages = a.History.Messages()
 		reply, err := complete(ctx, a.Model, request, func(text string) { a.observe(Event{Kind: Wrote, Text: text}) })
 		if err == nil {
+			err = a.checkUncut(request, reply)
+		}
+		if err == nil {
 			return reply, a.accept(reply)
 		}
 		if try == maxRecoveries {
@@ -48,6 +51,8 @@ func (a *Agent) recover(ctx context.Context, failure error, try int) error {
 	switch {
 	case errors.Is(failure, model.ErrTooLong) && len(a.History.Messages()) > 1:
 		return a.compact(ctx, "auto", "")
+	case errors.Is(failure, model.ErrTooLong):
+		return fmt.Errorf("%w\n%s", failure, contextAdvice(a.Model.Info()))
 	case errors.Is(failure, model.ErrStaleThinking):
 		if messages, changed := withoutThinking(a.History.Messages()); changed {
 			return a.History.Replace(messages)
@@ -76,12 +81,24 @@ func (a *Agent) accept(reply *model.Reply) error {
 	return a.History.addReply(reply)
 }
 
+// SwitchModel makes next the model that the conversation goes on with. What the last one thought is of use to that one alone.
+func (a *Agent) SwitchModel(next model.Model) error {
+	a.Model, a.prompts = next, promptSizes{}
+	if messages, changed := withoutThinking(a.History.Messages()); changed {
+		return a.History.Replace(messages)
+	}
+	return nil
+}
+
+// withoutThinking also leaves out the ids and signatures that tie other blocks to the thinking.
 func withoutThinking(messages []model.Message) (kept []model.Message, changed bool) {
 	for _, message := range messages {
-		content := slices.DeleteFunc(slices.Clone(message.Content), func(b model.Block) bool {
-			return b.Type == model.TypeThinking || b.Type == model.TypeRedacted
-		})
+		content := slices.DeleteFunc(slices.Clone(message.Content), model.Block.IsThinking)
 		changed = changed || len(content) < len(message.Content)
+		for i := range content {
+			changed = changed || content[i].Extra != nil
+			content[i].Extra = nil
+		}
 		kept = append(kept, model.Message{Role: message.Role, Content: content})
 	}
 	return kept, changed

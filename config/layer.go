@@ -80,11 +80,7 @@ func (l layer) validate() ([]unknownKey, error) {
 	if err := c.check(nil, l.doc.tree, reflect.TypeFor[Settings]()); err != nil {
 		return nil, err
 	}
-	for _, choice := range []struct{ path, values []string }{
-		{[]string{"permissions", "defaultMode"}, Modes()},
-		{[]string{"toolSearch", "mode"}, []string{"auto", "always", "never"}},
-		{[]string{"notifications", "format"}, []string{"text", "slack"}},
-	} {
+	for _, choice := range l.choices() {
 		value, isSet := lookup(l.doc.tree, choice.path...).(string)
 		if isSet && !slices.Contains(choice.values, value) {
 			return nil, fmt.Errorf("%s: %s is %q; it must be one of %s",
@@ -92,6 +88,24 @@ func (l layer) validate() ([]unknownKey, error) {
 		}
 	}
 	return c.unknown, l.checkCredentials()
+}
+
+// choice is a setting that takes one of a few values.
+type choice struct{ path, values []string }
+
+func (l layer) choices() []choice {
+	choices := []choice{
+		{[]string{"permissions", "defaultMode"}, Modes()},
+		{[]string{"toolSearch", "mode"}, []string{"auto", "always", "never"}},
+		{[]string{"notifications", "format"}, []string{"text", "slack"}},
+	}
+	models, _ := l.doc.tree["models"].(tree)
+	for _, name := range slices.Sorted(maps.Keys(models)) {
+		choices = append(choices,
+			choice{[]string{"models", name, "api"}, []string{"responses", "chat"}},
+			choice{[]string{"models", name, "effort"}, []string{"none", "minimal", "low", "medium", "high", "xhigh", "max"}})
+	}
+	return choices
 }
 
 // respell turns Claude Code's other ways to say a thing into the one that [Settings] has.

@@ -225,6 +225,10 @@ type Model struct {
 	ContextTokens   int    `json:"contextTokens"`
 	MaxOutputTokens int    `json:"maxOutputTokens"`
 	Thinking        bool   `json:"thinking"`
+	// API is "responses" or "chat", for an openai model. By default the server decides.
+	API string `json:"api"`
+	// Effort is how much the model reasons.
+	Effort string `json:"effort"`
 	// Price is in US dollars for a million tokens.
 	Price *struct {
 		Input      float64 `json:"input"`

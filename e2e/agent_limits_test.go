@@ -31,3 +31,30 @@ func TestALongPromptArrivesWholeOrIsRefused(t *testing.T) {
 		t.Errorf("the prompt was cut: the message has %d bytes", len(last))
 	}
 }
+
+func TestAPromptThatTheServerCutIsNoticed(t *testing.T) {
+	counted := func(reply step, fingerprint string, tokens int) step {
+		reply.Fingerprint, reply.InputTokens = fingerprint, tokens
+		return reply
+	}
+	const ollama = "fp_ollama"
+	for name, c := range map[string]struct {
+		replies []step
+		fails   bool
+	}{
+		"the first prompt":        {[]step{counted(writesFile("x"), ollama, 500)}, true},
+		"earlier messages":        {[]step{counted(readsFile("a.txt"), ollama, 30_000), counted(writesFile("x"), ollama, 29_000)}, true},
+		"a server that miscounts": {[]step{counted(writesFile("x"), "", 500), says("Done.")}, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			w.write("a.txt", "some words")
+			w.useModel("openai", inOrder(c.replies...))
+			ended := w.run("agent", "-p", "go", "--allowedTools", "Write")
+			contains(t, ended.stderr, "OLLAMA_CONTEXT_LENGTH", `"contextTokens"`)
+			if failed := ended.status != 0; failed != c.fails || w.exists("x") == c.fails {
+				t.Errorf("status %d, and x exists: %v", ended.status, w.exists("x"))
+			}
+		})
+	}
+}

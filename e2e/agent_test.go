@@ -61,10 +61,15 @@ type scripted struct {
 	forgiven int
 }
 
-// useModel makes a scripted model of the provider the one that is set.
+// useModel makes a scripted model of the provider the one that is set. "responses" is openai with that API.
 func (w *world) useModel(provider string, script modeltest.Script) *scripted {
 	s := &scripted{Server: modeltest.Start(script)}
-	w.env = slices.Concat(w.env, s.Env(), []string{"TOOLGATE_MODEL=" + provider + "/scripted"})
+	name := provider + "/scripted"
+	if provider == "responses" {
+		name = "openai/responsive"
+		w.write("~/.config/toolgate/settings.yaml", "models: {openai/responsive: {api: responses}}")
+	}
+	w.env = slices.Concat(w.env, s.Env(), []string{"TOOLGATE_MODEL=" + name})
 	w.t.Cleanup(func() {
 		s.CloseClientConnections()
 		s.Close()
@@ -84,7 +89,7 @@ func (s *scripted) last() *heard { return s.Requests()[len(s.Requests())-1] }
 
 func eachProvider(t *testing.T, test func(t *testing.T, w *world, provider string)) {
 	t.Parallel()
-	for _, provider := range []string{"anthropic", "openai"} {
+	for _, provider := range []string{"anthropic", "openai", "responses"} {
 		t.Run(provider, func(t *testing.T) { test(t, newWorld(t), provider) })
 	}
 }

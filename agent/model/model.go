@@ -5,9 +5,7 @@ package model
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"net/http"
 	"slices"
 	"strings"
 )
@@ -28,6 +26,8 @@ type Info struct {
 	MaxOutputTokens int
 	// Thinking asks for adaptive thinking from a model that does not think by default.
 	Thinking bool
+	// Effort is how much the model should reason, or "" to leave that to the provider.
+	Effort string
 	// Price is nil when it is not known.
 	Price *Price
 }
@@ -35,7 +35,12 @@ type Info struct {
 func (i Info) String() string { return i.Provider + "/" + i.Name }
 
 // Price is in US dollars for a million tokens.
-type Price struct{ Input, Output, CacheRead, CacheWrite float64 }
+type Price struct {
+	Input, Output, CacheRead, CacheWrite float64
+	// Long, if set, is the price of a whole request whose prompt has more than LongAbove tokens.
+	Long      *Price
+	LongAbove int64
+}
 
 // Request is all that a model is shown.
 type Request struct {
@@ -70,8 +75,10 @@ const (
 	TypeResult   = "tool_result"
 	TypeThinking = "thinking"
 	TypeRedacted = "redacted_thinking"
-	// TypeReasoning is the thinking of a Chat Completions server, which came in the field Name.
+	// TypeReasoning is the thinking of a Chat Completions server, which came in the field Name: as text in Thinking, or as JSON in Extra.
 	TypeReasoning = "reasoning"
+	// TypeReasoningItem is the thinking of a Responses server. Extra is the whole item.
+	TypeReasoningItem = "reasoning_item"
 )
 
 // Block is a part of a message. Its type says which fields are set.
@@ -94,6 +101,14 @@ type Block struct {
 	IsError bool    `json:"is_error,omitempty"`
 
 	Source *Image `json:"source,omitempty"`
+
+	// Extra is an object of fields that came with the block, and that its server wants back unchanged.
+	Extra json.RawMessage `json:"extra,omitempty"`
+}
+
+// IsThinking reports whether the block is a model's own reasoning, which no other model can read.
+func (b Block) IsThinking() bool {
+	return slices.Contains([]string{TypeThinking, TypeRedacted, TypeReasoning, TypeReasoningItem}, b.Type)
 }
 
 // Image is a picture, with its data in base64.
@@ -102,6 +117,9 @@ type Image struct {
 	MediaType string `json:"media_type"`
 	Data      string `json:"data"`
 }
+
+// URL returns the picture as a data URL.
+func (i *Image) URL() string { return "data:" + i.MediaType + ";base64," + i.Data }
 
 // Text returns a text block.
 func Text(text string) Block { return Block{Type: TypeText, Text: text} }
@@ -161,6 +179,8 @@ type Reply struct {
 	Message
 	StopReason string `json:"stop_reason"`
 	Usage      Usage  `json:"usage"`
+	// FromOllama is set if the server is Ollama, which cuts a long prompt without saying so.
+	FromOllama bool `json:"-"`
 }
 
 // Usage counts tokens. Input leaves out those read from or written to the cache.
@@ -171,42 +191,21 @@ type Usage struct {
 	CacheWrite int64 `json:"cache_creation_input_tokens"`
 }
 
+// Prompt counts the tokens that the model was shown.
+func (u Usage) Prompt() int64 { return u.Input + u.CacheRead + u.CacheWrite }
+
 // Total counts every token.
-func (u Usage) Total() int64 { return u.Input + u.Output + u.CacheRead + u.CacheWrite }
+func (u Usage) Total() int64 { return u.Prompt() + u.Output }
 
 // Plus returns the sum of two usages.
 func (u Usage) Plus(v Usage) Usage {
 	return Usage{u.Input + v.Input, u.Output + v.Output, u.CacheRead + v.CacheRead, u.CacheWrite + v.CacheWrite}
 }
 
-// Cost is the price of a usage in US dollars.
+// Cost is the price of one request's usage in US dollars.
 func (p Price) Cost(u Usage) float64 {
-	return (float64(u.Input)*p.Input + float64(u.Output)*p.Output + float64(u.CacheRead)*p.CacheRead + float64(u.CacheWrite)*p.CacheWrite) / 1e6
-}
-
-// Errors that a provider wraps, and that the agent recovers from.
-var (
-	ErrTooLong = errors.New("the conversation is longer than the model's context")
-	ErrBroken  = errors.New("the reply broke off")
-	// ErrStaleThinking arises because thinking is signed for the exact text before it, which a resumed session or a newly loaded tool changes.
-	ErrStaleThinking = errors.New("earlier thinking no longer fits the conversation")
-)
-
-// StatusError explains an API's refusal. key names the variable that holds its key.
-func StatusError(info Info, key string, status int, message string) error {
-	err := fmt.Errorf("%s answered %d %s: %.1000s", info, status, http.StatusText(status), message)
-	lower := strings.ToLower(message)
-	mentions := func(words string) bool { return strings.Contains(lower, words) }
-	// Anthropic's, OpenAI's, llama.cpp's and vLLM's words. OpenAI also calls a single field "too long".
-	overflows := []string{"prompt is too long", "input is too long", "context limit", "context length", "context_length", "context window", "context size", "maximum model length"}
-	switch {
-	case status == http.StatusUnauthorized:
-		return fmt.Errorf("%w (check %s)", err, key)
-	case status == http.StatusRequestEntityTooLarge,
-		status == http.StatusBadRequest && slices.ContainsFunc(overflows, mentions):
-		return fmt.Errorf("%w: %w", ErrTooLong, err)
-	case status == http.StatusBadRequest && mentions("thinking"):
-		return fmt.Errorf("%w: %w", ErrStaleThinking, err)
+	if p.Long != nil && u.Prompt() > p.LongAbove {
+		return p.Long.Cost(u)
 	}
-	return err
+	return (float64(u.Input)*p.Input + float64(u.Output)*p.Output + float64(u.CacheRead)*p.CacheRead + float64(u.CacheWrite)*p.CacheWrite) / 1e6
 }

@@ -81,6 +81,7 @@ func (m *Model) params(request model.Request) sdk.MessageNewParams {
 	if request.System != "" {
 		params.System = []sdk.TextBlockParam{{Text: request.System, CacheControl: sdk.NewCacheControlEphemeralParam()}}
 	}
+	params.OutputConfig.Effort = sdk.OutputConfigEffort(m.info.Effort)
 	if m.info.Thinking {
 		params.Thinking.OfAdaptive = &sdk.ThinkingConfigAdaptiveParam{}
 	}

@@ -73,7 +73,7 @@ func readChat(r *Request) error {
 }
 
 func (s *Server) writeChat(out stream, r *Request, reply Reply) {
-	head := fmt.Sprintf(`"id":%q,"object":"chat.completion.chunk","created":1,"model":%s`, s.newID("chatcmpl"), quote(r.Model))
+	head := fmt.Sprintf(`"id":%q,"object":"chat.completion.chunk","created":1,"model":%s,"system_fingerprint":%q`, s.newID("chatcmpl"), quote(r.Model), reply.Fingerprint)
 	delta := func(format string, args ...any) {
 		out.send("", `{%s,"choices":[{"index":0,"delta":{%s},"finish_reason":null}],"usage":null}`, head, fmt.Sprintf(format, args...))
 	}

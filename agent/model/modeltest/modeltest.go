@@ -1,5 +1,5 @@
-// Package modeltest is a scripted model server for tests and benchmarks. It speaks the Messages API
-// and Chat Completions, and answers 400 to what their documentation forbids.
+// Package modeltest is a scripted model server for tests and benchmarks. It speaks the Messages API,
+// Responses and Chat Completions, and answers 400 to what their documentation forbids.
 package modeltest
 
 import (
@@ -34,6 +34,8 @@ type Reply struct {
 	RetryAfter string
 	// InputTokens is the usage reported. By default it is a quarter of the request's bytes.
 	InputTokens int
+	// Fingerprint is the system_fingerprint of a Chat Completions server.
+	Fingerprint string
 }
 
 // Call is a tool call. Input need not be valid.
@@ -59,7 +61,7 @@ func InOrder(replies ...Reply) Script {
 	}
 }
 
-// Request is what the model received, in one form for both APIs.
+// Request is what the model received, in one form for all APIs.
 type Request struct {
 	Time   time.Time
 	Header http.Header
@@ -116,6 +118,7 @@ func Start(script Script) *Server {
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /v1/messages", s.handle(readMessages, s.writeMessages))
 	mux.HandleFunc("POST /v1/chat/completions", s.handle(readChat, s.writeChat))
+	mux.HandleFunc("POST /v1/responses", s.handle(readResponses, s.writeResponses))
 	s.Server = httptest.NewServer(mux)
 	return s
 }
@@ -189,7 +192,7 @@ func fail(w http.ResponseWriter, reply Reply) {
 	fmt.Fprintf(w, `{"type":"error","error":{"type":"invalid_request_error","message":%s}}`, quote(reply.Text))
 }
 
-// checkConversation applies the rules that both APIs share.
+// checkConversation applies the rules that the APIs share.
 func checkConversation(r *Request) error {
 	userIsFirstAndLast := len(r.Messages) > 0 && r.Messages[0].Role == model.User && r.Messages[len(r.Messages)-1].Role == model.User
 	if r.Model == "" || !userIsFirstAndLast {

@@ -1,32 +1,24 @@
-// Package openai speaks Chat Completions, as OpenAI, Ollama, llama.cpp, vLLM and OpenRouter do.
+// Package openai speaks OpenAI's two APIs: Responses, which its own models need for tools, and
+// Chat Completions, as Ollama, llama.cpp, vLLM, OpenRouter and Gemini do.
 package openai
 
 import (
 	"cmp"
-	"context"
 	"fmt"
-	"io"
-	"net/http"
+	"net/url"
 	"strings"
 
 	sdk "github.com/openai/openai-go/v3"
 	"github.com/openai/openai-go/v3/option"
-	"github.com/openai/openai-go/v3/packages/param"
+	"github.com/openai/openai-go/v3/responses"
 
 	"github.com/toolgate/toolgate/agent/model"
 	"github.com/toolgate/toolgate/internal/rawjson"
 )
 
-// Model is a model behind a Chat Completions API.
-type Model struct {
-	info        model.Info
-	completions sdk.ChatCompletionService
-	// sendsMaxTokens sends max_tokens, the only limit that Ollama heeds. OpenAI's reasoning models refuse it.
-	sendsMaxTokens bool
-}
-
 // New reads the usual OPENAI_ variables from env. A baseURL overrides theirs. A server of one's own needs no key.
-func New(info model.Info, baseURL string, env map[string]string) (*Model, error) {
+// api is "responses", "chat", or "" for Responses at OpenAI itself and Chat Completions elsewhere.
+func New(info model.Info, baseURL, api string, env map[string]string) (model.Model, error) {
 	options := []option.RequestOption{option.WithEnvironmentProduction(), option.WithMaxRetries(model.MaxRetries), option.WithMiddleware(model.Bound)}
 	baseURL = cmp.Or(baseURL, env["OPENAI_BASE_URL"])
 	if baseURL != "" {
@@ -41,7 +33,20 @@ func New(info model.Info, baseURL string, env map[string]string) (*Model, error)
 			options = append(options, with(env[name]))
 		}
 	}
-	return &Model{info: info, completions: sdk.NewChatCompletionService(options...), sendsMaxTokens: baseURL != "" && !isOpenAIModel(info.Name)}, nil
+	atOpenAI := isOpenAIServer(baseURL)
+	if api == "responses" || (api == "" && atOpenAI) {
+		return &responsesModel{info: info, service: responses.NewResponseService(options...)}, nil
+	}
+	return &chatModel{info: info, service: sdk.NewChatCompletionService(options...), sendsMaxTokens: !atOpenAI && !isOpenAIModel(info.Name)}, nil
+}
+
+// isOpenAIServer reports whether requests go to OpenAI itself, in any of its regions.
+func isOpenAIServer(baseURL string) bool {
+	parsed, err := url.Parse(baseURL)
+	if err != nil {
+		return false
+	}
+	return baseURL == "" || strings.HasSuffix("."+strings.ToLower(parsed.Hostname()), ".api.openai.com")
 }
 
 // isOpenAIModel reports whether a model's name is like gpt-5 or o3.
@@ -55,121 +60,21 @@ func isOpenAIModel(name string) bool {
 	return ok && startsWithDigit
 }
 
-// Info implements [model.Model].
-func (m *Model) Info() model.Info { return m.info }
-
-// Complete implements [model.Model].
-func (m *Model) Complete(ctx context.Context, request model.Request, progress func(string)) (*model.Reply, error) {
-	var response *http.Response
-	stream := m.completions.NewStreaming(ctx, m.params(request), option.WithResponseInto(&response))
-	defer stream.Close()
-	if err := stream.Err(); err != nil {
-		if response != nil && response.StatusCode >= http.StatusBadRequest {
-			return nil, model.StatusError(m.info, "OPENAI_API_KEY", response.StatusCode, errorMessage(response.Body))
-		}
-		return nil, fmt.Errorf("reaching %s: %w", m.info, err)
-	}
-	var builder replyBuilder
-	for stream.Next() {
-		text, err := builder.add(stream.Current())
-		if err != nil {
-			return nil, err
-		}
-		progress(text)
-	}
-	if builder.finish == "" {
-		return nil, model.StreamError(stream.Err())
-	}
-	return builder.reply(), nil
+// usage parts a prompt's tokens, which both APIs count with those of the cache.
+func usage(prompt, cacheRead, cacheWrite, output int64) model.Usage {
+	return model.Usage{Input: max(0, prompt-cacheRead-cacheWrite), Output: output, CacheRead: cacheRead, CacheWrite: cacheWrite}
 }
 
-// errorMessage also reads the shapes that other servers and proxies use, of which the SDK keeps nothing.
-func errorMessage(body io.Reader) string {
-	data, _ := io.ReadAll(body) // the status is still worth telling
-	if rawjson.Check(data) != nil {
-		return strings.TrimSpace(string(data))
+// resultText is a result's text. Neither API has a field that marks a failure.
+func resultText(result model.Block) string {
+	text := cmp.Or(model.JoinText(result.Content), "The image follows.")
+	if result.IsError {
+		return "Error: " + text
 	}
-	message := cmp.Or(rawjson.Text(data, "error", "message"), rawjson.Text(data, "error"), rawjson.Text(data, "message"), string(data))
-	if code := rawjson.Text(data, "error", "code"); code != "" {
-		return code + ": " + message
-	}
-	return message
+	return text
 }
 
-func (m *Model) params(request model.Request) sdk.ChatCompletionNewParams {
-	params := sdk.ChatCompletionNewParams{Model: m.info.Name, StreamOptions: sdk.ChatCompletionStreamOptionsParam{IncludeUsage: sdk.Bool(true)}}
-	limit := int64(m.info.MaxOutputTokens)
-	if limit > 0 && m.sendsMaxTokens {
-		params.MaxTokens = sdk.Int(limit)
-	} else if limit > 0 {
-		params.MaxCompletionTokens = sdk.Int(limit)
-	}
-	for _, t := range request.Tools {
-		// The SDK wants the schema as a map, which would lose its order and round its numbers.
-		function := rawjson.Object{}.AddText("name", t.Name).AddText("description", t.Description).Add("parameters", t.Schema)
-		var definition sdk.FunctionDefinitionParam
-		param.SetJSON(function.Bytes(), &definition)
-		params.Tools = append(params.Tools, sdk.ChatCompletionFunctionTool(definition))
-	}
-	if request.System != "" {
-		params.Messages = append(params.Messages, sdk.SystemMessage(request.System))
-	}
-	for _, message := range request.Messages {
-		if message.Role == model.Assistant {
-			params.Messages = append(params.Messages, assistantMessage(message))
-		} else {
-			params.Messages = append(params.Messages, userMessages(message)...)
-		}
-	}
-	return params
-}
-
-func assistantMessage(message model.Message) sdk.ChatCompletionMessageParamUnion {
-	out := &sdk.ChatCompletionAssistantMessageParam{}
-	for _, block := range message.Content {
-		switch block.Type {
-		case model.TypeReasoning:
-			out.SetExtraFields(map[string]any{block.Name: block.Thinking})
-		case model.TypeCall:
-			out.ToolCalls = append(out.ToolCalls, sdk.ChatCompletionMessageToolCallUnionParam{OfFunction: &sdk.ChatCompletionMessageFunctionToolCallParam{
-				ID: block.ID, Function: sdk.ChatCompletionMessageFunctionToolCallFunctionParam{Name: block.Name, Arguments: string(block.Input)},
-			}})
-		}
-	}
-	if text := model.JoinText(message.Content); text != "" || out.ToolCalls == nil {
-		out.Content.OfString = sdk.String(text)
-	}
-	return sdk.ChatCompletionMessageParamUnion{OfAssistant: out}
-}
-
-// userMessages gives each result a message. Those hold only text, so their images follow in a user's message.
-func userMessages(message model.Message) (out []sdk.ChatCompletionMessageParamUnion) {
-	var parts []sdk.ChatCompletionContentPartUnionParam
-	for _, result := range message.Content {
-		if result.Type != model.TypeResult {
-			continue
-		}
-		text := cmp.Or(model.JoinText(result.Content), "The image follows.")
-		if result.IsError {
-			text = "Error: " + text
-		}
-		out = append(out, sdk.ToolMessage(text, result.CallID))
-		for _, block := range result.Content {
-			if block.Type == model.TypeImage {
-				url := "data:" + block.Source.MediaType + ";base64," + block.Source.Data
-				parts = append(parts, sdk.TextContentPart("An image from the result of "+result.CallID+":"),
-					sdk.ImageContentPart(sdk.ChatCompletionContentPartImageImageURLParam{URL: url}))
-			}
-		}
-	}
-	text := model.JoinText(message.Content)
-	switch {
-	case parts != nil && text != "":
-		return append(out, sdk.UserMessage(append(parts, sdk.TextContentPart(text))))
-	case parts != nil:
-		return append(out, sdk.UserMessage(parts))
-	case text != "":
-		return append(out, sdk.UserMessage(text))
-	}
-	return out
+// function is a tool's definition. The SDK wants the schema as a map, which would lose its order and round its numbers.
+func function(t model.Tool) rawjson.Object {
+	return rawjson.Object{}.AddText("name", t.Name).AddText("description", t.Description).Add("parameters", t.Schema)
 }

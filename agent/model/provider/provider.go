@@ -31,9 +31,14 @@ func Open(cfg *config.Config, alias string) (model.Model, error) {
 	if alias != "" && match >= 0 {
 		full = listed[match]
 	}
+	return OpenNamed(cfg, full)
+}
+
+// OpenNamed returns the model PROVIDER/NAME, and makes no request.
+func OpenNamed(cfg *config.Config, full string) (model.Model, error) {
 	provider, name, _ := strings.Cut(full, "/")
 	entry := cfg.Models[full]
-	info := model.Info{Provider: provider, Name: name, MaxOutputTokens: entry.MaxOutputTokens, Thinking: entry.Thinking, Price: listPrice(full)}
+	info := model.Info{Provider: provider, Name: name, MaxOutputTokens: entry.MaxOutputTokens, Thinking: entry.Thinking, Effort: entry.Effort, Price: listPrice(provider, name)}
 	if price := entry.Price; price != nil {
 		info.Price = &model.Price{Input: price.Input, Output: price.Output, CacheRead: cmp.Or(price.CacheRead, price.Input), CacheWrite: cmp.Or(price.CacheWrite, price.Input)}
 	}
@@ -43,7 +48,7 @@ func Open(cfg *config.Config, alias string) (model.Model, error) {
 		return anthropic.New(info, entry.BaseURL, cfg.OwnEnv)
 	case provider == "openai" && name != "":
 		info.ContextTokens = cmp.Or(entry.ContextTokens, 128_000)
-		return openai.New(info, entry.BaseURL, cfg.OwnEnv)
+		return openai.New(info, entry.BaseURL, entry.API, cfg.OwnEnv)
 	}
 	return nil, fmt.Errorf("the model %q must be written anthropic/NAME or openai/NAME", full)
 }

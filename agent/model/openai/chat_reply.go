@@ -18,8 +18,9 @@ import (
 type replyBuilder struct {
 	id, model, finish string
 	usage             sdk.CompletionUsage
-	text, reasoning   strings.Builder
-	reasoningField    string
+	fromOllama        bool
+	text              strings.Builder
+	reasoning         reasoningBuilder
 	calls             []*partialCall
 	size              model.Size
 }
@@ -28,6 +29,7 @@ type partialCall struct {
 	index     int64
 	id, name  string
 	arguments strings.Builder
+	extra     []byte
 }
 
 func (c *partialCall) isWhole() bool {
@@ -38,6 +40,7 @@ func (c *partialCall) isWhole() bool {
 // add takes in a chunk and returns its text.
 func (b *replyBuilder) add(chunk sdk.ChatCompletionChunk) (text string, err error) {
 	b.id, b.model = cmp.Or(b.id, chunk.ID), cmp.Or(b.model, chunk.Model)
+	b.fromOllama = b.fromOllama || chunk.JSON.SystemFingerprint.Raw() == `"fp_ollama"`
 	if chunk.JSON.Usage.Valid() {
 		b.usage = chunk.Usage
 	}
@@ -46,19 +49,15 @@ func (b *replyBuilder) add(chunk sdk.ChatCompletionChunk) (text string, err erro
 	}
 	choice := chunk.Choices[0]
 	b.finish = cmp.Or(choice.FinishReason, b.finish)
-	added := 0
-	for _, field := range []string{"reasoning_content", "reasoning"} {
-		if text := rawjson.Text([]byte(choice.Delta.RawJSON()), field); text != "" {
-			b.reasoningField = field
-			b.reasoning.WriteString(text)
-			added += len(text)
-			break
-		}
-	}
+	added := b.reasoning.add([]byte(choice.Delta.RawJSON()))
 	for _, part := range choice.Delta.ToolCalls {
 		call := b.call(part.Index, part.ID, part.Function.Name, part.Function.Arguments)
 		call.name = cmp.Or(call.name, part.Function.Name)
 		call.arguments.WriteString(part.Function.Arguments)
+		if extra := rawjson.Get([]byte(part.RawJSON()), extraContent); rawjson.IsObject(extra) {
+			call.extra = field(extraContent, extra)
+			added += len(extra)
+		}
 		if err := b.size.Add(len(part.Function.Arguments), len(b.calls)); err != nil {
 			return "", err
 		}
@@ -69,6 +68,11 @@ func (b *replyBuilder) add(chunk sdk.ChatCompletionChunk) (text string, err erro
 		return "", nil // its parts have been counted
 	}
 	return text, b.size.Add(added+len(text), len(b.calls))
+}
+
+// hasFailed reports whether the server gave up on the reply, in OpenRouter's, vLLM's or DeepSeek's word.
+func (b *replyBuilder) hasFailed() bool {
+	return slices.Contains([]string{"error", "abort", "insufficient_system_resource"}, b.finish)
 }
 
 // call finds the call that a part belongs to. Servers omit and reuse both indexes and ids, so a part
@@ -95,19 +99,18 @@ func (b *replyBuilder) call(index int64, id, name, arguments string) *partialCal
 }
 
 func (b *replyBuilder) reply() *model.Reply {
-	cached, written := b.usage.PromptTokensDetails.CachedTokens, b.usage.PromptTokensDetails.CacheWriteTokens
+	cache := b.usage.PromptTokensDetails
 	reply := &model.Reply{
-		ID: b.id, Model: b.model, Message: model.Message{Role: model.Assistant}, StopReason: model.StopEnd,
-		Usage: model.Usage{Input: max(0, b.usage.PromptTokens-cached-written), Output: b.usage.CompletionTokens, CacheRead: cached, CacheWrite: written},
-	}
-	if b.reasoning.Len() > 0 {
-		reply.Content = append(reply.Content, model.Block{Type: model.TypeReasoning, Name: b.reasoningField, Thinking: b.reasoning.String()})
+		ID: b.id, Model: b.model, Message: model.Message{Role: model.Assistant, Content: b.reasoning.blocks()}, StopReason: model.StopEnd,
+		Usage: usage(b.usage.PromptTokens, cache.CachedTokens, cache.CacheWriteTokens, b.usage.CompletionTokens), FromOllama: b.fromOllama,
 	}
 	if b.text.Len() > 0 {
 		reply.Content = append(reply.Content, model.Text(b.text.String()))
 	}
 	for _, call := range b.calls {
-		reply.Content = append(reply.Content, model.Call(call.id, call.name, call.arguments.String()))
+		block := model.Call(call.id, call.name, call.arguments.String())
+		block.Extra = call.extra
+		reply.Content = append(reply.Content, block)
 		reply.StopReason = model.StopCalls
 	}
 	switch b.finish {
