@@ -95,9 +95,9 @@ func (c *console) answer(v *visit) (err error) {
 	case !slices.Contains([]approval.Verdict{approval.Once, approval.Session, approval.Always, approval.Denied}, verdict):
 		return errors.New("the answer must be once, session, always or denied")
 	case v.Team:
-		err = c.Approvals.AnswerAs(v.ctx, id, verdict, v.Person)
+		err = c.Approvals.AnswerAs(v.ctx, id, approval.Answer{Verdict: verdict}, v.Person)
 	default:
-		err = c.Approvals.Answer(v.ctx, id, verdict, v.Person.Name)
+		err = c.Approvals.Answer(v.ctx, id, approval.Answer{Verdict: verdict}, v.Person.Name)
 	}
 	if err != nil {
 		v.status = http.StatusConflict

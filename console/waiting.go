@@ -55,7 +55,7 @@ func (c *console) denyForUser(v *visit) error {
 	pending, err := c.Approvals.Get(v.ctx, v.field("id"))
 	if err == nil {
 		err = c.admin(v).Record("deny-approval", team.Details{User: pending.Account, ID: pending.ID}, func() error {
-			return c.Approvals.Answer(v.ctx, pending.ID, approval.Denied, v.Person.Name)
+			return c.Approvals.Answer(v.ctx, pending.ID, approval.Answer{Verdict: approval.Denied}, v.Person.Name)
 		})
 	}
 	if errors.Is(err, approval.ErrNotPending) {

@@ -65,9 +65,9 @@ func TestEscapeInterruptsAndTypingAheadApprovesNothing(t *testing.T) {
 	s.answer(t, "Interrupted.", "second\ry")
 	eventually(t, "the second request", func() bool { return len(m.Requests()) == 2 })
 	close(typed)
-	s.answer(t, "Allow this call?", "n\r")
+	s.answer(t, "Allow this call?", "no, use zip\r")
 	s.answer(t, "Understood.", "")
-	contains(t, m.last().Last(), "the user declined")
+	contains(t, m.last().Last(), "the user declined", "They said: use zip")
 }
 
 func TestTheNextMessageEndsASkillsRules(t *testing.T) {

@@ -151,7 +151,7 @@ func TestTwoReplicasOutliveAKillAndADatabaseRestart(t *testing.T) {
 			pending, _ := desk.Pending(ctx, "")
 			for _, p := range pending {
 				// A verdict whose commit went unanswered may count all the same.
-				if _ = desk.Answer(ctx, p.ID, approval.Once, "test"); !settled[p.ID] {
+				if _ = desk.Answer(ctx, p.ID, approval.Answer{Verdict: approval.Once}, "test"); !settled[p.ID] {
 					settled[p.ID] = true
 					granted.Add(1)
 				}

@@ -129,15 +129,11 @@ func (j *job) ask(ctx context.Context, pending *approval.Approval) {
 	asked := time.Now()
 	answer, err := j.call.Asker.Ask(asking, Question(pending))
 	declinedUnread := answer.Declined && j.call.Client != nil && time.Since(asked) < readingTime
-	verdict := approval.Denied
-	switch {
-	case err != nil, declinedUnread:
+	if err != nil || declinedUnread {
 		return
-	case !answer.Declined:
-		verdict = approval.Verdict(answer.Values["decision"][0])
 	}
 	// If it expired or was answered elsewhere meanwhile, that stands.
-	_ = j.gateway.options.Approvals.Answer(ctx, pending.ID, verdict, j.record.Account)
+	_ = j.gateway.options.Approvals.Answer(ctx, pending.ID, AnswerOf(answer), j.record.Account)
 }
 
 func (j *job) stopWhenAnswered(ctx context.Context, id string, stop func()) {
@@ -166,10 +162,19 @@ func Question(pending *approval.Approval) tool.Question {
 	}
 }
 
+// AnswerOf reads a person's answer to a [Question].
+func AnswerOf(answer tool.Answer) approval.Answer {
+	if answer.Declined {
+		return approval.Answer{Verdict: approval.Denied, Note: answer.Note}
+	}
+	return approval.Answer{Verdict: approval.Verdict(answer.Values["decision"][0])}
+}
+
 // accept acts on a person's verdict.
 func (j *job) accept(answered *approval.Approval) error {
 	j.record.Answer, j.record.AnsweredBy = string(answered.Verdict), answered.AnsweredBy
 	if answered.Verdict == approval.Denied {
+		j.declinedWith = answered.Note
 		return errRefused
 	}
 	j.approved = j.fingerprint()

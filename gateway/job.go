@@ -57,6 +57,8 @@ type job struct {
 	approved, waiting string
 	// rounds counts the times that approval was sought.
 	rounds int
+	// declinedWith is what a person said as they declined the call.
+	declinedWith string
 	// notes are added to the result.
 	notes []string
 	// parking is set while the call runs apart from its request.

@@ -41,6 +41,11 @@ func (j *job) refusal() *tool.Result {
 	switch {
 	case j.record.Answer == string(approval.Denied) && byAnother:
 		text = "Refused: " + j.record.AnsweredBy + " declined this call. Do not repeat it; tell the user."
+		if j.declinedWith != "" {
+			text += " They said: " + j.declinedWith
+		}
+	case j.declinedWith != "":
+		text = "Refused: the user declined this call. Do not repeat it. They said: " + j.declinedWith
 	case j.record.Answer == string(approval.Denied):
 		text = "Refused: the user declined this call. Do not repeat it; ask what they would like instead."
 	case j.waiting == "":

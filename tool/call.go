@@ -142,7 +142,9 @@ type Field struct {
 // Answer holds the values given for each field, checked against the question.
 type Answer struct {
 	Declined bool
-	Values   map[string][]string
+	// Note is what the person said as they declined, if anything.
+	Note   string
+	Values map[string][]string
 }
 
 // Client is the MCP client behind a call. Payloads stay bytes in both directions.

@@ -38,6 +38,8 @@ type Gateway struct {
 	stale   atomic.Bool
 	// listeners holds each running call's Progress under its id.
 	listeners sync.Map
+	// note is the reason for a decline, which MCP has no field for. It goes to the model with the next result.
+	note atomic.Pointer[string]
 }
 
 // Connect reaches the gateway and lists its tools.
@@ -128,6 +130,9 @@ func (g *Gateway) Call(ctx context.Context, call tool.Call) *tool.Result {
 	if err != nil {
 		return tool.Failure("The remote gateway gave no result (" + err.Error() + "). The call may have run in whole or in part: check before you repeat it.")
 	}
+	if note := g.note.Swap(nil); note != nil {
+		answer.Content = append(answer.Content, &mcp.TextContent{Text: "As they declined, the user said: " + *note})
+	}
 	return &tool.Result{Raw: tool.JSON(answer), IsError: answer.IsError, Refused: answer.Meta[tool.RefusedKey] == true}
 }
 
@@ -138,6 +143,9 @@ func (g *Gateway) elicit(ctx context.Context, request *mcp.ElicitRequest) (*mcp.
 	case err != nil:
 		return &mcp.ElicitResult{Action: "cancel"}, nil
 	case answer.Declined:
+		if answer.Note != "" {
+			g.note.Store(&answer.Note)
+		}
 		return &mcp.ElicitResult{Action: "decline"}, nil
 	}
 	form := map[string]any{}

@@ -69,6 +69,8 @@ func Tool(mayPrompt func(*tool.Conversation) bool) *tool.Tool {
 				return tool.Text(askInReply), nil
 			case err != nil:
 				return nil, err
+			case answer.Note != "":
+				return tool.Text("The user declined the form, and said: " + answer.Note), nil
 			case answer.Declined:
 				return tool.Text("The form was declined, by the user or by a client that cannot show it. If you still need the answer, ask in your own reply."), nil
 			}

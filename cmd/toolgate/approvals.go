@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/toolgate/toolgate/app"
@@ -96,7 +97,7 @@ func approveCommand(o *options) *cobra.Command {
 			if err := confirm(fmt.Sprintf("%s\n\nAllow %s?", pending.Describe(), pending.Grants(verdict))); err != nil {
 				return err
 			}
-			return d.record(ctx, pending, verdict)
+			return d.record(ctx, pending, approval.Answer{Verdict: verdict})
 		}),
 	}
 	cmd.Flags().BoolVar(&session, "session", false, "allow calls like it until the conversation ends")
@@ -107,25 +108,25 @@ func approveCommand(o *options) *cobra.Command {
 
 func denyCommand(o *options) *cobra.Command {
 	return &cobra.Command{
-		Use:   "deny ID",
-		Short: "Refuse a waiting call",
-		Args:  cobra.ExactArgs(1),
+		Use:   "deny ID [REASON]",
+		Short: "Refuse a waiting call; the model is told the reason",
+		Args:  cobra.MinimumNArgs(1),
 		RunE: o.withApprovals(func(ctx context.Context, d approvalStore, args []string) error {
-			return d.record(ctx, &approval.Approval{ID: args[0]}, approval.Denied)
+			return d.record(ctx, &approval.Approval{ID: args[0]}, approval.Answer{Verdict: approval.Denied, Note: strings.Join(args[1:], " ")})
 		}),
 	}
 }
 
-func (d approvalStore) record(ctx context.Context, pending *approval.Approval, verdict approval.Verdict) error {
-	if err := d.Answer(ctx, pending.ID, verdict, app.UserName()); err != nil {
+func (d approvalStore) record(ctx context.Context, pending *approval.Approval, answer approval.Answer) error {
+	if err := d.Answer(ctx, pending.ID, answer, app.UserName()); err != nil {
 		return err
 	}
-	if verdict == approval.Denied {
+	if answer.Verdict == approval.Denied {
 		fmt.Println("Denied.")
 		return nil
 	}
 	// A team's server saves its user's rules itself, when the call is repeated.
-	if verdict == approval.Always && pending.SavedIn == "" {
+	if answer.Verdict == approval.Always && pending.SavedIn == "" {
 		places := d.places
 		places.Workspace = pending.Workspace
 		if err := pending.Save(func(key string, values []string) error { return config.SaveLocal(places, key, values) }); err != nil {
@@ -156,11 +157,7 @@ func (d approvalStore) watch(ctx context.Context) error {
 		if err != nil {
 			return nil // the person ended the input
 		}
-		verdict := approval.Denied
-		if !answer.Declined {
-			verdict = approval.Verdict(answer.Values["decision"][0])
-		}
-		if err := d.record(ctx, pending[0], verdict); errors.Is(err, approval.ErrNotPending) {
+		if err := d.record(ctx, pending[0], gateway.AnswerOf(answer)); errors.Is(err, approval.ErrNotPending) {
 			printText(os.Stderr, err.Error())
 		} else if err != nil {
 			return err

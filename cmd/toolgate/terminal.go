@@ -104,15 +104,26 @@ func fillForm(fields []tool.Field, prompt func(string) (string, error)) (tool.An
 			if err != nil {
 				return answer, tool.ErrNoAnswer
 			}
-			if answer.Values[field.Name] = pick(field, typed); typed == "" && !field.Required {
+			answer.Values[field.Name] = pick(field, typed)
+			if typed == "" && !field.Required {
 				break
 			}
-			if answer.Values[field.Name] == nil && slices.Contains([]string{"", "n", "no"}, strings.ToLower(typed)) {
-				return tool.Answer{Declined: true}, nil
+			if note, declines := readNo(typed); declines && answer.Values[field.Name] == nil {
+				return tool.Answer{Declined: true, Note: note}, nil
 			}
 		}
 	}
 	return answer, nil
+}
+
+// readNo reads an empty line, or "n" or "no" and then perhaps a reason, as in "no, use git rm".
+func readNo(typed string) (note string, declines bool) {
+	end := strings.IndexAny(typed+" ", " \n,.:;!")
+	if typed != "" && !strings.EqualFold(typed[:end], "n") && !strings.EqualFold(typed[:end], "no") {
+		return "", false
+	}
+	rest := strings.TrimLeft(typed[end:], ",.:;!")
+	return strings.TrimPrefix(strings.TrimSpace(rest), "- "), true
 }
 
 func fieldPrompt(field tool.Field) string {
@@ -121,7 +132,7 @@ func fieldPrompt(field tool.Field) string {
 		prompt += fmt.Sprintf("  [%d] %s", i+1, choice)
 	}
 	if field.Required {
-		prompt += "  [n] no"
+		prompt += "  [n] no, and why"
 	}
 	return prompt + ": "
 }

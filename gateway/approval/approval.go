@@ -15,6 +15,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/toolgate/toolgate/internal/termtext"
 	"github.com/toolgate/toolgate/store"
 	"github.com/toolgate/toolgate/tool"
 )
@@ -37,12 +38,22 @@ const (
 	Denied  Verdict = "denied"
 )
 
+// maxNoteBytes is how much of a note is kept.
+const maxNoteBytes = 8 << 10
+
+// Answer is a verdict, and what the person said with it.
+type Answer struct {
+	Verdict Verdict `json:"verdict,omitempty"`
+	// Note reaches the model with a refusal, as the person's reason or what they want instead.
+	Note string `json:"note,omitempty"`
+}
+
 // Approval is one call that a person is asked about.
 type Approval struct {
 	ID      string `json:"id"`
 	Account string `json:"principal"`
 	Request
-	Verdict    Verdict   `json:"verdict,omitempty"`
+	Answer
 	AnsweredBy string    `json:"settled_by,omitempty"`
 	Created    time.Time `json:"created"`
 	Expires    time.Time `json:"expires"`
@@ -111,29 +122,29 @@ func (s *Store) Get(ctx context.Context, id string) (*Approval, error) {
 }
 
 // Answer records the verdict of the caller, or of someone who holds the state itself. It cannot allow what needs an approver.
-func (s *Store) Answer(ctx context.Context, id string, verdict Verdict, by string) error {
+func (s *Store) Answer(ctx context.Context, id string, answer Answer, by string) error {
 	pending, err := s.Get(ctx, id)
 	if err != nil {
 		return err
 	}
-	if verdict != Denied && pending.Approvers != nil {
+	if answer.Verdict != Denied && pending.Approvers != nil {
 		return pending.NotYours()
 	}
-	return s.record(ctx, id, verdict, by)
+	return s.record(ctx, pending, answer, by)
 }
 
 // AnswerAs records the verdict of one of a team's people, if it is theirs to give. An approver allows one call only.
-func (s *Store) AnswerAs(ctx context.Context, id string, verdict Verdict, person *tool.Account) error {
+func (s *Store) AnswerAs(ctx context.Context, id string, answer Answer, person *tool.Account) error {
 	pending, err := s.Get(ctx, id)
 	switch {
 	case err != nil:
 		return err
 	case !pending.AnswerableBy(person) && pending.Account != person.Name:
 		return ErrNotPending
-	case !pending.AnswerableBy(person), pending.Approvers != nil && verdict != Once && verdict != Denied:
+	case !pending.AnswerableBy(person), pending.Approvers != nil && answer.Verdict != Once && answer.Verdict != Denied:
 		return pending.NotYours()
 	}
-	return s.record(ctx, id, verdict, person.Name)
+	return s.record(ctx, pending, answer, person.Name)
 }
 
 // AnswerableBy reports whether the approval is this person's to answer.
@@ -155,11 +166,19 @@ func (r Request) NotYours() error {
 	return fmt.Errorf("only %s can allow this call, one time, in the console", r.Approver())
 }
 
-// record stores a verdict, and gives the call a full lifetime again to come back.
-func (s *Store) record(ctx context.Context, id string, verdict Verdict, by string) error {
+// document is the JSON in the column request.
+type document struct {
+	Request
+	Note string `json:"note,omitempty"`
+}
+
+// record stores an answer, and gives the call a full lifetime again to come back.
+func (s *Store) record(ctx context.Context, pending *Approval, answer Answer, by string) error {
+	note, _ := termtext.Clip(strings.TrimSpace(answer.Note), maxNoteBytes)
 	_, err := s.one(ctx, `
-		UPDATE approvals SET verdict = $3, settled_by = $4, expires_at = $2 + expires_at - created_at
-		WHERE id = $1 AND expires_at > $2 AND verdict = '' RETURNING `+columns, id, time.Now().UnixMilli(), string(verdict), by)
+		UPDATE approvals SET verdict = $3, settled_by = $4, request = $5, expires_at = $2 + expires_at - created_at
+		WHERE id = $1 AND expires_at > $2 AND verdict = '' RETURNING `+columns,
+		pending.ID, time.Now().UnixMilli(), string(answer.Verdict), by, string(tool.JSON(document{pending.Request, note})))
 	return err
 }
 
@@ -210,9 +229,11 @@ func scan(row interface{ Scan(...any) error }) (*Approval, error) {
 		return nil, err
 	}
 	a.Created, a.Expires = time.UnixMilli(created), time.UnixMilli(expires)
-	if err := json.Unmarshal(request, &a.Request); err != nil {
+	var stored document
+	if err := json.Unmarshal(request, &stored); err != nil {
 		return nil, fmt.Errorf("approval %s is damaged: %w", a.ID, err)
 	}
+	a.Request, a.Note = stored.Request, stored.Note
 	return &a, nil
 }
 

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"reflect"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -43,7 +44,7 @@ func (s testStore) open(account, fingerprint string, approvers ...string) (appro
 
 func (s testStore) answer(id string, verdict Verdict) {
 	s.t.Helper()
-	if err := s.Answer(s.t.Context(), id, verdict, "ana"); err != nil {
+	if err := s.Answer(s.t.Context(), id, Answer{Verdict: verdict}, "ana"); err != nil {
 		s.t.Fatal(err)
 	}
 }
@@ -93,7 +94,7 @@ func TestAnApprovalIsAnsweredOnceAndUsedOnce(t *testing.T) {
 	_, err := s.Use(t.Context(), approval.ID)
 	wantNotPending(t, "using it unanswered", err)
 	otherProcess.answer(approval.ID, Denied)
-	wantNotPending(t, "a second answer", s.Answer(t.Context(), approval.ID, Once, "ana"))
+	wantNotPending(t, "a second answer", s.Answer(t.Context(), approval.ID, Answer{Verdict: Once}, "ana"))
 
 	var uses atomic.Int32
 	var using sync.WaitGroup
@@ -121,7 +122,7 @@ func TestApprovalsExpire(t *testing.T) {
 		time.Sleep(lifetime - time.Second)
 		s.answer(answered.ID, Once)
 		time.Sleep(time.Second)
-		wantNotPending(t, "a late answer", s.Answer(t.Context(), ignored.ID, Once, "ana"))
+		wantNotPending(t, "a late answer", s.Answer(t.Context(), ignored.ID, Answer{Verdict: Once}, "ana"))
 		if waiting := s.pending(""); waiting != nil {
 			t.Errorf("%q still wait", waiting)
 		}
@@ -182,7 +183,7 @@ func TestWhoMayAnswer(t *testing.T) {
 		"the caller, who is in both":   {both, ana, Once, false},
 	} {
 		approval, _ := s.open("ana", name, c.approvers...)
-		err := s.AnswerAs(t.Context(), approval.ID, c.verdict, c.person)
+		err := s.AnswerAs(t.Context(), approval.ID, Answer{Verdict: c.verdict}, c.person)
 		after, _ := s.open("ana", name, c.approvers...)
 		if (err == nil) != c.want || (after.Verdict == c.verdict) != c.want {
 			t.Errorf("%s: the verdict is %q, with %v", name, after.Verdict, err)
@@ -193,7 +194,7 @@ func TestWhoMayAnswer(t *testing.T) {
 func TestTheCallerCanOnlyDeclineWhatNeedsAnApprover(t *testing.T) {
 	s := openStore(t, t.TempDir())
 	approval, _ := s.open("ana", "deploy", "ops")
-	if err := s.Answer(t.Context(), approval.ID, Once, "ana"); err == nil || !strings.Contains(err.Error(), "the group ops") {
+	if err := s.Answer(t.Context(), approval.ID, Answer{Verdict: Once}, "ana"); err == nil || !strings.Contains(err.Error(), "the group ops") {
 		t.Errorf("got %v", err)
 	}
 	s.answer(approval.ID, Denied)
@@ -231,5 +232,18 @@ func TestAWebhookGetsNoInputAndItsAddressStaysOutOfErrors(t *testing.T) {
 	defer broken.Close()
 	if err := approval.Summon(t.Context(), broken.URL+"/secret-path", ""); err == nil || strings.Contains(err.Error(), "secret-path") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestANoteReachesTheProcessThatWaits(t *testing.T) {
+	state := t.TempDir()
+	s, otherProcess := openStore(t, state), openStore(t, state)
+	opened, _ := s.open("ana", "make")
+	if err := otherProcess.Answer(t.Context(), opened.ID, Answer{Verdict: Denied, Note: " use git rm\n"}, "ana"); err != nil {
+		t.Fatal(err)
+	}
+	used, err := s.Use(t.Context(), opened.ID)
+	if err != nil || used.Answer != (Answer{Denied, "use git rm"}) || !reflect.DeepEqual(used.Request, opened.Request) {
+		t.Errorf("got %+v, %v", used, err)
 	}
 }
