@@ -35,8 +35,9 @@ type Verifier func(ctx context.Context, token string) (Caller, error)
 // Gate checks Host, Origin and the bearer token.
 type Gate struct {
 	Verify Verifier
-	// MetadataURL, if set, tells a client that is refused where to learn how to log in.
+	// MetadataURL, if set, tells a client that is refused where to learn how to log in, and Scopes what to ask for there.
 	MetadataURL string
+	Scopes      []string
 	// Hosts are the names, besides localhost and IP addresses, under which the server may be reached.
 	Hosts []string
 	// Origins are the web pages, besides the server's own, that may call it.
@@ -58,6 +59,9 @@ func Bearer(req *http.Request) string {
 func (g *Gate) Require(next func(http.ResponseWriter, *http.Request, *tool.Account)) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		if !g.Admit(w, req) {
+			return
+		}
+		if answered := g.allowOrigin(w, req); answered {
 			return
 		}
 		token := Bearer(req)
@@ -90,6 +94,9 @@ func (g *Gate) refuse(w http.ResponseWriter, token string, err error) {
 		}
 		if g.MetadataURL != "" {
 			challenge += `, resource_metadata="` + g.MetadataURL + `"`
+		}
+		if len(g.Scopes) > 0 {
+			challenge += `, scope="` + strings.Join(g.Scopes, " ") + `"`
 		}
 		w.Header().Set("WWW-Authenticate", challenge)
 		http.Error(w, err.Error()+"; send Authorization: Bearer TOKEN", http.StatusUnauthorized)
@@ -141,5 +148,5 @@ func (g *Gate) knowsHost(host string) bool {
 func (g *Gate) knowsOrigin(origin, host string) bool {
 	parsed, err := url.Parse(origin)
 	isOwn := err == nil && parsed.Host != "" && strings.EqualFold(parsed.Host, host)
-	return isOwn || slices.Contains(g.Origins, origin)
+	return isOwn || g.listsOrigin(origin)
 }

@@ -99,3 +99,27 @@ func TestOnlyTheLocalUserAndAdminsPassRequireAdmin(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyAListedOriginGetsCORSHeaders(t *testing.T) {
+	gate := &Gate{Verify: SingleUser("right", &tool.Account{Name: "me"}), Origins: []string{"https://App.example/"}}
+	for _, c := range []struct{ method, origin, want string }{
+		{http.MethodOptions, "https://app.example", "204 https://app.example authorization,mcp-param-region"},
+		{http.MethodPost, "https://app.example", "401 https://app.example " + exposedHeaders},
+		{http.MethodOptions, "https://app.example.org", "403  "},
+		{http.MethodOptions, "", "401  "},
+	} {
+		req := httptest.NewRequest(c.method, "http://localhost/mcp", nil)
+		if c.origin != "" {
+			req.Header.Set("Origin", c.origin)
+		}
+		req.Header.Set("Access-Control-Request-Method", http.MethodPost)
+		req.Header.Set("Access-Control-Request-Headers", "authorization,mcp-param-region")
+		response := httptest.NewRecorder()
+		gate.Require(greet).ServeHTTP(response, req)
+		cors := func(name string) string { return response.Header().Get("Access-Control-" + name) }
+		got := fmt.Sprint(response.Code, " ", cors("Allow-Origin"), " ", cors("Allow-Headers"), cors("Expose-Headers"), cors("Allow-Credentials"))
+		if got != c.want {
+			t.Errorf("%+v: got %s", c, got)
+		}
+	}
+}
