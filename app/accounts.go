@@ -38,7 +38,7 @@ type accounts interface {
 	// guardHTTP makes the gate tell who a request is from.
 	guardHTTP(gate *auth.Gate) error
 	// mountLogin adds the routes through which people log in, and tells the console of them.
-	mountLogin(routes *http.ServeMux, options *console.Options)
+	mountLogin(routes *http.ServeMux, gate *auth.Gate, options *console.Options)
 }
 
 func (a *App) newAccounts() (accounts, error) {

@@ -52,7 +52,7 @@ func (a *App) mountConsole(routes *http.ServeMux, gate *auth.Gate) {
 		Store: a.store, Approvals: a.approvals, Audit: a.Audit, Log: a.log,
 		URL: site.URL, Scope: site.Scope, Admit: gate.Admit, UserState: a.consoleUsers(), RuleFamily: a.ruleFamily,
 	}
-	a.accounts.mountLogin(routes, &options)
+	a.accounts.mountLogin(routes, gate, &options)
 	routes.Handle("/", console.New(options))
 }
 

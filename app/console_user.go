@@ -71,7 +71,8 @@ func (u consoleUser) Credentials(ctx context.Context) (keys, logins []console.Cr
 			token, err := u.Logins.Token(ctx, server, false)
 			stored := token != "" || err != nil
 			if stored || u.prober.HasLogin(ctx, server) {
-				logins[i] = console.Credential{Name: server.Name, Stored: stored}
+				scopes, _ := u.Logins.Scopes(ctx, server) // it is only a hint here
+				logins[i] = console.Credential{Name: server.Name, Stored: stored, MissingScopes: scopes.Missing}
 			}
 		})
 	}
@@ -99,7 +100,11 @@ func (u consoleUser) LogIn(ctx context.Context, name, redirect string, visit fun
 	if err != nil {
 		return err
 	}
-	grant, err := login.Authorize(ctx, server, redirect, func(_ context.Context, args *sdkauth.AuthorizationArgs) (*sdkauth.AuthorizationResult, error) {
+	earlier, err := u.Logins.Scopes(ctx, server)
+	if err != nil {
+		return err
+	}
+	grant, err := login.Authorize(ctx, server, earlier, redirect, func(_ context.Context, args *sdkauth.AuthorizationArgs) (*sdkauth.AuthorizationResult, error) {
 		query, err := visit(args.URL)
 		if err != nil {
 			return nil, err

@@ -24,12 +24,12 @@ import (
 // soleAccount implements [accounts] for a toolgate that serves only its owner.
 type soleAccount struct{ *App }
 
-func (soleAccount) start() error                                { return nil }
-func (s soleAccount) user(string) *User                         { return s.Owner }
-func (soleAccount) unavailable(*tool.Tool) string               { return "" }
-func (soleAccount) ownerServers(*upstream.Options)              {}
-func (soleAccount) isOwnAddress(netip.AddrPort) bool            { return false }
-func (soleAccount) mountLogin(*http.ServeMux, *console.Options) {}
+func (soleAccount) start() error                                            { return nil }
+func (s soleAccount) user(string) *User                                     { return s.Owner }
+func (soleAccount) unavailable(*tool.Tool) string                           { return "" }
+func (soleAccount) ownerServers(*upstream.Options)                          {}
+func (soleAccount) isOwnAddress(netip.AddrPort) bool                        { return false }
+func (soleAccount) mountLogin(*http.ServeMux, *auth.Gate, *console.Options) {}
 
 func (soleAccount) admit(context.Context, *tool.Call) (func(), error) { return func() {}, nil }
 

@@ -14,16 +14,18 @@ func (t *teamAccounts) guardHTTP(gate *auth.Gate) error {
 	gate.Verify = t.authenticate
 	if t.provider != nil {
 		gate.MetadataURL = t.provider.MetadataURL()
+		gate.Scopes = t.provider.ResourceScopes()
 	}
 	return nil
 }
 
-func (t *teamAccounts) mountLogin(routes *http.ServeMux, options *console.Options) {
+func (t *teamAccounts) mountLogin(routes *http.ServeMux, gate *auth.Gate, options *console.Options) {
 	options.Directory, options.Provider = t.directory, t.provider
 	options.Changed = func(user string) { t.changed(user, false) }
+	options.Cipher = t.vault.Cipher
 	options.RemoveFiles = t.removeFiles
 	if t.provider != nil {
-		t.provider.Mount(routes)
+		t.provider.Mount(routes, gate.CORS)
 	}
 }
 

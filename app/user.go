@@ -79,6 +79,7 @@ func (u *User) hubOptions() upstream.Options {
 		Profile:     u.serverProfile,
 		Permit:      u.permit,
 		Token:       u.Logins.Token,
+		StepUp:      u.Logins.StepUp,
 	}
 }
 

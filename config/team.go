@@ -54,10 +54,12 @@ type OIDC struct {
 	// Its secret, if it has one, is $TOOLGATE_OIDC_CLIENT_SECRET.
 	ClientID string   `json:"clientId"`
 	Scopes   []string `json:"scopes"`
-	// RedirectURIs are where, besides loopback, an MCP client may be sent after logging in through ClientID.
+	// RedirectURIs are where, besides loopback and Cursor, an MCP client may be sent after logging in through ClientID.
 	RedirectURIs []string `json:"redirectURIs"`
-	UserClaim    string   `json:"userClaim"`
-	GroupsClaim  string   `json:"groupsClaim"`
+	// ClientDocumentHosts are the only HOST or HOST:PORT from which an MCP client's metadata document is fetched. Nil means any public host.
+	ClientDocumentHosts []string `json:"clientDocumentHosts"`
+	UserClaim           string   `json:"userClaim"`
+	GroupsClaim         string   `json:"groupsClaim"`
 	// AllowedGroups, if any, are the only ones let in. Members of AdminGroups are admins.
 	AllowedGroups []string `json:"allowedGroups"`
 	AdminGroups   []string `json:"adminGroups"`

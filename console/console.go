@@ -16,13 +16,15 @@ import (
 	"github.com/toolgate/toolgate/gateway/audit"
 	"github.com/toolgate/toolgate/store"
 	"github.com/toolgate/toolgate/team"
+	"github.com/toolgate/toolgate/team/vault"
 	"github.com/toolgate/toolgate/tool"
 )
 
 const (
-	contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; frame-src 'self'; " +
-		"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
-	maxFormBytes = 1 << 20
+	contentPolicyWithoutForms = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; frame-src 'self'; " +
+		"base-uri 'none'; frame-ancestors 'none'"
+	contentPolicy = contentPolicyWithoutForms + "; form-action 'self'"
+	maxFormBytes  = 1 << 20
 )
 
 // Options are the console's services.
@@ -49,6 +51,8 @@ type Options struct {
 	RemoveFiles func(user string) error
 	// Provider is nil where people enter by link only.
 	Provider *team.Provider
+	// Cipher has the key that a team's replicas share.
+	Cipher *vault.Cipher
 }
 
 // console serves the pages.
@@ -70,12 +74,16 @@ func New(options Options) http.Handler {
 	mux.HandleFunc("GET /enter", c.handle(c.showLink))
 	mux.HandleFunc("POST /enter", c.handle(c.once(c.useLink)))
 	mux.HandleFunc("GET /frame/{ticket}", c.serveFrame)
+	mux.HandleFunc("GET "+clientDocumentPath, c.serveClientDocument)
 	if c.Directory != nil {
 		mux.Handle("GET /affinity", &team.Affinity{Directory: c.Directory, Provider: c.Provider})
 	}
 	if c.Provider.HasClient() {
 		mux.HandleFunc("GET /login", c.handle(c.beginLogin))
 		mux.HandleFunc("GET /login/callback", c.handle(c.finishLogin))
+		mux.HandleFunc("GET "+team.AuthorizePath, c.handle(inClientLogin(c.askConsent)))
+		mux.HandleFunc("POST "+team.AuthorizePath, c.handle(inClientLogin(c.answerConsent)))
+		mux.HandleFunc("GET "+team.CallbackPath, c.handle(inClientLogin(c.finishClientLogin)))
 	}
 	for pattern, serve := range c.pages() {
 		method, path, _ := strings.Cut(pattern, " ")

@@ -4,7 +4,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"net/url"
+
+	"github.com/toolgate/toolgate/internal/rawjson"
+	"github.com/toolgate/toolgate/team"
+)
+
+const (
+	connectCallbackPath = "/credentials/callback"
+	clientDocumentPath  = "/oauth/client.json"
 )
 
 func (c *console) listCredentials(v *visit) error {
@@ -72,7 +81,7 @@ func (c *console) logIn(ctx context.Context, state UserState, user, server strin
 	ctx, cancel := context.WithTimeout(ctx, connectTicket.lifetime)
 	defer cancel()
 	var secret string
-	err := state.LogIn(ctx, server, c.URL+"/credentials/callback", func(address string) (url.Values, error) {
+	err := state.LogIn(ctx, server, c.URL+connectCallbackPath, func(address string) (url.Values, error) {
 		parsed, err := url.Parse(address)
 		if err != nil || parsed.Scheme != "https" && parsed.Scheme != "http" {
 			return nil, errors.New("its login page is not a web address")
@@ -119,4 +128,15 @@ func (c *console) finishConnecting(v *visit) error {
 		return errors.New(outcome.subject)
 	}
 	return v.redirect("/credentials")
+}
+
+// serveClientDocument describes toolgate to an upstream's authorization server that takes a URL as a client's id.
+func (c *console) serveClientDocument(w http.ResponseWriter, _ *http.Request) {
+	w.Header().Set("Content-Type", "application/json")
+	client := team.Client{ID: c.URL + clientDocumentPath, Name: "toolgate", RedirectURIs: []string{c.URL + connectCallbackPath}}
+	_, _ = w.Write(rawjson.Encode(struct { // it fails only if the caller has gone
+		team.Client
+		Grants     []string `json:"grant_types"`
+		AuthMethod string   `json:"token_endpoint_auth_method"`
+	}{client, []string{"authorization_code", "refresh_token"}, "none"}))
 }

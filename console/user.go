@@ -41,6 +41,8 @@ type Credential struct {
 	// Servers are those that use a key.
 	Servers []string
 	Stored  bool
+	// MissingScopes are those that a server has asked for since the login.
+	MissingScopes []string
 }
 
 func (c *console) listUpstreams(v *visit) error { return c.upstreams(v, "") }

@@ -174,8 +174,9 @@ func TestConsoleLogsInToAnUpstream(t *testing.T) {
 		rw.Header().Set("WWW-Authenticate", "Bearer")
 		rw.WriteHeader(http.StatusUnauthorized)
 	}))
+	p := w.provider()
 	w.servers(object{
-		"up":    object{"type": "http", "url": w.provider().url + "/mcp"},
+		"up":    object{"type": "http", "url": p.url + "/mcp"},
 		"open":  object{"type": "http", "url": w.remoteFixture(sdkHandler(true))},
 		"keyed": object{"type": "http", "url": wantsKey, "headers": object{"X-Key": "${user:KEY}"}},
 	})
@@ -184,12 +185,22 @@ func TestConsoleLogsInToAnUpstream(t *testing.T) {
 	w.newToken("bob")
 	v, bob := w.enter(w.link("--user", "ana")), w.enter(w.link("--user", "bob"))
 
-	leads := html.UnescapeString(find(t, `id="continue" href="([^"]+)"`, v.post(http.StatusOK, "/credentials/connect", "server", "up")))
-	back := html.UnescapeString(find(t, `data-next="([^"]+)"`, v.request(http.StatusOK, leads, nil)))
+	logIn := func() (back string) {
+		leads := html.UnescapeString(find(t, `id="continue" href="([^"]+)"`, v.post(http.StatusOK, "/credentials/connect", "server", "up")))
+		return html.UnescapeString(find(t, `data-next="([^"]+)"`, v.request(http.StatusOK, leads, nil)))
+	}
+	back := logIn()
 	contains(t, bob.request(http.StatusBadRequest, bob.base+back, nil), "no login of yours")
 	lacks(t, v.get(back, ">stored<"), "access-1")
 	contains(t, v.post(http.StatusOK, "/upstreams", "server", "up"), ">connected<")
 	ana.ok("up__echo", object{"text": "hello"}, "hello")
+	p.change(func() { p.needed = "write" })
+	ana.fails("up__echo", object{"text": "hello"}, "scope write", "Credentials")
+	v.get("/credentials", "more access: write")
+	lacks(t, v.get(logIn(), ">stored<"), "more access")
+	ana.ok("up__echo", object{"text": "hello"}, "hello")
+	document := e.url + "/oauth/client.json"
+	contains(t, stranger(t).request(http.StatusOK, document, nil), `"client_id":"`+document, e.url+"/credentials/callback")
 	lacks(t, v.post(http.StatusOK, "/credentials/forget", "server", "up"), ">stored<")
 
 	page := v.post(http.StatusOK, "/credentials", "name", "KEY", "value", "a-key-of-anas")

@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -29,6 +30,8 @@ type provider struct {
 	// hidden leaves discovery nothing to find, and denial is the query with which a login is turned down.
 	hidden bool
 	denial string
+	// needed is a scope without which a call is refused, asked those of the last login, and withheld one that no login gets.
+	needed, asked, withheld string
 }
 
 func (w *world) provider() *provider {
@@ -51,7 +54,7 @@ func (w *world) provider() *provider {
 	metadata := func(http.ResponseWriter, *http.Request) object {
 		return object{
 			"issuer": p.url, "authorization_endpoint": p.url + "/authorize", "token_endpoint": p.url + "/token", "registration_endpoint": p.url + "/register",
-			"response_types_supported": []string{"code"}, "code_challenge_methods_supported": []string{"S256"},
+			"response_types_supported": []string{"code"}, "code_challenge_methods_supported": []string{"S256"}, "client_id_metadata_document_supported": true,
 		}
 	}
 	serve("/.well-known/oauth-authorization-server", metadata)
@@ -62,6 +65,7 @@ func (w *world) provider() *provider {
 	})
 	serve("/authorize", func(rw http.ResponseWriter, req *http.Request) object {
 		p.challenge, p.client = req.FormValue("code_challenge"), req.FormValue("client_id")
+		p.asked = req.FormValue("scope")
 		http.Redirect(rw, req, req.FormValue("redirect_uri")+"?"+cmp.Or(p.denial, "code=granted")+"&state="+url.QueryEscape(req.FormValue("state")), http.StatusFound)
 		return nil
 	})
@@ -69,9 +73,16 @@ func (w *world) provider() *provider {
 	mux.HandleFunc("/mcp", func(rw http.ResponseWriter, req *http.Request) {
 		p.mu.Lock()
 		valid := p.access != "" && req.Header.Get("Authorization") == "Bearer "+p.access
+		needed := p.needed
+		inScope := needed == "" || slices.Contains(strings.Fields(p.asked), needed) && needed != p.withheld
 		p.mu.Unlock()
+		if valid && !inScope && req.Header.Get("Mcp-Method") == "tools/call" {
+			rw.Header().Set("WWW-Authenticate", `Bearer error="insufficient_scope", scope="`+needed+`"`)
+			rw.WriteHeader(http.StatusForbidden)
+			return
+		}
 		if !valid {
-			rw.Header().Set("WWW-Authenticate", `Bearer resource_metadata="`+p.url+`/metadata"`)
+			rw.Header().Set("WWW-Authenticate", `Bearer scope="read", resource_metadata="`+p.url+`/metadata"`)
 			rw.WriteHeader(http.StatusUnauthorized)
 			return
 		}
@@ -137,12 +148,12 @@ func (w *world) tryLogin(paste bool) (failure string) {
 }
 
 func TestLogin(t *testing.T) {
-	for client, paste := range map[string]bool{"dynamic": false, "registered": true} {
+	for client, paste := range map[string]bool{"dynamic": false, "registered": true, "https://toolgate.example/client.json": false} {
 		t.Run(client, func(t *testing.T) {
 			w := newWorld(t)
 			p := w.provider()
 			add := []string{"mcp", "add", "-s", "user", "-t", "http", "up", p.url + "/mcp"}
-			if client == "registered" {
+			if client != "dynamic" {
 				add = append(add, "--client-id", client)
 			}
 			w.must(add...)
@@ -197,4 +208,46 @@ func TestARefusedLoginIsShownOnlyIfItsIssuerIsRight(t *testing.T) {
 	failure := w.tryLogin(false)
 	contains(t, failure, "does not match")
 	lacks(t, failure, "Ring")
+}
+
+func TestALoginStepsUpToTheScopesThatCallsNeed(t *testing.T) {
+	w := newWorld(t)
+	p := w.provider()
+	w.servers(object{"up": object{"type": "http", "url": p.url + "/mcp"}})
+	logInFor := func(want string) {
+		t.Helper()
+		w.login(false)
+		p.change(func() {
+			if got := strings.Join(slices.Sorted(strings.FieldsSeq(p.asked)), " "); got != want {
+				t.Errorf("the login asked for %q, want %q", got, want)
+			}
+		})
+	}
+	logInFor("read")
+	c, hello := w.stdio(dial{}, allowUp...), object{"text": "hello"}
+	c.ok("up__echo", hello)
+
+	p.change(func() { p.needed = "write" })
+	lacks(t, c.fails("up__echo", hello, "scope write", "toolgate mcp login up"), "may have had its effect")
+	logInFor("read write")
+	c.ok("up__echo", hello, "hello")
+	logInFor("read write")
+
+	p.change(func() { p.needed, p.withheld = "admin", "admin" })
+	c.fails("up__echo", hello, "scope admin", "toolgate mcp login up")
+	logInFor("admin read write")
+	lacks(t, c.fails("up__echo", hello, "scope admin", "did not get it"), "mcp login", "may have had its effect")
+
+	w.must("mcp", "logout", "up")
+	logInFor("read")
+	call := func(entry object) string {
+		entry["type"], entry["url"] = "http", p.url+"/mcp"
+		w.servers(object{"up": entry})
+		return w.run("call", "--allowedTools", "mcp__up", "up__echo").all()
+	}
+	contains(t, call(object{"oauth": object{"scopes": "read"}}), "scope admin", "oauth.scopes")
+	logInFor("read")
+	var key string
+	p.change(func() { key = p.access })
+	contains(t, call(object{"headers": object{"authorization": "Bearer " + key}}), "scope admin", "key in its headers")
 }

@@ -110,27 +110,13 @@ func TestAClientLogsInByItselfWhereTheProviderHasNoRegistration(t *testing.T) {
 	w.env = append(w.env, "TOOLGATE_OIDC_CLIENT_SECRET=hush")
 	e := w.listen("--team", "--http", address, "--public-url", public)
 
-	const back = "http://127.0.0.1:9/back" // the browser stops short of it
-	browser := &http.Client{CheckRedirect: func(next *http.Request, _ []*http.Request) error {
-		if next.URL.Host != address && "http://"+next.URL.Host != provider.URL {
-			return http.ErrUseLastResponse
-		}
-		return nil
-	}}
+	browser := stranger(t)
 	login, err := auth.NewAuthorizationCodeHandler(&auth.AuthorizationCodeHandlerConfig{
-		RedirectURL:                     back,
-		DynamicClientRegistrationConfig: &auth.DynamicClientRegistrationConfig{Metadata: &oauthex.ClientRegistrationMetadata{RedirectURIs: []string{back}}},
+		RedirectURL:                     clientCallback,
+		DynamicClientRegistrationConfig: &auth.DynamicClientRegistrationConfig{Metadata: &oauthex.ClientRegistrationMetadata{RedirectURIs: []string{clientCallback}}},
 		AuthorizationCodeFetcher: func(_ context.Context, args *auth.AuthorizationArgs) (*auth.AuthorizationResult, error) {
-			response, err := browser.Get(args.URL)
-			if err != nil {
-				return nil, err
-			}
-			response.Body.Close()
-			to, err := response.Location()
-			if err != nil {
-				return nil, err
-			}
-			return &auth.AuthorizationResult{Code: to.Query().Get("code"), State: to.Query().Get("state"), Iss: to.Query().Get("iss")}, nil
+			answer := browser.consent(args.URL, "allow").Query()
+			return &auth.AuthorizationResult{Code: answer.Get("code"), State: answer.Get("state"), Iss: answer.Get("iss")}, nil
 		},
 	})
 	if err != nil {
@@ -165,7 +151,7 @@ func TestAClientLogsInByItselfWhereTheProviderHasNoRegistration(t *testing.T) {
 		t.Error(err)
 	} else {
 		response.Body.Close()
-		contains(t, response.Header.Get("WWW-Authenticate"), `error="invalid_token"`, "resource_metadata=")
+		contains(t, response.Header.Get("WWW-Authenticate"), `error="invalid_token"`, "resource_metadata=", `scope="openid email profile"`)
 	}
 	good := provider.sign(object{"aud": ours})
 	if status(good) != 200 {
@@ -174,8 +160,8 @@ func TestAClientLogsInByItselfWhereTheProviderHasNoRegistration(t *testing.T) {
 	w.must("token", "revoke", "ana@example.com")
 	eventually(t, "she is kept out", func() bool { return status(good) == 401 })
 
-	_, body := statusAndBody(browser.Get(public + "/oauth/authorize?code_challenge=x&code_challenge_method=S256&redirect_uri=https://other.example.com/"))
+	_, body := statusAndBody(browser.web.Get(public + "/oauth/authorize?code_challenge=x&code_challenge_method=S256&redirect_uri=https://other.example.com/"))
 	contains(t, body, "redirectURIs")
-	_, body = statusAndBody(browser.Post(public+"/oauth/token", "application/x-www-form-urlencoded", strings.NewReader("grant_type=client_credentials")))
+	_, body = statusAndBody(browser.web.Post(public+"/oauth/token", "application/x-www-form-urlencoded", strings.NewReader("grant_type=client_credentials")))
 	contains(t, body, "unsupported_grant_type")
 }

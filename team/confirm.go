@@ -47,7 +47,7 @@ func (u *User) isNews(who Identity) bool {
 	case u.Status == Removed:
 		return false // times are in whole seconds, and within one a refusal wins
 	}
-	return who.Refused || !who.Rights.equal(u.Claimed)
+	return who.Refused || !who.equal(u.Claimed)
 }
 
 func (u *User) applyClaims(ctx context.Context, tx *sql.Tx, who Identity) error {

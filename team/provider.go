@@ -32,6 +32,7 @@ type Provider struct {
 	settings          config.OIDC
 	publicURL, secret string
 	client            *http.Client
+	documents         *clientDocuments
 
 	metadata    atomic.Pointer[discovery]
 	discovering singleflight.Group
@@ -55,7 +56,10 @@ func NewProvider(settings config.OIDC, publicURL, clientSecret string) (*Provide
 	if settings.Scopes == nil {
 		settings.Scopes = []string{oidc.ScopeOpenID, "email", "profile"}
 	}
-	return &Provider{settings: settings, publicURL: publicURL, secret: clientSecret, client: &http.Client{Timeout: providerTimeout}}, nil
+	return &Provider{
+		settings: settings, publicURL: publicURL, secret: clientSecret,
+		client: &http.Client{Timeout: providerTimeout}, documents: &clientDocuments{hosts: settings.ClientDocumentHosts},
+	}, nil
 }
 
 func (p *Provider) resource() string { return p.publicURL + "/mcp" }

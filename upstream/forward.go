@@ -89,7 +89,7 @@ func describeUnanswered(ctx context.Context, r request, err error) error {
 		return err
 	case errors.Is(ctx.Err(), context.Canceled):
 		return errors.New("the call was cut short by a cancellation or by toolgate's shutdown. It may have had its effect")
-	case errors.Is(err, ErrLoginNeeded):
+	case errors.Is(err, ErrLoginNeeded), errors.Is(err, errMissingScope):
 		return err
 	default:
 		return fmt.Errorf("%w. The call may have had its effect, so it was not repeated", err)

@@ -57,6 +57,8 @@ type Options struct {
 	Permit func(server *config.Server, uri string) error
 	// Token, if set, returns the OAuth access token for a server, or "". With stale, the last one was refused.
 	Token func(ctx context.Context, server config.Server, stale bool) (string, error)
+	// StepUp, set with Token, has the next login to a server ask for more scopes. Its error says why that would not help.
+	StepUp func(ctx context.Context, server config.Server, needed []string) error
 }
 
 // Hub holds one account's servers. It is safe for concurrent use.

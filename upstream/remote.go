@@ -87,6 +87,9 @@ func (r *remote) do(ctx context.Context, method, address string, header http.Hea
 		if response.StatusCode == http.StatusUnauthorized {
 			return nil, fmt.Errorf("%w (%w); %s", ErrLoginNeeded, problem, r.server.loginAdvice())
 		}
+		if needed := neededScopes(response); len(needed) > 0 {
+			return nil, r.stepUp(ctx, needed)
+		}
 		return nil, problem
 	}
 }

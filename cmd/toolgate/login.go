@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"runtime"
 	"slices"
+	"strings"
 
 	"github.com/toolgate/toolgate/app"
 
@@ -45,7 +46,14 @@ func mcpLoginCommand(o *options) *cobra.Command {
 		Short: "Log in to a remote server with OAuth",
 		Args:  cobra.ExactArgs(1),
 		RunE: o.withServer(func(ctx context.Context, a *app.App, server config.Server) error {
-			grant, err := login.FromTerminal(ctx, server, func(address string) {
+			earlier, err := a.Owner.Logins.Scopes(ctx, server)
+			if err != nil {
+				return err
+			}
+			if len(earlier.Missing) > 0 {
+				printText(os.Stdout, server.Name+" has asked for more access: "+strings.Join(earlier.Missing, " "))
+			}
+			grant, err := login.FromTerminal(ctx, server, earlier, func(address string) {
 				printText(os.Stdout, "Log in at:\n\n  "+address+"\n\nIf the browser is on another machine, it ends at a page that does not load. Paste that page's address here.")
 				if !noBrowser {
 					openBrowser(address)

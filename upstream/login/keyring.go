@@ -39,9 +39,14 @@ func keyOf(server config.Server) string {
 	return rawjson.Digest(server.Name, server.URL)[:32]
 }
 
+func readGrant(stored []byte) (grant Grant, ok bool) {
+	err := json.Unmarshal(stored, &grant)
+	return grant, err == nil && grant.Version == grantVersion && grant.Token != nil
+}
+
 // Save stores a login; nil forgets it.
 func (k *Keyring) Save(ctx context.Context, server config.Server, grant *Grant) error {
-	k.cache(keyOf(server), nil)
+	defer k.uncache(keyOf(server))
 	return k.Vault.Update(ctx, keyOf(server), func([]byte) ([]byte, error) {
 		if grant == nil {
 			return nil, nil
@@ -68,9 +73,8 @@ func (k *Keyring) Token(ctx context.Context, server config.Server, stale bool) (
 		if stored == nil {
 			return nil, nil
 		}
-		var grant Grant
-		err := json.Unmarshal(stored, &grant)
-		if err != nil || grant.Version != grantVersion || grant.Token == nil {
+		grant, ok := readGrant(stored)
+		if !ok {
 			return nil, fmt.Errorf("its stored login cannot be read by this toolgate; run `toolgate mcp login %s`", server.Name)
 		}
 		refused := stale && last != nil && last.AccessToken == grant.Token.AccessToken
@@ -79,7 +83,7 @@ func (k *Keyring) Token(ctx context.Context, server config.Server, stale bool) (
 		if usable || token.RefreshToken == "" {
 			return stored, nil
 		}
-		err = grant.Renew(ctx)
+		err := grant.Renew(ctx)
 		if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok && refusal.Response.StatusCode/100 == 4 {
 			token = nil // the server's own refusal then says to log in again
 			return stored, nil
@@ -105,6 +109,12 @@ func (k *Keyring) Refresh() {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.current = nil
+}
+
+func (k *Keyring) uncache(key string) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	delete(k.current, key)
 }
 
 func (k *Keyring) cache(key string, token *oauth2.Token) {

@@ -32,11 +32,13 @@ type Grant struct {
 	AuthStyle    oauth2.AuthStyle `json:"auth_style"`
 	ClientID     string           `json:"client_id"`
 	ClientSecret string           `json:"client_secret,omitempty"`
+	Scopes       Scopes           `json:"scopes,omitzero"`
 }
 
 // Authorize logs in to a server: discovery, registration unless its entry names a client, and PKCE.
 // visit takes the person to a URL, and returns the query with which they came back to redirect.
-func Authorize(ctx context.Context, server config.Server, redirect string, visit auth.AuthorizationCodeFetcher) (*Grant, error) {
+// earlier are the scopes of the login that this one replaces.
+func Authorize(ctx context.Context, server config.Server, earlier Scopes, redirect string, visit auth.AuthorizationCodeFetcher) (*Grant, error) {
 	if server.Type == "stdio" {
 		return nil, errors.New("a stdio server takes its credentials from its env, not from a login")
 	}
@@ -57,9 +59,11 @@ func Authorize(ctx context.Context, server config.Server, redirect string, visit
 			}
 			return result, err
 		},
+		ScopeFilter: func(discovered []string) []string { return earlier.next(server, discovered) },
 		NewTokenSource: func(_ context.Context, c *oauth2.Config, token *oauth2.Token) (oauth2.TokenSource, error) {
 			grant.Token, grant.TokenURL, grant.AuthStyle = token, c.Endpoint.TokenURL, c.Endpoint.AuthStyle
 			grant.ClientID, grant.ClientSecret = c.ClientID, c.ClientSecret
+			grant.Scopes = Scopes{Asked: c.Scopes, Added: union(earlier.Added, earlier.Missing)}
 			return oauth2.StaticTokenSource(token), nil
 		},
 	}
@@ -82,9 +86,6 @@ func Authorize(ctx context.Context, server config.Server, redirect string, visit
 }
 
 func describeClient(settings *auth.AuthorizationCodeHandlerConfig, entry *config.OAuth) {
-	if entry != nil && entry.Scopes != "" {
-		settings.ScopeFilter = func([]string) []string { return strings.Fields(entry.Scopes) }
-	}
 	if entry == nil || entry.ClientID == "" {
 		settings.DynamicClientRegistrationConfig = &auth.DynamicClientRegistrationConfig{Metadata: &oauthex.ClientRegistrationMetadata{
 			ClientName: "toolgate", RedirectURIs: []string{settings.RedirectURL}, TokenEndpointAuthMethod: "none",
@@ -95,7 +96,15 @@ func describeClient(settings *auth.AuthorizationCodeHandlerConfig, entry *config
 	settings.PreregisteredClient = &oauthex.ClientCredentials{ClientID: entry.ClientID}
 	if entry.ClientSecret != "" {
 		settings.PreregisteredClient.ClientSecretAuth = &oauthex.ClientSecretAuth{ClientSecret: entry.ClientSecret}
+	} else if isDocumentURL(entry.ClientID) {
+		settings.ClientIDMetadataDocumentConfig = &auth.ClientIDMetadataDocumentConfig{URL: entry.ClientID}
 	}
+}
+
+// isDocumentURL reports whether a client's id can be the address of a Client ID Metadata Document.
+func isDocumentURL(id string) bool {
+	address, err := url.Parse(id)
+	return err == nil && address.Scheme == "https" && len(address.Path) > 1
 }
 
 // requestChallenge makes a request with no token, for the challenge that says where to log in.

@@ -22,7 +22,7 @@ const loginTimeout = 10 * time.Minute
 
 // FromTerminal logs in through a browser. show is given the URL to visit. The browser comes
 // back to a loopback port or, if it is on another machine, its last address is read from pasted.
-func FromTerminal(ctx context.Context, server config.Server, show func(url string), pasted io.Reader) (*Grant, error) {
+func FromTerminal(ctx context.Context, server config.Server, earlier Scopes, show func(url string), pasted io.Reader) (*Grant, error) {
 	host, port := "127.0.0.1", 0
 	if server.OAuth != nil && server.OAuth.CallbackPort != 0 {
 		host, port = "localhost", server.OAuth.CallbackPort // the form in which such clients are registered
@@ -35,7 +35,7 @@ func FromTerminal(ctx context.Context, server config.Server, show func(url strin
 	ctx, cancel := context.WithTimeout(ctx, loginTimeout)
 	defer cancel()
 	redirect := fmt.Sprintf("http://%s:%d/callback", host, listener.Addr().(*net.TCPAddr).Port)
-	return Authorize(ctx, server, redirect, func(ctx context.Context, args *auth.AuthorizationArgs) (*auth.AuthorizationResult, error) {
+	return Authorize(ctx, server, earlier, redirect, func(ctx context.Context, args *auth.AuthorizationArgs) (*auth.AuthorizationResult, error) {
 		show(args.URL)
 		query, err := awaitReturn(ctx, listener, pasted, StateOf(args.URL))
 		if err != nil {
