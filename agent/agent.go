@@ -7,7 +7,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/toolgate/toolgate/agent/model"
 	"github.com/toolgate/toolgate/internal/rawjson"
@@ -68,18 +70,29 @@ type Agent struct {
 	Options
 	toolbox toolbox
 	prompts promptSizes
+	// tokens is the size of the conversation at the last reply.
+	tokens atomic.Int64
 }
 
 // New returns an agent that goes on from options.History.
 func New(options Options) *Agent {
 	a := &Agent{Options: options}
 	a.toolbox.learnFromHistory(options.History.Messages())
+	a.estimateTokens()
 	return a
 }
 
-// Run works on a prompt until the model is done. With none it works on the mailbox.
-func (a *Agent) Run(ctx context.Context, prompt string) (outcome Outcome, err error) {
-	if err := a.submit(ctx, prompt); err != nil {
+// Tokens is how much of the model's context the conversation fills. It may be called during a run.
+func (a *Agent) Tokens() int64 { return a.tokens.Load() }
+
+// estimateTokens stands in for the provider's count until there is one.
+func (a *Agent) estimateTokens() {
+	a.tokens.Store(int64(estimateRequest(model.Request{System: a.System, Messages: a.History.Messages()})))
+}
+
+// Run works on a prompt until the model is done. With none it works on the mailbox. attached are texts that go with the prompt.
+func (a *Agent) Run(ctx context.Context, prompt string, attached ...string) (outcome Outcome, err error) {
+	if err := a.submit(ctx, prompt, attached); err != nil {
 		return outcome, err
 	}
 	var stops stopCount
@@ -116,7 +129,7 @@ func (a *Agent) Run(ctx context.Context, prompt string) (outcome Outcome, err er
 }
 
 // submit adds a prompt to the history, unless a hook objects.
-func (a *Agent) submit(ctx context.Context, prompt string) error {
+func (a *Agent) submit(ctx context.Context, prompt string, attached []string) error {
 	if prompt == "" {
 		return nil
 	}
@@ -129,10 +142,12 @@ func (a *Agent) submit(ctx context.Context, prompt string) error {
 	if reaction.Blocked {
 		return fmt.Errorf("%w: %s", ErrHook, reaction.Reason)
 	}
-	if err := a.makeRoom(ctx, prompt); err != nil {
+	if err := a.makeRoom(ctx, prompt+strings.Join(attached, "")); err != nil {
 		return err
 	}
-	return a.Tell(append([]string{prompt}, reaction.Context...)...)
+	message := userMessage(slices.Concat([]string{prompt}, attached, reaction.Context))
+	message.Content[0].IsPrompt = true
+	return a.History.Add(message)
 }
 
 // stopCount counts how often the model wanted to stop, and was told to go on.
@@ -190,12 +205,14 @@ func (a *Agent) readMail() error {
 }
 
 // Tell adds texts to the user's side of the history, for the next request.
-func (a *Agent) Tell(texts ...string) error {
+func (a *Agent) Tell(texts ...string) error { return a.History.Add(userMessage(texts)) }
+
+func userMessage(texts []string) model.Message {
 	message := model.Message{Role: model.User}
 	for _, text := range texts {
 		message.Content = append(message.Content, model.Text(text))
 	}
-	return a.History.Add(message)
+	return message
 }
 
 func (a *Agent) raise(ctx context.Context, event, subject string, fields rawjson.Object) tool.Reaction {

@@ -77,6 +77,7 @@ func (a *Agent) accept(reply *model.Reply) error {
 			reply.Content[i].Problem = "The call did not run: the reply that held it was stopped as a refusal."
 		}
 	}
+	a.tokens.Store(reply.Usage.Total())
 	a.observe(Event{Kind: Replied, Reply: reply})
 	return a.History.addReply(reply)
 }

@@ -108,6 +108,7 @@ func (a *Agent) compact(ctx context.Context, trigger, focus string) error {
 	}
 	text := "The conversation so far was replaced by these notes, which you wrote:\n\n" + summary +
 		"\n\nIt ended as follows. Carry on from there.\n\n" + renderMessages(messages[len(messages)-2:], room/4)
+	defer a.estimateTokens()
 	return a.History.Replace([]model.Message{model.UserText(text)})
 }
 

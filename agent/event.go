@@ -2,6 +2,7 @@ package agent
 
 import (
 	"cmp"
+	"strings"
 
 	"github.com/toolgate/toolgate/agent/model"
 	"github.com/toolgate/toolgate/internal/rawjson"
@@ -38,6 +39,8 @@ type Event struct {
 	Answer model.Block
 	// ReadOnly is set if the call's tool only reads.
 	ReadOnly bool
+	// Typed is set if the person made the call, and so wants to see all of its result.
+	Typed bool
 	// Parent is the id of the call that started the sub-agent whose event this is, and Agent that agent's name.
 	Parent, Agent string
 }
@@ -56,9 +59,17 @@ func (a *Agent) notice(text string) {
 
 // Headline is a call on one line: its tool, and the part of its input that says most.
 func Headline(call model.Block) string {
-	subject := ""
-	for _, key := range []string{"command", "pattern", "file_path", "notebook_path", "url", "query", "description"} {
-		subject = cmp.Or(subject, rawjson.Text(call.Input, key))
+	const width = 200
+	for _, key := range []string{"command", "pattern", "file_path", "notebook_path", "url", "query", "subject", "description"} {
+		if subject := rawjson.Text(call.Input, key); subject != "" {
+			return termtext.Line(call.Name+" "+subject, width)
+		}
 	}
-	return termtext.Line(call.Name+" "+cmp.Or(subject, string(call.Input)), 200)
+	words := []string{call.Name}
+	for key, value := range rawjson.Members(call.Input) {
+		if isNested := value[0] == '{' || value[0] == '['; !isNested {
+			words = append(words, string(key)+"="+cmp.Or(rawjson.Text(value), string(value)))
+		}
+	}
+	return termtext.Line(strings.Join(words, " "), width)
 }

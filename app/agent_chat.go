@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -13,6 +14,8 @@ import (
 	"time"
 
 	"github.com/toolgate/toolgate/agent"
+	"github.com/toolgate/toolgate/agent/model"
+	"github.com/toolgate/toolgate/agent/model/provider"
 	"github.com/toolgate/toolgate/agent/tui"
 	"github.com/toolgate/toolgate/config"
 	"github.com/toolgate/toolgate/internal/termtext"
@@ -26,8 +29,13 @@ type chat struct {
 	flags  AgentOptions
 	screen *tui.Terminal
 	turns  []turn
-	// mailbox is read at the prompt, while /clear may be replacing the session.
-	mailbox atomic.Pointer[agent.Mailbox]
+	// shown is read by the screen, while a command may be replacing the session or the model.
+	shown atomic.Pointer[shownSession]
+}
+
+type shownSession struct {
+	*agentSession
+	model model.Info
 }
 
 // turn is a prompt, and where its costs and changes begin.
@@ -45,11 +53,13 @@ func (a *App) Chat(ctx context.Context, f AgentOptions, screen *tui.Terminal, pr
 		return "", err
 	}
 	defer func() { c.close() }()
-	greeting := fmt.Sprintf("toolgate %s, %s, in %s\n/help lists the commands. Escape interrupts; Ctrl-D leaves.", a.options.Version, c.agent.Model.Info(), cmp.Or(f.Remote, a.places.Workspace))
+	greeting := fmt.Sprintf("toolgate %s, %s, in %s\n/help lists the commands and keys. Ctrl-D leaves.", a.options.Version, c.agent.Model.Info(), cmp.Or(f.Remote, a.places.Workspace))
 	if earlier := len(c.agent.History.Messages()); earlier > 0 {
 		greeting += fmt.Sprintf("\nResumed the session %s, of %d messages.", c.conversation.ID, earlier)
 	}
-	err = c.screen.Run(ctx, c, greeting, prompt)
+	err = c.screen.Run(ctx, c, tui.Opening{
+		Greeting: greeting, Earlier: c.agent.History.Messages(), Prompt: prompt, HistoryFile: filepath.Join(c.dir, "prompts"),
+	})
 	if len(c.agent.History.Messages()) > 0 {
 		session = c.conversation.ID
 	}
@@ -57,7 +67,11 @@ func (a *App) Chat(ctx context.Context, f AgentOptions, screen *tui.Terminal, pr
 }
 
 func (c *chat) open(ctx context.Context, a *App, source string) error {
-	s, err := a.agents.openSession(ctx, c.flags, frontend{observe: c.screen.Observe, asker: c.screen, source: source})
+	front := frontend{observe: c.screen.Observe, asker: c.screen, source: source}
+	if c.agentSession != nil {
+		front.model = c.lead.chosenModel()
+	}
+	s, err := a.agents.openSession(ctx, c.flags, front)
 	if err != nil {
 		return err
 	}
@@ -65,14 +79,28 @@ func (c *chat) open(ctx context.Context, a *App, source string) error {
 		c.close()
 	}
 	c.agentSession, c.turns, c.flags.Latest, c.flags.Resume = s, nil, false, ""
-	c.mailbox.Store(&s.agent.Mailbox)
+	c.shown.Store(&shownSession{s, s.agent.Model.Info()})
 	return nil
 }
 
 // AwaitMail implements [tui.Handler].
 func (c *chat) AwaitMail(ctx context.Context) bool {
-	mailbox := *c.mailbox.Load()
+	mailbox := c.shown.Load().agent.Mailbox
 	return mailbox != nil && mailbox.Await(ctx)
+}
+
+// Status implements [tui.Handler].
+func (c *chat) Status() tui.Status {
+	s := c.shown.Load()
+	spent := agent.Sum(s.lead.meter.Charges())
+	status := tui.Status{
+		Model: s.model.String(), ContextUsed: float64(s.agent.Tokens()) / float64(s.model.ContextTokens),
+		USD: spent.USD, Unpriced: spent.Unpriced || s.model.Price == nil,
+	}
+	if !s.isRemote {
+		status.Mode = s.app.modeOf(s.conversation)
+	}
+	return status
 }
 
 type slashCommand struct {
@@ -90,7 +118,8 @@ func (c *chat) commands() []slashCommand {
 		{"exit", "leave", false, func(context.Context, string) (string, error) { return "", tui.ErrQuit }},
 		{"help", "this list", false, c.help},
 		{"mcp", "the MCP servers and their state", true, c.servers},
-		{"permissions", "the mode and the rules; with default, acceptEdits, plan or dontAsk, enter that mode", true, c.permissions},
+		{"model", "the models; with a name, go on with that one", false, c.switchModel},
+		{"permissions", "the mode and the rules; with a mode, enter it", true, c.permissions},
 		{"tasks", "background work, the to-do list and the shared tasks", false, c.tasks},
 		{"undo", "take back the file edits of the latest turn that made any", true, c.undo},
 	}
@@ -98,6 +127,9 @@ func (c *chat) commands() []slashCommand {
 
 // Submit implements [tui.Handler].
 func (c *chat) Submit(ctx context.Context, line string) error {
+	if command, ok := strings.CutPrefix(line, "!"); ok {
+		return c.runTyped(ctx, strings.TrimSpace(command))
+	}
 	name, arguments := splitCommand(line)
 	for _, command := range c.commands() {
 		if command.name != name {
@@ -107,7 +139,7 @@ func (c *chat) Submit(ctx context.Context, line string) error {
 			return fmt.Errorf("/%s does not reach a remote toolgate; use its own commands or its console", name)
 		}
 		text, err := command.run(ctx, arguments)
-		if err == nil {
+		if err == nil && text != "" {
 			c.screen.Observe(agent.Event{Kind: agent.Noticed, Text: text})
 		}
 		return err
@@ -116,7 +148,7 @@ func (c *chat) Submit(ctx context.Context, line string) error {
 		return fmt.Errorf("there is no command or skill /%s; /help lists them", name)
 	}
 	c.turns = append(c.turns, turn{cmp.Or(line, "(a message from an agent)"), time.Now(), len(c.lead.meter.Charges())})
-	_, err := c.run(ctx, line, "")
+	_, err := c.run(ctx, line, "", c.readMentions(ctx, line)...)
 	return err
 }
 
@@ -129,7 +161,43 @@ func (c *chat) help(context.Context, string) (string, error) {
 	for i, name := range names {
 		fmt.Fprintf(&text, "/%-12s %s\n", name, termtext.Summary(descriptions[i], 100))
 	}
-	return text.String() + `Up and Down recall earlier prompts. End a line with \ to go on in the next.`, nil
+	return text.String() + keysHelp, nil
+}
+
+const keysHelp = `
+!COMMAND      run it yourself; the model sees the output with your next message
+@FILE         attach a file to a message
+Tab           complete a command or a file
+Up, Down      recall earlier prompts
+\ Enter       go on in a new line; so does Alt-Enter
+Escape        interrupt the turn; what you type during one is sent after it`
+
+func (c *chat) switchModel(_ context.Context, name string) (string, error) {
+	cfg := c.app.Config()
+	if name == "" {
+		text := "The model is " + c.agent.Model.Info().String() + ". /model PROVIDER/NAME goes on with another."
+		for _, listed := range listedModels(cfg) {
+			text += "\n  " + listed
+		}
+		return text, nil
+	}
+	if !strings.Contains(name, "/") {
+		name = cmp.Or(provider.Find(cfg, name), name)
+	}
+	next, err := provider.OpenNamed(cfg, name)
+	if err != nil {
+		return "", err
+	}
+	c.lead.chooseModel(name)
+	c.shown.Store(&shownSession{c.agentSession, next.Info()})
+	return "The model is now " + name + ".", c.agent.SwitchModel(c.lead.meter.Wrap(next))
+}
+
+// listedModels names the models that the settings know.
+func listedModels(cfg *config.Config) []string {
+	names := append(slices.Collect(maps.Keys(cfg.Models)), cfg.Model)
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 func (c *chat) clear(ctx context.Context, _ string) (string, error) {
@@ -177,13 +245,17 @@ func (c *chat) servers(ctx context.Context, _ string) (string, error) {
 	return cmp.Or(text.String(), "There are no MCP servers; `toolgate mcp add` adds one."), err
 }
 
+// enterableModes are those that /permissions can enter.
+func enterableModes() []string {
+	return []string{string(tool.ModeDefault), string(tool.ModeAcceptEdits), string(tool.ModePlan), string(tool.ModeDontAsk)}
+}
+
 func (c *chat) permissions(_ context.Context, mode string) (string, error) {
-	switch mode := tool.Mode(mode); mode {
-	case "":
-	case tool.ModeDefault, tool.ModeAcceptEdits, tool.ModePlan, tool.ModeDontAsk:
-		c.conversation.SetMode(mode)
-	default:
-		return "", errors.New("the modes that can be entered here are default, acceptEdits, plan and dontAsk")
+	if mode != "" {
+		if !slices.Contains(enterableModes(), mode) {
+			return "", errors.New("the modes that can be entered here are " + strings.Join(enterableModes(), ", "))
+		}
+		c.conversation.SetMode(tool.Mode(mode))
 	}
 	var text strings.Builder
 	fmt.Fprintf(&text, "mode   %s\n", c.app.modeOf(c.conversation))

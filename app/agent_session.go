@@ -35,6 +35,8 @@ type frontend struct {
 	asker tool.Asker
 	// source is what SessionStart hooks are told, if not "startup" or "resume".
 	source string
+	// model is the one that the person chose in an earlier session of this run, if any.
+	model string
 }
 
 // agentSession is one conversation of `toolgate agent`.
@@ -59,6 +61,7 @@ func (g *agents) openSession(ctx context.Context, f AgentOptions, front frontend
 	s.conversation.OnEnd(history.Close)
 	s.lead = g.leads.Of(s.conversation)
 	s.lead.observe, s.lead.meter.BudgetUSD = front.observe, f.Budget
+	s.lead.chooseModel(front.model)
 	equip := s.equipLocal
 	if s.isRemote {
 		equip = s.equipRemote
@@ -135,8 +138,8 @@ func (s *agentSession) equipRemote(ctx context.Context, f AgentOptions, front fr
 
 func (s *agentSession) close() { s.conversation.End() }
 
-// run works on the person's words. attached is data that came with them, and says nothing of what they want.
-func (s *agentSession) run(ctx context.Context, words, attached string) (agent.Outcome, error) {
+// run works on the person's words. piped and files are data that came with them, and say nothing of what they want.
+func (s *agentSession) run(ctx context.Context, words, piped string, files ...string) (agent.Outcome, error) {
 	s.lead.hear(words)
 	if words != "" {
 		s.app.Gateway.EndTurn(s.conversation, "")
@@ -145,7 +148,7 @@ func (s *agentSession) run(ctx context.Context, words, attached string) (agent.O
 	if err != nil {
 		return agent.Outcome{}, err
 	}
-	return s.agent.Run(ctx, paragraphs(prompt, attached))
+	return s.agent.Run(ctx, paragraphs(prompt, piped), files...)
 }
 
 // expandSkill turns "/name arguments" into that skill's text, and leaves anything else as it is.

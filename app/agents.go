@@ -1,6 +1,7 @@
 package app
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -36,7 +37,9 @@ type lead struct {
 	meter   agent.Meter
 	observe func(agent.Event)
 
-	mu sync.Mutex // guards requests
+	mu sync.Mutex // guards the fields below
+	// model is the one that the person chose in place of the settings', if any.
+	model string
 	// requests are the latest of the person's own words.
 	requests []string
 }
@@ -57,9 +60,21 @@ func (l *lead) heard() []string {
 	return l.requests
 }
 
+func (l *lead) chooseModel(name string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.model = name
+}
+
+func (l *lead) chosenModel() string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.model
+}
+
 // unavailable says why there is no model, or is "".
 func (g *agents) unavailable() string {
-	_, err := provider.Open(g.app.Config(), "")
+	_, err := provider.Open(g.app.Config())
 	switch {
 	case errors.Is(err, provider.ErrNoModel):
 		return `it needs a model: pass --model, or set TOOLGATE_MODEL or the "model" setting`
@@ -81,13 +96,18 @@ func (g *agents) types(p *tool.Account) []subagent.Type {
 	return subagent.LoadTypes(p.Boundary, dirs...)
 }
 
-// model opens the model for a conversation, on its lead's meter.
+// model opens the model for a conversation, on its lead's meter. wish picks among those that the settings list.
 func (g *agents) model(c *tool.Conversation, wish string) (model.Model, error) {
-	opened, err := provider.Open(g.app.configOf(c.Account), wish)
+	cfg, lead := g.app.configOf(c.Account), g.leads.Of(c.Top())
+	name := cfg.Model
+	if name != "" {
+		name = cmp.Or(provider.Find(cfg, wish), lead.chosenModel(), name)
+	}
+	opened, err := provider.OpenNamed(cfg, name)
 	if err != nil {
 		return nil, err
 	}
-	return g.leads.Of(c.Top()).meter.Wrap(opened), nil
+	return lead.meter.Wrap(opened), nil
 }
 
 // hookJudge serves prompt and agent hooks.

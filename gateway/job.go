@@ -182,7 +182,7 @@ func (j *job) prepare(ctx context.Context) (err error) {
 
 // decide judges the prepared call by the rules, the conversation's layers and what hooks have said: the strictest wins.
 func (j *job) decide() {
-	j.request.HookAllowed = j.hooked.Verdict == policy.Allow
+	j.request.HookAllowed = j.hooked.Verdict == policy.Allow || j.call.Typed
 	layered := j.policy
 	if j.hooked.Verdict == policy.Ask {
 		layered = layered.With(policy.Ruling(hookDecision(j.hooked)))

@@ -27,6 +27,8 @@ type Call struct {
 	Client Client
 	// FromHook marks a call made by a hook, which fires no hooks itself.
 	FromHook bool
+	// Typed marks a call that the person wrote. It needs no allow rule; deny and ask rules, hooks and the sandbox hold.
+	Typed bool
 	// Uncapped keeps a long result whole, for a caller that is a program and not a model.
 	Uncapped bool
 	// KeepsDir leaves the conversation's current directory as it is, wherever the call's command ends.

@@ -85,6 +85,8 @@ const (
 type Block struct {
 	Type string `json:"type"`
 	Text string `json:"text,omitempty"`
+	// IsPrompt tells a prompt from the other text on the user's side, such as what hooks add. No API is sent it.
+	IsPrompt bool `json:"is_prompt,omitempty"`
 
 	Thinking  string `json:"thinking,omitempty"`
 	Signature string `json:"signature,omitempty"`

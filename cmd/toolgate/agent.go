@@ -83,7 +83,7 @@ func (o *options) openForAgent(purpose app.Purpose, f agentOptions) (*app.App, e
 	if err != nil {
 		return nil, err
 	}
-	_, err = provider.Open(a.Config(), "")
+	_, err = provider.Open(a.Config())
 	if err == nil && a.Places().Workspace == "" && f.Remote == "" {
 		err = errors.New("this is not a project's folder; go to one, or name it with -C")
 	}

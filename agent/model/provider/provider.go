@@ -19,23 +19,25 @@ import (
 var ErrNoModel = errors.New(`no model is set: pass --model anthropic/NAME (with ANTHROPIC_API_KEY) or --model openai/NAME ` +
 	`(with OPENAI_API_KEY, or OPENAI_BASE_URL for a server of your own), or put it in TOOLGATE_MODEL or the "model" setting`)
 
-// Open returns the configured model, and makes no request. alias, which may come from a model or a
-// repository, picks instead the first entry of the "models" setting that has it in its name, if any does.
-func Open(cfg *config.Config, alias string) (model.Model, error) {
-	full := cfg.Model
-	if full == "" {
-		return nil, ErrNoModel
+// Open returns the configured model, and makes no request.
+func Open(cfg *config.Config) (model.Model, error) { return OpenNamed(cfg, cfg.Model) }
+
+// Find returns the first entry of the "models" setting that has alias in its name, or "".
+// An alias may come from a model or a repository, since it can pick only what the user has listed.
+func Find(cfg *config.Config, alias string) string {
+	for _, name := range slices.Sorted(maps.Keys(cfg.Models)) {
+		if alias != "" && strings.Contains(name, alias) {
+			return name
+		}
 	}
-	listed := slices.Sorted(maps.Keys(cfg.Models))
-	match := slices.IndexFunc(listed, func(name string) bool { return strings.Contains(name, alias) })
-	if alias != "" && match >= 0 {
-		full = listed[match]
-	}
-	return OpenNamed(cfg, full)
+	return ""
 }
 
 // OpenNamed returns the model PROVIDER/NAME, and makes no request.
 func OpenNamed(cfg *config.Config, full string) (model.Model, error) {
+	if full == "" {
+		return nil, ErrNoModel
+	}
 	provider, name, _ := strings.Cut(full, "/")
 	entry := cfg.Models[full]
 	info := model.Info{Provider: provider, Name: name, MaxOutputTokens: entry.MaxOutputTokens, Thinking: entry.Thinking, Effort: entry.Effort, Price: listPrice(provider, name)}

@@ -28,7 +28,7 @@ func completeAfter(t *testing.T, name string, entry config.Model, earlier *model
 	defer server.Close()
 	entry.BaseURL = server.URL
 	cfg := &config.Config{Settings: config.Settings{Model: name, Models: map[string]config.Model{name: entry}}}
-	opened, err := Open(cfg, "")
+	opened, err := Open(cfg)
 	if err != nil {
 		t.Fatal(err)
 	}
