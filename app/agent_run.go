@@ -110,7 +110,8 @@ func (g *agents) Run(ctx context.Context, job subagent.Job) (report subagent.Rep
 		}
 	}
 	defer history.Close()
-	if err := g.limit(c, job.Type); err != nil {
+	notes, err := g.limit(c, job.Type)
+	if err != nil {
 		return report, err
 	}
 	options, _, err := g.equip(ctx, c, job.Type.Model, paragraphs(job.Type.Role, job.Mailbox.Briefing()), history)
@@ -143,19 +144,25 @@ func (g *agents) Run(ctx context.Context, job subagent.Job) (report subagent.Rep
 	}
 	outcome, err := agent.New(options).Run(ctx, job.Prompt)
 	report.Text, report.Calls = outcome.Text, int(calls.Load())
+	for _, note := range notes {
+		report.Text += "\n[" + note + ".]"
+	}
 	return report, err
 }
 
-// limit binds a sub-agent's conversation by its type, and by what its parent's skills forbid.
-func (g *agents) limit(c *tool.Conversation, kind subagent.Type) error {
+// limit binds a sub-agent's conversation by its type, and by what its parent's skills forbid. notes say which of the type's hooks do not run as written.
+func (g *agents) limit(c *tool.Conversation, kind subagent.Type) (notes []string, err error) {
 	rules, err := g.app.Gateway.Policy(c)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	lacks := func(t *tool.Tool) bool { return !kind.Allows(t) }
 	g.app.Gateway.LimitModel(c, policy.Withhold(lacks), rules.KeepTo("agent type "+c.Client, kind.Patterns))
 	g.app.Gateway.Inherit(c)
-	return nil
+	if len(kind.Hooks.Hooks) > 0 {
+		_, notes, err = g.app.Gateway.AddHooks(c, kind.Hooks.ForAgent(kind.Name))
+	}
+	return notes, err
 }
 
 // distantAsker serves a background agent of an MCP client. It passes a question on through

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"sync"
 
@@ -85,15 +84,7 @@ func (g *agents) unavailable() string {
 }
 
 func (g *agents) types(p *tool.Account) []subagent.Type {
-	places := g.app.configOf(p).Places
-	var dirs []string
-	if places.ClaudeDir != "" {
-		dirs = append(dirs, filepath.Join(places.ClaudeDir, "agents"))
-	}
-	if places.Workspace != "" {
-		dirs = append(dirs, filepath.Join(places.Workspace, ".claude", "agents"))
-	}
-	return subagent.LoadTypes(p.Boundary, dirs...)
+	return subagent.LoadTypes(p.Boundary, g.app.configOf(p).Places)
 }
 
 // model opens the model for a conversation, on its lead's meter. wish picks among those that the settings list.

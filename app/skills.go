@@ -2,6 +2,9 @@ package app
 
 import (
 	"github.com/toolgate/toolgate/builtin/skill"
+	"github.com/toolgate/toolgate/builtin/subagent"
+	"github.com/toolgate/toolgate/config"
+	"github.com/toolgate/toolgate/internal/fspath"
 	"github.com/toolgate/toolgate/policy"
 	"github.com/toolgate/toolgate/tool"
 	"github.com/toolgate/toolgate/tool/effect"
@@ -23,8 +26,17 @@ func (a *App) newSkills() *skill.Skills {
 			decision := rules.Policy.DecideEffect(policy.Request{Tool: rules.Catalog.Builtin(name)}, e)
 			return decision.Verdict == policy.Deny && decision.Rule != ""
 		},
-		Pick:   a.Gateway.Pick,
-		Allow:  a.Gateway.Allow,
-		Forbid: a.Gateway.Forbid,
+		Pick:     a.Gateway.Pick,
+		Allow:    a.Gateway.Allow,
+		Forbid:   a.Gateway.Forbid,
+		AddHooks: a.Gateway.AddHooks,
 	})
+}
+
+// hookFiles lists the skills and agents whose hooks could run. On a team's server those in a workspace never do.
+func hookFiles(boundary *fspath.Boundary, places config.Places) []config.HookFile {
+	if boundary != nil {
+		places.Workspace = ""
+	}
+	return append(skill.HookFiles(places), subagent.HookFiles(boundary, places)...)
 }

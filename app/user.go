@@ -87,6 +87,7 @@ func (u *User) compile(cfg *config.Config) (*gateway.Rules, error) {
 	places := u.source.places(cfg)
 	places.Builtins = u.app.tools.names
 	places.Binary, _ = os.Executable() // with none, there is none to guard
+	places.Guarded = append(slices.Clip(places.Guarded), gateway.HookScripts(cfg, places, hookFiles(places.Boundary, cfg.Places))...)
 	rules, err := gateway.Compile(cfg, places, u.app.tools.all, u.Servers)
 	if err != nil {
 		return nil, err

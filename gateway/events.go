@@ -41,6 +41,7 @@ func (g *Gateway) Raise(ctx context.Context, conversation *tool.Conversation, ev
 
 // RaiseUnder is Raise for a caller that has the rules already.
 func (g *Gateway) RaiseUnder(ctx context.Context, rules *Rules, conversation *tool.Conversation, event tool.Event) tool.Reaction {
+	rules = g.withOwnHooks(rules, conversation)
 	if !rules.Hooks.Has(event.Name) {
 		return tool.Reaction{}
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/toolgate/toolgate/gateway/approval"
@@ -53,6 +54,8 @@ type Options struct {
 type Gateway struct {
 	options  Options
 	sessions tool.Slot[*session]
+	// hasOwnHooks is set once any skill or agent has added hooks. Until then no call looks for them.
+	hasOwnHooks atomic.Bool
 	// parked holds calls whose inner call waits for a person. They are rejoined by their repetition.
 	parked park.Lot[*tool.Result, struct{}]
 

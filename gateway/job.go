@@ -93,6 +93,7 @@ func (j *job) loadRules() (err error) {
 	if j.rules, err = j.gateway.options.Settings.Rules(conversation.Account); err != nil {
 		return err
 	}
+	j.rules = j.gateway.withOwnHooks(j.rules, conversation)
 	var layers []policy.Layer
 	layers, j.grants = j.gateway.layersOf(conversation, j.call.FromHook)
 	j.policy = j.rules.Policy.With(layers...)

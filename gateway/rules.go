@@ -35,16 +35,19 @@ type Rules struct {
 	// waitingHooks are the project's untrusted hooks, and ifTrusted the policy that trust would give.
 	waitingHooks *hooks.Set
 	ifTrusted    func() (*policy.Policy, error)
+	// places are for compiling the hooks of skills and agents.
+	places policy.Places
 }
 
 // Compile turns a configuration into rules. It adds to places the files that the configuration makes sensitive.
 func Compile(cfg *config.Config, places policy.Places, builtins []*tool.Tool, upstreams catalog.Upstreams) (*Rules, error) {
 	rules := &Rules{
 		Config:       cfg,
+		places:       places,
 		Hooks:        hooks.Compile(cfg.Hooks, places),
 		waitingHooks: hooks.Compile(cfg.WaitingSettings.Hooks, places),
 	}
-	places.Guarded = slices.Concat(places.Guarded, cfg.Sources, cfg.PluginFolders, commandFiles(cfg, rules.Hooks))
+	places.Guarded = slices.Concat(places.Guarded, cfg.Sources, cfg.PluginFolders, commandFiles(cfg, rules.Hooks, cfg.Servers))
 	var err error
 	if rules.Policy, err = policy.Compile(&cfg.Settings, places); err != nil {
 		return nil, err
@@ -91,7 +94,7 @@ func subagentMode(parent, own tool.Mode) tool.Mode {
 }
 
 // commandFiles returns the regular files that hooks and servers name. Whoever changes one runs code outside the sandbox.
-func commandFiles(cfg *config.Config, set *hooks.Set) (files []string) {
+func commandFiles(cfg *config.Config, set *hooks.Set, servers []config.Server) (files []string) {
 	env := tool.Env(cfg.ChildEnv)
 	add := func(dir string, words []string) {
 		for i, word := range words {
@@ -113,7 +116,7 @@ func commandFiles(cfg *config.Config, set *hooks.Set) (files []string) {
 	for _, hook := range set.All() {
 		add(cfg.Places.Workspace, hook.Words(env))
 	}
-	for _, server := range cfg.Servers {
+	for _, server := range servers {
 		if server.Problem != "" {
 			continue
 		}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/toolgate/toolgate/hooks"
 	"github.com/toolgate/toolgate/policy"
 	"github.com/toolgate/toolgate/tool"
 )
@@ -22,6 +23,8 @@ type session struct {
 	// layers bind every call, and modelLayers and skills those that no hook makes.
 	layers, modelLayers []policy.Layer
 	skills              []*skillRules
+	// hooks are those of the conversation's skills and agent.
+	hooks []*hooks.Scoped
 	// held is text for the next result, and told the notices already given.
 	held, told []string
 	// approved holds the fingerprints of calls that a person allowed for the whole conversation.

@@ -113,8 +113,9 @@ func (g *Gateway) Forbidden(conversation *tool.Conversation) (rules []config.Rul
 	return rules
 }
 
-// Inherit binds a new sub-agent by what its parent's turn forbids, however long it outlasts that turn.
+// Inherit binds a new sub-agent by its parent's hooks and by what its parent's turn forbids, however long it outlasts that turn.
 func (g *Gateway) Inherit(conversation *tool.Conversation) {
+	g.inheritHooks(conversation)
 	for _, rules := range g.skillRulesOf(conversation.Parent) {
 		if rules.layer != nil {
 			g.sessions.Of(conversation).addSkillRules(rules)

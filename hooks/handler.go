@@ -41,6 +41,8 @@ func (h *Hook) run(ctx context.Context, trigger *Trigger, input json.RawMessage)
 	}
 	if err != nil {
 		outcome = h.failed(err)
+	} else if outcome.Verdict != policy.Deny {
+		h.noteSuccess()
 	}
 	if outcome.Verdict != "" {
 		outcome.Hook, outcome.Source = h.Name(), h.Source

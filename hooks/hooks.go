@@ -64,6 +64,8 @@ type Hook struct {
 
 	matcher   matcher
 	condition *policy.Condition
+	// spent is set for a skill's or agent's hook that is to run once.
+	spent *sync.Map
 }
 
 // Compile checks and indexes hooks. A mistake in one is a warning, and in doubt the hook runs.
@@ -169,7 +171,7 @@ type Judge func(ctx context.Context, hook config.Hook, prompt string) (ok bool, 
 func (s *Set) Matching(trigger *Trigger) (matching []*Hook) {
 	for _, hook := range s.byEvent[trigger.Event] {
 		leftToClient := hook.Shared && trigger.SkipShared
-		if leftToClient || !hook.matcher.matches(trigger.Subjects) {
+		if leftToClient || hook.isSpent() || !hook.matcher.matches(trigger.Subjects) {
 			continue
 		}
 		if hook.condition != nil {

@@ -132,19 +132,19 @@ func isName(name string) bool {
 func (s source) path() (fspath.Path, error) { return s.boundary.Resolve("", "", s.file) }
 
 type header struct {
-	Description     frontmatter.Text    `yaml:"description"`
-	WhenToUse       frontmatter.Text    `yaml:"when_to_use"`
-	ArgumentHint    frontmatter.Text    `yaml:"argument-hint"`
-	Arguments       frontmatter.List    `yaml:"arguments"`
-	NotForModel     frontmatter.Bool    `yaml:"disable-model-invocation"`
-	UserInvocable   *frontmatter.Bool   `yaml:"user-invocable"`
-	AllowedTools    frontmatter.List    `yaml:"allowed-tools"`
-	DisallowedTools frontmatter.List    `yaml:"disallowed-tools"`
-	Hooks           frontmatter.Present `yaml:"hooks"`
-	Context         frontmatter.Text    `yaml:"context"`
-	Agent           frontmatter.Text    `yaml:"agent"`
-	Model           frontmatter.Text    `yaml:"model"`
-	Shell           string              `yaml:"shell"`
+	Description     frontmatter.Text  `yaml:"description"`
+	WhenToUse       frontmatter.Text  `yaml:"when_to_use"`
+	ArgumentHint    frontmatter.Text  `yaml:"argument-hint"`
+	Arguments       frontmatter.List  `yaml:"arguments"`
+	NotForModel     frontmatter.Bool  `yaml:"disable-model-invocation"`
+	UserInvocable   *frontmatter.Bool `yaml:"user-invocable"`
+	AllowedTools    frontmatter.List  `yaml:"allowed-tools"`
+	DisallowedTools frontmatter.List  `yaml:"disallowed-tools"`
+	Hooks           frontmatter.Hooks `yaml:"hooks"`
+	Context         frontmatter.Text  `yaml:"context"`
+	Agent           frontmatter.Text  `yaml:"agent"`
+	Model           frontmatter.Text  `yaml:"model"`
+	Shell           string            `yaml:"shell"`
 }
 
 // skill is a source that has been read.
@@ -174,8 +174,6 @@ func (s *skill) check() error {
 	switch {
 	case s.summary == "" && s.body == "":
 		return errors.New("it holds no instructions")
-	case bool(s.Hooks):
-		return errors.New("a skill's own hooks are not run here, and it does not load unguarded; move them to the settings")
 	case strings.Count(s.body, "!") > maxCommands && len(s.parts()) > maxCommands+1:
 		return fmt.Errorf("it has more than %d inline commands; put them in a script", maxCommands)
 	}
@@ -199,7 +197,11 @@ func (s *skill) isTrusted(cfg *config.Config, key, value string) bool {
 	return !s.project || cfg.Admits(config.NewEntry(cfg.Places, s.file, key, value))
 }
 
-// Entries lists what a project's skills need trust for: each allowed tool, and each inline command.
+func (s *skill) hookFile() config.HookFile {
+	return config.HookFile{Path: s.file, Project: s.project, Hooks: s.Hooks}
+}
+
+// Entries lists what a project's skills need trust for: each allowed tool, inline command and hook.
 func Entries(places config.Places) (entries []config.Entry) {
 	for _, found := range (library{places: places}).findAll() {
 		path, err := found.path()
@@ -216,6 +218,22 @@ func Entries(places config.Places) (entries []config.Entry) {
 		for _, command := range loaded.commands() {
 			entries = append(entries, config.NewEntry(places, found.file, commandKey, command))
 		}
+		entries = append(entries, loaded.hookFile().Entries(places)...)
 	}
 	return entries
+}
+
+// HookFiles lists the skills that have hooks. It is part of start-up, so it parses no other.
+func HookFiles(places config.Places) (files []config.HookFile) {
+	for _, found := range (library{places: places}).findAll() {
+		path, err := found.path()
+		if err != nil {
+			continue
+		}
+		data, _ := atomicfile.ReadWhole(path, maxFile) // one that cannot be read cannot be called either
+		if hooks := frontmatter.HooksIn(data); hooks != nil {
+			files = append(files, config.HookFile{Path: found.file, Project: found.project, Hooks: hooks})
+		}
+	}
+	return files
 }

@@ -35,6 +35,8 @@ type Options struct {
 	Pick   func(call *tool.Call, skill string) (withdraw func())
 	Allow  func(call *tool.Call, skill string, rules []string) (withdraw func())
 	Forbid func(call *tool.Call, skill string, rules []string) (withdraw func(), err error)
+	// AddHooks puts a skill's hooks on a conversation. Its notes say which do not run as written.
+	AddHooks func(conversation *tool.Conversation, file config.HookFile) (withdraw func(), notes []string, err error)
 }
 
 // Skills finds skills afresh on each use, so a new or changed one needs no restart.
@@ -164,6 +166,9 @@ func preview(cfg *config.Config, found source, path fspath.Path, args string) st
 	if loaded, err := found.load(path); err == nil {
 		if rules, _ := loaded.grants(cfg); rules != nil {
 			text += "\nWhile it is followed, it allows: " + strings.Join(rules, ", ")
+		}
+		if len(loaded.Hooks) > 0 {
+			text += "\nIt adds hooks to the conversation."
 		}
 		if len(loaded.DisallowedTools) > 0 {
 			text += "\nWhile it is followed, it forbids: " + strings.Join(loaded.DisallowedTools, ", ")

@@ -110,7 +110,7 @@ func TestFinding(t *testing.T) {
 	b.WriteFile(".claude/commands/deploy.md", "---\ndisable-model-invocation: true\n---\ngo")
 	b.WriteFile(".claude/commands/broken.md", "---\nx")
 	b.WriteFile(".claude/commands/huge.md", strings.Repeat("x", 300<<10))
-	b.WriteFile(".claude/commands/hooked.md", "---\nhooks:\n  PreToolUse: []\n---\nx")
+	b.WriteFile(".claude/commands/hooked.md", "---\nhooks:\n  PreToolUse:\n    - command: ./check\n---\nx")
 	b.WriteFile(".claude/commands/busy.md", strings.Repeat("!`true`\n", 101))
 	b.Guard.Denied = []string{b.WriteFile("secret", "hush")}
 	if err := os.Symlink("../../secret", filepath.Join(b.Dir, ".claude/commands/link.md")); err != nil {
@@ -118,7 +118,7 @@ func TestFinding(t *testing.T) {
 	}
 	b.want(b.use("", ""), "a: the user's\nb [file]: Does b at times\ngit:tidy: Tidy up\n", "broken.md: its header", "huge.md", "!deploy", "!hush")
 	b.want(b.use("/git:tidy", ""), "later")
-	b.want(b.use("hooked", ""), "does not load unguarded")
+	b.want(b.use("hooked", ""), "one under PreToolUse has none")
 	b.want(b.use("busy", ""), "more than 100 inline commands")
 	b.want(b.use("deploy", ""), "only the user")
 	b.want(b.use("link", ""), "rules do not let")

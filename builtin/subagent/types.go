@@ -1,13 +1,13 @@
 package subagent
 
 import (
-	"errors"
 	"fmt"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/toolgate/toolgate/config"
 	"github.com/toolgate/toolgate/internal/atomicfile"
 	"github.com/toolgate/toolgate/internal/frontmatter"
 	"github.com/toolgate/toolgate/internal/fspath"
@@ -24,7 +24,7 @@ const (
 	listingBytes = 16_000
 )
 
-// Type is a kind of agent. It can take rights away and never adds any, so a project's types need no trust.
+// Type is a kind of agent. It can take rights away and never adds any, so of a project's types only the hooks need trust.
 type Type struct {
 	Name, Description string
 	// Role is the start of its system prompt.
@@ -37,6 +37,7 @@ type Type struct {
 	Model                string
 	MaxTurns             int
 	Background, Isolated bool
+	Hooks                config.HookFile
 	// Problem says why it cannot be started.
 	Problem error
 }
@@ -96,20 +97,55 @@ func BuiltinTypes() []Type {
 	}
 }
 
-// LoadTypes returns the built-in types and those in the Markdown files under dirs. A later one replaces its namesake.
-func LoadTypes(boundary *fspath.Boundary, dirs ...string) []Type {
+// folder holds Markdown files of types.
+type folder struct {
+	path    string
+	project bool
+}
+
+// folders lists the user's and then the project's.
+func folders(places config.Places) (all []folder) {
+	if places.ClaudeDir != "" {
+		all = append(all, folder{path: filepath.Join(places.ClaudeDir, "agents")})
+	}
+	if places.Workspace != "" {
+		all = append(all, folder{path: filepath.Join(places.Workspace, ".claude", "agents"), project: true})
+	}
+	return all
+}
+
+// HookFiles lists the types that have hooks. It is part of start-up, so it parses no other.
+func HookFiles(boundary *fspath.Boundary, places config.Places) (files []config.HookFile) {
+	for _, dir := range folders(places) {
+		for _, name := range frontmatter.Files(dir.path) {
+			path, err := boundary.Resolve(dir.path, "", name)
+			if err != nil {
+				continue
+			}
+			data, _ := atomicfile.ReadWhole(path, maxTypeBytes) // one that cannot be read cannot start either
+			if hooks := frontmatter.HooksIn(data); hooks != nil {
+				files = append(files, config.HookFile{Path: filepath.Join(dir.path, name), Project: dir.project, Hooks: hooks})
+			}
+		}
+	}
+	return files
+}
+
+// LoadTypes returns the built-in types, the user's and the project's. A later one replaces its namesake.
+func LoadTypes(boundary *fspath.Boundary, from config.Places) []Type {
 	types := BuiltinTypes()
 	places := map[string]int{}
 	for i, kind := range types {
 		places[strings.ToLower(kind.Name)] = i
 	}
 	room := maxRolesBytes
-	for _, dir := range dirs {
-		for _, name := range frontmatter.Files(dir) {
-			kind, ok := readType(boundary, dir, name)
+	for _, dir := range folders(from) {
+		for _, name := range frontmatter.Files(dir.path) {
+			kind, ok := readType(boundary, dir.path, name)
 			if !ok {
 				continue
 			}
+			kind.Hooks.Project = dir.project
 			room -= len(kind.Role)
 			if room < 0 {
 				kind = Type{Name: kind.Name, Problem: fmt.Errorf("the agent files hold more than %d MB together; remove some", maxRolesBytes>>20)}
@@ -125,16 +161,16 @@ func LoadTypes(boundary *fspath.Boundary, dirs ...string) []Type {
 }
 
 type header struct {
-	Name        frontmatter.Text    `yaml:"name"`
-	Description frontmatter.Text    `yaml:"description"`
-	Tools       frontmatter.List    `yaml:"tools"`
-	Disallowed  frontmatter.List    `yaml:"disallowedTools"`
-	Model       string              `yaml:"model"`
-	Mode        string              `yaml:"permissionMode"`
-	MaxTurns    int                 `yaml:"maxTurns"`
-	Background  frontmatter.Bool    `yaml:"background"`
-	Isolation   string              `yaml:"isolation"`
-	Hooks       frontmatter.Present `yaml:"hooks"`
+	Name        frontmatter.Text  `yaml:"name"`
+	Description frontmatter.Text  `yaml:"description"`
+	Tools       frontmatter.List  `yaml:"tools"`
+	Disallowed  frontmatter.List  `yaml:"disallowedTools"`
+	Model       string            `yaml:"model"`
+	Mode        string            `yaml:"permissionMode"`
+	MaxTurns    int               `yaml:"maxTurns"`
+	Background  frontmatter.Bool  `yaml:"background"`
+	Isolation   string            `yaml:"isolation"`
+	Hooks       frontmatter.Hooks `yaml:"hooks"`
 }
 
 func readType(boundary *fspath.Boundary, dir, name string) (kind Type, ok bool) {
@@ -161,9 +197,7 @@ func readType(boundary *fspath.Boundary, dir, name string) (kind Type, ok bool) 
 	if kind.Name == "" {
 		kind.Name = strings.TrimSuffix(filepath.Base(name), ".md")
 	}
-	if err == nil && bool(head.Hooks) {
-		err = errors.New("an agent's own hooks are not run here, and it does not start unguarded; move them to the settings, where agent_type tells agents apart")
-	}
+	kind.Hooks = config.HookFile{Path: filepath.Join(dir, name), Hooks: head.Hooks}
 	if err != nil {
 		kind.Problem = fmt.Errorf("%s: %w", filepath.Join(dir, name), err)
 	}

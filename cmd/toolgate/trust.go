@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/toolgate/toolgate/builtin/skill"
+	"github.com/toolgate/toolgate/builtin/subagent"
 	"github.com/toolgate/toolgate/config"
 )
 
@@ -113,5 +114,11 @@ func (p pendingTrust) String() string {
 	return text.String()
 }
 
-// skillEntries lists what the project's skills need trust for.
-func skillEntries(cfg *config.Config) []config.Entry { return skill.Entries(cfg.Places) }
+// skillEntries lists what the project's skills and agents need trust for.
+func skillEntries(cfg *config.Config) []config.Entry {
+	entries := skill.Entries(cfg.Places)
+	for _, file := range subagent.HookFiles(nil, cfg.Places) {
+		entries = append(entries, file.Entries(cfg.Places)...)
+	}
+	return entries
+}

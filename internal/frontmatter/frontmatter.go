@@ -2,6 +2,8 @@
 package frontmatter
 
 import (
+	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strconv"
@@ -109,12 +111,28 @@ func (l *List) UnmarshalYAML(node *yaml.Node) error {
 	return nil
 }
 
-// Present is set if a key has a value that is not empty.
-type Present bool
+// Hooks is a header's hooks.
+type Hooks []config.DeclaredHook
 
 // UnmarshalYAML implements [yaml.Unmarshaler].
-func (p *Present) UnmarshalYAML(node *yaml.Node) error {
-	*p = len(node.Content) > 0 || node.Value != ""
+func (h *Hooks) UnmarshalYAML(node *yaml.Node) error {
+	if len(node.Content) == 0 && node.Value == "" {
+		return nil
+	}
+	var written any
+	if err := node.Decode(&written); err != nil {
+		return err
+	}
+	var data bytes.Buffer
+	encoder := json.NewEncoder(&data)
+	encoder.SetEscapeHTML(false) // a person reads the commands before trusting them
+	err := encoder.Encode(written)
+	if err == nil {
+		*h, err = config.ParseHooks(data.Bytes())
+	}
+	if err != nil {
+		return fmt.Errorf("line %d: %w", node.Line, err)
+	}
 	return nil
 }
 
@@ -132,4 +150,16 @@ func (b *Bool) UnmarshalYAML(node *yaml.Node) error {
 		return fmt.Errorf("line %d: %.40q is neither true nor false", node.Line, node.Value)
 	}
 	return nil
+}
+
+// HooksIn returns the hooks in a file's header. It is quick for a file that has none, and a broken file has none.
+func HooksIn(data []byte) Hooks {
+	isUTF16 := bytes.IndexByte(data, 0) >= 0
+	if !isUTF16 && !bytes.Contains(data, []byte("hooks")) {
+		return nil
+	}
+	header, _, _ := Parse[struct {
+		Hooks Hooks `yaml:"hooks"`
+	}](data)
+	return header.Hooks
 }
