@@ -45,6 +45,8 @@ func runFixture(role string) {
 		_ = sdkServer().Run(context.Background(), &mcp.StdioTransport{})
 	case "unruly":
 		serveUnruly()
+	case "puppet":
+		servePuppet()
 	case "excessive":
 		serveExcessive()
 	default:
@@ -123,7 +125,7 @@ func askCaller(_ context.Context, r *mcp.CallToolRequest, in text) *mcp.CallTool
 }
 
 // oddResult has all that a gateway which decodes results would lose.
-const oddResult = `{"zeta":1,"content":[{"type":"hologram","depth":12345678901234567890},{"type":"text","text":"x","extra":1.10}],"structuredContent":{"id":9007199254740993},"_meta":{"k":[1e400]}}`
+const oddResult = `{"zeta":1,"content":[{"type":"text","text":"","depth":12345678901234567890},{"type":"text","text":"x","extra":1.10}],"structuredContent":{"id":9007199254740993},"_meta":{"k":[1e400]}}`
 
 // oddTool has all that a gateway which decodes definitions would lose.
 const oddTool = `"execution":{"taskSupport":"forbidden"},"inputSchema":{"$schema":"http://json-schema.org/draft-07/schema#","type":"object","properties":{"n":{"maximum":9223372036854775807}}},"annotations":{"vendorHint":true}}`

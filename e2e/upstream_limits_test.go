@@ -154,12 +154,12 @@ func modernRemote(rw http.ResponseWriter, req *http.Request) {
 			_, _ = rw.Write(chunk)
 		}
 	}
-	result := `{"resultType":"task","taskId":"1"}`
+	result := `{"resultType":"dream"}`
 	switch cmp.Or(rawjson.Text(m.Params, "name"), m.Method) {
 	case "server/discover":
 		result = `{"supportedVersions":["2026-07-28"],"capabilities":{"tools":{}}}`
 	case "tools/list":
-		result = `{"tools":[{"name":"body"},{"name":"line"},{"name":"event"},{"name":"task"},
+		result = `{"tools":[{"name":"body"},{"name":"line"},{"name":"event"},{"name":"dream"},
 			{"name":"header","inputSchema":{"type":"object","properties":{"a":{"type":"string","x-mcp-header":"no good"}}}}]}`
 	case "body":
 		stream("application/json", `{"result":"`, "x")
@@ -178,7 +178,7 @@ func TestWhatARemoteServerMayNotSend(t *testing.T) {
 	for _, name := range []string{"up__body", "up__line", "up__event"} {
 		c.fails(name, nil, "limit of 64 MiB")
 	}
-	c.fails("up__task", nil, `type "task"`)
+	c.fails("up__dream", nil, `type "dream"`)
 	c.fails("up__header", nil, "not served", "x-mcp-header")
 }
 

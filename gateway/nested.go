@@ -24,7 +24,7 @@ func (in *invoker) Tools(ctx context.Context) []*tool.Tool {
 		return nil // a call says why
 	}
 	layers, _ := in.gateway.layersOf(conversation, false)
-	return slices.DeleteFunc(rules.Catalog.Tools(ctx), rules.Policy.With(layers...).Withholds)
+	return slices.DeleteFunc(rules.Catalog.ModelTools(ctx), rules.Policy.With(layers...).Withholds)
 }
 
 func (in *invoker) Call(ctx context.Context, call tool.Call) *tool.Result {

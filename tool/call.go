@@ -157,6 +157,8 @@ type Client interface {
 	Params() json.RawMessage
 	// Repeats reports whether the client answers a request by repeating its call, as from protocol 2026-07-28.
 	Repeats() bool
+	// TakesTask reports whether the client takes a task in place of the result. It is given one at the first Notify of a task's status.
+	TakesTask() bool
 	// Session names the client's connection, or is "" where each request stands alone.
 	Session() string
 	// LogLevel is the least severe level of log message that the client asked for, or "".

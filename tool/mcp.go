@@ -9,10 +9,13 @@ import (
 	"github.com/segmentio/encoding/json"
 )
 
-// Listed reports whether an MCP client is shown the tool. An upstream's that is not can still be called.
+// Listed reports whether an MCP client's model is shown the tool. An upstream's that is not can still be called.
 func (t *Tool) Listed() bool {
-	return t.Unavailable == "" && (t.Upstream == nil || !t.Deferred)
+	return t.Unavailable == "" && (t.Upstream == nil || !t.Deferred) && !t.AppOnly()
 }
+
+// AppOnly reports whether the tool is for an MCP App, and not for a model.
+func (t *Tool) AppOnly() bool { return t.Upstream != nil && t.Upstream.AppOnly }
 
 // InputSchema is the tool's JSON Schema.
 func (t *Tool) InputSchema() json.RawMessage {

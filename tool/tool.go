@@ -113,6 +113,10 @@ type Upstream struct {
 	Local bool
 	// AlwaysLoad keeps the tool in the list when others are left to ToolSearch.
 	AlwaysLoad bool
+	// HasApp is set if a client can show the tool's result in an MCP App, and AppOnly if the tool is not for a model.
+	HasApp, AppOnly bool
+	// AppName is the name by which the server's apps call the tool, or "" if they cannot.
+	AppName string
 	// Definition is the server's own listing of the tool, renamed and otherwise untouched.
 	Definition json.RawMessage
 	// HeaderSchema is the input schema if it has arguments repeated in HTTP headers, and else nil.

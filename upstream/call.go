@@ -20,6 +20,8 @@ type call struct {
 	purpose string
 	// tool is set for tools/call.
 	tool *entry
+	// taskID is set for a request about a task.
+	taskID string
 	// acknowledged is set for subscriptions/listen, and is called when the server has accepted it.
 	acknowledged func()
 	// isProbe is set for the request with which the watchdog checks the server.
@@ -120,7 +122,12 @@ func (c *conn) awaitResponse(ctx context.Context, call *call, method string) ([]
 func (c *conn) register(call *call) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if err := errors.Join(c.retired, context.Cause(c.lifetime)); err != nil {
+	retired := c.retired
+	if call.taskID != "" {
+		retired = nil       // it belongs to a call that is in flight
+		c.announceCallEnd() // a question may be waiting to learn whose the task is
+	}
+	if err := errors.Join(retired, context.Cause(c.lifetime)); err != nil {
 		return undelivered{err}
 	}
 	c.lastID++

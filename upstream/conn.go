@@ -26,6 +26,8 @@ type conn struct {
 	logRank atomic.Int32
 	// answering counts the server's requests whose responses are not yet written.
 	answering atomic.Int32
+	// roots is the server's last request for roots outside a call, until calls need no longer mind it.
+	roots atomic.Pointer[rootsRequest]
 
 	mu     sync.Mutex // guards the fields below, and those of the calls that say so
 	lastID int64

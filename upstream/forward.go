@@ -26,6 +26,12 @@ type request struct {
 	params    []byte
 	tool      *entry
 	arguments []byte
+	// calledAs is the name that the caller gave the tool.
+	calledAs string
+	// asTask lets the server answer with a task, or on a legacy connection asks it to.
+	asTask bool
+	// taskID is set for a request about a task that a call has started.
+	taskID string
 
 	client tool.Client
 	// account names whom it is made for.
@@ -76,6 +82,9 @@ func (s *server) connectFor(ctx context.Context, r request, mayAsk bool) (*conn,
 	if err == nil && mayAsk {
 		c, err = s.connectForQuestions(ctx, c, r)
 	}
+	if err == nil {
+		err = c.awaitRoots(ctx, r.client)
+	}
 	if err == nil && r.tool != nil {
 		err = r.tool.checkUnchanged()
 	}
@@ -110,35 +119,34 @@ func (s *server) withCallTimeout(ctx context.Context) (context.Context, context.
 	return context.WithTimeoutCause(ctx, limit, fmt.Errorf(`it did not answer within %v; its "timeout" sets the limit`, limit))
 }
 
-// do makes one request, repeating it with the client's answers for as long as a modern server asks for input.
+// do makes one request and returns its final result. It repeats the request for as long as the server wants something first.
 func (c *conn) do(ctx context.Context, r request) ([]byte, error) {
 	if !c.modern {
 		c.syncLogLevel(ctx)
 	}
+	r.asTask = c.startsTask(&r)
 	var answers, state []byte
 	for range maxInputRounds {
-		writeParams := func(params rawjson.Object, id []byte) rawjson.Object {
-			if r.tool != nil {
-				params = params.AddText("name", r.tool.name).Add("arguments", r.arguments)
-			}
-			params = params.AddAll(r.params).Add("inputResponses", answers).Add("requestState", state)
-			return params.Add("_meta", c.meta(r.client, id, trace.Parent(ctx)))
-		}
-		result, err := c.roundTrip(ctx, &call{client: r.client, purpose: r.purpose, tool: r.tool}, r.method, writeParams)
+		result, err := c.send(ctx, &r, answers, state)
 		if err != nil {
-			return nil, err
+			if !c.meetDemand(ctx, &r, err) {
+				return nil, err
+			}
+			continue
 		}
-		if !rawjson.IsObject(result) {
-			return nil, errors.New("its result is not an object")
+		if !c.modern && r.asTask {
+			return c.awaitLegacyTask(ctx, r, result)
 		}
 		if !c.modern {
 			return result, nil
 		}
 		final, resultType := finalResult(result)
-		if final != nil {
+		switch {
+		case final != nil:
 			return final, nil
-		}
-		if resultType != "input_required" {
+		case resultType == "task" && r.tool != nil:
+			return c.awaitModernTask(ctx, r, result)
+		case resultType != "input_required":
 			return nil, fmt.Errorf("its result is of the type %.40q, which toolgate does not relay", resultType)
 		}
 		answers, err = gatherInput(ctx, r.client, rawjson.Get(result, "inputRequests"))
@@ -148,6 +156,57 @@ func (c *conn) do(ctx context.Context, r request) ([]byte, error) {
 		state = rawjson.Get(result, "requestState")
 	}
 	return nil, fmt.Errorf("it asked for input more than %d times", maxInputRounds)
+}
+
+// send makes one round trip. answers and state are for a modern server that has asked for input.
+func (c *conn) send(ctx context.Context, r *request, answers, state []byte) ([]byte, error) {
+	writeParams := func(params rawjson.Object, id []byte) rawjson.Object {
+		if r.tool != nil {
+			params = params.AddText("name", r.tool.name).Add("arguments", r.arguments)
+		}
+		if r.tool != nil && r.asTask && !c.modern {
+			params = params.Add("task", legacyTaskParams(r.client))
+		}
+		params = params.AddAll(r.params).Add("inputResponses", answers).Add("requestState", state)
+		return params.Add("_meta", c.meta(r, id, trace.Parent(ctx)))
+	}
+	result, err := c.roundTrip(ctx, &call{client: r.client, purpose: r.purpose, tool: r.tool, taskID: r.taskID}, r.method, writeParams)
+	if err == nil && !rawjson.IsObject(result) {
+		return nil, errors.New("its result is not an object")
+	}
+	return result, err
+}
+
+// meetDemand takes an error by which a server says what it needs before it runs a request. It reports whether to send that again.
+func (c *conn) meetDemand(ctx context.Context, r *request, err error) bool {
+	refusal, ok := errors.AsType[wire.RawError](err)
+	switch {
+	case !ok:
+		return false
+	case c.modern && r.mayRetryAsTask(refusal):
+		r.asTask = true
+		return true
+	default:
+		return offerURLs(ctx, r.client, refusal.URLElicitations())
+	}
+}
+
+// offerURLs asks a modern client, which does not know the legacy error, to open its pages. It reports whether all were accepted.
+func offerURLs(ctx context.Context, client tool.Client, elicitations [][]byte) bool {
+	if len(elicitations) == 0 || client == nil || !client.Repeats() {
+		return false
+	}
+	questions := map[string]tool.ClientRequest{}
+	for i, params := range elicitations {
+		questions["url-"+strconv.Itoa(i+1)] = tool.ClientRequest{Method: "elicitation/create", Params: rawjson.Set(params, "mode", []byte(`"url"`))}
+	}
+	answers, _ := client.Request(ctx, questions) // with no answers the error stands, and its text has the URLs
+	for key := range questions {
+		if rawjson.Text(answers[key], "action") != "accept" {
+			return false
+		}
+	}
+	return true
 }
 
 // gatherInput puts a modern server's inputRequests to the client, and returns the inputResponses.

@@ -21,8 +21,9 @@ const discoverWait = time.Second
 // maxHandshakeBytes bounds the answer to a handshake, whose instructions are kept and given to every client.
 const maxHandshakeBytes = 1 << 20
 
-// clientCapabilities are declared in the handshake. On a legacy connection they cannot change, so they offer all that a caller might.
-const clientCapabilities = `{"elicitation":{"form":{},"url":{}},"sampling":{},"roots":{"listChanged":true}}`
+// clientCapabilities are declared in the handshake and for lists. Those serve every caller, so they offer all that a caller might.
+const clientCapabilities = `{"elicitation":{"form":{},"url":{}},"sampling":{},"roots":{"listChanged":true},` +
+	`"extensions":{"` + wire.ExtensionApps + `":{"mimeTypes":["text/html;profile=mcp-app"]}}}`
 
 // dial connects to the server and shakes hands. version pins the protocol, unless it is "".
 func (s *server) dial(ctx context.Context, version string) (*conn, error) {

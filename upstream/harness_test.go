@@ -217,6 +217,7 @@ func (w *world) client(account, session string) *client {
 func (c *client) Capabilities() json.RawMessage { return []byte(`{"elicitation":{}}`) }
 func (c *client) Params() json.RawMessage       { return []byte(c.params) }
 func (c *client) Repeats() bool                 { return false }
+func (c *client) TakesTask() bool               { return rawjson.Get(c.Params(), "task") != nil }
 func (c *client) Session() string               { return c.session }
 func (c *client) LogLevel() string              { return "" }
 

@@ -30,9 +30,12 @@ type entry struct {
 	definition   json.RawMessage
 
 	// The rest is set for a tool, by asTool.
-	contract     string
-	isAsPinned   bool
-	needsPerson  bool
+	contract    string
+	isAsPinned  bool
+	needsPerson bool
+	appOnly     bool
+	// taskSupport is what a legacy server says of calling the tool as a task.
+	taskSupport  string
 	headerSchema []byte
 }
 
@@ -60,6 +63,7 @@ func (h *Hub) buildIndex(servers []*server) *index {
 			}
 		}
 	}
+	x.addAppNames(h.reserved)
 	return x
 }
 
@@ -77,7 +81,7 @@ func (x *index) resourceOwners(uri string) []*server {
 		l := s.listing.Load()
 		switch {
 		case l == nil || rawjson.Get(l.Capabilities, "resources") == nil:
-		case slices.ContainsFunc(l.entries(resourceList), isResource):
+		case slices.ContainsFunc(l.entries(resourceList), isResource), l.hasApp(uri):
 			listed = append(listed, s)
 		case slices.ContainsFunc(l.entries(templateList), isTemplate):
 			templated = append(templated, s)

@@ -11,23 +11,21 @@ import (
 )
 
 // meta is the _meta of a request: the client's own keys, and the protocol's as this connection needs them. It is nil if empty.
-func (c *conn) meta(client tool.Client, id []byte, traceparent string) []byte {
+func (c *conn) meta(r *request, id []byte, traceparent string) []byte {
 	meta := make(rawjson.Object, 0, 256)
 	if traceparent != "" {
 		meta = meta.AddText("traceparent", traceparent)
 	}
-	capabilities := []byte("{}")
-	if client != nil {
-		meta = addClientMeta(meta, client, id, traceparent != "")
+	if r.client != nil {
+		meta = addClientMeta(meta, r.client, id, traceparent != "")
 	}
-	if client != nil && c.modern {
-		capabilities = withoutTasks(client.Capabilities())
-		if level := client.LogLevel(); level != "" {
+	if r.client != nil && c.modern {
+		if level := r.client.LogLevel(); level != "" {
 			meta = meta.AddText(mcp.MetaKeyLogLevel, level)
 		}
 	}
 	if c.modern {
-		meta = c.modernMeta(meta, capabilities)
+		meta = c.modernMeta(meta, r.capabilities())
 	}
 	if len(meta) == 0 {
 		return nil
@@ -45,7 +43,7 @@ func addClientMeta(meta rawjson.Object, client tool.Client, id []byte, hasTracep
 			if !hasTraceparent {
 				meta = meta.Add("traceparent", value)
 			}
-		case mcp.MetaKeyProtocolVersion, mcp.MetaKeyClientInfo, mcp.MetaKeyClientCapabilities, mcp.MetaKeyLogLevel:
+		case mcp.MetaKeyProtocolVersion, mcp.MetaKeyClientInfo, mcp.MetaKeyClientCapabilities, mcp.MetaKeyLogLevel, wire.MetaRelatedTask:
 		default:
 			meta = meta.Add(string(key), value)
 		}
@@ -60,16 +58,24 @@ func (c *conn) modernMeta(meta rawjson.Object, capabilities []byte) rawjson.Obje
 		Add(mcp.MetaKeyClientCapabilities, capabilities)
 }
 
-// withoutTasks drops the tasks extension, whose requests toolgate does not route.
-func withoutTasks(capabilities []byte) []byte {
-	if !rawjson.IsObject(capabilities) {
-		return []byte("{}")
+// capabilities are what a modern server is told of the caller. Whether it takes a task is for toolgate to say, which follows the task.
+func (r *request) capabilities() []byte {
+	capabilities := []byte("{}")
+	switch {
+	case r.purpose == "":
+		return []byte(clientCapabilities)
+	case r.client != nil && rawjson.IsObject(r.client.Capabilities()):
+		capabilities = r.client.Capabilities()
 	}
-	if !bytes.Contains(capabilities, []byte("tasks")) {
+	if !r.asTask && !bytes.Contains(capabilities, []byte("tasks")) {
 		return capabilities
 	}
+	var tasks []byte
+	if r.asTask {
+		tasks = []byte("{}")
+	}
 	kept := rawjson.Object{}.AddAll(capabilities, "tasks", "extensions")
-	return kept.Add("extensions", rawjson.Set(rawjson.Get(capabilities, "extensions"), "io.modelcontextprotocol/tasks", nil)).Bytes()
+	return kept.Add("extensions", rawjson.Set(rawjson.Get(capabilities, "extensions"), wire.ExtensionTasks, tasks)).Bytes()
 }
 
 // finalResult returns a modern server's result less the members that describe this hop, overwriting result.

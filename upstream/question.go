@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/toolgate/toolgate/internal/rawjson"
 	"github.com/toolgate/toolgate/internal/wire"
 	"github.com/toolgate/toolgate/tool"
 )
@@ -31,9 +32,17 @@ func (c *conn) takeQuestion(m wire.Message, origin *call) {
 		c.noteLife()
 	}
 	c.mu.Unlock()
+	roots := c.noteRootsRequest(&m, from)
 	go func() {
 		defer c.answering.Add(-1)
-		result, err := c.answer(ctx, &m, from)
+		var result []byte
+		var err error
+		if roots != nil {
+			result, err = c.answerRoots(ctx, roots)
+			defer c.settleRoots(roots)
+		} else {
+			result, err = c.answer(ctx, &m, from)
+		}
 		stillWanted := ctx.Err() == nil
 		c.withdraw(m.ID)
 		if stillWanted {
@@ -53,10 +62,13 @@ func (c *conn) withdraw(id []byte) {
 }
 
 func (c *conn) answer(ctx context.Context, question *wire.Message, from causes) ([]byte, error) {
-	switch question.Method {
-	case "ping":
+	task := rawjson.Text(question.Params, "_meta", wire.MetaRelatedTask, "taskId")
+	switch {
+	case question.Method == "ping":
 		return []byte("{}"), nil
-	case "roots/list":
+	case task != "":
+		return c.answerForTask(ctx, task, question)
+	case question.Method == "roots/list":
 		// Roots belong to a connection, not a call, and a server may ask at any time.
 		if roots, err := c.server.hub.Roots(ctx); err == nil {
 			return roots, nil

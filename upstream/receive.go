@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strconv"
 
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+
 	"github.com/toolgate/toolgate/internal/rawjson"
 	"github.com/toolgate/toolgate/internal/wire"
 )
@@ -15,6 +17,9 @@ func (c *conn) receive(data []byte, origin *call) bool {
 	if problem != nil {
 		if wire.SeemsResponse(data) {
 			c.takeResponse(m.ID, nil, fmt.Errorf("it sent a broken response: %s", problem.Message))
+		}
+		if m.IsRequest() && problem.Code == jsonrpc.CodeInvalidParams {
+			c.post(wire.Response(m.ID, nil, problem)) // the server, and its caller, would wait for ever
 		}
 		return false
 	}
@@ -68,6 +73,9 @@ func (c *conn) takeNotification(m wire.Message, origin *call) {
 		if !c.enqueue(origin, m) {
 			c.server.hub.Notify(m.Method, m.Params)
 		}
+	case wire.TaskStatus:
+		waiting, _ := c.findTask(rawjson.Text(m.Params, "taskId"))
+		c.enqueue(waiting, m)
 	case "notifications/cancelled":
 		id := rawjson.Get(m.Params, "requestId")
 		if listening := c.findCall(id); listening != nil && listening.acknowledged != nil {

@@ -157,7 +157,7 @@ func (s *server) restoreSubscriptions(ctx context.Context, c *conn) {
 // listen keeps a modern server's subscriptions/listen open until ctx ends. It returns once the server has accepted it, or after a second.
 func (c *conn) listen(ctx context.Context, notifications rawjson.Object) {
 	opening, opened := context.WithTimeout(ctx, time.Second)
-	params := rawjson.Object{}.Add("notifications", notifications.Bytes()).Add("_meta", c.meta(nil, nil, "")).Bytes()
+	params := rawjson.Object{}.Add("notifications", notifications.Bytes()).Add("_meta", c.meta(&request{}, nil, "")).Bytes()
 	go func() {
 		defer opened()
 		for delay := firstBackoff; ctx.Err() == nil; delay = min(2*delay, maxBackoff) {

@@ -38,6 +38,8 @@ func (e *entry) asTool() *tool.Tool {
 		problem = cmp.Or(problem, pinProblem)
 	}
 
+	e.appOnly = !isVisibleTo(definition, "model")
+	e.taskSupport = rawjson.Text(definition, "execution", "taskSupport")
 	config := &e.server.config
 	hint := func(name string) bool { return rawjson.IsTrue(definition, "annotations", name) }
 	t := &tool.Tool{
@@ -54,6 +56,8 @@ func (e *entry) asTool() *tool.Tool {
 			Name:         e.name,
 			Local:        config.Type == "stdio",
 			AlwaysLoad:   config.AlwaysLoad || rawjson.IsTrue(definition, "_meta", "anthropic/alwaysLoad"),
+			HasApp:       appOf(definition) != "",
+			AppOnly:      e.appOnly,
 			Definition:   definition,
 			HeaderSchema: listedHeaderSchema,
 		},
@@ -130,6 +134,9 @@ func matchesAny(patterns []string, name string) bool {
 
 // prepare is the tool's Prepare. A call needs a rule for the tool, and a person if the tool is not what it was.
 func (e *entry) prepare(_ context.Context, call *tool.Call) (*tool.Plan, error) {
+	if err := e.checkCaller(call); err != nil {
+		return nil, err
+	}
 	s := e.server
 	pin, err := s.pinOf(e)
 	if err != nil {
@@ -170,6 +177,7 @@ func (e *entry) call(ctx context.Context, call *tool.Call) (*tool.Result, error)
 	raw, err := s.forward(ctx, request{
 		method:    "tools/call",
 		tool:      e,
+		calledAs:  call.Tool,
 		arguments: call.Input,
 		client:    call.Client,
 		account:   call.Conversation.Account.Name,

@@ -69,7 +69,7 @@ func (c *conn) noteGivenUp(call *call, cause error) {
 // sendProbe asks for the tool list, which the server has answered before. The modern protocol has no ping, and simple servers ignore it.
 func (c *conn) sendProbe(p *probe) {
 	defer p.end()
-	params := rawjson.Object{}.Add("_meta", c.meta(nil, nil, "")).Bytes()
+	params := rawjson.Object{}.Add("_meta", c.meta(&request{}, nil, "")).Bytes()
 	_, _ = c.roundTrip(p.pending, &call{isProbe: true}, toolList.method, fixedParams(params)) // an error is an answer too
 	c.mu.Lock()
 	defer c.mu.Unlock()

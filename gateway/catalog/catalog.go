@@ -100,7 +100,7 @@ func (c *Catalog) Lookup(ctx context.Context, name string) (*tool.Tool, error) {
 	builtin = c.Builtin(name)
 	switch {
 	case builtin == nil:
-		return nil, fmt.Errorf("there is no tool %.100q%s", name, didYouMean(name, c.Tools(ctx)))
+		return nil, fmt.Errorf("there is no tool %.100q%s", name, didYouMean(name, c.ModelTools(ctx)))
 	case builtin.Unavailable != "":
 		return nil, fmt.Errorf("%s is not served: %s", builtin.Name, builtin.Unavailable)
 	}
@@ -130,12 +130,19 @@ func (c *Catalog) Tools(ctx context.Context) []*tool.Tool {
 	return slices.DeleteFunc(c.All(ctx), func(t *tool.Tool) bool { return t.Unavailable != "" })
 }
 
+// ModelTools is Tools less those that are only for MCP Apps.
+func (c *Catalog) ModelTools(ctx context.Context) []*tool.Tool {
+	return slices.DeleteFunc(c.Tools(ctx), (*tool.Tool).AppOnly)
+}
+
 // deferUpstreams leaves upstream definitions to ToolSearch once they pass the budget, and names their servers there.
 func (c *Catalog) deferUpstreams(all []*tool.Tool) {
 	served := func(part tool.Discovery) int {
 		return slices.IndexFunc(all, func(t *tool.Tool) bool { return t.Discovery == part && t.Unavailable == "" })
 	}
-	deferrable := func(t *tool.Tool) bool { return t.Upstream != nil && !t.Upstream.AlwaysLoad && t.Unavailable == "" }
+	deferrable := func(t *tool.Tool) bool {
+		return t.Upstream != nil && !t.Upstream.AlwaysLoad && !t.AppOnly() && t.Unavailable == ""
+	}
 	size, count := 0, 0
 	for _, t := range all {
 		if deferrable(t) {

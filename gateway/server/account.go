@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"encoding/json"
 	"maps"
 	"net/http"
 	"slices"
@@ -9,6 +10,8 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/toolgate/toolgate/internal/rawjson"
+	"github.com/toolgate/toolgate/internal/wire"
 	"github.com/toolgate/toolgate/tool"
 )
 
@@ -17,6 +20,7 @@ type accountState struct {
 	sdk   *mcp.Server
 	relay Relay
 	load  load
+	tasks tasks
 
 	handlersOnce        sync.Once
 	stateful, stateless http.Handler
@@ -77,13 +81,27 @@ func (s *Server) newSDKServer(state *accountState) *mcp.Server {
 			switch result := result.(type) {
 			case *mcp.InitializeResult:
 				result.Instructions = state.relay.Instructions(ctx)
+				if result.ProtocolVersion == wire.Legacy {
+					return initializeWithTasks{result}, nil
+				}
 			case *mcp.DiscoverResult:
 				result.Instructions = state.relay.Instructions(ctx)
+				result.Capabilities.AddExtension(wire.ExtensionApps, nil)
+				result.Capabilities.AddExtension(wire.ExtensionTasks, nil)
 			}
 			return result, nil
 		}
 	})
 	return sdk
+}
+
+// initializeWithTasks adds the capability that the SDK's struct lacks.
+type initializeWithTasks struct{ *mcp.InitializeResult }
+
+func (r initializeWithTasks) MarshalJSON() ([]byte, error) {
+	result, err := json.Marshal(r.InitializeResult)
+	capabilities := rawjson.Set(rawjson.Get(result, "capabilities"), "tasks", []byte(legacyTaskCapability))
+	return rawjson.Set(result, "capabilities", capabilities), err
 }
 
 func (state *accountState) allSessions() []*session {

@@ -23,7 +23,7 @@ func (e *exchange) Ask(ctx context.Context, question tool.Question) (tool.Answer
 		defer cancel()
 	}
 	params := rawjson.Object{}.AddText("message", question.Message).Add("requestedSchema", formSchema(question.Fields)).Bytes()
-	answers, err := e.Request(ctx, map[string]tool.ClientRequest{"toolgate": {Method: "elicitation/create", Params: params}})
+	answers, err := e.put(ctx, map[string]tool.ClientRequest{"toolgate": {Method: "elicitation/create", Params: params}})
 	if err != nil {
 		return tool.Answer{}, errors.Join(tool.ErrNoAnswer, err)
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
+	"github.com/toolgate/toolgate/gateway/server/conform"
 	"github.com/toolgate/toolgate/internal/park"
 	"github.com/toolgate/toolgate/internal/rawjson"
 	"github.com/toolgate/toolgate/internal/wire"
@@ -18,20 +19,24 @@ import (
 // exchange is the client as a running call sees it. It implements [tool.Client].
 // A modern client answers questions by repeating its request, so one exchange can span several.
 type exchange struct {
-	// pause is set if the call can be parked until a modern client repeats its request.
-	pause park.Pause[step, []byte]
+	// pause is set if the call can outlive its request: until a modern client repeats that, or as a task.
+	pause     park.Pause[step, []byte]
+	takesTask bool
 
 	mu       sync.Mutex // guards the fields below
 	request  *request
 	progress int
+	// task is set once the call goes on as one.
+	task *task
 }
 
-// step is how far a call has come: to its result, its error, or questions for the client.
+// step is how far a call has come: to its result, its error, questions for the client, or a task.
 type step struct {
 	result    []byte
 	err       error
 	questions map[string]tool.ClientRequest
 	exchange  *exchange
+	task      *task
 }
 
 func (e *exchange) current() *request {
@@ -43,6 +48,7 @@ func (e *exchange) current() *request {
 func (e *exchange) Capabilities() json.RawMessage { return e.current().capabilities }
 func (e *exchange) Params() json.RawMessage       { return e.current().Params }
 func (e *exchange) Repeats() bool                 { return e.current().modern }
+func (e *exchange) TakesTask() bool               { return e.takesTask }
 func (e *exchange) LogLevel() string              { return e.current().logLevel }
 
 func (e *exchange) Session() string {
@@ -52,9 +58,14 @@ func (e *exchange) Session() string {
 	return ""
 }
 
-func (e *exchange) Notify(_ context.Context, method string, params json.RawMessage) {
+func (e *exchange) Notify(ctx context.Context, method string, params json.RawMessage) {
+	if method == wire.TaskStatus {
+		e.reportTask(ctx, params)
+		return
+	}
 	r := e.current()
-	if r.lifetime.Err() != nil {
+	params = conform.Notification(method, params, r.revision)
+	if params == nil || r.lifetime.Err() != nil {
 		return
 	}
 	switch method {
@@ -73,6 +84,24 @@ func (e *exchange) Notify(_ context.Context, method string, params json.RawMessa
 	_ = r.out.send(&wire.Message{Method: method, Params: params}) // a client that has gone misses nothing it needs
 }
 
+// reportTask takes in the state of an upstream's task. At the first, a client that takes tasks is given one.
+func (e *exchange) reportTask(ctx context.Context, state []byte) {
+	if !e.takesTask {
+		return
+	}
+	e.mu.Lock()
+	isFirst := e.task == nil
+	if isFirst {
+		e.task = newTask()
+	}
+	t := e.task
+	e.mu.Unlock()
+	t.setMessage(rawjson.Text(state, "statusMessage"))
+	if isFirst {
+		_, _ = e.pause(ctx, step{task: t}) // it fails only if the call is cancelled
+	}
+}
+
 // report sends a built-in's output as progress.
 func (e *exchange) report(message string) {
 	e.mu.Lock()
@@ -83,12 +112,30 @@ func (e *exchange) report(message string) {
 }
 
 func (e *exchange) Request(ctx context.Context, questions map[string]tool.ClientRequest) (map[string]json.RawMessage, error) {
-	r := e.current()
+	valid := make(map[string]tool.ClientRequest, len(questions))
+	for key, question := range questions {
+		params, err := conform.Request(question.Method, question.Params, e.current().revision)
+		if err != nil {
+			return nil, err
+		}
+		valid[key] = tool.ClientRequest{Method: question.Method, Params: params}
+	}
+	return e.put(ctx, valid)
+}
+
+// put asks the client questions that are known to be valid.
+func (e *exchange) put(ctx context.Context, questions map[string]tool.ClientRequest) (map[string]json.RawMessage, error) {
+	e.mu.Lock()
+	r, t := e.request, e.task
+	e.mu.Unlock()
 	canWait := !r.modern || e.pause != nil
 	for _, question := range questions {
 		if !canWait || !wire.Supports(r.capabilities, question.Method, question.Params) {
 			return nil, wire.Errorf(jsonrpc.CodeMethodNotFound, "the client does not support %s", question.Method)
 		}
+	}
+	if t != nil {
+		return t.ask(ctx, questions)
 	}
 	answers := make(map[string]json.RawMessage, len(questions))
 	if r.modern {
@@ -114,8 +161,12 @@ const statePrefix = "toolgate."
 // runExchange runs work, which may put questions to the client. For a modern
 // client the work is parked at a question, and the repeated request rejoins it.
 func (s *Server) runExchange(ctx context.Context, r *request, work func(context.Context, *exchange) ([]byte, error)) ([]byte, error) {
-	state := rawjson.Text(r.requestState)
-	mayPark := r.modern && (state != "" || canAnswer(r.capabilities))
+	var state string
+	if r.modern {
+		state = rawjson.Text(r.requestState)
+	}
+	takesTask := r.takesTask()
+	mayPark := takesTask || r.modern && (state != "" || canAnswer(r.capabilities))
 	if !mayPark {
 		return work(ctx, &exchange{request: r})
 	}
@@ -132,12 +183,17 @@ func (s *Server) runExchange(ctx context.Context, r *request, work func(context.
 	}
 	if running == nil {
 		running = park.Start(ctx, func(ctx context.Context, pause park.Pause[step, []byte]) step {
-			result, err := work(ctx, &exchange{request: r, pause: pause})
+			result, err := work(ctx, &exchange{request: r, pause: pause, takesTask: takesTask})
 			return step{result: result, err: err}
 		})
 	}
 	next, done := running.Next(ctx)
-	if done {
+	switch {
+	case next.task != nil:
+		return s.continueAsTask(r, next.task, running)
+	case done && next.err == nil && takesTask && !r.modern:
+		return r.state.tasks.addFinished(r, next.result), nil
+	case done:
 		return next.result, next.err
 	}
 	state = markAsOurs(rand.Text())

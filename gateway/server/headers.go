@@ -16,6 +16,14 @@ func isLegacyVersion(version string) bool {
 	return version < wire.Modern && slices.Contains(mcp.SupportedProtocolVersions(), version)
 }
 
+// negotiated is the revision with which the SDK answers initialize.
+func negotiated(asked string) string {
+	if isLegacyVersion(asked) {
+		return asked
+	}
+	return wire.Legacy
+}
+
 // checkVersionHeader compares an HTTP request's version header with the version in its body.
 func (r *request) checkVersionHeader(version string) error {
 	headerIsLegacy := r.header.Get(wire.HeaderVersion) < wire.Modern

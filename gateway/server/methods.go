@@ -8,6 +8,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
+	"github.com/toolgate/toolgate/gateway/server/conform"
 	"github.com/toolgate/toolgate/internal/rawjson"
 	"github.com/toolgate/toolgate/internal/wire"
 	"github.com/toolgate/toolgate/tool"
@@ -16,13 +17,15 @@ import (
 // conversationHeader lets an HTTP client say which of its chats a call belongs to.
 const conversationHeader = "Toolgate-Conversation"
 
+var errCursor = wire.Errorf(jsonrpc.CodeInvalidParams, "the cursor is not one that this server gave; every list is a single page")
+
 // carriesPayload reports whether a request is served here and not by the SDK.
 func carriesPayload(m *wire.Message) bool {
 	switch m.Method {
 	case "tools/call", "tools/list", "prompts/get", "prompts/list", "resources/read", "resources/list", "resources/templates/list", "completion/complete":
 		return true
 	default:
-		return false
+		return isAboutTasks(m.Method)
 	}
 }
 
@@ -31,12 +34,16 @@ func (s *Server) respond(ctx context.Context, r *request) *wire.Message {
 	r.lifetime = ctx
 	result, err := s.dispatch(ctx, r)
 	switch {
-	case r.modern && err == nil:
-		result = s.toModernResult(r.Method, result)
+	case err != nil:
+		err = r.conformError(err)
 	case r.modern:
-		err = modernError(err)
+		result = s.toModernResult(r.Method, result)
 	}
 	return wire.Response(r.ID, result, err)
+}
+
+func (c clientInfo) conformError(err error) error {
+	return conform.Error(err, c.revision, wire.SupportsURLs(c.capabilities))
 }
 
 func (s *Server) dispatch(ctx context.Context, r *request) ([]byte, error) {
@@ -46,6 +53,9 @@ func (s *Server) dispatch(ctx context.Context, r *request) ([]byte, error) {
 	if err := s.checkHeaders(ctx, r); err != nil {
 		return nil, err
 	}
+	if isAboutTasks(r.Method) {
+		return r.state.tasks.serve(ctx, r)
+	}
 	return s.runExchange(ctx, r, func(ctx context.Context, e *exchange) (result []byte, err error) {
 		defer func() {
 			if cause := recover(); cause != nil {
@@ -53,7 +63,11 @@ func (s *Server) dispatch(ctx context.Context, r *request) ([]byte, error) {
 				err = fmt.Errorf("internal error, which is a bug in toolgate: %v", cause)
 			}
 		}()
-		return s.serve(ctx, e)
+		result, err = s.serve(ctx, e)
+		if err != nil {
+			return nil, err
+		}
+		return conform.Result(r.Method, result, r.revision)
 	})
 }
 
@@ -67,10 +81,10 @@ func (s *Server) serve(ctx context.Context, e *exchange) ([]byte, error) {
 		r = e.current() // a modern client's answer comes with a new request
 	}
 	if strings.HasSuffix(r.Method, "/list") && rawjson.Text(r.Params, "cursor") != "" {
-		return nil, wire.Errorf(jsonrpc.CodeInvalidParams, "the cursor is not one that this server gave; every list is a single page")
+		return nil, errCursor
 	}
 	if r.Method == "tools/list" {
-		return s.listTools(ctx, r.account)
+		return s.listTools(ctx, r)
 	}
 	conversation, release := s.conversations.Hold(r.account, r.conversationKey(), r.name)
 	defer release()
@@ -103,18 +117,4 @@ func (r *request) conversationKey() string {
 	default:
 		return "default"
 	}
-}
-
-func (s *Server) listTools(ctx context.Context, account *tool.Account) ([]byte, error) {
-	tools, err := s.Gateway.Tools(ctx, account)
-	if err != nil {
-		return nil, err
-	}
-	definitions := make([][]byte, 0, len(tools))
-	for _, t := range tools {
-		if t.Listed() {
-			definitions = append(definitions, t.Definition())
-		}
-	}
-	return rawjson.Object{}.Add("tools", rawjson.Array(definitions)).Bytes(), nil
 }

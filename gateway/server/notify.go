@@ -6,6 +6,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/toolgate/toolgate/gateway/server/conform"
 	"github.com/toolgate/toolgate/internal/rawjson"
 	"github.com/toolgate/toolgate/internal/schema"
 	"github.com/toolgate/toolgate/internal/wire"
@@ -78,7 +79,8 @@ func (s *session) announce(ctx context.Context, m wire.Message) {
 	if client == nil {
 		return
 	}
-	if m.Method == "notifications/message" && !client.takesLog(m.Params) {
+	m.Params = conform.Notification(m.Method, m.Params, client.revision)
+	if m.Params == nil || m.Method == "notifications/message" && !client.takesLog(m.Params) {
 		return
 	}
 	s.notifications.post(m, func(m *wire.Message) {

@@ -33,7 +33,7 @@ type request struct {
 // paramFields are the members of a request's params that the server reads, as JSON.
 // They are found in one pass, since looking for each would scan the arguments again.
 type paramFields struct {
-	tool, arguments, meta, requestState []byte
+	tool, arguments, meta, requestState, task []byte
 }
 
 // identify finds the request's generation and, in a modern one, what the client says of itself.
@@ -51,10 +51,12 @@ func (r *request) identify() error {
 			r.meta = value
 		case "requestState":
 			r.requestState = value
+		case "task":
+			r.task = value
 		}
 	}
 	var version string
-	var declared clientInfo
+	declared := clientInfo{revision: wire.Modern}
 	for key, value := range rawjson.Members(r.meta) {
 		switch string(key) {
 		case mcp.MetaKeyProtocolVersion:
@@ -86,4 +88,16 @@ func (r *request) identify() error {
 		r.clientInfo = r.session.clientInfo()
 	}
 	return nil
+}
+
+// takesTask reports whether the client takes a task in place of the result. A legacy one that asks for a task takes nothing else.
+func (r *request) takesTask() bool {
+	switch {
+	case r.Method != "tools/call":
+		return false
+	case r.modern:
+		return wire.HasExtension(r.capabilities, wire.ExtensionTasks)
+	default:
+		return r.revision == wire.Legacy && rawjson.IsObject(r.task)
+	}
 }

@@ -2,6 +2,7 @@ package server
 
 import (
 	"encoding/json"
+	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -61,32 +62,18 @@ func (s *Server) toModernResult(method string, result []byte) []byte {
 		}
 	}
 	isFinal := string(resultType) != `"input_required"`
-	isCacheable := method != "tools/call" && method != "prompts/get" && method != "completion/complete"
+	isCacheable := method == "resources/read" || strings.HasSuffix(method, "/list")
 	if isFinal && isCacheable {
 		// What one account is shown depends on their rules, so no shared cache may keep it.
-		isValidTTL := len(ttl) > 0 && '0' <= ttl[0] && ttl[0] <= '9'
-		if !isValidTTL {
+		if ttl == nil {
 			ttl = []byte("0")
 		}
 		out = out.Add("ttlMs", ttl).AddText("cacheScope", "private")
+	} else if string(resultType) == `"task"` || method == "tasks/get" {
+		out = out.Add("ttlMs", ttl) // here it is the task's
 	}
 	if resultType == nil {
 		resultType = []byte(`"complete"`)
 	}
 	return out.Add("resultType", resultType).Add("_meta", rawjson.Set(meta, mcp.MetaKeyServerInfo, s.identity)).Bytes()
-}
-
-// modernError replaces the codes that the modern protocol has withdrawn.
-func modernError(err error) error {
-	var coded wire.Error
-	_ = json.Unmarshal(wire.ErrorObject(err), &coded) // what cannot be read has no such code
-	switch coded.Code {
-	case wire.CodeNoResource:
-		coded.Code = jsonrpc.CodeInvalidParams
-	case mcp.CodeURLElicitationRequired:
-		coded.Code = jsonrpc.CodeInternalError
-	default:
-		return err
-	}
-	return &coded
 }

@@ -70,6 +70,9 @@ func New(options Options) *Server {
 // Shutdown refuses new calls, lets running ones finish until ctx ends, cancels the rest, and ends every conversation.
 func (s *Server) Shutdown(ctx context.Context) {
 	drained := s.calls.close()
+	for _, state := range s.allAccounts() {
+		state.tasks.cancelAll() // nobody could fetch their results
+	}
 	select {
 	case <-drained:
 	case <-ctx.Done():
@@ -96,6 +99,7 @@ func (s *Server) RemoveAccount(account string) {
 	delete(s.accounts, account)
 	s.mu.Unlock()
 	if state != nil {
+		state.tasks.cancelAll()
 		for _, session := range state.allSessions() {
 			session.cancelAll()
 		}

@@ -37,6 +37,7 @@ func newServices(t *testing.T) *services {
 		upstreamTool("wait", `{"type":"object"}`, s.wait),
 		upstreamTool("ask", `{"type":"object"}`, s.ask),
 		upstreamTool("chat", `{"type":"object"}`, chat),
+		upstreamTool("task", `{"type":"object"}`, s.task),
 		upstreamTool("confirm", `{"type":"object"}`, confirm),
 	}
 	var err error
@@ -99,12 +100,21 @@ func (s *services) wait(ctx context.Context, _ *tool.Call) (*tool.Result, error)
 // ask relays a question, as an upstream server would.
 func (s *services) ask(ctx context.Context, call *tool.Call) (*tool.Result, error) {
 	s.note("tool: asking")
-	question := tool.ClientRequest{Method: "elicitation/create", Params: []byte(`{"message":"Sure?"}`)}
+	question := tool.ClientRequest{Method: "elicitation/create", Params: []byte(`{"message":"Sure?","requestedSchema":{"type":"object","properties":{}}}`)}
 	answers, err := call.Client.Request(ctx, map[string]tool.ClientRequest{"k": question})
 	if err != nil {
 		return nil, err
 	}
 	return structured(answers["k"]), nil
+}
+
+// task stands for an upstream that answers with a task, which asks a question once it is released.
+func (s *services) task(ctx context.Context, call *tool.Call) (*tool.Result, error) {
+	call.Client.Notify(ctx, wire.TaskStatus, []byte(`{"taskId":"theirs","statusMessage":"Digging"}`))
+	if _, err := s.wait(ctx, call); err != nil {
+		return nil, err
+	}
+	return s.ask(ctx, call)
 }
 
 func chat(ctx context.Context, call *tool.Call) (*tool.Result, error) {

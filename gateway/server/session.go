@@ -29,6 +29,7 @@ type sender interface {
 // clientInfo is what a client has said of itself.
 type clientInfo struct {
 	name         string
+	revision     string
 	capabilities []byte
 	logLevel     string
 }
@@ -86,6 +87,7 @@ func (s *session) observe(m *wire.Message) (consumed bool) {
 	case "initialize":
 		s.legacy.CompareAndSwap(nil, &clientInfo{
 			name:         rawjson.Text(m.Params, "clientInfo", "name"),
+			revision:     negotiated(rawjson.Text(m.Params, "protocolVersion")),
 			capabilities: rawjson.Get(m.Params, "capabilities"),
 		})
 	case "logging/setLevel":

@@ -2,10 +2,12 @@ package server
 
 import (
 	"context"
+	"encoding/json"
 	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/toolgate/toolgate/gateway/server/conform"
 	"github.com/toolgate/toolgate/internal/rawjson"
 	"github.com/toolgate/toolgate/internal/wire"
 )
@@ -18,6 +20,10 @@ type subscription struct {
 
 // announceUpdate tells the subscribers of a resource, and of those that it is part of.
 func (state *accountState) announceUpdate(ctx context.Context, m wire.Message) {
+	m.Params = conform.Notification(m.Method, m.Params, wire.Modern) // it is the same in every revision
+	if m.Params == nil {
+		return
+	}
 	updated := rawjson.Text(m.Params, "uri")
 	state.mu.Lock()
 	defer state.mu.Unlock()
@@ -42,10 +48,9 @@ func isPartOf(uri, whole string) bool {
 func (state *accountState) subscribe(ctx context.Context, request *mcp.SubscribeRequest) error {
 	uri := request.Params.URI
 	if err := state.relay.Subscribe(ctx, uri); err != nil {
-		if request.ProtocolVersion() >= wire.Modern {
-			return modernError(err)
-		}
-		return err
+		var coded wire.Error                                                                               // the SDK keeps the code of no other type
+		_ = json.Unmarshal(wire.ErrorObject(conform.Error(err, request.ProtocolVersion(), false)), &coded) // it has just been made valid
+		return &coded
 	}
 	state.mu.Lock()
 	defer state.mu.Unlock()

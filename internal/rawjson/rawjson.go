@@ -48,6 +48,9 @@ func IsString(value []byte) bool {
 	return len(value) > 0 && value[0] == '"'
 }
 
+// StringLength returns the length, with its quotes, of the string that data starts with.
+func StringLength(data []byte) int { return stringEnd(data, 0) }
+
 // Members yields an object's keys, unquoted, and its values. Anything else has none.
 func Members(object []byte) iter.Seq2[[]byte, []byte] {
 	return func(yield func(key, value []byte) bool) {

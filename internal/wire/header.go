@@ -59,6 +59,8 @@ func Subject(method string, params []byte) (subject string, has bool) {
 		return rawjson.Text(params, "name"), true
 	case "resources/read":
 		return rawjson.Text(params, "uri"), true
+	case "tasks/get", "tasks/update", "tasks/cancel":
+		return rawjson.Text(params, "taskId"), true
 	default:
 		return "", false
 	}

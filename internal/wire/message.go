@@ -8,8 +8,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/toolgate/toolgate/internal/rawjson"
 )
@@ -34,8 +37,28 @@ func Errorf(code int64, format string, args ...any) *Error {
 // RawError is a peer's error object, kept whole.
 type RawError json.RawMessage
 
+// Error includes the pages that the peer wants a person to visit first.
 func (e RawError) Error() string {
-	return fmt.Sprintf("%s (error %s)", rawjson.Text(e, "message"), rawjson.Get(e, "code"))
+	var text strings.Builder
+	fmt.Fprintf(&text, "%s (error %s)", rawjson.Text(e, "message"), rawjson.Get(e, "code"))
+	for _, params := range e.URLElicitations() {
+		fmt.Fprintf(&text, "\nThe user must open %s, and the call can then be repeated. %s", rawjson.Text(params, "url"), rawjson.Text(params, "message"))
+	}
+	return strings.TrimSpace(text.String())
+}
+
+// Code is 0 if the error has none that is a whole number.
+func (e RawError) Code() int {
+	code, _ := strconv.Atoi(string(rawjson.Get(e, "code")))
+	return code
+}
+
+// URLElicitations returns the params of those that a legacy server requires before it takes a request.
+func (e RawError) URLElicitations() [][]byte {
+	if e.Code() != mcp.CodeURLElicitationRequired {
+		return nil
+	}
+	return slices.Collect(rawjson.Elements(rawjson.Get(e, "data", "elicitations")))
 }
 
 // ErrorObject encodes any error as a JSON-RPC error object.
