@@ -2,6 +2,7 @@ package agent
 
 import (
 	"fmt"
+	"math/bits"
 	"strings"
 
 	"github.com/toolgate/toolgate/agent/model"
@@ -24,7 +25,8 @@ func (a *Agent) checkUncut(request model.Request, reply *model.Reply) error {
 	// A word is one token at least. And within a turn a prompt only grows; between turns, reasoning may be left out.
 	isWithinTurn := model.JoinText(request.Messages[len(request.Messages)-1].Content) == ""
 	failedToGrow := isWithinTurn && words > last.words && tokens < last.tokens
-	isCut := tokens > 0 && (tokens < words || (failedToGrow && reply.FromOllama))
+	isHalved := isHalfAContext(tokens) && int64(estimateRequest(request))*bytesPerToken > tokens*mostBytesPerToken
+	isCut := tokens > 0 && (tokens < words || (reply.FromOllama && (failedToGrow || isHalved)))
 	if !isCut {
 		return nil
 	}
@@ -37,6 +39,14 @@ func (a *Agent) checkUncut(request model.Request, reply *model.Reply) error {
 		a.notice(fmt.Sprintf("%s counted only %d tokens in a prompt of %d words, so it may have cut it.\n%s", info, tokens, words, contextAdvice(info)))
 	}
 	return nil
+}
+
+// isHalfAContext reports whether a count is what Ollama leaves of a prompt that does not fit:
+// half the context, which is a power of two by default, and a few tokens from the start.
+func isHalfAContext(tokens int64) bool {
+	const mostKept = 16
+	half := int64(1) << bits.Len64(uint64(tokens)) >> 1
+	return tokens-half <= mostKept
 }
 
 func contextAdvice(info model.Info) string {

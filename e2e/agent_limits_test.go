@@ -42,7 +42,7 @@ func TestAPromptThatTheServerCutIsNoticed(t *testing.T) {
 		replies []step
 		fails   bool
 	}{
-		"the first prompt":        {[]step{counted(writesFile("x"), ollama, 500)}, true},
+		"the first prompt":        {[]step{counted(writesFile("x"), ollama, 2050)}, true}, // what a context of 4,096 leaves
 		"earlier messages":        {[]step{counted(readsFile("a.txt"), ollama, 30_000), counted(writesFile("x"), ollama, 29_000)}, true},
 		"a server that miscounts": {[]step{counted(writesFile("x"), "", 500), says("Done.")}, false},
 	} {
@@ -56,5 +56,19 @@ func TestAPromptThatTheServerCutIsNoticed(t *testing.T) {
 				t.Errorf("status %d, and x exists: %v", ended.status, w.exists("x"))
 			}
 		})
+	}
+}
+
+func TestAPromptThatOllamaKeptWholeIsAnswered(t *testing.T) {
+	w := newWorld(t)
+	counts := []int{2500, 4098} // a terse template, and a count that only happens to be near a power of two
+	lead := inOrder(writesFile("x"), says("Done."))
+	w.useModel("openai", func(r *heard) step {
+		reply := lead(r)
+		reply.Fingerprint, reply.InputTokens = "fp_ollama", counts[r.Turn()]
+		return reply
+	})
+	if ended := w.run("agent", "-p", "go", "--allowedTools", "Write"); ended.status != 0 || strings.Contains(ended.stderr, "OLLAMA") {
+		t.Errorf("status %d: %s", ended.status, ended.stderr)
 	}
 }

@@ -53,7 +53,7 @@ func causeOf(message string) error {
 		"prompt is too long", "input is too long", "context limit", "context length", "context_length", "context window", "context size",
 		"maximum model length", "exceeds the maximum number of tokens",
 	}
-	staleThinking := []string{"thinking", "encrypted content", "encrypted_content", "thought signature", "of type 'reasoning'"}
+	staleThinking := []string{"thinking", "encrypted content", "encrypted_content", "thought signature", "bound to a different conversation", "of type 'reasoning'"}
 	switch {
 	case slices.ContainsFunc(overflows, mentions):
 		return ErrTooLong

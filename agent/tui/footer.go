@@ -81,6 +81,7 @@ func (t *Terminal) draw() {
 		rows = append(rows, slices.Concat(spaces(len(promptMark)), t.handler.Status().line()).split(width)[0])
 	}
 	t.view.draw(rows, cursor)
+	t.frames.Reset(frameTime) // however long a frame takes, events get their turn
 }
 
 func (t *Terminal) activity() line {
