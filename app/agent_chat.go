@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -121,7 +120,7 @@ func (c *chat) commands() []slashCommand {
 		{"model", "the models; with a name, go on with that one", false, c.switchModel},
 		{"permissions", "the mode and the rules; with a mode, enter it", true, c.permissions},
 		{"tasks", "background work, the to-do list and the shared tasks", false, c.tasks},
-		{"undo", "take back the file edits of the latest turn that made any", true, c.undo},
+		{"undo", "take back what the latest turn that changed files did, by edits and commands", true, c.undo},
 	}
 }
 
@@ -288,31 +287,26 @@ func (c *chat) tasks(ctx context.Context, _ string) (string, error) {
 }
 
 func (c *chat) undo(context.Context, string) (string, error) {
-	store, workspace := undo.New(c.app.statePath("undo")), c.conversation.Account.Workspace
+	store, workspace := c.app.undo, c.conversation.Account.Workspace
 	changes, err := store.List(workspace)
 	if err != nil {
 		return "", err
 	}
-	changes = slices.DeleteFunc(changes, func(change undo.Change) bool {
-		_, notOurAgent := os.Stat(agent.NewHistory(filepath.Join(c.dir, c.conversation.ID), change.Conversation).Path())
-		return change.Conversation != c.conversation.ID && notOurAgent != nil
-	})
-	if len(changes) == 0 {
-		return "This session has no file edits to undo. What commands change is not recorded.", nil
+	changes = slices.DeleteFunc(changes, func(change undo.Change) bool { return change.IsUndo() || !change.BelongsTo(c.conversation.ID) })
+	latest, err := store.Choose(changes, undo.Choice{Last: true})
+	if err != nil {
+		return "This session has no change to undo.", nil
 	}
-	since := changes[0].Time // the turns of a resumed session are not known, so its changes go one at a time
+	since := latest[0].Time // the turns of a resumed session are not known, so its changes go one at a time
 	for _, t := range c.turns {
-		if t.started.Before(changes[0].Time) {
+		if t.started.Before(latest[0].Time) {
 			since = t.started
 		}
 	}
 	changes = slices.DeleteFunc(changes, func(change undo.Change) bool { return change.Time.Before(since) })
-	if err := store.Restore(changes...); err != nil {
+	restored, err := store.Restore(undo.Origin{Workspace: workspace, Tool: "/undo"}, changes, undo.Options{})
+	if err != nil {
 		return "", err
 	}
-	var text strings.Builder
-	for _, change := range changes {
-		fmt.Fprintln(&text, "Undid:", change.Describe(workspace))
-	}
-	return text.String(), c.agent.Tell("The user took back these changes of yours:\n" + text.String())
+	return restored.String(), c.agent.Tell("The user took back these changes of yours:\n" + restored.String())
 }

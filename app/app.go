@@ -23,6 +23,7 @@ import (
 	"github.com/toolgate/toolgate/sandbox"
 	"github.com/toolgate/toolgate/store"
 	"github.com/toolgate/toolgate/tool"
+	"github.com/toolgate/toolgate/undo"
 )
 
 // Purpose says how a command uses the app.
@@ -72,6 +73,7 @@ type App struct {
 
 	store     *store.Store
 	approvals *approval.Store
+	undo      *undo.Store
 	traces    *trace.Exporter
 	metrics   *server.Metrics
 	server    *server.Server
@@ -97,6 +99,7 @@ func Open(options Options) (_ *App, err error) {
 	}
 	a.store, a.Audit = Storage(options.Database, a.places)
 	a.approvals = approval.NewStore(a.store)
+	a.undo = undo.New(a.statePath("undo"), func() undo.Limits { return undo.LimitsOf(a.Config().Undo) })
 	a.traces = trace.FromEnv(os.Getenv, a.log)
 	if a.accounts, err = a.newAccounts(); err != nil {
 		return nil, err

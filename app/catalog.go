@@ -11,6 +11,7 @@ import (
 	"github.com/toolgate/toolgate/builtin/notify"
 	"github.com/toolgate/toolgate/builtin/plan"
 	"github.com/toolgate/toolgate/builtin/repl"
+	"github.com/toolgate/toolgate/builtin/restore"
 	"github.com/toolgate/toolgate/builtin/schedule"
 	"github.com/toolgate/toolgate/builtin/search"
 	"github.com/toolgate/toolgate/builtin/shell"
@@ -22,7 +23,6 @@ import (
 	"github.com/toolgate/toolgate/config"
 	"github.com/toolgate/toolgate/policy"
 	"github.com/toolgate/toolgate/tool"
-	"github.com/toolgate/toolgate/undo"
 	"github.com/toolgate/toolgate/upstream"
 )
 
@@ -47,8 +47,8 @@ func (a *App) newBuiltins() *builtins {
 	a.onClose(searcher.Close)
 
 	b := &builtins{tasks: task.New(a.store), skills: a.newSkills()}
-	b.files = file.New(file.Options{CacheDir: a.statePath("cache"), Undo: undo.New(a.statePath("undo")), Observe: languageServers.Observe})
-	b.shell = shell.New(shell.Options{EnvFile: a.Gateway.EnvFile, MaxOutput: func() int { return a.Config().BashOutputMaxChars }})
+	b.files = file.New(file.Options{CacheDir: a.statePath("cache"), Undo: a.undo, Observe: languageServers.Observe})
+	b.shell = shell.New(shell.Options{Undo: a.undo, EnvFile: a.Gateway.EnvFile, MaxOutput: func() int { return a.Config().BashOutputMaxChars }})
 	worktrees := worktree.New(worktree.Options{
 		Launcher: b.shell.Launcher,
 		Edited:   b.files.Edited,
@@ -61,6 +61,7 @@ func (a *App) newBuiltins() *builtins {
 
 	b.all = slices.Concat(
 		b.files.Tools(),
+		[]*tool.Tool{restore.Tool(a.undo)},
 		searcher.Tools(),
 		b.shell.Tools(),
 		web.New(web.Options{Config: a.Config, PDF: b.files.PDF(), Answer: a.agents.answerFromPage, IsOwn: a.accounts.isOwnAddress}).Tools(),

@@ -40,6 +40,7 @@ type Settings struct {
 	ToolSearch                 ToolSearch                `json:"toolSearch"`
 	Search                     Search                    `json:"search"`
 	Audit                      Audit                     `json:"audit"`
+	Undo                       Undo                      `json:"undo"`
 	// Model is PROVIDER/NAME. Models describes it, and any others that sub-agents and hooks may pick.
 	Model         string           `json:"model"`
 	Models        map[string]Model `json:"models"`
@@ -212,6 +213,14 @@ type Search struct {
 	IndexMemoryMB int `json:"indexMemoryMB"`
 }
 
+// Undo holds the limits of the store in which edits and commands keep what they replace.
+type Undo struct {
+	// MaxProjectMB is the most that one project keeps, and so the largest change that can be undone.
+	MaxProjectMB int `json:"maxProjectMB"`
+	// MaxTotalMB is the most that all projects keep together.
+	MaxTotalMB int `json:"maxTotalMB"`
+}
+
 // Audit holds the audit log's limits.
 type Audit struct {
 	// MaxFileMB is the size at which the log rotates, and MaxFiles how many old files are kept.
@@ -255,6 +264,7 @@ func Defaults() Settings {
 		ToolSearch:            ToolSearch{Mode: "auto", BudgetBytes: 64 << 10, BudgetTools: 80},
 		Search:                Search{IndexMemoryMB: 200},
 		Audit:                 Audit{MaxFileMB: 32, MaxFiles: 10},
+		Undo:                  Undo{MaxProjectMB: 2048, MaxTotalMB: 8192},
 		Team:                  defaultTeam(),
 	}
 }

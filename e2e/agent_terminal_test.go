@@ -39,7 +39,7 @@ func TestAgentInATerminal(t *testing.T) {
 	s.answer(t, "Allow this call?", "session\r")
 	s.answer(t, "Edited it.", "/permissions\r")
 	s.answer(t, "(this session)", "/undo\r")
-	s.answer(t, "Undid: Edit changed a.txt", "see \x1b[200~one\rtwo\x1b[201~ and\\\rmore\r")
+	s.answer(t, ": Edit changed a.txt", "see \x1b[200~one\rtwo\x1b[201~ and\\\rmore\r")
 	s.answer(t, "Got the paste.", "/greet Ada\r")
 	s.answer(t, "Hello.", "\x1b[A\r")
 	s.answer(t, "Hello again.", "/cost\r/help\r/mcp\r/tasks\r/nonsense\r/compact\r/clear\rstart over\r")

@@ -52,7 +52,7 @@ func TestNoToolChangesTheGateWithoutAPerson(t *testing.T) {
 	}
 	needSandbox(w)
 	w.write("sneak.sh", "for f in tools/hook.sh tools/server.js extra.json; do echo changed > $f; done; echo done")
-	c.ok("Bash", object{"command": "sh sneak.sh"}, "done")
+	c.fails("Bash", object{"command": "sh sneak.sh"}, "Approval needed")
 	lacks(t, w.read("tools/hook.sh")+w.read("tools/server.js")+w.read("extra.json"), "changed")
 }
 
@@ -108,7 +108,7 @@ func TestTempFilesCostNoPrompt(t *testing.T) {
 func TestPolicyCases(t *testing.T) {
 	w := newWorld(t)
 	for _, name := range []string{"src/main.go", "README.md", "package.json", ".env", "secrets/key.pem", "~/out/notes.txt"} {
-		w.write(name, "a\n")
+		w.write(name, "KEY of "+name+"\n")
 	}
 	for link, target := range map[string]string{"link-to-env": ".env", "link-out": w.path("~/out")} {
 		if err := os.Symlink(target, w.path(link)); err != nil {
@@ -134,8 +134,15 @@ func TestPolicyCases(t *testing.T) {
 			t.Fatal(err)
 		}
 		var got struct{ Decision, Reason string }
-		result := w.run("check", "--json", "--settings", `{"permissions": `+string(c.Permissions)+`}`, c.Tool, string(c.Input))
-		if json.Unmarshal([]byte(result.stdout), &got) != nil || result.status != 0 || !slices.Contains(c.Want, got.Decision) {
+		call := []string{"--settings", `{"permissions": ` + string(c.Permissions) + `}`, c.Tool, string(c.Input)}
+		result := w.run(append([]string{"check", "--json"}, call...)...)
+		isReadable := json.Unmarshal([]byte(result.stdout), &got) == nil && result.status == 0
+		// Where the run is watched, this one may start, and is stopped at the denied files.
+		if c.ID == "grep-recursive-over-denied" && got.Decision == "allow" {
+			output := w.run(append([]string{"call"}, call...)...).all()
+			contains(t, output, "KEY of README.md")
+			lacks(t, output, "KEY of .env", "KEY of secrets")
+		} else if !isReadable || !slices.Contains(c.Want, got.Decision) {
 			t.Errorf("%s: want %v, got %s", c.ID, c.Want, result.all())
 		}
 	}

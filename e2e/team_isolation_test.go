@@ -141,6 +141,10 @@ func TestTwoUsersTryEachToolOnTheOthersThings(t *testing.T) {
 			bob.refused("Edit", object{"file_path": path, "old_string": "ana", "new_string": "bob"})
 			bob.refused("Grep", object{"pattern": ".", "path": path, "output_mode": "content"})
 		}
+		bob.try("Undo", object{"list": true})
+		for _, change := range regexp.MustCompile(`(?m)^\w{8}`).FindAllString(ana.ok("Undo", object{"list": true}, "notes.txt"), -1) {
+			bob.refused("Undo", object{"ids": []string{change}})
+		}
 		bob.refused("NotebookEdit", object{"notebook_path": "door/book.ipynb", "new_source": "x", "cell_type": "code", "edit_mode": "insert"})
 		bob.refused("LSP", object{"operation": "documentSymbol", "filePath": "door/main.go"})
 		for _, pattern := range []string{"**/*", "door/*", "../../*/work/*", ana.work + "/*", "top" + ana.work + "/*"} {

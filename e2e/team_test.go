@@ -299,7 +299,7 @@ func TestDenyRulesHoldInAUsersSandbox(t *testing.T) {
 		tooltest.WriteFile(t, m.work+"/keys/a.pem", classified)
 		tooltest.WriteFile(t, m.folder+"/home/private", classified)
 		tooltest.WriteFile(t, m.work+"/script", "cat keys/a.pem ~/private; mv keys moved; cat moved/a.pem; echo ran")
-		lacks(t, m.ok("Bash", object{"command": "sh script"}, "ran", "busy"), classified)
+		lacks(t, m.fails("Bash", object{"command": "sh script"}, "cannot be moved"), classified)
 		m.fails("Read", object{"file_path": "~/private"}, "deny")
 	}
 }

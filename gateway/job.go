@@ -39,6 +39,8 @@ type job struct {
 	record audit.Record
 	span   *trace.Span
 
+	// met is set for an effect that a running call has met.
+	met *metEffect
 	// explains asks for the decision on each part of the call.
 	explains bool
 
@@ -183,6 +185,10 @@ func (j *job) prepare(ctx context.Context) (err error) {
 
 // decide judges the prepared call by the rules, the conversation's layers and what hooks have said: the strictest wins.
 func (j *job) decide() {
+	if j.met != nil {
+		j.setDecision(withApprovers(j.met.decide(j)))
+		return
+	}
 	j.request.HookAllowed = j.hooked.Verdict == policy.Allow || j.call.Typed
 	layered := j.policy
 	if j.hooked.Verdict == policy.Ask {

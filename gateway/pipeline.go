@@ -57,8 +57,12 @@ func (j *job) admit(ctx context.Context) error {
 	if err := j.preToolUse(ctx); err != nil {
 		return err
 	}
-	// An answer takes time, in which files and rules can change. So after each one
-	// the call is prepared and judged again, and the answer counts only for the same effects.
+	return j.seekPermission(ctx)
+}
+
+// seekPermission is prepare, decide, approve. An answer takes time, in which files and rules can change.
+// So after each one the call is prepared and judged again, and the answer counts only for the same effects.
+func (j *job) seekPermission(ctx context.Context) error {
 	for {
 		if err := j.prepare(ctx); err != nil {
 			return err
@@ -78,13 +82,15 @@ func (j *job) admit(ctx context.Context) error {
 
 // run does the work of an admitted call: run, PostToolUse, cap.
 func (j *job) run(ctx context.Context) *tool.Result {
-	j.call.Guard = j.policy.Guard(j.request)
+	guard := j.newGuard()
+	j.call.Guard = guard
 	started := time.Now()
 	var result *tool.Result
 	err := j.guarded(func() (err error) {
 		result, err = j.plan.Run(ctx)
 		return err
 	})
+	guard.returned.Store(true)
 	if err != nil {
 		result = tool.Failure(err.Error())
 	}
@@ -95,6 +101,11 @@ func (j *job) run(ctx context.Context) *tool.Result {
 // finish adds what hooks and the settings have to say, and completes the audit line.
 func (j *job) finish(ctx context.Context, result *tool.Result) *tool.Result {
 	j.addNotes(result)
+	j.finishRecord(ctx)
+	return result
+}
+
+func (j *job) finishRecord(ctx context.Context) {
 	j.record.DurationMS = float64(time.Since(j.record.Time).Microseconds()) / 1000
 	if err := j.gateway.options.Audit.Finish(&j.record); err != nil {
 		j.gateway.options.Log.ErrorContext(ctx, "a call was not recorded", "tool", j.record.Tool, "error", err)
@@ -103,7 +114,6 @@ func (j *job) finish(ctx context.Context, result *tool.Result) *tool.Result {
 	if j.gateway.options.Observe != nil {
 		j.gateway.options.Observe(&j.record)
 	}
-	return result
 }
 
 // recordStart writes the audit line before a call that can change anything runs.

@@ -69,7 +69,7 @@ func (j *job) permissionRequest(ctx context.Context) (answered bool, err error) 
 		return false, nil
 	}
 	outcome := j.runHooks(ctx, hooks.PermissionRequest, rawjson.Object{}.Add("permission_suggestions", suggestions(j.policy.Suggest(j.request))))
-	allows := outcome.Verdict == policy.Allow && !j.decision.Personal
+	allows := outcome.Verdict == policy.Allow && !j.decision.Personal && j.met == nil
 	if !allows && outcome.Verdict != policy.Deny {
 		j.notes = append(j.notes, outcome.Context...)
 		return false, nil

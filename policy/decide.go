@@ -112,7 +112,10 @@ func (j *judge) catches(r *rule, effects []effect.Effect, wholeCall bool) bool {
 		if e.Kind == effect.UseServer {
 			return r.bare() && r.namesServer(e.Name)
 		}
-		_, match := j.restriction(&alone, j.keptInside(&e))
+		if e.How == effect.Watched && e.Kind == effect.Run {
+			return alone.commands != nil && slices.ContainsFunc(cmdline.Spellings(e.Command), func(c *effect.Command) bool { return j.surelyMatches(r, c) })
+		}
+		_, match := j.certainRestriction(&alone, j.keptInside(&e))
 		return match != no
 	})
 }
@@ -169,7 +172,12 @@ func has(effects []effect.Effect, kind effect.Kind) bool {
 
 // effect judges one effect: what restricts it first, then what permits it.
 func (j *judge) effect(e *effect.Effect) Decision {
-	if j.restrictsOnly {
+	switch {
+	case e.How == effect.Watched && e.Kind == effect.Run:
+		return j.watchedRun(e)
+	case e.How == effect.Watched:
+		return j.watchedWrite(e)
+	case j.restrictsOnly:
 		return weightier(allowed("No rule matches."), j.objection(j.keptInside(e)))
 	}
 	if refusal := j.leavesBoundary(e); refusal.Verdict != "" {
@@ -203,7 +211,7 @@ func (j *judge) objection(e *effect.Effect) Decision {
 }
 
 func (j *judge) objectionIn(s *scope, e *effect.Effect) Decision {
-	r, match := j.restriction(s, e)
+	r, match := j.certainRestriction(s, e)
 	if match == no {
 		return Decision{}
 	}
@@ -218,6 +226,20 @@ func (j *judge) objectionIn(s *scope, e *effect.Effect) Decision {
 		d.Reason += " Name a narrower folder, or search with the Grep tool, which leaves such files out."
 	}
 	return d
+}
+
+// certainRestriction is restriction, less the doubts that the run will resolve.
+func (j *judge) certainRestriction(s *scope, e *effect.Effect) (*rule, certainty) {
+	if len(s.commands)+len(s.reads)+len(s.writes) == 0 || !j.watched() {
+		return j.restriction(s, e)
+	}
+	itself := *e
+	itself.Tree = false // what lies under a folder is only ever a doubt, and costs a walk
+	r, match := j.restriction(s, &itself)
+	if match == yes || match == no && !e.Tree {
+		return r, match
+	}
+	return j.restriction(j.doubts(s, e), e)
 }
 
 // restriction returns the deny or ask rule that most surely matches the effect.
@@ -301,6 +323,8 @@ func (j *judge) permission(e *effect.Effect) Decision {
 		return allowed("The change needs no permission.")
 	case effect.Consent:
 		return personal("A person must agree: %s.", strings.TrimSuffix(e.Why, "."))
+	case effect.Lose:
+		return j.lossPermission()
 	case effect.Unsandbox:
 		return j.unsandboxPermission()
 	}

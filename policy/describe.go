@@ -17,6 +17,8 @@ func (j *judge) describe(e *effect.Effect) string {
 		return "connecting to " + e.Name
 	case effect.StartAgent:
 		return "the agent " + e.Name
+	case effect.Lose:
+		return "a change that cannot be undone"
 	case effect.UseServer:
 		return "the server " + e.Name
 	case effect.Unsandbox:

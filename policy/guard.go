@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"context"
 	"errors"
 	"slices"
 
@@ -66,10 +67,46 @@ func (g *Guard) Decide(e effect.Effect) Decision {
 	req := g.req
 	req.HookAllowed = false // a hook that allowed the call has not seen this effect
 	decision := g.policy.DecideEffect(req, e)
-	if decision.Verdict == Ask && slices.ContainsFunc(req.Effects, func(own effect.Effect) bool { return g.covers(own, e) }) {
+	if decision.Verdict == Ask && e.How != effect.Watched && slices.ContainsFunc(req.Effects, func(own effect.Effect) bool { return g.covers(own, e) }) {
 		return allowed("It is part of the call that was allowed.")
 	}
 	return decision
+}
+
+// Seek implements [tool.Guard] for work outside any call, where nobody can be asked.
+func (g *Guard) Seek(_ context.Context, e effect.Effect, _ string) error { return g.Check(e) }
+
+// With returns the guard as it is once a person has said yes to one more effect, and perhaps granted more rules.
+func (g *Guard) With(e effect.Effect, grants []string) *Guard {
+	wider := *g
+	wider.req.Effects, wider.req.Grants = append(slices.Clip(g.req.Effects), e), grants
+	return &wider
+}
+
+// Under returns the guard for the same call under a newer policy and grants.
+func (g *Guard) Under(p *Policy, grants []string) *Guard {
+	req := g.req
+	req.Grants = grants
+	return p.Guard(req)
+}
+
+// Denies implements [tool.Guard].
+func (g *Guard) Denies(e effect.Effect) bool { return g.Decide(e).Verdict == Deny }
+
+// Watches implements [tool.Guard].
+func (g *Guard) Watches() bool {
+	own := g.policy.own.judge(g.req)
+	if own.watched() {
+		return true
+	}
+	return slices.ContainsFunc(g.policy.layers, func(layer Layer) bool {
+		settings, ok := layer.(*within)
+		if !ok {
+			return false
+		}
+		j := settings.judge(g.req)
+		return j.watched()
+	})
 }
 
 // Check implements [tool.Guard].

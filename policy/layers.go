@@ -51,7 +51,8 @@ type Prohibition struct {
 
 // Forbid compiles a prohibition into a layer.
 func (p *Policy) Forbid(prohibition Prohibition) (Layer, error) {
-	rules, err := compile(&config.Settings{Permissions: config.Permissions{Deny: prohibition.Rules}}, p.own.places)
+	settings := config.Settings{Permissions: config.Permissions{Deny: prohibition.Rules}, Sandbox: p.own.sandbox} // which says whether a run is watched
+	rules, err := compile(&settings, p.own.places)
 	if err != nil {
 		return nil, err
 	}
@@ -94,7 +95,7 @@ type keeping struct {
 }
 
 func (k *keeping) decide(req Request, _ question) Decision {
-	if req.Tool == nil {
+	if req.Tool == nil || req.met {
 		return Decision{}
 	}
 	patterns := k.patterns(req.Tool)

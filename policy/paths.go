@@ -153,6 +153,9 @@ func (j *judge) readPermission(e *effect.Effect) Decision {
 	if j.readable(e.Path.Real) && (!cmdline.FollowsLinks(e) || j.walk(e, j.readable)) {
 		return allowed("Reading in the working directories needs no permission.")
 	}
+	if isUnknownOperand(e) && j.Sandbox.Writes && j.callLimits().ReadsInside {
+		return allowed("The sandbox holds the command to reading in the working directories.")
+	}
 	if j.permissions.BlockReadsOutsideWorkingDirectories {
 		return decided(Deny, "The setting blockReadsOutsideWorkingDirectories refuses %s.", j.describe(e))
 	}
@@ -160,7 +163,8 @@ func (j *judge) readPermission(e *effect.Effect) Decision {
 }
 
 func (j *judge) writePermission(e *effect.Effect) Decision {
-	inside := j.workdir(e.Path.Real) != ""
+	// Of a name that only the run can tell, the sandbox keeps it inside and the supervisor judges it.
+	inside := j.workdir(e.Path.Real) != "" || e.Path.Real == "" && j.guardsWrites()
 	switch {
 	case j.Mode == tool.ModePlan:
 		return decided(Deny, "Mode plan refuses %s until the plan is approved.", j.describe(e))

@@ -13,6 +13,7 @@ import (
 // realPlaces are the places as the kernel finds them.
 type realPlaces struct {
 	home, state, output, binary string
+	denyWrite                   []string
 	workdirs, readable          []string
 	// guarded holds each guarded path as given and as found.
 	guarded []string
@@ -34,13 +35,14 @@ func (p *ruleset) resolvePlaces() *realPlaces {
 	guarded = slices.DeleteFunc(append(guarded, all(guarded...)...), func(name string) bool { return name == "" })
 	slices.Sort(guarded)
 	places := &realPlaces{
-		home:     realPath(p.places.Home),
-		state:    realPath(p.places.StateDir),
-		output:   realPath(p.places.OutputDir),
-		binary:   realPath(p.places.Binary),
-		workdirs: all(append([]string{p.places.Workspace}, p.permissions.AdditionalDirectories...)...),
-		readable: all(append([]string{p.places.OutputDir}, p.places.Readable...)...),
-		guarded:  slices.Compact(guarded),
+		home:      realPath(p.places.Home),
+		state:     realPath(p.places.StateDir),
+		output:    realPath(p.places.OutputDir),
+		binary:    realPath(p.places.Binary),
+		workdirs:  all(append([]string{p.places.Workspace}, p.permissions.AdditionalDirectories...)...),
+		readable:  all(append([]string{p.places.OutputDir}, p.places.Readable...)...),
+		denyWrite: all(p.sandbox.Filesystem.DenyWrite...),
+		guarded:   slices.Compact(guarded),
 	}
 	if foldPaths || p.anyCase() || !isASCII(strings.Join(places.guarded, "")) {
 		for _, name := range places.guarded {

@@ -58,8 +58,13 @@ type Request struct {
 	Grants []string
 	// HookAllowed is a PreToolUse hook's allow. It counts as an allow rule for the whole tool.
 	HookAllowed bool
+	// Approved is set once a person has said yes to the call.
+	Approved bool
 	// Sandbox is what the machine can enforce.
 	Sandbox confine.Enforcement
+
+	// met is set while one effect is judged, and not the call.
+	met bool
 }
 
 // Policy is an account's settings, compiled, and the layers on top. It is immutable, and safe for concurrent use.
@@ -93,6 +98,7 @@ func (p *Policy) Decide(req Request) Decision {
 
 // DecideEffect judges one effect by itself: one that the running call req has met, or with no req.Tool one outside any call.
 func (p *Policy) DecideEffect(req Request, e effect.Effect) Decision {
+	req.met = true
 	return p.combine(req, func(j *judge) Decision { return j.decideEffect(&e) })
 }
 

@@ -155,9 +155,7 @@ func (m *masks) access(path string, _ bool) confine.Access {
 		return confine.ReadOnly
 	}
 	below, _ := under(holder(m.profile.Workdirs, path), path)
-	// Packages bring such files with them, and worktrees are made inside .claude.
-	exempt := strings.Contains(below, "node_modules/") || strings.HasSuffix(below, ".claude")
-	if !exempt && protected(below, false) {
+	if protectedFromCommands(below) {
 		return confine.ReadOnly
 	}
 	return confine.Open

@@ -3,6 +3,8 @@ package policy
 import (
 	"strings"
 	"sync"
+
+	"github.com/toolgate/toolgate/tool/effect"
 )
 
 // protectedNames are the files and folders whose content other programs run.
@@ -40,4 +42,10 @@ func protected(name string, withGit bool) bool {
 		previous = part
 	}
 	return false
+}
+
+// protectedFromCommands is protected, for a path in a working directory that a running program changes.
+func protectedFromCommands(below string) bool {
+	holdsWorktrees := strings.HasSuffix(below, ".claude")
+	return !holdsWorktrees && !effect.InPackages(below) && protected(below, false)
 }

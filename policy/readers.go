@@ -20,13 +20,17 @@ func (j *judge) limits() confine.Limits {
 		return confine.Limits{}
 	}
 	limits := confine.Limits{Offline: true, ReadOnly: true}
-	takenOnTrust := false
+	takenOnTrust, readsUnknown, readsOutside := false, false, false
 	for i := range j.Effects {
 		e := &j.Effects[i]
 		switch {
 		case e.Kind == effect.Write && !cmdline.InTemp(e):
 			limits.ReadOnly = false
-		case e.Kind == effect.Read, e.Kind == effect.Write:
+		case isUnknownOperand(e):
+			readsUnknown = true
+		case e.Kind == effect.Read:
+			readsOutside = readsOutside || e.Path.Real != "" && j.workdir(e.Path.Real) == "" && !j.inTemp(e.Path.Real)
+		case e.Kind == effect.Write:
 		case e.Kind != effect.Run, e.Command.Role < effect.Editing:
 			return confine.Limits{} // a rule or a person has allowed something that may do anything
 		default:
@@ -36,7 +40,13 @@ func (j *judge) limits() confine.Limits {
 	if !takenOnTrust {
 		return confine.Limits{}
 	}
+	limits.ReadsInside = readsUnknown && !readsOutside && j.watched() && j.Sandbox.Masks
 	return limits
+}
+
+// isUnknownOperand reports whether an effect reads a file whose name only the run can tell.
+func isUnknownOperand(e *effect.Effect) bool {
+	return e.Kind == effect.Read && e.Path.Real == "" && e.How != effect.AsRepository && !cmdline.InTemp(e)
 }
 
 // repositoryPermission lets git read in a repository if the kernel holds it to reading, or if nothing there can run a program.
@@ -44,7 +54,7 @@ func (j *judge) repositoryPermission(e *effect.Effect) Decision {
 	switch {
 	case e.Command.Role < effect.Harmless:
 		return allowed("The command's own permission covers its repository.")
-	case j.Sandbox.Writes && j.readsOnly():
+	case j.Sandbox.Writes && j.callLimits().ReadOnly:
 		return allowed("The sandbox holds the command to reading.")
 	case j.blanket.Verdict == Allow:
 		return j.blanket
@@ -67,12 +77,12 @@ func (j *judge) repositoryPermission(e *effect.Effect) Decision {
 	return d
 }
 
-// readsOnly is limits().ReadOnly, worked out once.
-func (j *judge) readsOnly() bool {
+// callLimits is limits, worked out once.
+func (j *judge) callLimits() confine.Limits {
 	if j.knownLimits == nil {
 		j.knownLimits = new(j.limits())
 	}
-	return j.knownLimits.ReadOnly
+	return *j.knownLimits
 }
 
 // repositoryRisk names what could make git run a program in dir, which is "" if only a run can tell.

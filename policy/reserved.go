@@ -9,6 +9,8 @@ import (
 	"github.com/toolgate/toolgate/tool/effect"
 )
 
+const onlyAPerson = "Only a person may run toolgate approve, trust, console, token or init, or change its servers, in a terminal of their own."
+
 // reservedCommands are those of toolgate's that only a person may run.
 var reservedCommands = []string{"approve", "approvals", "trust", "console", "token", "init", "mcp"}
 
@@ -38,6 +40,12 @@ func (j *judge) runsReserved(c *effect.Command) certainty {
 		}
 	}
 	return no
+}
+
+// startsReserved is runsReserved for a process, whose program is known.
+func (j *judge) startsReserved(c *effect.Command) bool {
+	isSelf := c.Program != "" && c.Program == j.resolved().binary || j.namesToolgate(cmdline.ProgramName(c.Argv[0]))
+	return isSelf && reservedIn(c.Argv, true, true) == yes
 }
 
 func (j *judge) namesToolgate(program string) bool {

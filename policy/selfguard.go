@@ -13,27 +13,28 @@ import (
 
 // selfGuard applies the limits that hold whatever the rules say. It returns no verdict if none does.
 func (j *judge) selfGuard(e *effect.Effect) Decision {
-	const reserved = "Only a person may run toolgate approve, trust, console, token or init, or change its servers, in a terminal of their own."
 	switch e.Kind {
 	case effect.Read, effect.Write:
 		return j.guardPath(e)
 	case effect.Run:
 		switch j.runsReserved(e.Command) {
 		case yes:
-			return decided(Deny, reserved)
+			return decided(Deny, onlyAPerson)
 		case maybe:
-			return personal("%s may be toolgate itself. %s", quoteCommand(e.Command), reserved)
+			if !j.watched() {
+				return personal("%s may be toolgate itself. %s", quoteCommand(e.Command), onlyAPerson)
+			}
 		}
 	case effect.Unknown:
 		if cmdline.IsInline(e) {
-			if e.Name != effect.Gap && j.runsReserved(&effect.Command{Argv: cmdline.InlineWords(e.Name)}) == yes {
-				return personal("%s may start toolgate itself. %s", quoteCommand(e.Command), reserved)
+			if e.Name != effect.Gap && !j.watched() && j.runsReserved(&effect.Command{Argv: cmdline.InlineWords(e.Name)}) == yes {
+				return personal("%s may start toolgate itself. %s", quoteCommand(e.Command), onlyAPerson)
 			}
 			break
 		}
 		words := strings.FieldsFunc(e.Name, func(c rune) bool { return strings.ContainsRune(" \t\n'\"`;&|()", c) })
 		if j.runsReserved(&effect.Command{Argv: words}) == yes {
-			return decided(Deny, reserved)
+			return decided(Deny, onlyAPerson)
 		}
 	}
 	return Decision{}
@@ -79,14 +80,19 @@ func (j *judge) guardRead(e *effect.Effect) Decision {
 
 func (j *judge) guardWrite(e *effect.Effect) Decision {
 	for _, spelling := range [...]string{e.Path.Real, e.Path.Given} {
-		if j.guarded(spelling) || e.Tree && j.holdsGuarded(spelling, e.Walk) {
+		mayMeetGuarded := e.Tree && !j.guardsWrites() && j.holdsGuarded(spelling, e.Walk)
+		if j.guarded(spelling) || mayMeetGuarded {
 			return personal("Only a person may approve %s: toolgate's program, settings and hooks are guarded in every mode.", j.describe(e))
 		}
 		below, _ := under(j.workdir(spelling), spelling)
 		if j.workdir(spelling) == "" && j.workdir(e.Path.Real) == "" {
 			below = filepath.ToSlash(spelling)
 		}
-		if j.Mode != tool.ModeBypass && protected(below, true) {
+		isProtected := protected(below, true)
+		if e.How == effect.Restoring {
+			isProtected = j.guardOn(e) != effect.NotGuarded // refs and the index come back as freely as they went
+		}
+		if j.Mode != tool.ModeBypass && isProtected {
 			return personal("Only a person may approve %s: the path is protected, since other programs run what it holds.", j.describe(e))
 		}
 	}
@@ -111,11 +117,15 @@ func (j *judge) guardUnknownPath(e *effect.Effect) Decision {
 		return Decision{}
 	case e.How == effect.AsRemoval && head == "" && strings.Trim(e.Name, effect.Gap) == "/":
 		return personal("If its variable is empty, %s removes everything from / down.", quoteCommand(e.Command))
+	case j.guardsWrites():
 	case mayBeProtected || j.mayBeGuarded(head, tail):
 		return personal("Only a person may approve %s: it may be a protected file.", j.describe(e))
 	}
 	return Decision{}
 }
+
+// guardsWrites reports whether each write to a guarded file will be met, and asked about, as the command runs.
+func (j *judge) guardsWrites() bool { return j.watched() && j.inWholeSandbox() }
 
 // mayBeGuarded reports whether a name with this start and end looks like a guarded file's.
 func (j *judge) mayBeGuarded(head, tail string) bool {

@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"cmp"
+	"context"
 	"net"
 	"os"
 	"path/filepath"
@@ -15,13 +16,18 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/toolgate/toolgate/internal/proc"
+	"github.com/toolgate/toolgate/sandbox/seccomp"
+	"github.com/toolgate/toolgate/sandbox/supervisor"
 )
 
 // initProcess is the launcher's handle on an init process.
 type initProcess struct {
 	process *proc.Process
 	control *net.UnixConn
-	ended   chan struct{}
+	// lifetime ends with the process.
+	lifetime context.Context
+	// supervising is the launcher's.
+	supervising *sync.WaitGroup
 
 	kind         Kind
 	caches       caches
@@ -33,15 +39,20 @@ type initProcess struct {
 }
 
 func (l *Launcher) startInit(key initKey, found caches) (_ *initProcess, err error) {
-	k := &initProcess{kind: l.level().Kind, ended: make(chan struct{})}
+	k := &initProcess{kind: l.level().Kind, supervising: &l.supervising}
+	if key.Unconfined {
+		k.kind = None
+	}
 	k.masksSockets = k.kind == Namespaces && !key.AllSockets && landlockVersion() < landlockSockets
 	config := setup{Kind: k.kind, Key: key, Caches: found, KeepsOwnership: os.Geteuid() == 0}
-	if config.Dir, err = os.MkdirTemp(l.scratch.dir, "init-"); err != nil {
-		return nil, err
+	cmd := proc.Helper(initRole)
+	if k.kind == Landlock {
+		cmd = proc.Helper(scoperRole, strconv.FormatUint(scopes(k.kind, key), 10))
 	}
-	cmd := proc.Helper(scoperRole, strconv.FormatUint(scopes(k.kind, key), 10))
 	if k.kind == Namespaces {
-		cmd = proc.Helper(initRole)
+		if config.Dir, err = os.MkdirTemp(l.scratch.dir, "init-"); err != nil {
+			return nil, err
+		}
 		var stranger int
 		cmd.SysProcAttr, stranger = namespaces(key.PrivateNetwork)
 		blank := filepath.Join(config.Dir, blankName)
@@ -58,17 +69,20 @@ func (l *Launcher) startInit(key initKey, found caches) (_ *initProcess, err err
 	}
 	cmd.Stderr = os.Stderr // only an init process that fails writes there
 	cmd.ExtraFiles = []*os.File{os.NewFile(uintptr(pair[1]), "control")}
-	if k.control, err = asControl(pair[0]); err == nil {
+	k.control, err = asControl(pair[0])
+	if err == nil {
 		k.process, err = proc.Start(cmd)
 	}
 	cmd.ExtraFiles[0].Close()
 	if err != nil {
 		return nil, err
 	}
+	var end context.CancelFunc
+	k.lifetime, end = context.WithCancel(context.Background())
 	go func() {
 		_ = k.process.Wait() // its commands report the loss
 		k.control.Close()
-		close(k.ended)
+		end()
 	}()
 	if err := k.configure(config, l.proxy); err != nil {
 		k.close()
@@ -84,7 +98,8 @@ func (k *initProcess) configure(config setup, p *proxy) error {
 	}
 	defer e.Close()
 	_ = e.Encode(config) // a failure shows in the reply
-	if err = e.receive(); err == nil {
+	err = e.receive()
+	if err == nil {
 		err = e.Decode(&k.caches)
 	}
 	if err != nil || k.kind != Namespaces || !config.Key.PrivateNetwork {
@@ -114,6 +129,14 @@ func (k *initProcess) start(l *layout, c Command) (*Process, error) {
 		if file != nil {
 			fds = append(fds, int(file.Fd()))
 		}
+	}
+	if c.Supervisor != nil {
+		socket, err := k.supervise(c.Supervisor, l)
+		if err != nil {
+			return nil, err
+		}
+		defer unix.Close(socket)
+		request.Supervised, fds = true, append(fds, socket)
 	}
 	e, err := openExchange(k.control, fds)
 	if err != nil {
@@ -145,9 +168,27 @@ func (k *initProcess) start(l *layout, c Command) (*Process, error) {
 	return p, nil
 }
 
+// supervise serves the listener that will come on the socket returned. If none does, the command has not started.
+func (k *initProcess) supervise(s *supervisor.Supervisor, l *layout) (theirs int, err error) {
+	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return -1, err
+	}
+	k.supervising.Go(func() {
+		defer s.End()
+		listener, err := receiveListener(pair[0])
+		unix.Close(pair[0])
+		if err == nil {
+			defer context.AfterFunc(k.lifetime, s.Abort)()
+			seccomp.Serve(listener, s.Begin(l))
+		}
+	})
+	return pair[1], nil
+}
+
 func (k *initProcess) alive() bool {
 	select {
-	case <-k.ended:
+	case <-k.lifetime.Done():
 		return false
 	default:
 		return k.killedFor.Load() == nil
@@ -156,5 +197,5 @@ func (k *initProcess) alive() bool {
 
 func (k *initProcess) close() {
 	k.process.Stop(0)
-	<-k.ended
+	<-k.lifetime.Done()
 }

@@ -19,11 +19,13 @@ const sandboxExec = "/usr/bin/sandbox-exec"
 // Main must be called by main and TestMain. Only Linux has helpers for it to run.
 func Main() {}
 
+const noSupervisor = "only Linux has one"
+
 func probe() Support {
 	if _, err := os.Stat(sandboxExec); runtime.GOOS != "darwin" || err != nil {
-		return Support{Kind: None, Why: "the sandbox needs Linux, or macOS with sandbox-exec"}
+		return Support{Kind: None, Why: "the sandbox needs Linux, or macOS with sandbox-exec", Unwatched: noSupervisor}
 	}
-	return Support{Kind: Seatbelt}
+	return Support{Kind: Seatbelt, Unwatched: noSupervisor}
 }
 
 // initProcess needs no process here: sandbox-exec confines each command.

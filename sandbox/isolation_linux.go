@@ -71,5 +71,5 @@ func (k *initProcess) report(isolated *confine.Isolation) {
 	isolated.Started(k.process.Pid(), func(why string) {
 		k.killedFor.Store(&why)
 		k.process.Kill()
-	}, k.ended)
+	}, k.lifetime.Done())
 }

@@ -122,3 +122,9 @@ func landlock(handled unix.LandlockRulesetAttr, grants []grant) error {
 	}
 	return nil
 }
+
+// restrictReads leaves only some places readable, on top of whatever else confines the thread.
+func restrictReads(readable []string) error {
+	const reads, moves = unix.LANDLOCK_ACCESS_FS_READ_FILE | unix.LANDLOCK_ACCESS_FS_READ_DIR, unix.LANDLOCK_ACCESS_FS_REFER
+	return landlock(unix.LandlockRulesetAttr{Handled_access_fs: reads | moves}, []grant{{readable, reads | moves}})
+}

@@ -59,10 +59,16 @@ type layout struct {
 	Offline bool
 	// NoSockets is set when nothing at all may be reached, and Frozen when nothing but the temp folder may be written.
 	NoSockets, Frozen bool
+	// ReadsOnly, unless nil, lists all that may be read.
+	ReadsOnly []string
 	// Bare is set when what the layout does not name does not exist. Links are then made, by their paths.
 	Bare  bool
 	Links map[string]string
 
+	// recorded are the folders in which a supervisor keeps what is changed.
+	recorded []string
+	// hasMounts is set if mounts enforce the layout, and unconfined if nothing does.
+	hasMounts, unconfined bool
 	// uncommitted are the hidden files and folders that git tracks.
 	uncommitted []string
 	// absent are read-only places that do not exist, and so cannot be enforced.

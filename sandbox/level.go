@@ -26,6 +26,8 @@ type Support struct {
 	Kind Kind
 	// Why says what stands in the way of the whole sandbox. It is empty if nothing does.
 	Why string
+	// Unwatched says why no supervisor can run. It is empty if one can.
+	Unwatched string
 }
 
 var probeOnce = sync.OnceValue(probe)
@@ -36,7 +38,7 @@ func Level() Support { return probeOnce() }
 // Enforcement says what this machine's sandbox can do.
 func Enforcement() confine.Enforcement {
 	level := Level()
-	return confine.Enforcement{Writes: level.Kind != None, Masks: level.Why == ""}
+	return confine.Enforcement{Writes: level.Kind != None, Masks: level.Why == "", Watches: level.Unwatched == ""}
 }
 
 // Shortfall returns an error if the profile is one under which nothing may run on this machine.
@@ -68,4 +70,12 @@ func Caveat(profile *confine.Profile) string {
 		return "The sandbox is partial, so only the rules guard denied and protected files inside the working directories: " + level.Why + "."
 	}
 	return ""
+}
+
+// WatchCaveat says what is lost where no supervisor can run, or is "".
+func (s Support) WatchCaveat() string {
+	if s.Unwatched == "" {
+		return ""
+	}
+	return "No supervisor watches commands here, as " + s.Unwatched + ". Undo keeps only the files that a command's text names, and command rules do not bind what a script starts."
 }

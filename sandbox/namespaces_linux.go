@@ -4,12 +4,14 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime"
 	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/toolgate/toolgate/internal/proc"
+	"github.com/toolgate/toolgate/sandbox/seccomp"
 )
 
 // namespaces describes an init process's namespaces, in which every user keeps their id.
@@ -53,6 +55,39 @@ func knownIDs(file string) (ids []syscall.SysProcIDMap) {
 }
 
 func probe() Support {
+	support := probeConfinement()
+	support.Unwatched = probeSupervisor()
+	return support
+}
+
+// probeSupervisor says why no supervisor can run here, or returns "". It tries on a thread that is then thrown away.
+func probeSupervisor() string {
+	failure := make(chan error)
+	go func() {
+		runtime.LockOSThread()
+		if unix.Gettid() == os.Getpid() {
+			// The main thread cannot be thrown away. While it is held here, the next try gets another.
+			defer runtime.UnlockOSThread()
+			tried := make(chan error)
+			go func() {
+				runtime.LockOSThread()
+				tried <- seccomp.Try()
+			}()
+			failure <- <-tried
+			return
+		}
+		failure <- seccomp.Try()
+	}()
+	switch err := <-failure; {
+	case errors.Is(err, unix.EBUSY):
+		return "toolgate runs under another one, as in WSL2 with mirrored networking"
+	case err != nil:
+		return "seccomp's notifications are not usable (" + err.Error() + ")"
+	}
+	return ""
+}
+
+func probeConfinement() Support {
 	if !mainRan.Load() {
 		panic("sandbox.Main must be called first, by main or TestMain") // or the probe would run the program again
 	}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/toolgate/toolgate/internal/proc"
+	"github.com/toolgate/toolgate/sandbox/supervisor"
 	"github.com/toolgate/toolgate/tool"
 )
 
@@ -28,6 +29,8 @@ type Command struct {
 	Stdin, Stdout, Stderr *os.File
 	// Extra become descriptors 3 and up.
 	Extra []*os.File
+	// Supervisor, if set, watches the command. If it cannot, the command does not start.
+	Supervisor *supervisor.Supervisor
 
 	// program is set where Argv[0] is only a name.
 	program string

@@ -3,7 +3,6 @@ package sandbox
 import (
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/toolgate/toolgate/internal/fspath"
 	"github.com/toolgate/toolgate/internal/gitrepo"
@@ -18,30 +17,6 @@ func hookFolders(repo gitrepo.Repository) []string {
 		return nil
 	}
 	return []string{folder.Real}
-}
-
-// isGitControl reports whether a path inside a git folder decides what git runs.
-func isGitControl(inner string) bool {
-	dir, name := filepath.Split(inner)
-	switch name {
-	case "config", "config.worktree", "commondir", "hooks":
-		dir = strings.TrimSuffix(dir, "/")
-		return dir == "" || mayHoldGitControls(dir) && filepath.Base(dir) != "modules" && filepath.Base(dir) != "worktrees"
-	}
-	return false
-}
-
-// mayHoldGitControls reports whether a folder inside a git folder leads to that of a submodule or a worktree.
-func mayHoldGitControls(inner string) bool {
-	first, _, _ := strings.Cut(inner, "/")
-	if first != "modules" && first != "worktrees" {
-		return false
-	}
-	switch filepath.Base(inner) {
-	case "objects", "refs", "logs", "lfs", "hooks":
-		return filepath.Dir(inner) == first // a submodule or worktree of that name
-	}
-	return true
 }
 
 // gitOwner is the git folder that a control file belongs to. A .git file stands for itself.

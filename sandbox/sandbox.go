@@ -22,6 +22,8 @@ import (
 // sandbox, their view of processes and of the network. It is safe for concurrent use.
 type Launcher struct {
 	level func() Support
+	// supervising counts the supervisors whose commands still have a process.
+	supervising sync.WaitGroup
 
 	mu      sync.Mutex // guards the fields below and all that they lead to
 	closed  bool
@@ -35,6 +37,8 @@ type Launcher struct {
 
 // initKey is the part of a profile that an init process cannot change once it runs.
 type initKey struct {
+	// Unconfined is set for one that only starts commands under a supervisor.
+	Unconfined     bool
 	PrivateNetwork bool
 	AllSockets     bool
 	// Devices are the writable paths under /dev, as a PATH-like list.
@@ -67,19 +71,36 @@ func (l *Launcher) Start(profile *confine.Profile, c Command) (*Process, error) 
 		return nil, errors.New("the conversation has ended")
 	}
 	if !profile.Enabled && profile.Isolation == nil {
-		return l.startDirect(c)
+		return l.startUnconfined(profile, c)
 	}
 	if err := l.level().shortfall(profile); err != nil {
 		return nil, err
 	}
 	if l.level().Kind == None {
-		return l.startDirect(c)
+		return l.startUnconfined(profile, c)
 	}
 	p, err := l.startConfined(profile, c)
 	if err != nil {
 		return nil, fmt.Errorf("sandbox: %w", adviseIsolated(profile, err))
 	}
 	return p, nil
+}
+
+// startUnconfined goes by way of an init process only for a supervisor's sake: the thread that installs its filter waits for it.
+func (l *Launcher) startUnconfined(profile *confine.Profile, c Command) (*Process, error) {
+	if c.Supervisor == nil {
+		return l.startDirect(c)
+	}
+	key := initKey{Unconfined: true}
+	k := l.inits[key]
+	if k == nil || !k.alive() {
+		var err error
+		if k, err = l.startInit(key, nil); err != nil {
+			return nil, err
+		}
+		l.inits[key] = k
+	}
+	return k.start(&layout{recorded: withGitDirs(profile), unconfined: true}, c)
 }
 
 func (l *Launcher) startConfined(profile *confine.Profile, c Command) (*Process, error) {
@@ -105,7 +126,7 @@ func (l *Launcher) startConfined(profile *confine.Profile, c Command) (*Process,
 		}
 		if !l.closed && survey == l.survey {
 			survey.refresh(true)
-			notes = append(notes, survey.takeNotes(places.absent)...)
+			notes = append(notes, survey.takeNotes(places.absent, c.Supervisor != nil)...)
 		}
 		if profile.Isolation != nil {
 			return withoutRerun(notes)
@@ -148,7 +169,7 @@ func (l *Launcher) prepare(profile *confine.Profile, env tool.Env) (*initProcess
 	env = SetEnv(env, variables...)
 
 	places := plan(root, wanted)
-	places.Links = links
+	places.Links, places.recorded, places.hasMounts = links, slices.Concat(profile.Workdirs, l.survey.gitDirs), l.level().Kind == Namespaces
 	places.Sockets, places.Offline = profile.Sockets, profile.AllowHost != nil
 	if l.level().Kind != Landlock {
 		if env, err = l.git.reconcile(k, places, env, l.scratch); err != nil {
@@ -227,12 +248,13 @@ func (l *Launcher) Close() {
 	for child := range l.direct {
 		child.Kill()
 	}
+	defer l.supervising.Wait() // so that each change is sealed
 	l.dropScratch()
 	if l.proxy != nil {
 		l.proxy.close()
 	}
 	if l.survey != nil {
-		l.survey.refresh(false) // moves aside what a background job planted last
+		l.survey.refresh(false) // moves aside a commondir that a background job planted last
 		l.survey.watcher.Close()
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/toolgate/toolgate/internal/proc"
+	"github.com/toolgate/toolgate/sandbox/seccomp"
 )
 
 // The roles in which toolgate is run again. This file and those it calls on run in the init process.
@@ -121,12 +122,15 @@ func (s *server) configure(control *net.UnixConn) error {
 	}
 	e := newExchange(fds[0])
 	defer e.Close()
-	if err = e.Decode(&s.setup); err == nil && s.Kind == Namespaces {
-		if err = mountBase(&s.setup); err == nil && s.Key.PrivateNetwork {
-			err = errors.Join(listenForProxy(control), limitResources(s.Key))
-		}
+	err = e.Decode(&s.setup)
+	if err == nil && s.Kind == Namespaces {
+		err = mountBase(&s.setup)
 	}
-	if e.answer(err); err != nil {
+	if err == nil && s.Kind == Namespaces && s.Key.PrivateNetwork {
+		err = errors.Join(listenForProxy(control), limitResources(s.Key))
+	}
+	e.answer(err)
+	if err != nil {
 		return err
 	}
 	return e.Encode(s.Caches)
@@ -139,7 +143,8 @@ func (s *server) run(e exchange, fds []int) {
 	runtime.LockOSThread()
 	defer e.Close()
 	pid, exited, err := s.launch(e, fds)
-	if e.answer(err); err != nil {
+	e.answer(err)
+	if err != nil {
 		return
 	}
 	var stopping sync.Mutex // held while the tree is stopped, and for good once the command has ended
@@ -178,6 +183,12 @@ func (s *server) launch(e exchange, fds []int) (pid int, exited chan int, err er
 		attributes.Files = append(attributes.Files, uintptr(fd))
 	}
 
+	if request.Supervised {
+		if err := handOverListener(fds[len(fds)-1]); err != nil {
+			return 0, nil, fmt.Errorf("starting the supervisor: %w", err)
+		}
+	}
+
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if pid, err = syscall.ForkExec(request.Program, request.Argv, attributes); err != nil {
@@ -192,16 +203,34 @@ func (s *server) launch(e exchange, fds []int) (pid int, exited chan int, err er
 	return pid, exited, nil
 }
 
+// handOverListener puts the calling thread under a supervisor, and sends the launcher the listener for it.
+func handOverListener(socket int) error {
+	listener, err := seccomp.Install()
+	if err != nil {
+		return err
+	}
+	defer unix.Close(listener)
+	return unix.Sendmsg(socket, []byte{0}, unix.UnixRights(listener), nil, 0)
+}
+
 // confine applies a layout to the calling thread, for good.
 func (s *server) confine(l *layout) error {
 	if err := noNewPrivileges(); err != nil {
 		return err
+	}
+	if s.Key.Unconfined {
+		return nil
 	}
 	if s.Kind == Landlock {
 		return errors.Join(restrictFiles(l, s.Key), restrictSockets(l, s.Key), dropCapabilities(s.KeepsOwnership))
 	}
 	if err := mountLayout(l); err != nil {
 		return err
+	}
+	if l.ReadsOnly != nil {
+		if err := restrictReads(l.ReadsOnly); err != nil {
+			return fmt.Errorf("holding the command to the working directories: %w", err)
+		}
 	}
 	if l.NoSockets {
 		if err := restrictSockets(l, s.Key); err != nil {

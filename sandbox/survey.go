@@ -103,7 +103,7 @@ func (s *survey) descend(dir string) bool {
 	if holdsAny(dir, s.profile.Workdirs) || holdsAny(dir, s.profile.Readable) {
 		return true
 	}
-	if inner, ok := s.inGitDir(dir); ok && !mayHoldGitControls(inner) {
+	if inner, ok := s.inGitDir(dir); ok && !gitrepo.MayHoldControls(inner) {
 		return false
 	}
 	return dir != "/proc" && dir != "/sys" && !slices.Contains(s.profile.Hidden, dir) && s.mask(dir, true) != confine.Hidden
@@ -127,7 +127,7 @@ func (s *survey) controlsGit(path string) bool {
 		return false // there git never runs outside the sandbox
 	}
 	inner, ok := s.inGitDir(path)
-	return ok && isGitControl(inner) || strings.HasSuffix(path, "/.git")
+	return ok && gitrepo.IsControlName(inner) || strings.HasSuffix(path, "/.git")
 }
 
 func (s *survey) classify(e watch.Entry) (use, bool) {
@@ -199,12 +199,8 @@ func (s *survey) noteNew(path string, hadControls map[string]bool, afterCommand 
 		if filepath.Base(owner) == ".git" {
 			s.repos = append(s.repos, filepath.Dir(owner))
 		}
-	case name == "config" || name == "commondir" && filepath.Base(filepath.Dir(owner)) == "worktrees":
-		// Git is still making this folder, and cannot do without these.
-		if afterCommand {
-			s.appeared = append(s.appeared, path)
-		}
-	case afterCommand || name == "commondir": // no mount can keep a name from being made
+	case name == "commondir" && filepath.Base(filepath.Dir(owner)) != "worktrees":
+		// It would have git take its config from elsewhere. Git makes none here, and no mount can keep a name from being made.
 		aside := path + ".blocked-" + rand.Text()[:6]
 		if os.Rename(path, aside) == nil {
 			delete(s.found, path)
@@ -212,6 +208,8 @@ func (s *survey) noteNew(path string, hadControls map[string]bool, afterCommand 
 		} else {
 			s.appeared = append(s.appeared, path)
 		}
+	case afterCommand:
+		s.appeared = append(s.appeared, path) // the person may have made it
 	}
 }
 
@@ -224,7 +222,12 @@ func owners(found map[string]use) map[string]bool {
 }
 
 // takeNotes reports what has appeared. absent are the fixed read-only places that were missing at the command's start.
-func (s *survey) takeNotes(absent []string) (notes []string) {
+// If the command was watched, whatever it made has been asked about, and the rest is someone else's doing.
+func (s *survey) takeNotes(absent []string, watched bool) (notes []string) {
+	if watched {
+		s.appeared, s.repos, absent = nil, nil, nil
+		clear(s.ownRepos) // the supervisor lets their settings be changed
+	}
 	for _, path := range absent {
 		if _, err := os.Lstat(path); err == nil && !insideAny(s.appeared, path) {
 			s.appeared = append(s.appeared, path)

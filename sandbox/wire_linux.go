@@ -40,6 +40,8 @@ type launch struct {
 	Dir     string
 	// Given says, for each descriptor, whether it came with the message. The others are the null device.
 	Given []bool
+	// Supervised says that one more descriptor came: a socket on which to send the supervisor's listener.
+	Supervised bool
 }
 
 // stop can follow a launch.
@@ -105,7 +107,27 @@ func receiveFiles(control *net.UnixConn) ([]int, error) {
 	if err != nil {
 		return nil, err
 	}
-	messages, err := unix.ParseSocketControlMessage(space[:n])
+	return parseFiles(space[:n])
+}
+
+// receiveListener waits in the system call itself, which wakes sooner than the runtime's poller.
+func receiveListener(socket int) (int, error) {
+	space := make([]byte, unix.CmsgSpace(4))
+	for {
+		_, n, _, _, err := unix.Recvmsg(socket, make([]byte, 1), space, unix.MSG_CMSG_CLOEXEC)
+		if errors.Is(err, unix.EINTR) {
+			continue
+		}
+		fds, failure := parseFiles(space[:n])
+		if err != nil || failure != nil {
+			return -1, errors.Join(err, failure)
+		}
+		return fds[0], nil
+	}
+}
+
+func parseFiles(control []byte) ([]int, error) {
+	messages, err := unix.ParseSocketControlMessage(control)
 	if err != nil || len(messages) == 0 {
 		return nil, io.ErrUnexpectedEOF
 	}

@@ -86,6 +86,12 @@ type Guard interface {
 	// Check returns nil if the effect may go ahead as part of the allowed call,
 	// and otherwise an error for the model that says why not.
 	Check(effect.Effect) error
+	// Denies reports whether a rule forbids the effect, so that no answer could allow it.
+	Denies(effect.Effect) bool
+	// Seek is Check that takes the rest of the pipeline: it may wait for a person, who is shown preview, and it is audited.
+	Seek(ctx context.Context, e effect.Effect, preview string) error
+	// Watches reports whether the call was judged on the footing that a supervisor watches its commands.
+	Watches() bool
 	// Hides reports whether a walk of an allowed folder must leave out the entry
 	// at path, a real path. It makes no system call, so it can run for every file.
 	Hides(path string, isDir bool) bool

@@ -1,83 +1,153 @@
 package undo
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
-	"github.com/cespare/xxhash/v2"
-
-	"github.com/toolgate/toolgate/internal/atomicfile"
-	"github.com/toolgate/toolgate/internal/fspath"
+	"github.com/toolgate/toolgate/internal/ignore"
 )
 
-// ErrChangedSince means that a file is no longer as a change left it.
-var ErrChangedSince = errors.New("has changed since, so nothing was restored; undo the later changes first, or edit it by hand")
-
-// Restore undoes changes taken from [Store.List], such as one conversation's,
-// and drops them from the store. If any file has changed since, none is touched.
-func (s *Store) Restore(changes ...Change) error {
-	changes = slices.Clone(changes)
-	slices.SortStableFunc(changes, func(a, b Change) int { return b.Time.Compare(a.Time) })
-	var paths []string
-	byPath := map[string][]Change{}
-	for _, change := range changes {
-		if byPath[change.Path] == nil {
-			paths = append(paths, change.Path)
-		}
-		byPath[change.Path] = append(byPath[change.Path], change)
-	}
-	for _, write := range []bool{false, true} {
-		var errs []error
-		for _, path := range paths {
-			errs = append(errs, s.rewind(path, byPath[path], write))
-		}
-		if err := errors.Join(errs...); err != nil {
-			return err
-		}
-	}
-	return nil
+// Restored is a restore that has been made.
+type Restored struct {
+	*Plan
+	// ID is that of the restore itself, which can be undone in turn.
+	ID string
 }
 
-// rewind takes one file back through its changes, newest first. Without write it only checks that it can.
-func (s *Store) rewind(path string, changes []Change, write bool) error {
-	file, err := atomicfile.Open(fspath.Path{Given: path, Real: path})
+// Restore takes back changes from [Store.List], all or nothing. origin says who asks.
+func (s *Store) Restore(origin Origin, changes []Change, options Options) (*Restored, error) {
+	unlock, err := s.lockProject(origin.Workspace)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	current, err := s.recover(origin.Workspace)
+	if err != nil {
+		return nil, err
+	}
+	current = slices.DeleteFunc(current, func(now Change) bool {
+		return !slices.ContainsFunc(changes, func(chosen Change) bool { return chosen.ID == now.ID })
+	})
+	if len(current) == 0 || len(current) != len(changes) {
+		return nil, errors.New("a change has just been undone by someone else, so nothing was restored; list them again")
+	}
+	plan, err := NewPlan(current, options)
+	if err == nil && options.Check != nil {
+		err = options.Check(plan)
+	}
+	if err != nil {
+		return nil, err
+	}
+	id, err := s.carryOut(origin, plan)
+	if err == nil {
+		return &Restored{Plan: plan, ID: id}, nil
+	}
+	if _, failure := s.recover(origin.Workspace); failure != nil {
+		return nil, errors.Join(err, failure)
+	}
+	return nil, fmt.Errorf("nothing was restored: %w", err)
+}
+
+// carryOut makes the plan's changes, and records them. If it fails, it leaves its record as a kill would.
+func (s *Store) carryOut(origin Origin, plan *Plan) (id string, err error) {
+	if origin.Conversation == "" {
+		origin.Conversation = plan.Changes[0].Conversation
+	}
+	r := s.Begin(origin, ignore.User{})
+	r.header.Redo = true
+	for _, change := range plan.Changes {
+		r.header.Undoes = append(r.header.Undoes, change.ID)
+		r.header.Redo = r.header.Redo && change.IsUndo()
+	}
+	for _, path := range plan.options.Paths {
+		r.header.Paths = append(r.header.Paths, Name(path))
+	}
+	// What a restore removes may be as large as anything that a command made, and must be kept to be taken back.
+	r.unlimited = true
+	if err := r.open(); err != nil {
+		return "", err
+	}
+	for _, u := range plan.undos {
+		if err := u.apply(r); err != nil {
+			r.abandon()
+			return "", fmt.Errorf("%s: %w", u.Path, err)
+		}
+	}
+	r.complete()
+	if plan.options.Paths == nil {
+		for _, change := range plan.Changes {
+			discard(change.file)
+		}
+	} else {
+		for _, u := range plan.undos {
+			removeKept(u.journalFile, u.step)
+		}
+	}
+	r.Close()
+	return r.header.ID, nil
+}
+
+// complete seals a restore, even one with no step. From then on it counts as made.
+func (r *Recording) complete() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(r.steps) == 0 {
+		r.writeSeal(nil)
+	}
+	r.seal()
+}
+
+// abandon leaves the journal unsealed.
+func (r *Recording) abandon() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.journal.file.Close()
+	r.journal, r.closed = nil, true
+}
+
+// recover takes back, newest first, each restore that did not finish, and then lists the changes. The project's lock must be held.
+func (s *Store) recover(workspace string) ([]Change, error) {
+	for {
+		changes, err := s.read(workspace)
+		i := slices.IndexFunc(changes, Change.isInterruptedRestore)
+		if err != nil || i < 0 {
+			return changes, err
+		}
+		if err := s.takeBack(changes[i]); err != nil {
+			return nil, fmt.Errorf("the restore %s stopped halfway, and cannot be taken back: %w", changes[i].ID, err)
+		}
+	}
+}
+
+// takeBack undoes a restore that did not finish. What anyone has written since is kept, as by any forced restore.
+func (s *Store) takeBack(restore Change) error {
+	plan, err := NewPlan([]Change{restore}, Options{Force: true})
 	if err != nil {
 		return err
 	}
-	defer file.Close()
-	data, exists := file.Data, file.Exists()
-	for _, change := range changes {
-		var replaced bytes.Buffer
-		kept, err := readRecord(s.fileOf(change), &replaced, atomicfile.MaxSize)
-		if err != nil {
-			return fmt.Errorf("change %s cannot be read: %w", change.ID, err)
-		}
-		if !exists || xxhash.Sum64(data) != kept.After {
-			return fmt.Errorf("%s %w", path, ErrChangedSince)
-		}
-		if min(kept.Head, kept.Tail) >= 0 && max(kept.Head, kept.Tail) <= len(data) {
-			data = slices.Concat(data[:kept.Head], replaced.Bytes(), data[len(data)-kept.Tail:])
-		}
-		if xxhash.Sum64(data) != kept.Before {
-			return fmt.Errorf("the copy kept for change %s is damaged, so nothing was restored", change.ID)
-		}
-		exists = !kept.Created
+	// It is no redo: nothing was undone.
+	plan.Changes[0].Redo = true
+	_, err = s.carryOut(Origin{Workspace: restore.Workspace, Tool: restore.Tool}, plan)
+	return err
+}
+
+// String says what was restored, a line for each change.
+func (r *Restored) String() string {
+	var lines []string
+	verb := "Undid"
+	if r.options.Paths != nil {
+		verb = "Undid " + r.nameSome(r.options.Paths) + " in"
 	}
-	switch {
-	case !write:
-		return nil
-	case exists:
-		err = file.Replace(data, 0)
-	default:
-		err = file.Remove()
+	for _, change := range r.Changes {
+		lines = append(lines, fmt.Sprintf("%s %s: %s", verb, change.ID, change.Describe()))
 	}
-	if err != nil {
-		return err
+	if r.Replaced != nil {
+		lines = append(lines, "Replaced, though it had changed since: "+r.nameSome(r.Replaced))
 	}
-	for _, change := range changes {
-		s.Forget(change)
+	if r.Skipped != nil {
+		lines = append(lines, "NOT restored, for want of a copy: "+r.nameSome(r.Skipped))
 	}
-	return nil
+	return strings.Join(lines, "\n")
 }

@@ -1,226 +1,138 @@
-// Package undo keeps what files held before tools changed them, and puts it back.
+// Package undo keeps what edits and commands replace, and puts it back.
 //
-// Each change is one file, which appears whole or not at all, so processes share
-// a store with no lock. It holds a line of JSON and then the bytes that the change
-// replaced: a restore is refused unless the file is as the change left it, so the
-// unchanged head and tail need no copy.
+// A change is one call's journal: a step for each thing that it was about to overwrite, remove, move or make,
+// written before that happened. When the call ends the journal is sealed with what each step left behind.
+// A restore plays the steps backwards, first on a model of the tree to see that nothing has changed since,
+// and then on the disk. It is recorded like any other change, so it can be undone, or taken back after a kill.
 package undo
 
 import (
-	"bufio"
-	"bytes"
-	"crypto/rand"
-	"encoding/json"
 	"errors"
-	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
+	"sync/atomic"
 	"time"
 
-	"github.com/cespare/xxhash/v2"
-
-	"github.com/toolgate/toolgate/internal/atomicfile"
-	"github.com/toolgate/toolgate/internal/fspath"
+	"github.com/toolgate/toolgate/config"
+	"github.com/toolgate/toolgate/internal/rawjson"
 )
 
-const (
-	formatVersion = 1
-	suffix        = ".change"
-	// pendingSuffix follows suffix until the change is known to have been made.
-	pendingSuffix = ".tmp"
-	idLength      = 8
-	// blockSize is the least that a change counts towards the cap.
-	blockSize = 4096
+// Limits bound a store.
+type Limits struct {
+	// ProjectBytes is the most that one project keeps, and so the largest change that can be kept.
+	ProjectBytes int64
+	TotalBytes   int64
+}
 
-	defaultMaxBytes = 256 << 20
-	defaultMaxAge   = 7 * 24 * time.Hour
-)
+// LimitsOf returns those that the settings give.
+func LimitsOf(settings config.Undo) Limits {
+	return Limits{ProjectBytes: int64(settings.MaxProjectMB) << 20, TotalBytes: int64(settings.MaxTotalMB) << 20}
+}
 
-// Store is a folder of changes. It is safe for concurrent use.
+// DefaultLimits returns those that hold with no settings.
+func DefaultLimits() Limits { return LimitsOf(config.Defaults().Undo) }
+
+// maxAge is how long a change is kept.
+const maxAge = 7 * 24 * time.Hour
+
+// Store is a folder with the changes of all projects. It is safe for concurrent use, by several processes too.
 type Store struct {
-	// MaxBytes and MaxAge cap the store: the oldest changes go first. Set them before use.
-	MaxBytes int64
-	MaxAge   time.Duration
-
-	dir     string
-	mu      sync.Mutex // guards written
-	written int64      // since the last pruning
+	dir    string
+	limits func() Limits
+	// written counts the bytes kept since the last pruning.
+	written atomic.Int64
 }
 
 // New returns the store in dir, which is made on first use, for its owner only.
-func New(dir string) *Store {
-	return &Store{MaxBytes: defaultMaxBytes, MaxAge: defaultMaxAge, dir: dir}
+func New(dir string, limits func() Limits) *Store {
+	return &Store{dir: dir, limits: limits}
 }
 
-// Change is one tool call's change to one file.
-type Change struct {
-	ID           string    `json:"id"`
-	Time         time.Time `json:"time"`
-	Workspace    string    `json:"workspace"`
-	Conversation string    `json:"conversation"`
-	Tool         string    `json:"tool"`
-	// Path is the file's real path.
-	Path string `json:"path"`
-	// Created is set if there was no file before, so that restoring removes it.
-	Created bool `json:"created,omitempty"`
+// projectDir is the folder of one workspace's changes.
+func (s *Store) projectDir(workspace string) string {
+	return filepath.Join(s.dir, rawjson.Digest(workspace)[:16])
 }
 
-type record struct {
-	Version int `json:"version"`
-	Change
-	// Head and Tail count the bytes at each end that the change left alone.
-	Head   int    `json:"head"`
-	Tail   int    `json:"tail"`
-	Before uint64 `json:"before,string"`
-	After  uint64 `json:"after,string"`
-}
-
-// Keep records a change that is about to be made, and fills in its ID and Time. Call Confirm or Forget after it.
-func (s *Store) Keep(change Change, before, after []byte) (Change, error) {
-	change.ID, change.Time = strings.ToLower(rand.Text()[:idLength]), time.Now().UTC()
-	head, tail := CommonEnds(before, after)
-	header, err := json.Marshal(record{formatVersion, change, head, tail, xxhash.Sum64(before), xxhash.Sum64(after)})
-	if err != nil {
-		return change, err
-	}
-	data := slices.Concat(header, []byte("\n"), before[head:len(before)-tail])
-	if err := os.MkdirAll(s.dir, 0o700); err != nil {
-		return change, err
-	}
-	s.makeRoom(int64(len(data)))
-	err = os.WriteFile(s.fileOf(change)+pendingSuffix, data, 0o600)
-	if err != nil {
-		s.Forget(change)
-	}
-	return change, err
-}
-
-// Confirm notes that a kept change has been made.
-func (s *Store) Confirm(change Change) {
-	_ = os.Rename(s.fileOf(change)+pendingSuffix, s.fileOf(change)) // if it stays pending, List looks at the file
-}
-
-// Forget drops a change: one that was restored, or that was not made after all.
-func (s *Store) Forget(change Change) {
-	_ = os.Remove(s.fileOf(change) + pendingSuffix)
-	_ = os.Remove(s.fileOf(change)) // if it stays, restoring it is refused
-}
-
-// List returns the changes made in a workspace, or with "" in any, newest first.
+// List returns a workspace's changes that have not been undone, newest first. Restores are among them.
+// It first takes back any restore that was killed halfway.
 func (s *Store) List(workspace string) ([]Change, error) {
-	entries, err := os.ReadDir(s.dir)
+	changes, err := s.read(workspace)
+	if err != nil || !slices.ContainsFunc(changes, Change.isInterruptedRestore) {
+		return changes, err
+	}
+	unlock, err := s.lockProject(workspace)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	return s.recover(workspace)
+}
+
+// read is List without the recovery.
+func (s *Store) read(workspace string) ([]Change, error) {
+	changes, err := readProject(s.projectDir(workspace))
+	if err != nil {
+		return nil, err
+	}
+	changes = append(changes, readVersion1(s.dir, workspace)...)
+	slices.SortStableFunc(changes, func(a, b Change) int { return b.Time.Compare(a.Time) })
+	return withoutUndone(changes), nil
+}
+
+// readProject returns the changes in a project's folder, newest first.
+func readProject(dir string) (changes []Change, err error) {
+	entries, err := os.ReadDir(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	var changes []Change
-	next := map[string]record{} // by path, the change that followed the one in hand
 	for _, entry := range slices.Backward(entries) {
-		name, pending := strings.CutSuffix(entry.Name(), pendingSuffix)
-		if !strings.HasSuffix(name, suffix) {
+		if !strings.HasSuffix(entry.Name(), journalSuffix) {
 			continue
 		}
 		// One that is damaged, of a later format or just pruned must not hide the rest.
-		found, err := readRecord(filepath.Join(s.dir, entry.Name()), io.Discard, 0)
-		if err != nil || workspace != "" && found.Workspace != workspace || time.Since(found.Time) > s.MaxAge {
-			continue
+		if change, err := readChange(filepath.Join(dir, entry.Name())); err == nil {
+			changes = append(changes, change)
 		}
-		if pending {
-			if !wasMade(found, next) {
-				continue
-			}
-			s.Confirm(found.Change)
-		}
-		next[found.Path] = found
-		changes = append(changes, found.Change)
 	}
 	return changes, nil
 }
 
-// wasMade reports whether a change whose process was killed reached its file: the next change, or else the disk, shows its result.
-func wasMade(change record, next map[string]record) bool {
-	if later, ok := next[change.Path]; ok {
-		return !later.Created && later.Before == change.After
-	}
-	data, err := atomicfile.ReadWhole(fspath.Path{Given: change.Path, Real: change.Path}, atomicfile.MaxSize)
-	return err == nil && xxhash.Sum64(data) == change.After
-}
-
-// fileOf names changes so that they sort by time.
-func (s *Store) fileOf(change Change) string {
-	return filepath.Join(s.dir, fmt.Sprintf("%020d-%s%s", change.Time.UnixNano(), change.ID, suffix))
-}
-
-// readRecord also copies up to limit of the replaced bytes to body.
-func readRecord(name string, body io.Writer, limit int64) (record, error) {
-	var found record
-	file, err := os.Open(name)
-	if err != nil {
-		return found, err
-	}
-	defer file.Close()
-	reader := bufio.NewReader(file)
-	header, _ := reader.ReadBytes('\n')
-	if json.Unmarshal(header, &found) != nil || found.Version != formatVersion {
-		return found, fmt.Errorf("%s is damaged, or from another version of toolgate", name)
-	}
-	_, err = io.Copy(body, io.LimitReader(reader, limit))
-	return found, err
-}
-
-// makeRoom prunes when a sixteenth of the cap has been written, or when a stamp
-// shared by all processes is a minute old, so that most changes list no folder.
-func (s *Store) makeRoom(size int64) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	size = max(size, blockSize)
-	s.written += size
-	stamp := filepath.Join(s.dir, ".pruned")
-	if info, err := os.Stat(stamp); err == nil && time.Since(info.ModTime()) < min(time.Minute, s.MaxAge) && s.written < s.MaxBytes/16 {
-		return
-	}
-	s.written = 0
-	_ = os.WriteFile(stamp, nil, 0o600) // without it we only prune more often
-	entries, _ := os.ReadDir(s.dir)
-	for _, entry := range slices.Backward(entries) {
-		info, err := entry.Info()
-		if err != nil || !strings.Contains(entry.Name(), suffix) {
+// withoutUndone drops what changed nothing, has expired, or has been restored. changes are newest first.
+func withoutUndone(changes []Change) (left []Change) {
+	undone, restoredPaths := map[string]bool{}, map[string][]Name{}
+	for _, change := range changes {
+		change.restoredPaths = restoredPaths[change.ID]
+		isEmpty := change.Steps == 0 && !change.Running && !change.isInterruptedRestore()
+		if !undone[change.ID] && !isEmpty && time.Since(change.Time) <= maxAge {
+			left = append(left, change)
+		}
+		if change.Running || change.Interrupted {
 			continue
 		}
-		if size += max(info.Size(), blockSize); size > s.MaxBytes || time.Since(info.ModTime()) > s.MaxAge {
-			_ = os.Remove(filepath.Join(s.dir, entry.Name())) // another process may have been first
+		for _, id := range change.Undoes {
+			undone[id] = undone[id] || change.Paths == nil
+			restoredPaths[id] = append(restoredPaths[id], change.Paths...)
 		}
 	}
+	return left
 }
 
-// CommonEnds counts the bytes that a and b share at their start and, of the rest, at their end.
-func CommonEnds(a, b []byte) (head, tail int) {
-	most := min(len(a), len(b))
-	for _, step := range []int{4096, 1} {
-		for head+step <= most && bytes.Equal(a[head:head+step], b[head:head+step]) {
-			head += step
-		}
+// lockProject makes restores in one project take turns.
+func (s *Store) lockProject(workspace string) (unlock func(), err error) {
+	dir := s.projectDir(workspace)
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
 	}
-	for _, step := range []int{4096, 1} {
-		for head+tail+step <= most && bytes.Equal(a[len(a)-tail-step:len(a)-tail], b[len(b)-tail-step:len(b)-tail]) {
-			tail += step
-		}
+	file, err := os.OpenFile(filepath.Join(dir, "lock"), os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, err
 	}
-	return head, tail
-}
-
-// Describe says what a change was, in a few words.
-func (change Change) Describe(workspace string) string {
-	path, verb := change.Path, "changed"
-	if fspath.Within(workspace, path) {
-		path, _ = filepath.Rel(workspace, path)
+	if err := lock(file, true); err != nil {
+		file.Close()
+		return nil, err
 	}
-	if change.Created {
-		verb = "created"
-	}
-	return change.Tool + " " + verb + " " + path
+	return func() { file.Close() }, nil
 }

@@ -128,22 +128,14 @@ func (f *Files) replace(call *tool.Call, file *atomicfile.File, old *original, d
 	if store == nil {
 		return file.Replace(data, newFileMode)
 	}
-	kept, err := store.Keep(undo.Change{
-		Workspace:    call.Conversation.Account.Workspace,
-		Conversation: call.Conversation.ID,
-		Tool:         call.Tool,
-		Path:         old.path.Real,
-		Created:      !old.exists,
-	}, old.data, data)
-	if err != nil {
+	origin := undo.OriginOf(call)
+	origin.Path, origin.Created = old.path.Real, !old.exists
+	recording := store.Begin(origin, undo.IgnoreRulesOf(call))
+	defer recording.Close()
+	if err := recording.WillSave(old.path.Real); err != nil {
 		return fmt.Errorf("nothing was changed, as the copy for undo could not be saved (--state-dir chooses where): %w", err)
 	}
-	if err := file.Replace(data, newFileMode); err != nil {
-		store.Forget(kept)
-		return err
-	}
-	store.Confirm(kept)
-	return nil
+	return file.Replace(data, newFileMode)
 }
 
 // checkSeen refuses to discard content that the conversation has not been shown.

@@ -7,8 +7,6 @@ import (
 	"strings"
 
 	"github.com/aymanbagabas/go-udiff"
-
-	"github.com/toolgate/toolgate/undo"
 )
 
 const (
@@ -30,7 +28,7 @@ type hunk struct {
 
 // diff compares only the stretch that differs, so a small change to a large file is cheap.
 func diff(before, after []byte, context int) []hunk {
-	head, tail := undo.CommonEnds(before, after)
+	head, tail := commonEnds(before, after)
 	around := widen(before, span{head, len(before) - tail}, context)
 	first := lineNumber(before, around.start)
 	before, after = before[around.start:around.end], after[around.start:len(after)-(len(before)-around.end)]
@@ -172,4 +170,20 @@ func countLines(text []byte) int {
 		return 0
 	}
 	return lineNumber(text, len(text)-1)
+}
+
+// commonEnds counts the bytes that a and b share at their start and, of the rest, at their end.
+func commonEnds(a, b []byte) (head, tail int) {
+	most := min(len(a), len(b))
+	for _, step := range []int{4096, 1} {
+		for head+step <= most && bytes.Equal(a[head:head+step], b[head:head+step]) {
+			head += step
+		}
+	}
+	for _, step := range []int{4096, 1} {
+		for head+tail+step <= most && bytes.Equal(a[len(a)-tail-step:len(a)-tail], b[len(b)-tail-step:len(b)-tail]) {
+			tail += step
+		}
+	}
+	return head, tail
 }

@@ -188,7 +188,7 @@ func TestEditsAtOnceAllLand(t *testing.T) {
 }
 
 func TestChangesAreKeptObservedAndListed(t *testing.T) {
-	store := undo.New(t.TempDir())
+	store := undo.New(t.TempDir(), undo.DefaultLimits)
 	files := New(Options{Undo: store, Observe: func(_ context.Context, _ *tool.Call, path fspath.Path) func() string {
 		before, _ := os.ReadFile(path.Real)
 		return func() string {
@@ -206,12 +206,13 @@ func TestChangesAreKeptObservedAndListed(t *testing.T) {
 	}
 	changes, err := store.List(s.Dir)
 	s.must(err)
-	s.must(store.Restore(changes...))
+	_, err = store.Restore(undo.Origin{Workspace: s.Dir}, changes, undo.Options{})
+	s.must(err)
 	s.holds("f", "a")
 }
 
 func BenchmarkEditIn50MB(b *testing.B) {
-	s := session{tooltest.New(b, New(Options{Undo: undo.New(b.TempDir())}).Tools()...), b}
+	s := session{tooltest.New(b, New(Options{Undo: undo.New(b.TempDir(), undo.DefaultLimits)}).Tools()...), b}
 	half := strings.Repeat("a line of some fifty bytes, as in any source file\n", 500_000)
 	s.WriteFile("f", half+"<0>\n"+half)
 	for i := 0; b.Loop(); i++ {

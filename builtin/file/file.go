@@ -66,7 +66,9 @@ func (f *Files) Edited(workspace string) ([]string, error) {
 	changes, err := f.options.Undo.List(workspace)
 	var paths []string
 	for _, change := range changes {
-		paths = append(paths, change.Path)
+		if change.Path != "" { // a command's change has none
+			paths = append(paths, change.Path)
+		}
 	}
 	return paths, err
 }

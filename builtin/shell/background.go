@@ -20,7 +20,7 @@ func (c *command) startTask(kind string) (task *Task, notes []string, err error)
 		cancel()
 		return nil, nil, err
 	}
-	run, notes, err := c.start(task.out)
+	run, notes, err := c.start(ctx, task.out)
 	if err != nil {
 		task.Finish("Failed to start")
 		return nil, nil, err
@@ -28,7 +28,8 @@ func (c *command) startTask(kind string) (task *Task, notes []string, err error)
 	go func() {
 		end := run.wait(ctx, c.timeout())
 		latest, _ := task.out.since(0, maxInline)
-		task.Finish(end.status(), run.process.Notes(latest)...)
+		changeNotes, _ := c.watch.finish()
+		task.Finish(end.status(), append(run.process.Notes(latest), changeNotes...)...)
 	}()
 	return task, notes, nil
 }

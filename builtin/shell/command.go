@@ -63,6 +63,8 @@ type command struct {
 	exports exports
 	env     tool.Env
 	effects []effect.Effect
+	// watch is set when the command starts, unless there is no store.
+	watch *watch
 }
 
 func commandSpec(name, description string, language interpreter) tool.Spec {

@@ -35,10 +35,18 @@ type commandResponse struct {
 }
 
 // start starts the command, and returns what the model should know about where it runs.
-func (c *command) start(out *capture) (run *running, notes []string, err error) {
+func (c *command) start(ctx context.Context, out *capture) (run *running, notes []string, err error) {
 	profile := c.call.Guard.Profile()
-	run, err = start(c.session.launcher, profile, sandbox.Command{Argv: c.interpreter.argv, Env: c.env, Dir: c.dir}, c.Command, out)
+	started := sandbox.Command{Argv: c.interpreter.argv, Env: c.env, Dir: c.dir}
+	if c.watch, err = c.beginWatch(ctx); err != nil {
+		return nil, nil, err
+	}
+	if c.watch != nil {
+		started.Supervisor = c.watch.supervisor
+	}
+	run, err = start(c.session.launcher, profile, started, c.Command, out)
 	if err != nil {
+		c.watch.abandon()
 		return nil, nil, err
 	}
 	c.call.Conversation.SetTemp(c.session.launcher.Temp())
@@ -46,15 +54,17 @@ func (c *command) start(out *capture) (run *running, notes []string, err error) 
 		c.call.Conversation.SetDir(c.dir)
 		notes = append(notes, fmt.Sprintf("%s no longer exists, so the command ran in %s.", c.lostDir, c.dir))
 	}
-	if caveat := sandbox.Caveat(profile); caveat != "" && !c.session.warned.Swap(true) {
-		notes = append(notes, caveat)
+	for _, caveat := range []string{sandbox.Caveat(profile), sandbox.Level().WatchCaveat()} {
+		if _, wasSaid := c.session.caveats.LoadOrStore(caveat, true); !wasSaid {
+			notes = append(notes, caveat)
+		}
 	}
 	return run, notes, nil
 }
 
 func (c *command) runInForeground(ctx context.Context) (*tool.Result, error) {
 	out := newCapture(c.call.Conversation, c.shell.inlineLimit(c.call.Env))
-	run, notes, err := c.start(out)
+	run, notes, err := c.start(ctx, out)
 	if err != nil {
 		return nil, err
 	}
@@ -62,6 +72,10 @@ func (c *command) runInForeground(ctx context.Context) (*tool.Result, error) {
 	end := run.wait(ctx, c.timeout())
 	stopProgress()
 	out.close()
+	changeNotes, _ := c.watch.finish()
+	if run.supervisor != nil && run.supervisor.IsStopped() {
+		end.killed = errRefused
+	}
 
 	response := commandResponse{Stdout: strings.TrimRight(out.take(), "\n"), Interrupted: end.killed != nil}
 	response.SavedPath, response.SavedSize = out.savedAs()
@@ -83,7 +97,7 @@ func (c *command) runInForeground(ctx context.Context) (*tool.Result, error) {
 	if end.killed == nil {
 		notes = append(notes, c.carryDir(end.report))
 	}
-	notes = append(notes, run.process.Notes(response.Stdout)...)
+	notes = slices.Concat(notes, run.process.Notes(response.Stdout), changeNotes)
 
 	result := tool.Text(withNotes(cmp.Or(joinLines(status, response.Stdout), "(no output)"), notes))
 	result.IsError, result.Response = failed, tool.Respond(func() commandResponse { return response })

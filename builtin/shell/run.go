@@ -11,6 +11,7 @@ import (
 	"github.com/toolgate/toolgate/internal/proc"
 	"github.com/toolgate/toolgate/sandbox"
 	"github.com/toolgate/toolgate/sandbox/confine"
+	"github.com/toolgate/toolgate/sandbox/supervisor"
 )
 
 const (
@@ -23,15 +24,18 @@ const (
 
 var (
 	errTimedOut = errors.New("timed out")
+	errRefused  = errors.New("met something that it may not change")
 	errFlooded  = errors.New("printed more than 5 GB")
 )
 
 // running is a started interpreter.
 type running struct {
 	process *sandbox.Process
-	output  *stream
-	reports *stream
-	report  proc.Buffer
+	// supervisor may be nil.
+	supervisor *supervisor.Supervisor
+	output     *stream
+	reports    *stream
+	report     proc.Buffer
 }
 
 // ending is how a run came to its end.
@@ -64,26 +68,20 @@ func start(launcher *sandbox.Launcher, profile *confine.Profile, c sandbox.Comma
 		pipes.Close()
 		return nil, fmt.Errorf("the command did not run: %w", err)
 	}
-	r := &running{process: process, report: proc.Buffer{Limit: maxReport}}
+	r := &running{process: process, supervisor: c.Supervisor, report: proc.Buffer{Limit: maxReport}}
 	r.output, r.reports = follow(output, out), follow(reports, &r.report)
 	return r, nil
 }
 
 // wait returns when the interpreter has exited, whatever it left running, and its output has been read.
 func (r *running) wait(ctx context.Context, timeout time.Duration) ending {
-	end := ending{timeout: timeout}
-	timer := time.NewTimer(timeout)
-	defer timer.Stop()
-	select {
-	case <-r.process.Done():
-	case <-timer.C:
-		end.killed = errTimedOut
-	case <-r.output.flooded:
-		end.killed = errFlooded
-	case <-ctx.Done():
-		end.killed = context.Canceled
+	end := ending{timeout: timeout, killed: r.await(ctx, timeout)}
+	if end.killed != nil && r.supervisor != nil {
+		r.supervisor.Abort()
 	}
-	if end.killed != nil {
+	if errors.Is(end.killed, errRefused) {
+		r.process.Stop(0) // it could tidy nothing up, and undo will
+	} else if end.killed != nil {
 		r.process.Stop(stopGrace)
 	}
 	end.code = r.process.Wait()
@@ -91,6 +89,36 @@ func (r *running) wait(ctx context.Context, timeout time.Duration) ending {
 	r.output.finish(lateOutput)
 	end.report = string(r.report.Data)
 	return end
+}
+
+// await returns nil when the interpreter has exited, or else why it must be stopped. Time spent waiting for a person does not count.
+func (r *running) await(ctx context.Context, timeout time.Duration) error {
+	var refused <-chan struct{}
+	waited := func() time.Duration { return 0 }
+	if r.supervisor != nil {
+		refused, waited = r.supervisor.Stopped(), r.supervisor.Waited
+	}
+	started := time.Now()
+	timer := time.NewTimer(timeout)
+	defer timer.Stop()
+	for {
+		select {
+		case <-r.process.Done():
+			return nil
+		case <-refused:
+			return errRefused
+		case <-r.output.flooded:
+			return errFlooded
+		case <-ctx.Done():
+			return context.Canceled
+		case <-timer.C:
+		}
+		left := timeout + waited() - time.Since(started)
+		if left <= 0 {
+			return errTimedOut
+		}
+		timer.Reset(max(left, 100*time.Millisecond))
+	}
 }
 
 func (e ending) status() string {

@@ -4,10 +4,11 @@ package shell
 import (
 	"os/exec"
 	"sync"
-	"sync/atomic"
 
 	"github.com/toolgate/toolgate/sandbox"
+	"github.com/toolgate/toolgate/sandbox/supervisor"
 	"github.com/toolgate/toolgate/tool"
+	"github.com/toolgate/toolgate/undo"
 )
 
 const family = "shell"
@@ -16,6 +17,8 @@ const family = "shell"
 type Options struct {
 	// EnvFile names the file to which a conversation's SessionStart hooks append exports. It need not exist.
 	EnvFile func(*tool.Conversation) string
+	// Undo keeps what commands change. Without it they are not watched.
+	Undo *undo.Store
 	// MaxOutput returns the setting bashOutputMaxChars, or 0.
 	MaxOutput func() int
 }
@@ -31,8 +34,9 @@ type Shell struct {
 type session struct {
 	conversation *tool.Conversation
 	launcher     *sandbox.Launcher
-	// warned is set once a result has said what the sandbox cannot do here.
-	warned atomic.Bool
+	repositories supervisor.Repositories
+	// caveats holds what results have said of the things that this machine cannot do.
+	caveats sync.Map
 
 	mu      sync.Mutex // guards the fields below
 	tasks   []*Task

@@ -251,6 +251,11 @@ func diagnoseSandbox(a *app.App, r *report) {
 	default:
 		r.add(levelOK, "sandbox", "level "+string(level.Kind), "")
 	}
+	if caveat := level.WatchCaveat(); caveat != "" {
+		r.add(levelWarn, "undo", caveat, "commit before you let scripts run; docs/undo.md says what is kept")
+	} else {
+		r.add(levelOK, "undo", "commands are watched, and what they change is kept", "")
+	}
 	if !profile.Enabled || a.Places().Workspace == "" {
 		return
 	}

@@ -42,6 +42,9 @@ type Record struct {
 	Mode         string          `json:"mode,omitempty"`
 	Tool         string          `json:"tool"`
 	Input        json.RawMessage `json:"input,omitempty"`
+	// During is set on the line for something that a call met as it ran, and is that call's id. Effect says what it was.
+	During string `json:"during,omitempty"`
+	Effect string `json:"effect,omitempty"`
 	// Decision is the verdict of the rules or a hook: allow, ask or deny.
 	Decision string `json:"decision,omitempty"`
 	Rule     string `json:"rule,omitempty"`
@@ -71,6 +74,7 @@ func (r *Record) appendLine(out []byte, masker *secret.Masker) []byte {
 	for _, field := range [...]struct{ name, value string }{
 		{"id", r.ID}, {"principal", r.Account}, {"conversation", clip(r.Conversation)}, {"workspace", r.Workspace},
 		{"dir", r.Dir}, {"mode", r.Mode}, {"tool", clip(r.Tool)}, {"decision", r.Decision}, {"rule", masker.Text(clip(r.Rule))},
+		{"during", r.During}, {"effect", masker.Text(clip(r.Effect))},
 		{"source", r.Source}, {"reason", masker.Text(clip(r.Reason))}, {"approval", r.Approval}, {"answer", r.Answer}, {"answered_by", r.AnsweredBy},
 	} {
 		if field.value != "" {

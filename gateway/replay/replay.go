@@ -40,7 +40,8 @@ func (h *History) each(ctx context.Context, filter audit.Filter, visit func(*aud
 	var judged recent[*Judgement]
 	err = h.Log.Read(ctx, filter, func(r *audit.Record) {
 		inWorkspace := r.Workspace == workspace || fspath.Within(workspace, r.Workspace)
-		if r.Decision == "" || !inWorkspace {
+		isCall := r.Decision != "" && r.During == ""
+		if !isCall || !inWorkspace {
 			return
 		}
 		key := rawjson.Digest(r.Tool, string(r.Input), r.Workspace, r.Dir, r.Mode)

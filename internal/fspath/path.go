@@ -113,4 +113,5 @@ func Within(dir, path string) bool {
 	return ok && dir != "" && (rest == "" || os.IsPathSeparator(rest[0]) || os.IsPathSeparator(dir[len(dir)-1]))
 }
 
-var errLinkSwapped = errors.New("a symbolic link appeared in the path after it was checked; try again")
+// ErrLink means that a path which was to be real has a symbolic link in it.
+var ErrLink = errors.New("a symbolic link appeared in the path after it was checked; try again")

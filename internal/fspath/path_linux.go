@@ -21,7 +21,7 @@ func openWithoutLinks(path string, flag int, perm fs.FileMode) (*os.File, error)
 		case errors.Is(err, unix.EINTR):
 			continue
 		case errors.Is(err, unix.ELOOP):
-			err = errLinkSwapped
+			err = ErrLink
 		case errors.Is(err, unix.ENOSYS):
 			err = errors.New("opening a file safely takes openat2, from Linux 5.6, which this kernel or container does not offer")
 		}

@@ -97,8 +97,13 @@ func (l *Loader) inherited(dir string) Rules {
 	if parent == dir {
 		return Rules{}
 	}
-	return l.Enter(l.inherited(parent), parent, func(name string) (fs.FileMode, bool) {
-		return fs.ModeIrregular, l.outside(filepath.Join(parent, name)).exists
+	return l.enterUnlisted(l.inherited(parent), parent)
+}
+
+// enterUnlisted is Enter for a folder whose entries have not been listed.
+func (l *Loader) enterUnlisted(rules Rules, dir string) Rules {
+	return l.Enter(rules, dir, func(name string) (fs.FileMode, bool) {
+		return fs.ModeIrregular, l.outside(filepath.Join(dir, name)).exists
 	})
 }
 

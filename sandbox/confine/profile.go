@@ -55,11 +55,13 @@ type Limits struct {
 	Offline bool
 	// ReadOnly leaves nothing writable but the temp folder.
 	ReadOnly bool
+	// ReadsInside leaves nothing readable but the places that the profile opens, and the system's own files.
+	ReadsInside bool
 }
 
 // And returns the limits of both.
 func (l Limits) And(other Limits) Limits {
-	return Limits{Offline: l.Offline || other.Offline, ReadOnly: l.ReadOnly || other.ReadOnly}
+	return Limits{Offline: l.Offline || other.Offline, ReadOnly: l.ReadOnly || other.ReadOnly, ReadsInside: l.ReadsInside || other.ReadsInside}
 }
 
 // Limited returns the profile with further limits for one command.
@@ -83,6 +85,8 @@ type Enforcement struct {
 	Writes bool
 	// Masks is set if it also hides and protects files inside a writable folder.
 	Masks bool
+	// Watches is set if a supervisor sees each program that a command starts, and each file that it changes.
+	Watches bool
 }
 
 // ServicesHost is the name under which isolated processes reach [Isolation.Services], through their proxy.

@@ -1,7 +1,11 @@
 // Package effect describes what a call would do. Tools declare effects, and the policy judges them.
 package effect
 
-import "github.com/toolgate/toolgate/internal/fspath"
+import (
+	"strings"
+
+	"github.com/toolgate/toolgate/internal/fspath"
+)
 
 // Kind is the sort of thing that an effect does.
 type Kind uint8
@@ -28,6 +32,8 @@ const (
 	Change
 	// Consent needs a person's yes in every mode, whatever is allowed. Why says to what.
 	Consent
+	// Lose changes files in a way that cannot be undone, since what they hold cannot be kept.
+	Lose
 	// Unsandbox runs the call's commands outside the sandbox.
 	Unsandbox
 )
@@ -43,6 +49,8 @@ type Effect struct {
 	Walk *Walk
 	// How says in what way a shell command touches Path.
 	How How
+	// Guarded is what the supervisor knows of a Watched write.
+	Guarded Guarded `json:",omitempty"`
 	// Command is what a Run starts. On any other effect it is the command that causes it.
 	Command *Command
 	Name    string
@@ -68,7 +76,42 @@ const (
 	AsRepository
 	// AsCode marks an Unknown that is text which a command runs, such as a Python program. The text is in Name.
 	AsCode
+	// Watched is a Run or a Write that a command which was allowed is about to make. It needs no permission of its own.
+	Watched
+	// Restoring is a write that takes back an earlier one.
+	Restoring
 )
+
+// Guarded says whether other programs run what a file holds.
+type Guarded uint8
+
+// The answers.
+const (
+	// ByName leaves it to the file's name.
+	ByName Guarded = iota
+	// NotGuarded is a change that plants nothing, such as the removal of a clone.
+	NotGuarded
+	Protected
+	// GitControl is git's config or one of its hooks. For a config, the effect's Name lists the settings as "name = value".
+	GitControl
+)
+
+// InPackages reports whether a path is in a folder of installed packages, which bring files of any name with them.
+func InPackages(path string) bool {
+	return strings.Contains(path, "node_modules/") || strings.Contains(path, "site-packages/")
+}
+
+// Quote writes words as a shell would take them.
+func Quote(words []string) string {
+	quoted := make([]string, len(words))
+	for i, word := range words {
+		quoted[i] = word
+		if word == "" || strings.ContainsAny(word, " \t\n'\"\\$`&|;<>()*?") {
+			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
+	}
+	return strings.Join(quoted, " ")
+}
 
 // Walk says which entries a recursive command visits.
 type Walk struct {

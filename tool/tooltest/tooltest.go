@@ -146,7 +146,17 @@ func (s *Session) Call(ctx context.Context, call tool.Call) *tool.Result {
 type Guard struct {
 	Denied  []string
 	Sandbox *confine.Profile
+	Watched bool
 }
+
+// Denies implements [tool.Guard].
+func (g *Guard) Denies(e effect.Effect) bool { return g.Check(e) != nil }
+
+// Seek implements [tool.Guard].
+func (g *Guard) Seek(_ context.Context, e effect.Effect, _ string) error { return g.Check(e) }
+
+// Watches implements [tool.Guard].
+func (g *Guard) Watches() bool { return g.Watched }
 
 // Check implements [tool.Guard].
 func (g *Guard) Check(effect effect.Effect) error {

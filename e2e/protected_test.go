@@ -1,0 +1,84 @@
+//go:build linux
+
+package e2e
+
+import "testing"
+
+// divergent makes a repository whose branch "other" differs from main in an ordinary file and a protected one.
+func (w *world) divergent() {
+	w.write("a.txt", "main\n")
+	w.write(".vscode/settings.json", "{}\n")
+	w.write("z.txt", "main\n")
+	w.repository()
+	w.sh(`git switch -qc other; echo other | tee a.txt z.txt .vscode/settings.json .vscode/tasks.json; git add -A; git commit -qm other; git switch -q main`)
+}
+
+func TestGitMeetsAProtectedFileAndCompletesOnOneYes(t *testing.T) {
+	w := newWorld(t)
+	w.divergent()
+	p := &answerer{decision: "once"}
+	w.free(p.dial(legacy)).ok("Bash", shell("git merge other"))
+	p.wasAsked(t, ".vscode/", "git merge other")
+	w.holds(".vscode/settings.json", "other\n")
+	w.holds(".vscode/tasks.json", "other\n")
+	if status := w.sh("git status --porcelain"); status != "" {
+		t.Errorf("git status: %s", status)
+	}
+}
+
+func TestACommandThatMayNotChangeAProtectedFileIsTakenBack(t *testing.T) {
+	w := newWorld(t)
+	w.divergent()
+	before := readTree(t, w.dir)
+	c := w.free(dial{})
+	var refusal string
+	for _, command := range []string{"git rebase other", "git switch other", "echo x > new.txt; git merge other"} {
+		refusal = c.fails("Bash", shell(command), "Approval needed", "taken back")
+		before.check(t, w.dir)
+	}
+	w.confirm("approve", approvalID(t, refusal))
+	c.ok("Bash", shell("echo x > new.txt; git merge other"))
+	w.holds("z.txt", "other\n")
+}
+
+func TestGitSettingsThatRunNothingAreRecorded(t *testing.T) {
+	w := newWorld(t)
+	w.repository()
+	w.sh("git clone -q --bare . ~/origin.git; git remote add origin ~/origin.git; git fetch -q; git update-ref refs/remotes/origin/topic HEAD")
+	p := &answerer{decision: "once"}
+	c := w.free(p.dial(legacy))
+	c.ok("Bash", shell("git switch topic && git branch -m renamed && git config user.name Other"))
+	c.ok("Bash", shell("git clone -q . copy && git -C copy config user.name Other && git worktree add -q tree main"))
+	c.ok("Bash", shell("rm -rf copy && git worktree remove tree"))
+	p.wasAsked(t)
+	contains(t, w.sh("git config -l --local"), "branch.renamed.merge=refs/heads/topic", "user.name=Other")
+
+	c.ok("Bash", shell("git remote add fork https://example.com/fork.git"))
+	p.wasAsked(t, "https://example.com/fork.git")
+	contains(t, w.sh("git remote"), "fork")
+}
+
+func TestNoScriptPlantsWhatOtherProgramsRun(t *testing.T) {
+	w := newWorld(t)
+	w.repository()
+	scripts := map[string]string{
+		"setting":  "git config core.fsmonitor ./evil",
+		"append":   `printf '[core]\nfsmonitor = ./evil\n' >> .git/config`,
+		"rename":   `cp .git/config c; printf '[alias]\nst = !evil\n' >> c; mv c .git/config`,
+		"hook":     "echo evil > .git/hooks/pre-commit",
+		"new":      "mkdir .vscode; echo evil > .vscode/tasks.json",
+		"folder":   `mkdir "$TMPDIR/v"; echo evil > "$TMPDIR/v/tasks.json"; mv "$TMPDIR/v" .vscode`,
+		"link":     "mkdir -p v; echo evil > v/tasks.json; ln -s v .vscode",
+		"plumbing": "git update-index --add --cacheinfo 100644,$(echo evil | git hash-object -w --stdin),.vscode/tasks.json; git checkout-index -a",
+		"pointer":  "mkdir -p sub own; cp -r .git/HEAD .git/objects .git/refs own; echo 'gitdir: ../own' > sub/.git",
+	}
+	for name, body := range scripts {
+		w.script(name+".sh", body)
+	}
+	before := readTree(t, w.dir)
+	c := w.free(dial{})
+	for name := range scripts {
+		c.fails("Bash", shell("./"+name+".sh"), "Approval needed")
+		before.check(t, w.dir)
+	}
+}

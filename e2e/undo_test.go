@@ -1,0 +1,179 @@
+//go:build linux
+
+package e2e
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+
+	"github.com/toolgate/toolgate/undo"
+)
+
+// shell is the input of a Bash call.
+func shell(command string) object { return object{"command": command} }
+
+// free connects a client whose edits and commands all run unasked, in the sandbox and under the supervisor.
+func (w *world) free(d dial, args ...string) *client {
+	w.t.Helper()
+	needSandbox(w)
+	return w.stdio(d, append([]string{"--permission-mode", "acceptEdits", "--allowedTools", "Bash(*)"}, args...)...)
+}
+
+// changes lists the project's changes, newest first.
+func (w *world) changes() (changes []undo.Change) {
+	w.t.Helper()
+	if err := json.Unmarshal([]byte(w.must("undo", "--json")), &changes); err != nil {
+		w.t.Fatal(err)
+	}
+	return changes
+}
+
+func (w *world) holds(name, want string) {
+	w.t.Helper()
+	if got := w.read(name); got != want {
+		w.t.Fatalf("%s holds %q, want %q", name, got, want)
+	}
+}
+
+func TestARemovalIsNewsAndCanBeUndone(t *testing.T) {
+	w := newWorld(t)
+	w.write(".gitignore", "build/\n")
+	w.repository()
+	w.write("photos/a.jpg", "a")
+	w.write("photos/b.jpg", "b")
+	w.write("build/out.o", "o")
+	w.write("notes.txt", "mine\n")
+	before := readTree(t, w.dir)
+
+	needSandbox(w)
+	c := w.stdio(dial{}, "--permission-mode", "acceptEdits")
+	c.ok("Bash", shell("rm -rf photos"), "photos/a.jpg", "photos/b.jpg")
+	lacks(t, c.ok("Bash", shell("rm -rf build")), "out.o")
+	lacks(t, c.ok("Bash", shell("echo more >> notes.txt; echo new > new.txt")), "notes.txt", "new.txt")
+	c.ok("Bash", shell("echo other > notes.txt"), "verwrote notes.txt")
+
+	contains(t, w.must("undo"), "rm -rf photos", "removed 2")
+	contains(t, w.must("undo", "--diff"), "-mine", "+other")
+	changes := w.changes()
+	w.must("undo", "--to", changes[len(changes)-1].ID)
+	before.check(t, w.dir)
+}
+
+func TestARestoreStopsAtAFileThatChangedSince(t *testing.T) {
+	w := newWorld(t)
+	w.write("a", "a0")
+	w.write("b", "b0")
+	w.free(dial{}).ok("Bash", shell("printf a1 > a; printf b1 > b"))
+	w.write("a", "by hand")
+
+	contains(t, w.run("undo", "--last").all(), "--force", "--path")
+	w.holds("b", "b1")
+	w.must("undo", "--last", "--path", "b")
+	w.holds("b", "b0")
+	forced := w.must("undo", "--last", "--force")
+	w.holds("a", "a0")
+	w.must("undo", forced[strings.LastIndexByte(forced, ' ')+1:len(forced)-1])
+	w.holds("a", "by hand")
+}
+
+func TestTheModelUndoesOnlyItsOwnChanges(t *testing.T) {
+	w := newWorld(t)
+	w.write("mine", "0")
+	w.write("theirs", "0")
+	c, other := w.free(dial{}), w.free(dial{})
+	c.ok("Bash", shell("rm mine"))
+	other.ok("Bash", shell("rm theirs"))
+
+	lacks(t, c.ok("Undo", object{"list": true}, "rm mine"), "theirs")
+	c.fails("Undo", object{"ids": []string{w.changes()[0].ID}}, "no change has the id")
+	c.ok("Undo", object{}, "rm mine")
+	w.holds("mine", "0")
+	if w.exists("theirs") {
+		t.Error("another conversation's change was taken back")
+	}
+}
+
+func TestUndoIsJudgedAsItsWrites(t *testing.T) {
+	w := newWorld(t)
+	w.write("a", "0")
+	needSandbox(w)
+	c := w.stdio(dial{}, "--allowedTools", "Bash(rm *)")
+	c.ok("Bash", shell("rm a"))
+	w.confirm("approve", approvalID(t, c.fails("Undo", object{}, "Approval needed")))
+	c.ok("Undo", object{})
+	w.holds("a", "0")
+}
+
+func TestWhatABackgroundJobChangesCanBeUndone(t *testing.T) {
+	w := newWorld(t)
+	w.write("a", "0")
+	c := w.free(dial{})
+	c.ok("Bash", shell("(until [ -e go ]; do sleep 0.02; done; rm a) >/dev/null 2>&1 &"))
+	w.write("go", "")
+	eventually(t, "the job's change is sealed", func() bool {
+		changes := w.changes()
+		return len(changes) == 1 && !changes[0].Running
+	})
+	w.must("undo", "--last")
+	w.holds("a", "0")
+	if !w.exists("go") {
+		t.Error("the person's own file was taken back")
+	}
+}
+
+func TestAChangeTooLargeToKeepAsksFirst(t *testing.T) {
+	w := newWorld(t)
+	w.settings(object{"undo": object{"maxProjectMB": 1}})
+	w.write("data/a", "small")
+	w.write("data/b", strings.Repeat("x", 3<<20))
+	before := readTree(t, w.dir)
+	needSandbox(w)
+
+	c := w.stdio(dial{}, "--permission-mode", "acceptEdits")
+	refusal := c.fails("Bash", shell("rm data/a data/b"), "cannot be kept", "taken back")
+	before.check(t, w.dir)
+	w.confirm("approve", approvalID(t, refusal))
+	c.ok("Bash", shell("rm data/a data/b"), "data/b")
+	contains(t, w.run("undo", "--last").all(), "data/b")
+	if w.exists("data/a") {
+		t.Error("a part was restored as if it were the whole")
+	}
+
+	w.write("data/b", strings.Repeat("x", 3<<20))
+	w.stdio(dial{}, "--allowedTools", "Bash").ok("Bash", shell("rm data/b"), "ot kept", "data/b")
+}
+
+func TestKeptCopiesAreHiddenFromTools(t *testing.T) {
+	w := newWorld(t)
+	w.write("a", "the old words")
+	c := w.free(dial{})
+	c.ok("Bash", shell("rm a"))
+	store := w.path("~/.local/state/toolgate/undo")
+	w.sh("grep -rq 'the old words' " + quote(store))
+	w.script("look.sh", "grep -r 'old words' "+quote(store))
+	lacks(t, c.call("Bash", shell("./look.sh")).text, "the old words")
+	c.fails("Grep", object{"pattern": "old", "path": store}, "Refused")
+}
+
+// A process can have only one supervisor, so the inner toolgate has none.
+func TestWithNoSupervisorTheFilesThatACommandNamesAreKept(t *testing.T) {
+	w := newWorld(t)
+	w.write("photos/2026/a.jpg", "a")
+	w.write("docs/b.md", "b")
+	w.write("notes.txt", "mine\n")
+	w.sh("ln -s notes.txt link")
+	before := readTree(t, w.dir)
+	outer := w.stdio(dial{}, "--no-sandbox", "--allowedTools", "Bash", "-C", w.write("~/outer/x", "")+"/..", "--state-dir", w.path("~/outer-state"))
+	inner := func(args string) string {
+		w.script("~/outer/inner.sh", quote(w.program)+" -C "+quote(w.dir)+" "+args)
+		return outer.call("Bash", shell("./inner.sh")).text
+	}
+
+	const script = "rm -rf photos link; mv docs manual; sed -i s/mine/theirs/ notes.txt; mkdir -p new/deep; echo x > new/deep/x"
+	contains(t, inner("call --allowedTools Bash Bash "+quote(encode(shell(script)))), "No supervisor", "photos/2026/a.jpg")
+	contains(t, inner("doctor"), "No supervisor")
+	w.holds("manual/b.md", "b")
+	w.must("undo", "--last")
+	before.check(t, w.dir)
+}

@@ -1,0 +1,101 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/toolgate/toolgate/gateway/audit"
+	"github.com/toolgate/toolgate/policy"
+	"github.com/toolgate/toolgate/sandbox/confine"
+	"github.com/toolgate/toolgate/tool"
+	"github.com/toolgate/toolgate/tool/effect"
+)
+
+// runGuard implements [tool.Guard] for a call that has been admitted.
+type runGuard struct {
+	job *job
+	// current grows with each effect that a person allows.
+	current atomic.Pointer[policy.Guard]
+	// returned is set once the call has its result. Its commands may run on, but nobody can be asked through it.
+	returned atomic.Bool
+	// asking makes the call's questions take turns, so that one answer can make the next needless.
+	asking sync.Mutex
+}
+
+func (j *job) newGuard() *runGuard {
+	g := &runGuard{job: j}
+	j.request.Approved = j.record.Answer != "" && j.record.AnsweredBy != answeredByModel
+	g.current.Store(j.policy.Guard(j.request))
+	return g
+}
+
+func (g *runGuard) Check(e effect.Effect) error        { return g.current.Load().Check(e) }
+func (g *runGuard) Denies(e effect.Effect) bool        { return g.current.Load().Denies(e) }
+func (g *runGuard) Watches() bool                      { return g.current.Load().Watches() }
+func (g *runGuard) Hides(path string, isDir bool) bool { return g.current.Load().Hides(path, isDir) }
+func (g *runGuard) Profile() *confine.Profile          { return g.current.Load().Profile() }
+
+// Seek takes an effect that the running call has met through decide, approve and audit, as a job of its own.
+func (g *runGuard) Seek(ctx context.Context, e effect.Effect, preview string) error {
+	g.asking.Lock()
+	defer g.asking.Unlock()
+	if g.Check(e) == nil {
+		return nil
+	}
+	j := g.jobFor(e, preview)
+	err := j.guarded(func() error {
+		if err := j.loadRules(); err != nil {
+			return err
+		}
+		return j.seekPermission(ctx)
+	})
+	if err != nil {
+		err = errors.New(j.turnAway(ctx, err).String())
+	} else {
+		j.record.Outcome = audit.OK
+		g.current.Store(g.current.Load().With(e, j.request.Grants))
+	}
+	j.finishRecord(ctx)
+	return err
+}
+
+// jobFor makes the job for one effect of the running call. It has the call's tool and input, so hooks and approvals know it.
+func (g *runGuard) jobFor(e effect.Effect, preview string) *job {
+	running := g.job
+	call := running.call
+	call.ID = ""
+	if g.returned.Load() {
+		call.Asker, call.Client = nil, nil
+	}
+	j := running.gateway.newJob(call, nil)
+	plan := &tool.Plan{Effects: []effect.Effect{withoutLineage(e)}, Identity: running.plan.Identity, Preview: func() string { return preview }}
+	standIn := *running.tool
+	standIn.Prepare = func(context.Context, *tool.Call) (*tool.Plan, error) { return plan, nil }
+	j.tool, j.met = &standIn, &metEffect{effect: e, guard: g.current.Load()}
+	j.record.Tool, j.record.Input, j.record.During = running.tool.Name, running.call.Input, running.call.ID
+	j.record.Effect, _, _ = strings.Cut(preview, "\n\n")
+	return j
+}
+
+// withoutLineage leaves out what differs from one run to the next, so that an approval fits the repeated call.
+func withoutLineage(e effect.Effect) effect.Effect {
+	if e.Command != nil {
+		e.Command = &effect.Command{Text: e.Command.Text, Argv: slices.Clip(e.Command.Argv)}
+	}
+	return e
+}
+
+// metEffect is what a job judges in place of a whole call.
+type metEffect struct {
+	effect effect.Effect
+	guard  *policy.Guard
+}
+
+// decide goes by the grants as they are now, since an answer may have added some.
+func (m *metEffect) decide(j *job) policy.Decision {
+	return m.guard.Under(j.policy, j.request.Grants).Decide(m.effect)
+}

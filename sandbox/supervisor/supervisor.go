@@ -1,0 +1,144 @@
+// Package supervisor decides on what a running command does. It puts each program that starts and each file that
+// changes to the call's guard, has what is replaced kept for undo, and makes the changes that a person has allowed
+// past the sandbox's read-only mounts.
+//
+// The kernel's limits enforce; the supervisor records and grants.
+package supervisor
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/toolgate/toolgate/sandbox/seccomp"
+	"github.com/toolgate/toolgate/tool"
+	"github.com/toolgate/toolgate/undo"
+)
+
+// Layout is a command's view of the files.
+type Layout interface {
+	// Records reports whether changes to path are kept for undo: it is in a working directory, or in the git folder of one.
+	Records(path string) bool
+	// Access says what the sandbox lets the command do at path.
+	Access(path string) Access
+	// Holds reports whether a mount keeps path from being removed or renamed, and HidesUnder whether anything below it is hidden.
+	Holds(path string) bool
+	HidesUnder(path string) bool
+}
+
+// Access is what the sandbox lets a command do with a path.
+type Access uint8
+
+// The kinds of access.
+const (
+	Writable Access = iota
+	// Masked is read-only inside a place that is writable, and Outside is read-only for being in no such place.
+	Masked
+	Outside
+	Hidden
+)
+
+// Options connect a supervisor to its call.
+type Options struct {
+	Guard     tool.Guard
+	Recording *undo.Recording
+	// Command is shown to a person who is asked about something that it does.
+	Command string
+	// Repositories are the git folders that the conversation's commands have made.
+	Repositories *Repositories
+}
+
+// Supervisor watches one command, and all that it leaves running.
+type Supervisor struct {
+	options Options
+	// ctx ends the questions that are open when the command is stopped.
+	ctx    context.Context
+	cancel context.CancelFunc
+	// stopped is closed when the command must be ended, and what it changed taken back.
+	stopped chan struct{}
+
+	// These belong to the goroutine that serves the calls.
+	layout   Layout
+	programs programs
+	git      gitFolders
+
+	mu sync.Mutex // guards the fields below
+	// notes are for the model. refused are the paths outside the sandbox's writable places that the command tried to change.
+	notes, refused []string
+	clock          clock
+}
+
+// maxNotes bounds what a command that tries the same thing over and over can pile up.
+const maxNotes = 8
+
+// New returns a supervisor for a command that is yet to start.
+func New(options Options) *Supervisor {
+	s := &Supervisor{options: options, stopped: make(chan struct{})}
+	s.ctx, s.cancel = context.WithCancel(context.Background())
+	return s
+}
+
+// Begin gives the supervisor the command's layout, and returns the handler for its calls.
+func (s *Supervisor) Begin(layout Layout) seccomp.Handler {
+	s.layout = layout
+	return s
+}
+
+// End says that the command's last process has gone, or that it never started.
+func (s *Supervisor) End() {
+	s.options.Recording.Close()
+}
+
+// Abort ends any question that is open, and refuses those to come. It goes with stopping the command.
+func (s *Supervisor) Abort() { s.cancel() }
+
+// Stopped is closed once the command has met something that it may not change. It should then be
+// killed, and what it has changed taken back: half of its work is worse than none.
+func (s *Supervisor) Stopped() <-chan struct{} { return s.stopped }
+
+// IsStopped reports whether Stopped is closed.
+func (s *Supervisor) IsStopped() bool {
+	select {
+	case <-s.stopped:
+		return true
+	default:
+		return false
+	}
+}
+
+func (s *Supervisor) stop(why error) {
+	s.note(why.Error())
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.IsStopped() {
+		close(s.stopped)
+	}
+}
+
+func (s *Supervisor) note(text string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.notes = appendNew(s.notes, text)
+}
+
+func appendNew(list []string, item string) []string {
+	if len(list) >= maxNotes || slices.Contains(list, item) {
+		return list
+	}
+	return append(list, item)
+}
+
+// TakeNotes returns what the model has yet to hear, and the paths at which the sandbox has refused a write since.
+func (s *Supervisor) TakeNotes() (notes, refused []string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	notes, refused = s.notes, s.refused
+	s.notes, s.refused = nil, nil
+	return notes, refused
+}
+
+// WantedListener implements [seccomp.Handler].
+func (s *Supervisor) WantedListener() {
+	s.note("A program tried to supervise its own children with seccomp, and a process can have only one supervisor. " +
+		"If it cannot do without, repeat the call with dangerouslyDisableSandbox, which runs it unwatched.")
+}
