@@ -235,3 +235,18 @@ Done.
   default · context 25% · $0.75 · openai/scripted
 `)
 }
+
+func TestDiffCoversEditsAndCommands(t *testing.T) {
+	w := newWorld(t)
+	w.write("a.txt", "first\n")
+	w.useModel("openai", inOrder(uses("Write", object{"file_path": "b.txt", "content": "written\n"}), runsCommand("sed -i s/first/second/ a.txt"), says("Changed.")))
+	s := w.open("agent", "/diff", "--allowedTools", "Write,Bash(sed *)")
+	s.answer(t, "no recorded change", "go\r")
+	s.answer(t, "Changed.", "!echo typed > c.txt\r/undo\r/diff\r\x04")
+	_, diff, _ := strings.Cut(s.wait().stdout, "--- a/a.txt")
+	contains(t, diff, "\x1b[31m-first", "\x1b[32m+second", "+++ b/b.txt", "\x1b[32m+written")
+	lacks(t, diff, "+typed")
+	if w.exists("c.txt") || !w.exists("b.txt") {
+		t.Errorf("/undo did not take back just the typed command:\n%s", s)
+	}
+}
