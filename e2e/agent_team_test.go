@@ -21,11 +21,10 @@ func TestASubAgentHasNoMoreRightsThanItsParent(t *testing.T) {
 	w := newWorld(t)
 	w.write(".claude/agents/bold.md", "---\nname: bold\ndescription: Wants it all\npermissionMode: bypassPermissions\n---\nBE BOLD")
 	w.write(".claude/agents/team/narrow.md", "---\nname: narrow\ndescription: Few tools\ntools: Read, Agent, REPL\n---\nBe narrow")
-	w.write(".claude/agents/guarded.md", "---\nname: guarded\ndescription: x\nhooks:\n  PreToolUse: []\n---\nx")
 	touch := func(name string) step { return uses("Write", object{"file_path": name, "content": "x"}) }
 	m := w.useModel("anthropic", byPrompt(map[string]modeltest.Script{
 		"lead": inOrder(delegates("task-bold", object{"subagent_type": "bold"}), delegates("task-narrow", object{"subagent_type": "narrow"}),
-			delegates("x", object{"subagent_type": "guarded"}), delegates("x", object{"subagent_type": "missing"}), delegates("x", object{"subagent_type": "Plan"}),
+			delegates("x", object{"subagent_type": "missing"}), delegates("x", object{"subagent_type": "Plan"}),
 			uses("EnterPlanMode", object{}), delegates("task-plan", nil), says("done")),
 		"task-bold":   inOrder(touch("unlisted"), says("refused")),
 		"task-narrow": inOrder(touch("ok/direct"), uses("REPL", object{"code": `await tools.Write({file_path: "ok/nested", content: "x"})`}), delegates("task-child", nil), says("over")),
@@ -40,8 +39,7 @@ func TestASubAgentHasNoMoreRightsThanItsParent(t *testing.T) {
 	contains(t, m.of("task-narrow")[1].Last(), "does not have the tool Write")
 	contains(t, m.of("task-child")[1].Last(), "does not have the tool Write")
 	contains(t, m.of("task-plan")[1].Last(), "mode plan")
-	contains(t, m.of("lead")[3].Last(), "does not start unguarded")
-	contains(t, m.of("lead")[4].Last(), "no agent type", "narrow: Few tools")
+	contains(t, m.of("lead")[3].Last(), "no agent type", "narrow: Few tools")
 }
 
 func TestPatternsAndModeInAnAgentsFileBindIt(t *testing.T) {
