@@ -60,6 +60,6 @@ func (a *App) Rules(account *tool.Account) (*gateway.Rules, error) {
 }
 
 // Save implements [gateway.Settings].
-func (a *App) Save(account *tool.Account, key string, values []string) error {
-	return a.userOf(account).source.save(key, values)
+func (a *App) Save(account *tool.Account, addition config.Addition) error {
+	return a.userOf(account).source.save(addition)
 }

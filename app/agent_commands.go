@@ -136,7 +136,7 @@ func (c *chat) servers(ctx context.Context, _ string) (string, error) {
 
 // enterableModes are those that /permissions can enter.
 func enterableModes() []string {
-	return []string{string(tool.ModeDefault), string(tool.ModeAcceptEdits), string(tool.ModePlan), string(tool.ModeDontAsk)}
+	return []string{string(tool.ModeDefault), string(tool.ModeAcceptEdits), string(tool.ModeContained), string(tool.ModePlan), string(tool.ModeDontAsk)}
 }
 
 func (c *chat) permissions(_ context.Context, mode string) (string, error) {

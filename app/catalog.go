@@ -64,7 +64,7 @@ func (a *App) newBuiltins() *builtins {
 		[]*tool.Tool{restore.Tool(a.undo)},
 		searcher.Tools(),
 		b.shell.Tools(),
-		web.New(web.Options{Config: a.Config, PDF: b.files.PDF(), Answer: a.agents.answerFromPage, IsOwn: a.accounts.isOwnAddress}).Tools(),
+		web.New(web.Options{Config: a.Config, PDF: b.files.PDF(), Answer: a.agents.answerFromPage, IsOwn: a.accounts.isOwnAddress, Serves: b.shell.Serves}).Tools(),
 		languageServers.Tools(),
 		b.tasks.Tools(),
 		plan.Tools(plan.Options{Mode: a.modeOf, MayPrompt: a.mayPrompt}),

@@ -17,6 +17,7 @@ import (
 	"github.com/toolgate/toolgate/internal/rawjson"
 	"github.com/toolgate/toolgate/internal/spool"
 	"github.com/toolgate/toolgate/policy"
+	"github.com/toolgate/toolgate/sandbox/sharedtmp"
 	"github.com/toolgate/toolgate/tool"
 	"github.com/toolgate/toolgate/upstream"
 	"github.com/toolgate/toolgate/upstream/login"
@@ -60,15 +61,17 @@ func (a *App) newOwner() *User {
 
 // localAccount is the owner at work in a project.
 func (a *App) localAccount(workspace string) *tool.Account {
-	name := UserName()
-	project := rawjson.Digest(name, workspace)[:12]
+	project := projectKey(workspace)
 	return &tool.Account{
-		Name:      name,
+		Name:      UserName(),
 		Workspace: workspace,
 		Output:    spool.Folder{Dir: a.statePath(outputFolder, project), MaxBytes: maxOutputOfProject},
 		HookFiles: spool.Folder{Dir: a.statePath(hookFolder, project), MaxBytes: maxOutputOfProject},
 	}
 }
+
+// projectKey names a project's folders in the state folder.
+func projectKey(workspace string) string { return rawjson.Digest(UserName(), workspace)[:12] }
 
 // UserName is the name of the account of whoever runs toolgate.
 func UserName() string {
@@ -119,8 +122,8 @@ func (s *localSettings) refresh() (*gateway.Rules, error) {
 	return rules, nil
 }
 
-func (s *localSettings) save(key string, values []string) error {
-	if err := config.SaveLocal(s.app.Config().Places, key, values); err != nil {
+func (s *localSettings) save(addition config.Addition) error {
+	if err := config.Save(s.app.Config().Places, addition); err != nil {
 		return err
 	}
 	return s.reloader.Reload()
@@ -129,9 +132,10 @@ func (s *localSettings) save(key string, values []string) error {
 func (s *localSettings) places(cfg *config.Config) policy.Places {
 	places := policy.Places{
 		Workspace: cfg.Places.Workspace, Home: cfg.Places.Home, StateDir: cfg.Places.StateDir, ConfigDir: cfg.Places.ConfigDir,
-		OutputDir: s.app.localAccount(cfg.Places.Workspace).Output.Dir,
-		Guarded:   clients.Files(cfg.Places),
-		Spills:    clients.ResultFolders(cfg.Places),
+		OutputDir:  s.app.localAccount(cfg.Places.Workspace).Output.Dir,
+		TempClaims: sharedtmp.Claims(s.app.statePath("tmp", projectKey(cfg.Places.Workspace))),
+		Guarded:    clients.Files(cfg.Places),
+		Spills:     clients.ResultFolders(cfg.Places),
 	}
 	// Every command sources it, those outside the sandbox too.
 	if envFile := cfg.OwnEnv["CLAUDE_ENV_FILE"]; filepath.IsAbs(envFile) {

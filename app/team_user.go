@@ -213,14 +213,14 @@ func (u *teamUser) refuseAll(base *config.Config) {
 }
 
 // save stores what "always" grants. Nothing can be saved that would leave the sandbox.
-func (u *teamUser) save(key string, values []string) error {
-	if key != "permissions.allow" {
-		return fmt.Errorf("%s cannot be saved on a team's server", key)
+func (u *teamUser) save(addition config.Addition) error {
+	if addition.Key != "permissions.allow" {
+		return fmt.Errorf("%s cannot be saved on a team's server", addition.Key)
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), loadTimeout)
 	defer cancel()
 	defer u.stale.Store(true)
-	return u.team.directory.SaveRules(ctx, u.name, values)
+	return u.team.directory.SaveRules(ctx, u.name, addition.Values)
 }
 
 func (*teamUser) savedIn() string                       { return "your own rules" }

@@ -38,8 +38,8 @@ type User struct {
 type source interface {
 	// refresh brings the user's rules up to date. With an error, the rules refuse everything.
 	refresh() (*gateway.Rules, error)
-	// save adds values to the list at a dotted settings key, for good.
-	save(key string, values []string) error
+	// save adds to the user's settings, for good.
+	save(addition config.Addition) error
 	// savedIn names the place to a person, unless it is the project.
 	savedIn() string
 	// places are those of the user's policy.

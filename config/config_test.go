@@ -173,7 +173,7 @@ func TestOwnWritesKeepTheFileAndTrustOnlyThemselves(t *testing.T) {
 	const local = "project/.toolgate/settings.local.json"
 	places := scratch(t, map[string]string{local: "{\r\n\t// why\r\n\t\"permissions\": {\r\n\t\t\"allow\": [\r\n\t\t\t\"planted\" // by a pull\r\n\t\t]\r\n\t}\r\n}\r\n"})
 	for range 2 {
-		if err := SaveLocal(places, "permissions.allow", []string{`Bash(echo "<a>" && b)`}); err != nil {
+		if err := saveLocal(places, "permissions.allow", []string{`Bash(echo "<a>" && b)`}); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -195,7 +195,7 @@ func TestALinkedProjectFileIsNotWrittenThrough(t *testing.T) {
 	if err := os.Symlink(filepath.Join(places.ConfigDir, "settings.json"), places.LocalSettings()); err != nil {
 		t.Skip(err)
 	}
-	if err := SaveLocal(places, "permissions.allow", []string{"Bash"}); err == nil || !strings.Contains(err.Error(), "is a link") {
+	if err := saveLocal(places, "permissions.allow", []string{"Bash"}); err == nil || !strings.Contains(err.Error(), "is a link") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -215,7 +215,7 @@ func FuzzSettings(f *testing.F) {
 		if err != nil || !isJSON {
 			return
 		}
-		if err := SaveLocal(places, "permissions.allow", []string{"added"}); err != nil {
+		if err := saveLocal(places, "permissions.allow", []string{"added"}); err != nil {
 			t.Fatal(err)
 		}
 		if got := texts(mustLoad(t, places, Flags{}).Permissions.Allow); !strings.Contains(got, "added") {

@@ -15,8 +15,28 @@ import (
 	"github.com/gofrs/flock"
 )
 
-// SaveLocal adds values to the list at a dotted key of the project's local settings, and trusts just those.
-func SaveLocal(places Places, key string, values []string) error {
+// Addition is what an answer of "always" adds to the list at a dotted settings key.
+type Addition struct {
+	Key    string
+	Values []string
+	// Everywhere puts it in the user's settings. Otherwise it goes in the project's local ones, and is trusted.
+	Everywhere bool
+}
+
+// Save makes an addition.
+func Save(places Places, addition Addition) error {
+	if !addition.Everywhere {
+		return saveLocal(places, addition.Key, addition.Values)
+	}
+	if places.ConfigDir == "" {
+		return errors.New("there is no home folder to save the rule in")
+	}
+	return editProjectFile(places, filepath.Join(places.ConfigDir, "settings.json"), func(e *Editor) error {
+		return e.Append(strings.Split(addition.Key, "."), addition.Values...)
+	})
+}
+
+func saveLocal(places Places, key string, values []string) error {
 	path := places.LocalSettings()
 	if path == "" {
 		return errors.New("there is no workspace to save the rule in")

@@ -67,7 +67,7 @@ func fileLayers(p Places) (below, above []layer) {
 
 // Modes lists the permission modes.
 func Modes() []string {
-	return []string{"default", "acceptEdits", "plan", "dontAsk", "auto", "bypassPermissions"}
+	return []string{"default", "acceptEdits", "contained", "plan", "dontAsk", "auto", "bypassPermissions"}
 }
 
 // validate checks the layer's keys, types and fixed choices. It removes and returns the keys that it does not know.

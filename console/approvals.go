@@ -92,8 +92,8 @@ func (c *console) listApprovals(v *visit) error {
 func (c *console) answer(v *visit) (err error) {
 	id, verdict := v.req.PathValue("id"), approval.Verdict(v.field("verdict"))
 	switch {
-	case !slices.Contains([]approval.Verdict{approval.Once, approval.Session, approval.Always, approval.Denied}, verdict):
-		return errors.New("the answer must be once, session, always or denied")
+	case !slices.Contains([]approval.Verdict{approval.Once, approval.Session, approval.Edits, approval.Always, approval.Denied}, verdict):
+		return errors.New("the answer must be once, session, edits, always or denied")
 	case v.Team:
 		err = c.Approvals.AnswerAs(v.ctx, id, approval.Answer{Verdict: verdict}, v.Person)
 	default:

@@ -86,10 +86,7 @@ func TestTempFilesCostNoPrompt(t *testing.T) {
 	w := newWorld(t)
 	needSandbox(w)
 	c := w.stdio(dial{})
-	for _, command := range []string{"echo hi > /tmp/toolgate-test-never-made", "touch ~/notes.txt"} {
-		c.fails("Bash", object{"command": command}, "Nobody was asked", "$TMPDIR")
-	}
-	contains(t, w.must("approvals"), "Nothing waits")
+	c.fails("Bash", object{"command": "touch ~/notes.txt"}, "Approval needed")
 	c.fails("Bash", object{"command": "touch ~/.cache/x"}, "Approval needed")
 
 	temp := find(t, `/.+/tmp`, c.ok("Bash", object{"command": `echo one > "$TMPDIR/a"; echo "$TMPDIR"`}))

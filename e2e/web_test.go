@@ -23,7 +23,7 @@ func TestWebFetchUnderRules(t *testing.T) {
 	page, away := object{"url": site.URL + "/page", "prompt": "How is it built?"}, object{"url": site.URL + "/away"}
 	private := []string{"--allow-private-host", "127.0.0.1,localhost"}
 
-	w.stdio(dial{}, "--permission-mode", "bypassPermissions").fails("WebFetch", page, "allowPrivateHosts")
+	w.stdio(dial{}, "--permission-mode", "bypassPermissions").fails("WebFetch", page, "Approval needed", "localhost:")
 	w.stdio(dial{}, private...).fails("WebFetch", page, "WebFetch(domain:127.0.0.1)")
 
 	c := w.stdio(dial{}, append(private, "--allowedTools", "WebFetch(domain:127.0.0.1)")...)

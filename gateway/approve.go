@@ -9,9 +9,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/toolgate/toolgate/config"
 	"github.com/toolgate/toolgate/gateway/approval"
 	"github.com/toolgate/toolgate/internal/rawjson"
 	"github.com/toolgate/toolgate/internal/termtext"
+	"github.com/toolgate/toolgate/policy"
 	"github.com/toolgate/toolgate/tool"
 	"github.com/toolgate/toolgate/tool/effect"
 )
@@ -84,6 +86,8 @@ func (j *job) openApproval(ctx context.Context) (*approval.Approval, error) {
 	}
 	if !j.decision.Personal || request.Excluded != nil {
 		request.Rules = j.policy.Suggest(j.request)
+		request.IsEdit = j.policy.AllEditsWouldAllow(j.request)
+		request.Everywhere = j.policy.SavesForUser(j.request)
 	}
 	lifetime := time.Duration(j.rules.Config.ApprovalExpirySeconds) * time.Second
 	pending, isNew, err := j.gateway.options.Approvals.Open(ctx, j.record.Account, j.fingerprint(), request, lifetime)
@@ -153,6 +157,9 @@ func (j *job) stopWhenAnswered(ctx context.Context, id string, stop func()) {
 func Question(pending *approval.Approval) tool.Question {
 	message := pending.Describe() + "\n"
 	choices := []string{string(approval.Once), string(approval.Session), string(approval.Always)}
+	if pending.IsEdit {
+		choices = append(choices, string(approval.Edits))
+	}
 	for _, choice := range choices {
 		message += fmt.Sprintf("\n%s: %s", choice, pending.Grants(approval.Verdict(choice)))
 	}
@@ -181,9 +188,11 @@ func (j *job) accept(answered *approval.Approval) error {
 	conversation := j.call.Conversation.Top() // a sub-agent has no rights of its own
 	switch {
 	case answered.Verdict == approval.Once:
+	case answered.Verdict == approval.Edits && answered.IsEdit:
+		conversation.Grant(policy.AllEdits)
 	case answered.Verdict == approval.Always && (answered.Rules != nil || answered.Excluded != nil):
-		if err := answered.Save(func(key string, values []string) error {
-			return j.gateway.options.Settings.Save(conversation.Account, key, values)
+		if err := answered.Save(func(addition config.Addition) error {
+			return j.gateway.options.Settings.Save(conversation.Account, addition)
 		}); err != nil {
 			conversation.Grant(answered.Rules...)
 			j.notes = append(j.notes, fmt.Sprintf("The user chose \"always\", but the rule could not be saved, and holds for this conversation only: %v", err))

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/toolgate/toolgate/config"
 	"github.com/toolgate/toolgate/gateway/approval"
 	"github.com/toolgate/toolgate/gateway/audit"
 	"github.com/toolgate/toolgate/hooks"
@@ -22,8 +23,8 @@ import (
 type Settings interface {
 	// Rules returns what binds the account now. If it fails, no call runs.
 	Rules(*tool.Account) (*Rules, error)
-	// Save adds values to the list at a dotted settings key, for good. The next Rules has them.
-	Save(account *tool.Account, key string, values []string) error
+	// Save adds to the account's settings, for good. The next Rules has it.
+	Save(account *tool.Account, addition config.Addition) error
 }
 
 // Options are the gateway's services.

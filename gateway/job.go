@@ -177,7 +177,7 @@ func (j *job) prepare(ctx context.Context) (err error) {
 		Temp:    conversation.Temp(),
 		Grants:  append(slices.Clip(conversation.Top().Grants()), j.grants...),
 	}
-	if j.tool.StartsProcess {
+	if j.tool.StartsProcess || j.request.Mode == tool.ModeContained {
 		j.request.Sandbox = j.gateway.options.Enforcement()
 	}
 	return nil

@@ -43,7 +43,8 @@ func (g *runGuard) Profile() *confine.Profile          { return g.current.Load()
 func (g *runGuard) Seek(ctx context.Context, e effect.Effect, preview string) error {
 	g.asking.Lock()
 	defer g.asking.Unlock()
-	if g.Check(e) == nil {
+	// What leaves the machine is audited even if a rule allows it.
+	if e.Kind != effect.Reach && g.Check(e) == nil {
 		return nil
 	}
 	j := g.jobFor(e, preview)
@@ -78,6 +79,9 @@ func (g *runGuard) jobFor(e effect.Effect, preview string) *job {
 	j.tool, j.met = &standIn, &metEffect{effect: e, guard: g.current.Load()}
 	j.record.Tool, j.record.Input, j.record.During = running.tool.Name, running.call.Input, running.call.ID
 	j.record.Effect, _, _ = strings.Cut(preview, "\n\n")
+	if e.Kind == effect.Reach {
+		j.record.Hosts = []string{e.Name}
+	}
 	return j
 }
 

@@ -29,7 +29,7 @@ type bench struct {
 }
 
 func (b *bench) Rules(*tool.Account) (*Rules, error)                   { return b.rules, nil }
-func (*bench) Save(*tool.Account, string, []string) error              { return errors.ErrUnsupported }
+func (*bench) Save(*tool.Account, config.Addition) error               { return errors.ErrUnsupported }
 func (noUpstreams) Tools(context.Context) []*tool.Tool                 { return nil }
 func (noUpstreams) Lookup(context.Context, string) (*tool.Tool, error) { return nil, nil }
 func (noUpstreams) Named(string) *tool.Tool                            { return nil }

@@ -56,7 +56,7 @@ func (j *job) refusal() *tool.Result {
 	default:
 		text = fmt.Sprintf("Approval needed (mode %s): %s\n%s%s", j.record.Mode, j.decision.Reason, j.howToApprove(), j.ruleAdvice())
 	}
-	result := tool.Failure(text + j.trustAdvice())
+	result := tool.Failure(text + j.containedAdvice() + j.trustAdvice())
 	result.Refused = true
 	return result
 }
@@ -95,4 +95,12 @@ func (j *job) trustAdvice() string {
 		return ""
 	}
 	return "\nThe project's settings allow this call, but they wait for the user to run `toolgate trust`."
+}
+
+// containedAdvice says why mode contained is asking about local work, if it is.
+func (j *job) containedAdvice() string {
+	if j.request.Mode != tool.ModeContained || j.waiting == "" {
+		return ""
+	}
+	return strings.TrimRight("\n"+j.policy.ContainedCaveat(j.request.Sandbox), "\n")
 }

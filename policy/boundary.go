@@ -29,6 +29,8 @@ func (j *judge) leavesBoundary(e *effect.Effect) Decision {
 		return Decision{}
 	case e.Kind == effect.Unsandbox:
 		return decided(Deny, "On a team's server every command runs in the sandbox: leave out dangerouslyDisableSandbox.")
+	case e.Kind == effect.Open:
+		return decided(Deny, "On a team's server only the admin says where commands can write: leave out allowWrite.")
 	case takesCommand(j.Tool):
 		return Decision{}
 	case e.Kind == effect.Read && j.foreign(e.Path.Real), e.Kind == effect.Write && !j.owns(e.Path.Real):

@@ -85,7 +85,7 @@ func (j *judge) commandPermission(e *effect.Effect) Decision {
 
 // editsFreely reports whether the mode accepts a command's edits. Each file is judged as an effect of its own.
 func (j *judge) editsFreely(c *effect.Command) bool {
-	if j.Mode == tool.ModeAcceptEdits && j.editing == nil {
+	if j.acceptsEdits() && j.editing == nil {
 		j.editing = map[*effect.Command]bool{}
 		for _, e := range j.Effects {
 			j.editing[e.Command] = j.editing[e.Command] || e.Kind == effect.Write

@@ -37,6 +37,9 @@ func (p *ruleset) judge(req Request) judge {
 	if req.Mode == tool.ModeBypass && p.permissions.DisableBypassPermissionsMode == "disable" {
 		req.Mode = tool.ModeDefault
 	}
+	if req.Mode == tool.ModeContained && !p.canContain(req.Sandbox) {
+		req.Mode = tool.ModeAcceptEdits
+	}
 	req.Root = cmp.Or(req.Root, p.places.Workspace)
 	req.Dir = cmp.Or(req.Dir, req.Root)
 	j := judge{ruleset: p, view: p.view(req.Tool), Request: req, anchors: anchors{req.Root, p.places.Workspace, p.anyCase()}}
@@ -70,9 +73,6 @@ func (j *judge) decide(visit func(*effect.Effect, Decision)) Decision {
 	if j.Tool.Upstream != nil && j.Tool.Upstream.Local {
 		result = weightier(result, j.arguments())
 	}
-	if result.Verdict == Ask && !result.Personal {
-		result = weightier(result, j.unwritable())
-	}
 	return j.conclude(result, j.Effects, true)
 }
 
@@ -87,7 +87,7 @@ func (j *judge) conclude(d Decision, effects []effect.Effect, wholeCall bool) De
 	if d.Verdict == Allow {
 		return d
 	}
-	d.ModelMayAnswer = d.Verdict == Ask && !d.Personal && j.Mode == tool.ModeAuto
+	d.ModelMayAnswer = d.Verdict == Ask && !d.Personal && j.Mode == tool.ModeAuto && !slices.ContainsFunc(effects, opensTheSandbox)
 	// An ask that is not personal met no rule.
 	if d.Verdict == Ask && !d.Personal {
 		return d
@@ -155,6 +155,8 @@ func (j *judge) blanketAllow() Decision {
 		return allowed("Mode bypassPermissions allows it.")
 	case j.HookAllowed:
 		return Decision{Verdict: Allow, Reason: "A hook allowed it.", Source: SourceHook}
+	case j.isContained():
+		return allowed("Mode contained runs it in the sandbox, where it can be undone.")
 	case j.sandbox.AutoAllowBashIfSandboxed && j.inWholeSandbox() && !has(j.Effects, effect.Reach):
 		return allowed("It runs in the sandbox, and autoAllowBashIfSandboxed is set.")
 	}
@@ -175,6 +177,8 @@ func (j *judge) effect(e *effect.Effect) Decision {
 	switch {
 	case e.How == effect.Watched && e.Kind == effect.Run:
 		return j.watchedRun(e)
+	case e.How == effect.Watched && e.Kind == effect.Reach:
+		return j.watchedReach(e)
 	case e.How == effect.Watched:
 		return j.watchedWrite(e)
 	case j.restrictsOnly:
@@ -252,6 +256,8 @@ func (j *judge) restriction(s *scope, e *effect.Effect) (*rule, certainty) {
 		return j.pathRestriction(s.reads, e)
 	case effect.Write:
 		return j.pathRestriction(s.writes, e)
+	case effect.Open:
+		return j.pathRestriction(s.writes, &effect.Effect{Path: e.Path}) // the masks see to what is under it
 	case effect.Run:
 		return j.commandRestriction(s.commands, e.Command)
 	case effect.Unknown:
@@ -287,10 +293,6 @@ func first(rules []*rule, matches func(*rule) bool) *rule {
 	return nil
 }
 
-func (j *judge) hostRule(s *scope, host string) *rule {
-	return first(s.hosts, func(r *rule) bool { return r.host.matches(host) })
-}
-
 func (j *judge) nameRule(s *scope, name string) *rule {
 	name = composed(strings.ToLower(strings.TrimPrefix(name, "/")))
 	return first(s.names, func(r *rule) bool { return wildcard(composed(strings.ToLower(string(r.name)))).matches(name) })
@@ -306,7 +308,9 @@ func (j *judge) permission(e *effect.Effect) Decision {
 	case effect.Run:
 		return j.commandPermission(e)
 	case effect.Reach:
-		return j.byRule(j.hostRule(&j.granted, e.Name), e)
+		return j.reachPermission(e)
+	case effect.Open:
+		return j.openPermission(e)
 	case effect.StartAgent:
 		return allowed("Starting an agent needs no permission: each of its calls is judged.")
 	case effect.UseServer:
@@ -348,6 +352,10 @@ func (j *judge) byRule(r *rule, e *effect.Effect) Decision {
 	case j.blanket.Verdict == Allow:
 		return j.blanket
 	}
+	return j.noRule(e)
+}
+
+func (j *judge) noRule(e *effect.Effect) Decision {
 	return Decision{Verdict: Ask, Reason: "No rule allows " + j.describe(e) + " in mode " + string(j.Mode) + "."}
 }
 

@@ -21,6 +21,8 @@ func (j *judge) describe(e *effect.Effect) string {
 		return "a change that cannot be undone"
 	case effect.UseServer:
 		return "the server " + e.Name
+	case effect.Open:
+		return "letting the command change all in " + e.Path.Real
 	case effect.Unsandbox:
 		return "running outside the sandbox"
 	case effect.Unknown:

@@ -23,6 +23,8 @@ type hider struct {
 	*ruleset
 	anchors anchors
 	hiding  []*rule
+	// folders are hidden whole.
+	folders []string
 }
 
 // Guard returns the guard for a call that was allowed or approved.
@@ -39,7 +41,7 @@ func (p *Policy) Guard(req Request) *Guard {
 }
 
 func (j *judge) hider() hider {
-	h := hider{ruleset: j.ruleset, anchors: j.anchors, hiding: slices.Clip(j.deny.reads)}
+	h := hider{ruleset: j.ruleset, anchors: j.anchors, hiding: slices.Clip(j.deny.reads), folders: j.hiddenFromCommands()}
 	for _, r := range j.ask.reads {
 		// A person has already answered an ask rule that matches the call itself.
 		answered := slices.ContainsFunc(j.Effects, func(e effect.Effect) bool {
@@ -55,7 +57,7 @@ func (j *judge) hider() hider {
 // Hides implements [tool.Guard].
 func (g *Guard) Hides(path string, _ bool) bool {
 	for i := range g.hiders {
-		if pathRule(g.hiders[i].hiding, g.hiders[i].anchors, path) != nil {
+		if pathRule(g.hiders[i].hiding, g.hiders[i].anchors, path) != nil || holder(g.hiders[i].folders, path) != "" {
 			return true
 		}
 	}
@@ -146,8 +148,9 @@ func (g *Guard) Profile() *confine.Profile {
 			profile, limits = settings.narrow(profile, j.profile()), limits.And(j.limits())
 		}
 	}
-	if limits == (confine.Limits{}) {
+	opened := own.opened()
+	if limits == (confine.Limits{}) && opened == nil {
 		return profile
 	}
-	return profile.Limited(limits)
+	return profile.ForCommand(limits, opened)
 }

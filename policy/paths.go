@@ -127,8 +127,15 @@ func holder(dirs []string, name string) string {
 	return ""
 }
 
-// inTemp reports whether name is in the conversation's temp folder, which the file tools may use if it is inside the boundary.
-func (j *judge) inTemp(name string) bool { return fspath.Within(j.Temp, name) && j.owns(name) }
+// inTemp reports whether name is in the conversation's temp folder, or is the project's own in /tmp or can become so.
+// The file tools may use it if it is inside the boundary.
+func (j *judge) inTemp(name string) bool {
+	if fspath.Within(j.Temp, name) {
+		return j.owns(name)
+	}
+	// Only a supervisor opens /tmp to a sandboxed command.
+	return (!takesCommand(j.Tool) || j.watched()) && j.workdir(name) == "" && j.places.TempClaims.MayChange(name)
+}
 
 // readable reports whether name can be read without asking.
 func (j *judge) readable(name string) bool {
@@ -159,6 +166,9 @@ func (j *judge) readPermission(e *effect.Effect) Decision {
 	if j.permissions.BlockReadsOutsideWorkingDirectories {
 		return decided(Deny, "The setting blockReadsOutsideWorkingDirectories refuses %s.", j.describe(e))
 	}
+	if j.Mode == tool.ModeContained && !takesCommand(j.Tool) && j.commandCouldRead(e.Path.Real) {
+		return allowed("Mode contained lets the file tools read what a command could.")
+	}
 	return j.byRule(j.allowingRule(j.granted.reads, e), e)
 }
 
@@ -171,9 +181,11 @@ func (j *judge) writePermission(e *effect.Effect) Decision {
 	case !inside && j.permissions.BlockWritesOutsideWorkingDirectories:
 		return decided(Deny, "The setting blockWritesOutsideWorkingDirectories refuses %s.", j.describe(e))
 	case j.inTemp(e.Path.Real):
-		return allowed("The conversation's own temp folder needs no permission.")
-	case inside && j.Mode == tool.ModeAcceptEdits:
-		return allowed("Mode acceptEdits allows edits in the working directories.")
+		return allowed("The project's own temp files need no permission.")
+	case inside && j.acceptsEdits():
+		return decided(Allow, "Mode %s allows edits in the working directories.", j.Mode)
+	case j.isContained() && !j.isWritable(e.Path.Real):
+		return j.outsidePermission(e)
 	}
 	r := j.allowingRule(j.granted.writes, e)
 	if r == nil && e.Command != nil && e.Path.Real != "" {

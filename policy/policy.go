@@ -12,6 +12,7 @@ import (
 	"github.com/toolgate/toolgate/config"
 	"github.com/toolgate/toolgate/internal/fspath"
 	"github.com/toolgate/toolgate/sandbox/confine"
+	"github.com/toolgate/toolgate/sandbox/sharedtmp"
 	"github.com/toolgate/toolgate/tool"
 	"github.com/toolgate/toolgate/tool/effect"
 )
@@ -24,6 +25,8 @@ type Places struct {
 	// ConfigDir, Binary and Guarded never change without a person. They need not exist.
 	ConfigDir, Binary string
 	Guarded           []string
+	// TempClaims are the project's files in /tmp.
+	TempClaims sharedtmp.Claims
 	// Readable are further folders that can be read without asking.
 	Readable []string
 	// Spills are the folders in which clients save long results, readable too. A * stands for one part of a path.

@@ -23,22 +23,22 @@ const logins = `.ssh .gnupg .aws .azure .kube .oci .docker/config.json .netrc .g
 func (p *Policy) Profile() *confine.Profile { return p.Guard(Request{}).Profile() }
 
 type profileKey struct {
-	root     string
-	confined bool
+	root                string
+	confined, contained bool
 }
 
 // profile returns the sandbox for the call's processes.
 func (j *judge) profile() *confine.Profile {
-	key := profileKey{root: j.Root, confined: j.confines(j.Request) || j.places.Boundary != nil}
+	key := profileKey{root: j.Root, confined: j.confines(j.Request) || j.places.Boundary != nil, contained: j.Mode == tool.ModeContained}
 	return cached(j.ruleset, j.profiles, key, func() *confine.Profile {
 		if !key.confined {
-			return &confine.Profile{Workdirs: realPaths([]string{key.root}, j.resolved().workdirs)}
+			return &confine.Profile{Workdirs: realPaths([]string{key.root}, j.resolved().workdirs), TempClaims: j.places.TempClaims}
 		}
-		return j.buildProfile(key.root)
+		return j.buildProfile(key.root, key.contained)
 	})
 }
 
-func (p *ruleset) buildProfile(root string) *confine.Profile {
+func (p *ruleset) buildProfile(root string, contained bool) *confine.Profile {
 	places, files, network := p.resolved(), p.sandbox.Filesystem, p.sandbox.Network
 	profile := &confine.Profile{
 		Enabled:     true,
@@ -49,7 +49,8 @@ func (p *ruleset) buildProfile(root string) *confine.Profile {
 		Hidden:      append([]string{places.state}, files.DenyRead...),
 		Sockets:     network.AllowUnixSockets,
 		AllSockets:  network.AllowAllUnixSockets,
-		AllowHost:   p.hostFilter(),
+		AllowHost:   p.hostFilter(contained),
+		TempClaims:  p.places.TempClaims,
 		WithheldEnv: p.sandbox.Credentials.Variables(),
 	}
 	if places.home != "" {
@@ -172,32 +173,4 @@ func realPaths(lists ...[]string) (found []string) {
 		}
 	}
 	return found
-}
-
-// hostFilter returns nil until sandbox.network lists a domain. WebFetch's domain rules then count as well.
-func (p *ruleset) hostFilter() func(host string) bool {
-	network := p.sandbox.Network
-	onlyListed := p.sandbox.HasAllowlist()
-	if !onlyListed && len(network.DeniedDomains) == 0 {
-		return nil
-	}
-	matcher := func(domains []string, verdict Verdict) func(string) bool {
-		var patterns []hostPattern
-		for _, domain := range domains {
-			if pattern, err := parseHost(domain); err == nil {
-				patterns = append(patterns, pattern)
-			}
-		}
-		for _, r := range p.rules {
-			overruled := verdict == Allow && network.AllowManagedDomainsOnly && !r.Managed
-			if r.host != "" && r.verdict == verdict && !overruled {
-				patterns = append(patterns, r.host)
-			}
-		}
-		return func(host string) bool {
-			return slices.ContainsFunc(patterns, func(h hostPattern) bool { return h.matches(host) })
-		}
-	}
-	allows, denies := matcher(network.AllowedDomains, Allow), matcher(network.DeniedDomains, Deny)
-	return func(host string) bool { return !denies(host) && (!onlyListed || allows(host)) }
 }

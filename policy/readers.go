@@ -1,11 +1,6 @@
 package policy
 
 import (
-	"path/filepath"
-	"slices"
-	"strings"
-
-	"github.com/toolgate/toolgate/internal/fspath"
 	"github.com/toolgate/toolgate/internal/gitrepo"
 	"github.com/toolgate/toolgate/policy/cmdline"
 	"github.com/toolgate/toolgate/sandbox/confine"
@@ -94,34 +89,4 @@ func (j *judge) repositoryRisk(dir string) string {
 		return "the repository " + j.shorten(top) + ", which is not the workspace's"
 	}
 	return gitrepo.ReaderRisk(dir, j.places.Home)
-}
-
-// unwritable refuses a command that plainly writes where the sandbox does not let it, since no yes could make it work.
-func (j *judge) unwritable() Decision {
-	if !j.inWholeSandbox() {
-		return Decision{}
-	}
-	profile := j.profile()
-	open := realPaths(profile.Workdirs, profile.Writable, []string{"/dev"})
-	for _, e := range j.Effects {
-		name := e.Path.Real
-		inTemp := cmdline.InTemp(&e) || fspath.Within(j.Temp, name)
-		if e.Kind != effect.Write || name == "" || inTemp || holder(open, name) != "" || j.sandboxMayOpen(name) {
-			continue
-		}
-		instead := ", or repeat the call with dangerouslyDisableSandbox, which asks a person"
-		if !j.sandbox.AllowUnsandboxedCommands {
-			instead = ""
-		}
-		return decided(Deny, "Nobody was asked, since the sandbox keeps %s read-only whatever the answer. Write in the workspace or under $TMPDIR%s.", e.Path.Given, instead)
-	}
-	return Decision{}
-}
-
-// sandboxMayOpen errs towards true for the places that the sandbox finds by itself: git's folder and build caches.
-func (p *ruleset) sandboxMayOpen(name string) bool {
-	below, inHome := under(p.resolved().home, name)
-	first, _, _ := strings.Cut(below, "/")
-	mayBeCache := strings.HasPrefix(first, ".") || slices.Contains([]string{"go", "Library"}, first)
-	return inHome && mayBeCache || strings.Contains(filepath.ToSlash(name), ".git/")
 }

@@ -3,11 +3,8 @@ package policy
 import (
 	"errors"
 	"fmt"
-	"net/netip"
 	"slices"
 	"strings"
-
-	"golang.org/x/net/idna"
 
 	"github.com/toolgate/toolgate/config"
 	"github.com/toolgate/toolgate/tool"
@@ -182,35 +179,4 @@ func matchWild(pattern, star, text string) bool {
 			return false
 		}
 	}
-}
-
-// hostPattern is a host, * for all, or *.domain for all hosts under it. Any other * stays within one label.
-type hostPattern string
-
-func parseHost(text string) (hostPattern, error) {
-	text = strings.ToLower(strings.TrimSuffix(text, "."))
-	if address, err := netip.ParseAddr(strings.Trim(text, "[]")); err == nil {
-		return hostPattern(address.Unmap().String()), nil
-	}
-	if text == "" || strings.ContainsAny(text, "/:@ ?#") {
-		return "", errors.New("a domain is a host name alone, with no scheme, port or path, as in domain:example.com")
-	}
-	ascii, err := idna.Punycode.ToASCII(text)
-	return hostPattern(ascii), err
-}
-
-func (h hostPattern) matches(host string) bool {
-	if h == "*" {
-		return true
-	}
-	host = strings.ToLower(strings.Trim(strings.TrimSuffix(host, "."), "[]"))
-	pattern, anyDepth := strings.CutPrefix(string(h), "*.")
-	want, got := strings.Split(pattern, "."), strings.Split(host, ".")
-	if anyDepth {
-		if len(got) <= len(want) {
-			return false
-		}
-		got = got[len(got)-len(want):]
-	}
-	return slices.EqualFunc(want, got, func(w, label string) bool { return wildcard(w).matches(label) })
 }

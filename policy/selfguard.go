@@ -16,6 +16,10 @@ func (j *judge) selfGuard(e *effect.Effect) Decision {
 	switch e.Kind {
 	case effect.Read, effect.Write:
 		return j.guardPath(e)
+	case effect.Open:
+		if j.secret(e.Path.Real) {
+			return j.refuseSecret(e)
+		}
 	case effect.Run:
 		switch j.runsReserved(e.Command) {
 		case yes:

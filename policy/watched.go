@@ -15,9 +15,6 @@ import (
 
 // This file judges what a running command does, and says which doubts can be left to the run.
 
-// raisesPrivileges are the programs that cannot do their work under a supervisor.
-var raisesPrivileges = []string{"sudo", "su", "doas", "pkexec"}
-
 // watched reports whether a supervisor sees the call's commands run. With the sandbox off it still does, unless that would break them.
 func (j *judge) watched() bool {
 	if !j.Sandbox.Watches || !takesCommand(j.Tool) || has(j.Effects, effect.Unsandbox) {
@@ -27,7 +24,7 @@ func (j *judge) watched() bool {
 		return j.confines(j.Request)
 	}
 	return !slices.ContainsFunc(j.Effects, func(e effect.Effect) bool {
-		return e.Kind == effect.Run && slices.Contains(raisesPrivileges, cmdline.ProgramName(e.Command.Argv[0]))
+		return e.Kind == effect.Run && effect.RaisesPrivileges(cmdline.ProgramName(e.Command.Argv[0]))
 	})
 }
 
@@ -137,6 +134,12 @@ func (j *judge) watchedWrite(e *effect.Effect) Decision {
 	}
 	if j.restrictsOnly {
 		return allowed("No rule matches.")
+	}
+	if e.Guarded == effect.Outside {
+		if !j.isOpened(e.Path) {
+			return decided(Deny, "The sandbox refuses %s.", j.describe(e))
+		}
+		e = &effect.Effect{Kind: effect.Write, How: effect.Watched, Path: e.Path, Guarded: effect.NotGuarded}
 	}
 	switch guard := j.guardOn(e); {
 	case guard == effect.NotGuarded, j.hasLeave(guard, e):

@@ -110,9 +110,9 @@ func TestAnOpeningInAHiddenFolderDeletesNothing(t *testing.T) {
 func TestGitConfigAndHooksAreGuarded(t *testing.T) {
 	w := gitWorld(t)
 	w.onHost("mkdir -p .githooks .git/hooks; git config core.hooksPath .githooks; git init -q nested")
-	w.fails("git config core.fsmonitor x", "keeps git's config read-only")
+	w.fails("git config core.fsmonitor x")
 	for _, script := range []string{"echo >.git/hooks/pre-commit", "echo >.githooks/pre-commit", "mv .git other", "echo >>nested/.git/config"} {
-		w.fails(script, "from being changed")
+		w.fails(script)
 	}
 	w.works("echo elsewhere >.git/commondir", "moved aside")
 	w.works("git status; git branch config; git branch hooks; git worktree add -q tree config")

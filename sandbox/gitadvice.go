@@ -16,13 +16,9 @@ const maxExcluded = 20
 
 // gitAdvice gives the commands that work among hidden files that git tracks. Git stops at the first that it
 // has met, but they must name all. No stand-in would do: programs would take it for the person's own file.
-func gitAdvice(met, tracked []string) string {
-	// A line names a file by its last element, which untracked ones may share.
-	if known := slices.DeleteFunc(slices.Clone(met), func(path string) bool { return !slices.Contains(tracked, path) }); len(known) > 0 {
-		met = known
-	}
-	top := gitrepo.FindTop(filepath.Dir(met[0]))
-	all := slices.DeleteFunc(slices.Concat(met, tracked), func(path string) bool { return !fspath.Within(top, path) })
+func gitAdvice(met string, tracked []string) string {
+	top := gitrepo.FindTop(filepath.Dir(met))
+	all := slices.DeleteFunc(slices.Clone(tracked), func(path string) bool { return !fspath.Within(top, path) })
 	all = slices.Compact(slices.Sorted(slices.Values(all)))
 	cause := "Git failed because it must read " + nameSome(all) + ", which it tracks and the sandbox hides. "
 	if len(all) == 0 || len(all) > maxExcluded {

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/toolgate/toolgate/internal/proc"
+	"github.com/toolgate/toolgate/sandbox/network"
 	"github.com/toolgate/toolgate/sandbox/seccomp"
 	"github.com/toolgate/toolgate/sandbox/supervisor"
 )
@@ -29,8 +30,10 @@ type initProcess struct {
 	// supervising is the launcher's.
 	supervising *sync.WaitGroup
 
-	kind         Kind
-	caches       caches
+	kind   Kind
+	caches caches
+	// network and proxyAddress are set if its network is private.
+	network      *network.Private
 	proxyAddress string
 	// masksSockets is set where Landlock is too old to refuse connections to them.
 	masksSockets bool
@@ -91,7 +94,7 @@ func (l *Launcher) startInit(key initKey, found caches) (_ *initProcess, err err
 	return k, nil
 }
 
-func (k *initProcess) configure(config setup, p *proxy) error {
+func (k *initProcess) configure(config setup, proxy *network.Proxy) error {
 	e, err := openExchange(k.control, nil)
 	if err != nil {
 		return err
@@ -105,21 +108,33 @@ func (k *initProcess) configure(config setup, p *proxy) error {
 	if err != nil || k.kind != Namespaces || !config.Key.PrivateNetwork {
 		return err
 	}
-	// The init process listens inside the private network, and this process accepts from outside it.
 	fds, err := receiveFiles(k.control)
 	if err != nil {
 		return err
 	}
-	file := os.NewFile(uintptr(fds[0]), "proxy")
-	defer file.Close()
-	listener, err := net.FileListener(file)
+	sockets, err := newSocketMaker(k.lifetime, fds[0])
 	if err != nil {
 		return err
 	}
-	k.proxyAddress = listener.Addr().String()
-	p.serve(listener)
+	if k.network, err = network.NewPrivate(k.lifetime, proxy, k.process.Pid(), sockets.make); err != nil {
+		return err
+	}
+	k.proxyAddress = k.network.ProxyAddress()
 	return nil
 }
+
+// takeNotes returns what has befallen the init process or its network.
+func (k *initProcess) takeNotes() (notes []string) {
+	if why := k.killedFor.Load(); why != nil {
+		notes = append(notes, *why)
+	}
+	if k.network != nil {
+		notes = append(notes, k.network.TakeNotes()...)
+	}
+	return notes
+}
+
+func (k *initProcess) serves(port uint16) bool { return k.network != nil && k.network.Serves(port) }
 
 func (k *initProcess) start(l *layout, c Command) (*Process, error) {
 	request := launch{Layout: *l, Program: cmp.Or(c.program, c.Argv[0]), Argv: c.Argv, Env: c.Env, Dir: c.Dir}
@@ -131,12 +146,12 @@ func (k *initProcess) start(l *layout, c Command) (*Process, error) {
 		}
 	}
 	if c.Supervisor != nil {
-		socket, err := k.supervise(c.Supervisor, l)
+		socket, variables, err := k.supervise(c.Supervisor, l)
 		if err != nil {
 			return nil, err
 		}
 		defer unix.Close(socket)
-		request.Supervised, fds = true, append(fds, socket)
+		request.Supervised, request.Env, fds = true, SetEnv(c.Env, variables...), append(fds, socket)
 	}
 	e, err := openExchange(k.control, fds)
 	if err != nil {
@@ -169,21 +184,29 @@ func (k *initProcess) start(l *layout, c Command) (*Process, error) {
 }
 
 // supervise serves the listener that will come on the socket returned. If none does, the command has not started.
-func (k *initProcess) supervise(s *supervisor.Supervisor, l *layout) (theirs int, err error) {
+// The command needs the variables too.
+func (k *initProcess) supervise(s *supervisor.Supervisor, l *layout) (theirs int, variables []string, err error) {
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
-		return -1, err
+		return -1, nil, err
+	}
+	var link supervisor.Link
+	leave := func() {}
+	if k.network != nil {
+		joined := k.network.Join(s.Reach)
+		link, leave, variables = joined, joined.Close, joined.Variables()
 	}
 	k.supervising.Go(func() {
+		defer leave()
 		defer s.End()
 		listener, err := receiveListener(pair[0])
 		unix.Close(pair[0])
 		if err == nil {
 			defer context.AfterFunc(k.lifetime, s.Abort)()
-			seccomp.Serve(listener, s.Begin(l))
+			seccomp.Serve(listener, s.Begin(l, link))
 		}
 	})
-	return pair[1], nil
+	return pair[1], variables, nil
 }
 
 func (k *initProcess) alive() bool {

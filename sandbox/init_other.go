@@ -9,7 +9,6 @@ import (
 	"runtime"
 	"slices"
 	"strings"
-	"sync/atomic"
 
 	"github.com/toolgate/toolgate/sandbox/confine"
 )
@@ -34,7 +33,6 @@ type initProcess struct {
 	initKey      initKey
 	caches       caches
 	proxyAddress string
-	killedFor    atomic.Pointer[string]
 }
 
 // report is never reached: an isolated sandbox needs namespaces.
@@ -49,7 +47,7 @@ func (l *Launcher) startInit(key initKey, found caches) (*initProcess, error) {
 			return nil, err
 		}
 		k.proxyAddress = listener.Addr().String()
-		l.proxy.serve(listener)
+		l.proxy.Serve(listener)
 	}
 	return k, nil
 }
@@ -98,6 +96,8 @@ func (k *initProcess) rules(l *layout) string {
 	return b.String()
 }
 
-func (*initProcess) hostSockets(*confine.Profile, []place) []place { return nil }
-func (*initProcess) alive() bool                                   { return true }
-func (*initProcess) close()                                        {}
+func (*initProcess) hostSockets(*confine.Profile, []place, []string) []place { return nil }
+func (*initProcess) takeNotes() []string                                     { return nil }
+func (*initProcess) serves(uint16) bool                                      { return false }
+func (*initProcess) alive() bool                                             { return true }
+func (*initProcess) close()                                                  {}

@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -36,16 +35,6 @@ var systemView = sync.OnceValues(func() (places []place, links map[string]string
 	}
 	return places, links
 })
-
-// withoutRerun takes out of notes the advice to leave the sandbox, which a team's user cannot follow.
-func withoutRerun(notes []string) []string {
-	for i, note := range notes {
-		if before, _, advises := strings.Cut(note, rerun); advises {
-			notes[i] = before[:strings.LastIndex(before, ". ")+1] + " Only the server's admin can change that."
-		}
-	}
-	return slices.Compact(notes)
-}
 
 // adviseIsolated says how to show an isolated sandbox a program that it could not find. An init process's errors arrive as text.
 func adviseIsolated(profile *confine.Profile, err error) error {

@@ -6,6 +6,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/toolgate/toolgate/sandbox/sharedtmp"
 )
 
 // The versions of Landlock that brought what is used here.
@@ -69,7 +71,7 @@ func sealMounts(l *layout, key initKey) error {
 	}
 	return landlock(unix.LandlockRulesetAttr{Handled_access_fs: unix.LANDLOCK_ACCESS_FS_REFER | socketRight(key), Scoped: scopes(Namespaces, key)}, []grant{
 		{[]string{"/"}, unix.LANDLOCK_ACCESS_FS_REFER},
-		{slices.Concat(paths(l.Places, writable, cached), l.Sockets, []string{"/dev/shm"}), unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX},
+		{slices.Concat(paths(l.Places, writable, cached), l.Sockets, l.OwnSockets, []string{"/dev/shm"}), unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX},
 	})
 }
 
@@ -86,12 +88,18 @@ func restrictFiles(l *layout, key initKey) error {
 	for _, root := range append(paths(l.Places, revealed), "/") {
 		readable = append(readable, besides(root, append(holes, "/dev"))...)
 	}
+	const makesDevices = unix.LANDLOCK_ACCESS_FS_MAKE_BLOCK | unix.LANDLOCK_ACCESS_FS_MAKE_CHAR
+	var shared []string
+	if l.SharesTemp {
+		shared = []string{sharedtmp.Dir()}
+	}
 	return landlock(unix.LandlockRulesetAttr{Handled_access_fs: handled}, []grant{
+		{shared, allRights &^ (makesDevices | rightsToRead | unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX)},
 		{[]string{"/"}, unix.LANDLOCK_ACCESS_FS_READ_DIR},
 		{readable, rightsToRead},
 		{append(writables, "/dev/shm", "/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"),
-			allRights &^ (unix.LANDLOCK_ACCESS_FS_MAKE_BLOCK | unix.LANDLOCK_ACCESS_FS_MAKE_CHAR)},
-		{l.Sockets, unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX},
+			allRights &^ makesDevices},
+		{slices.Concat(l.Sockets, l.OwnSockets), unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX},
 	})
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/toolgate/toolgate/internal/fspath"
 	"github.com/toolgate/toolgate/sandbox/confine"
+	"github.com/toolgate/toolgate/sandbox/sharedtmp"
 )
 
 // use is what a process may do with a place. Of two for one path, the earlier wins.
@@ -65,6 +66,13 @@ type layout struct {
 	Bare  bool
 	Links map[string]string
 
+	// SharesTemp is set when /tmp is writable, and a supervisor guards it by claims. OwnSockets are the places there whose sockets can be reached.
+	SharesTemp bool
+	OwnSockets []string
+	claims     sharedtmp.Claims
+	// allSockets is set when the host's Unix sockets can be reached, and sealed when nothing can open a read-only place.
+	allSockets, sealed bool
+
 	// recorded are the folders in which a supervisor keeps what is changed.
 	recorded []string
 	// hasMounts is set if mounts enforce the layout, and unconfined if nothing does.
@@ -101,7 +109,7 @@ func plan(root use, wanted []place) *layout {
 			above = above[:len(above)-1]
 		}
 		outer := above[len(above)-1]
-		if p.Use == readOnly && outer.Use == revealed {
+		if p.Use == readOnly && outer.Use == revealed && (outer.index >= 0 || !sharedtmp.Holds(p.Path)) {
 			above = append(above, level{place: p}) // needs no mount, but overrides writable places inside it
 			continue
 		}

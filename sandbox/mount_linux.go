@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/toolgate/toolgate/sandbox/sharedtmp"
 )
 
 // The init process holds the mounts that commands get copies of in a folder that commands cannot enter.
@@ -104,6 +106,9 @@ func mountLayout(l *layout) error {
 	var shared []place
 	if !l.Frozen {
 		shared = append(shared, place{Path: "/dev/shm", Use: writable})
+	}
+	if l.SharesTemp {
+		shared = append(shared, place{Path: sharedtmp.Dir(), Use: writable})
 	}
 	// Root could change the kernel's settings through /proc.
 	if os.Geteuid() != 0 {

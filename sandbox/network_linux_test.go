@@ -5,7 +5,6 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
-	"net/netip"
 	"net/url"
 	"os"
 	"testing"
@@ -49,41 +48,13 @@ func TestProxyAppliesTheDomains(t *testing.T) {
 	}
 }
 
-func TestTunnelGoesThroughTheHostsProxy(t *testing.T) {
-	w := newWorld(t, Namespaces)
-	w.needs("curl")
-	outer := newProxy(nil)
-	defer outer.close()
-	outer.setFilter(func(host string) bool { return host == "localhost" })
-	server := httptest.NewServer(outer)
-	defer server.Close()
-	address, _ := url.Parse(server.URL)
-	w.launcher.proxy = newProxy(nil)
-	w.launcher.proxy.outer = http.ProxyURL(address)
-	w.profile.AllowHost = func(string) bool { return true }
-	port := hello(t).Port()
-	w.works("curl -fsSp --noproxy '' http://localhost:"+port, "hello")
-	w.fails("curl -fsSp --noproxy '' http://127.0.0.1:"+port, "502")
-}
-
-func TestAnAllowedNameCannotLeadToThisMachine(t *testing.T) {
-	p := newProxy(nil)
-	defer p.close()
-	p.setFilter(func(host string) bool { return host == "example.com" })
-	for address, want := range map[string]bool{"192.0.2.1": true, "10.0.0.1": true, "127.0.0.1": false, "::ffff:127.0.0.1": false, "0.0.0.0": false, "169.254.0.1": false} {
-		if got := p.mayDial("example.com", netip.MustParseAddr(address)); got != want {
-			t.Errorf("%s: got %v", address, got)
-		}
-	}
-}
-
 func dialUnix(socket string) string { return `"$SELF" dial unix ` + tooltest.Quote(socket) }
 
 func TestHostSocketsAreHidden(t *testing.T) {
 	check := func(t *testing.T, w *world) {
 		shut, open := listen(t, "unix", w.outside+"/shut.sock"), listen(t, "unix", w.outside+"/open.sock")
 		w.profile.Sockets = []string{open}
-		w.fails(dialUnix(shut), "sandbox.network.allowUnixSockets")
+		w.fails(dialUnix(shut))
 		if w.launcher.level().Kind == Namespaces || landlockVersion() >= landlockSockets {
 			w.works(dialUnix(open) + "; " + dialUnix(listen(t, "unix", w.dir+"/own.sock")))
 		}

@@ -44,10 +44,10 @@ func Helper(role string) Command {
 
 // Process is a started command. It is safe for concurrent use.
 type Process struct {
-	done    chan struct{}
-	code    int // set before done is closed
-	stop    func(grace time.Duration)
-	explain func(output string) []string // nil outside the sandbox
+	done  chan struct{}
+	code  int // set before done is closed
+	stop  func(grace time.Duration)
+	notes func(output string) []string // nil outside the sandbox
 }
 
 // Done is closed when the command has exited. What it left running goes on until the launcher is closed.
@@ -65,13 +65,13 @@ func (p *Process) Stop(grace time.Duration) {
 	<-p.done
 }
 
-// Notes says what the sandbox blocked, going by the command's output, and what opens it.
+// Notes says what the sandbox blocked, and what opens it. output only tells which of that matters.
 // It also names protected files that have appeared. Call it once the command has exited.
 func (p *Process) Notes(output string) []string {
-	if p.explain == nil {
+	if p.notes == nil {
 		return nil
 	}
-	return p.explain(output)
+	return p.notes(output)
 }
 
 // startDirect starts a command with no launcher process in between.

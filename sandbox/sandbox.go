@@ -1,7 +1,7 @@
 // Package sandbox starts processes under a [confine.Profile].
 //
 // For each command, a survey of the working directories and the profile yield a
-// layout: the places that are writable, read-only and hidden. On Linux an init process
+// layout: the places that are writable, read-only and hidden. On Linux an init
 // process, which holds the conversation's namespaces, applies the layout to a
 // thread of its own and starts the command from there.
 package sandbox
@@ -15,6 +15,9 @@ import (
 
 	"github.com/toolgate/toolgate/internal/proc"
 	"github.com/toolgate/toolgate/sandbox/confine"
+	"github.com/toolgate/toolgate/sandbox/network"
+	"github.com/toolgate/toolgate/sandbox/sharedtmp"
+	"github.com/toolgate/toolgate/sandbox/supervisor"
 	"github.com/toolgate/toolgate/tool"
 )
 
@@ -32,7 +35,9 @@ type Launcher struct {
 	inits   map[initKey]*initProcess
 	survey  *survey
 	git     gitView
-	proxy   *proxy
+	proxy   *network.Proxy
+	// mentioned holds the refused paths that a result has named.
+	mentioned map[string]bool
 }
 
 // initKey is the part of a profile that an init process cannot change once it runs.
@@ -50,7 +55,7 @@ type initKey struct {
 
 // New returns a launcher. It starts nothing until it is used.
 func New() *Launcher {
-	return &Launcher{level: Level, direct: map[*proc.Process]bool{}, inits: map[initKey]*initProcess{}}
+	return &Launcher{level: Level, direct: map[*proc.Process]bool{}, inits: map[initKey]*initProcess{}, mentioned: map[string]bool{}}
 }
 
 // Start runs c under profile. It runs unconfined if the profile is not enabled,
@@ -104,7 +109,7 @@ func (l *Launcher) startUnconfined(profile *confine.Profile, c Command) (*Proces
 }
 
 func (l *Launcher) startConfined(profile *confine.Profile, c Command) (*Process, error) {
-	k, places, env, err := l.prepare(profile, c.Env)
+	k, places, env, err := l.prepare(profile, c.Env, c.Supervisor != nil)
 	if err != nil {
 		return nil, err
 	}
@@ -113,23 +118,23 @@ func (l *Launcher) startConfined(profile *confine.Profile, c Command) (*Process,
 	if err != nil {
 		return nil, err
 	}
-	survey, kind := l.survey, l.level().Kind
-	p.explain = func(output string) []string {
+	survey := l.survey
+	p.notes = func(output string) []string {
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		notes := explain(output, places, profile, kind)
-		if why := k.killedFor.Load(); why != nil {
-			notes = append(notes, *why)
+		advice := advisor{layout: places, isolated: profile.Isolation != nil, output: output, failed: p.code != 0, mentioned: l.mentioned}
+		notes := k.takeNotes()
+		met := supervisor.Met{Git: true} // unwatched, it may have been
+		if c.Supervisor != nil {
+			met = c.Supervisor.Met()
 		}
+		notes = append(notes, advice.on(met)...)
 		if l.proxy != nil {
-			notes = append(notes, l.proxy.takeNotes()...)
+			notes = append(notes, advice.onHosts(l.proxy.TakeRefused())...)
 		}
 		if !l.closed && survey == l.survey {
 			survey.refresh(true)
 			notes = append(notes, survey.takeNotes(places.absent, c.Supervisor != nil)...)
-		}
-		if profile.Isolation != nil {
-			return withoutRerun(notes)
 		}
 		return notes
 	}
@@ -137,7 +142,7 @@ func (l *Launcher) startConfined(profile *confine.Profile, c Command) (*Process,
 }
 
 // prepare brings everything up to date for one command.
-func (l *Launcher) prepare(profile *confine.Profile, env tool.Env) (*initProcess, *layout, tool.Env, error) {
+func (l *Launcher) prepare(profile *confine.Profile, env tool.Env, watched bool) (*initProcess, *layout, tool.Env, error) {
 	k, err := l.initFor(profile, env)
 	if err != nil {
 		return nil, nil, nil, err
@@ -159,18 +164,27 @@ func (l *Launcher) prepare(profile *confine.Profile, env tool.Env) (*initProcess
 		wanted, own.Use, root = append(wanted, system...), revealed, hidden
 	}
 	wanted = append(wanted, own, place{Path: l.scratch.temp(), Use: writable, rank: ownTemp})
+	for _, dir := range profile.Opened {
+		wanted = append(wanted, place{Path: dir, Use: writable})
+	}
+	var claims sharedtmp.Claims
+	if watched && !profile.Limits.ReadOnly && sharedtmp.Dir() != "" {
+		claims = profile.TempClaims
+	}
+	ownSockets := claims.List()
 	cachePlaces, variables := k.caches.arrange(wanted, l.scratch)
 	wanted = append(wanted, cachePlaces...)
-	wanted = append(wanted, k.hostSockets(profile, wanted)...)
-	variables = append(variables, "TMPDIR="+l.scratch.temp())
+	wanted = append(wanted, k.hostSockets(profile, wanted, ownSockets)...)
+	variables = append(variables, "TMPDIR="+l.scratch.temp(), "TMUX_TMPDIR="+l.scratch.temp())
 	if k.proxyAddress != "" {
-		variables = append(variables, proxyVariables(k.proxyAddress)...)
+		variables = append(variables, network.Variables(k.proxyAddress)...)
 	}
 	env = SetEnv(env, variables...)
 
 	places := plan(root, wanted)
 	places.Links, places.recorded, places.hasMounts = links, slices.Concat(profile.Workdirs, l.survey.gitDirs), l.level().Kind == Namespaces
-	places.Sockets, places.Offline = profile.Sockets, profile.AllowHost != nil
+	places.Sockets, places.allSockets, places.Offline = profile.Sockets, profile.AllSockets, profile.AllowHost != nil
+	places.SharesTemp, places.claims, places.OwnSockets, places.sealed = claims != "", claims, ownSockets, profile.Isolation != nil
 	if l.level().Kind != Landlock {
 		if env, err = l.git.reconcile(k, places, env, l.scratch); err != nil {
 			return nil, nil, nil, err
@@ -195,9 +209,9 @@ func (l *Launcher) initFor(profile *confine.Profile, env tool.Env) (k *initProce
 	}
 	if key.PrivateNetwork {
 		if l.proxy == nil {
-			l.proxy = newProxy(profile.Isolation)
+			l.proxy = network.NewProxy(profile.Isolation)
 		}
-		l.proxy.setFilter(profile.AllowHost)
+		l.proxy.SetFilter(profile.AllowHost)
 	}
 	if k := l.inits[key]; k != nil && k.alive() {
 		return k, nil
@@ -223,8 +237,15 @@ func (l *Launcher) Committed(profile *confine.Profile, env tool.Env) ([]string, 
 	if l.closed || !profile.Enabled || l.level().Kind == None {
 		return nil, nil
 	}
-	_, _, _, err := l.prepare(profile, env)
+	_, _, _, err := l.prepare(profile, env, false)
 	return slices.Sorted(maps.Keys(l.git.committed)), err
+}
+
+// Serves reports whether a port of the host's loopback leads to a server in one of the launcher's private networks.
+func (l *Launcher) Serves(port uint16) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.ContainsFunc(slices.Collect(maps.Values(l.inits)), func(k *initProcess) bool { return k.serves(port) })
 }
 
 // Temp is the folder that sandboxed commands have as $TMPDIR, or "" before the first.
@@ -251,7 +272,7 @@ func (l *Launcher) Close() {
 	defer l.supervising.Wait() // so that each change is sealed
 	l.dropScratch()
 	if l.proxy != nil {
-		l.proxy.close()
+		l.proxy.Close()
 	}
 	if l.survey != nil {
 		l.survey.refresh(false) // moves aside a commondir that a background job planted last

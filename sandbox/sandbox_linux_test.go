@@ -143,7 +143,7 @@ func TestOnlyWorkingPlacesAreWritable(t *testing.T) {
 		w.works(`mkdir a b; echo 1 >a/f; ln a/f b; sed -i s/1/2/ b/f; echo kept >"$TMPDIR/t"; echo >/dev/null; echo e >/dev/stderr; cat "$OUT/notes"`, "visible")
 		w.works(`cat "$TMPDIR/t"`, "kept")
 		for _, script := range []string{`echo >"$OUT/new"`, `echo >"$OUT/notes"`, `rm "$OUT/notes"`, "touch ~/.bashrc", `ln -s "$OUT" out; echo >out/new`} {
-			w.fails(script, "sandbox.filesystem.allowWrite", "dangerouslyDisableSandbox")
+			w.fails(script)
 		}
 		opened := *w.profile
 		opened.Writable = []string{w.outside}
@@ -163,7 +163,7 @@ func TestLoginsAndStateAreHidden(t *testing.T) {
 		w.write("~/.ssh/key", "SECRET")
 		w.write("~/state/token", "SECRET")
 		w.write("~/state/output/log", "saved")
-		w.fails("cat ~/.ssh/key", "The sandbox hides", "sandbox.filesystem.allowRead")
+		w.fails("cat ~/.ssh/key", "Permission denied")
 		w.fails("cat ~/state/token")
 		w.fails("echo >~/state/output/log")
 		w.fails("echo >~/state/new")
@@ -183,7 +183,7 @@ func TestMasksFollowTheDisk(t *testing.T) {
 	w := newWorld(t, Namespaces)
 	w.write(".env", "SECRET")
 	w.write("secrets/key", "SECRET")
-	w.fails("cat .env", "Permission denied", "The sandbox hides "+w.dir+"/.env")
+	w.fails("cat .env", "Permission denied")
 	w.write("new/deep/\xff.pem", "SECRET")
 	w.write(w.outside+"/shared", "SECRET")
 	w.onHost(`echo SECRET >tmp; mv tmp .env; ln -s "$OUT/shared" link.pem; mkdir shut; echo SECRET >shut/.env; chmod 0 shut`)
@@ -212,7 +212,7 @@ func TestProtectedFiles(t *testing.T) {
 	w.onHost("echo >real.sh; ln -s real.sh hook.sh")
 	w.works("mkdir .vscode; echo >.vscode/tasks.json; echo >later", "Protected, and new", ".vscode", "later")
 	for _, script := range []string{"echo >.vscode/tasks.json", "touch .vscode/more", "mv .vscode other", "echo >hook.sh", "rm hook.sh", "rm later"} {
-		w.fails(script, "from being changed")
+		w.fails(script)
 	}
 }
 
@@ -317,12 +317,12 @@ func TestAReaderHasNoNetworkAndOnlyItsTempFolder(t *testing.T) {
 		dial := `"$SELF" dial tcp ` + listener.Addr().String()
 		w.write("a.txt", "content")
 		w.write("~/.cache/x", "")
-		reader := w.profile.Limited(confine.Limits{Offline: true, ReadOnly: true})
+		reader := w.profile.ForCommand(confine.Limits{Offline: true, ReadOnly: true}, nil)
 		w.check(reader, `cat a.txt > "$TMPDIR/copy"; cat "$TMPDIR/copy"`, true, []string{"content"})
 		for _, script := range []string{"echo > new.txt", "rm a.txt", "echo > ~/.cache/y", dial, `"$SELF" dial udp 127.0.0.1:9`} {
 			w.check(reader, script, false, nil)
 		}
-		w.check(w.profile.Limited(confine.Limits{Offline: true}), "echo > new.txt; ! "+dial, true, nil)
+		w.check(w.profile.ForCommand(confine.Limits{Offline: true}, nil), "echo > new.txt; ! "+dial, true, nil)
 		w.works("echo > other.txt; " + dial)
 	})
 }

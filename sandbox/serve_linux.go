@@ -127,7 +127,7 @@ func (s *server) configure(control *net.UnixConn) error {
 		err = mountBase(&s.setup)
 	}
 	if err == nil && s.Kind == Namespaces && s.Key.PrivateNetwork {
-		err = errors.Join(listenForProxy(control), limitResources(s.Key))
+		err = errors.Join(offerSockets(control), limitResources(s.Key))
 	}
 	e.answer(err)
 	if err != nil {
@@ -274,25 +274,6 @@ func dropCapabilities(keepOwnership bool) error {
 			1<<unix.CAP_KILL | 1<<unix.CAP_SETUID | 1<<unix.CAP_SETGID | 1<<unix.CAP_NET_BIND_SERVICE)
 	}
 	return os.NewSyscallError("capset", unix.Capset(&header, &(&[2]unix.CapUserData{{Effective: kept, Permitted: kept}})[0]))
-}
-
-// listenForProxy brings the private network's loopback up, and hands the launcher a listener on it.
-func listenForProxy(control *net.UnixConn) error {
-	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return err
-	}
-	defer unix.Close(fd)
-	loopback, _ := unix.NewIfreq("lo") // fails only for a long name
-	loopback.SetUint16(unix.IFF_UP)
-	if err := errors.Join(
-		unix.IoctlIfreq(fd, unix.SIOCSIFFLAGS, loopback),
-		unix.Bind(fd, &unix.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}),
-		unix.Listen(fd, unix.SOMAXCONN),
-	); err != nil {
-		return fmt.Errorf("making the private network: %w", err)
-	}
-	return sendFiles(control, []int{fd})
 }
 
 func closeAll(fds []int) {

@@ -15,7 +15,7 @@ import (
 )
 
 // hostSockets lists the sockets to mask. A read-only mount does not stop a connection.
-func (k *initProcess) hostSockets(profile *confine.Profile, others []place) (masks []place) {
+func (k *initProcess) hostSockets(profile *confine.Profile, others []place, own []string) (masks []place) {
 	if !k.masksSockets {
 		return nil
 	}
@@ -28,7 +28,7 @@ func (k *initProcess) hostSockets(profile *confine.Profile, others []place) (mas
 		}
 	}
 	slices.Sort(names)
-	reachable := append(paths(others, writable), profile.Sockets...)
+	reachable := slices.Concat(paths(others, writable), profile.Sockets, own)
 	for _, name := range slices.Compact(names) {
 		path, err := filepath.EvalSymlinks(name)
 		if err != nil || insideAny(reachable, path) || strings.HasPrefix(path, "/dev/") {

@@ -7,6 +7,7 @@ import (
 	"github.com/toolgate/toolgate/internal/fspath"
 	"github.com/toolgate/toolgate/internal/gitrepo"
 	"github.com/toolgate/toolgate/sandbox/confine"
+	"github.com/toolgate/toolgate/sandbox/sharedtmp"
 	"github.com/toolgate/toolgate/sandbox/supervisor"
 )
 
@@ -41,21 +42,37 @@ func (l *layout) innermost(path string) (place, bool) {
 }
 
 func (l *layout) Access(path string) supervisor.Access {
-	if l.unconfined || fspath.Within("/dev", path) {
+	if l.unconfined {
 		return supervisor.Writable
 	}
 	p, found := l.innermost(path)
 	switch {
-	case !found, p.Use == revealed, l.Frozen && p.Use == readOnly:
-		return supervisor.Outside
-	case p.Use == hidden, p.Use == screened:
+	case !found && l.SharesTemp && sharedtmp.Holds(path):
+		return supervisor.Shared
+	case !found && fspath.Within("/dev", path), p.Use == cached:
+		return supervisor.Private
+	case found && (p.Use == hidden || p.Use == screened):
 		return supervisor.Hidden
-	case p.Use == readOnly && l.Records(path):
+	case p.Use == writable:
+		return supervisor.Writable
+	case p.Use == readOnly && l.Records(path) && !l.Frozen:
 		return supervisor.Masked
-	case p.Use == readOnly:
-		return supervisor.Outside
+	case l.sealed || l.Frozen:
+		return supervisor.Closed
 	}
-	return supervisor.Writable
+	return supervisor.Outside
+}
+
+func (l *layout) TempClaims() sharedtmp.Claims { return l.claims }
+
+func (l *layout) Reaches(path string) bool {
+	switch l.Access(path) {
+	case supervisor.Writable, supervisor.Private:
+		return true
+	case supervisor.Shared:
+		return l.allSockets || l.claims.MayChange(path)
+	}
+	return l.allSockets || insideAny(l.Sockets, path)
 }
 
 func (l *layout) Holds(path string) bool {

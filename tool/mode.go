@@ -7,6 +7,7 @@ type Mode string
 const (
 	ModeDefault     Mode = "default"
 	ModeAcceptEdits Mode = "acceptEdits"
+	ModeContained   Mode = "contained"
 	ModePlan        Mode = "plan"
 	ModeDontAsk     Mode = "dontAsk"
 	ModeAuto        Mode = "auto"

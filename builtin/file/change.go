@@ -11,6 +11,7 @@ import (
 
 	"github.com/toolgate/toolgate/internal/atomicfile"
 	"github.com/toolgate/toolgate/internal/fspath"
+	"github.com/toolgate/toolgate/sandbox/sharedtmp"
 	"github.com/toolgate/toolgate/tool"
 	"github.com/toolgate/toolgate/tool/effect"
 	"github.com/toolgate/toolgate/undo"
@@ -92,6 +93,11 @@ func preview(path fspath.Path, revise reviser) string {
 }
 
 func (f *Files) apply(ctx context.Context, call *tool.Call, path fspath.Path, revise reviser) (*tool.Result, error) {
+	if sharedtmp.Holds(path.Real) {
+		if err := call.Guard.Profile().TempClaims.Claim(path.Real); err != nil {
+			return nil, fmt.Errorf("nothing was changed, as the file could not be noted as this project's: %w", err)
+		}
+	}
 	file, err := atomicfile.OpenContext(ctx, path)
 	if err != nil {
 		return nil, err

@@ -28,7 +28,7 @@ func (c *command) startTask(kind string) (task *Task, notes []string, err error)
 	go func() {
 		end := run.wait(ctx, c.timeout())
 		latest, _ := task.out.since(0, maxInline)
-		changeNotes, _ := c.watch.finish()
+		changeNotes := c.watch.finish()
 		task.Finish(end.status(), append(run.process.Notes(latest), changeNotes...)...)
 	}()
 	return task, notes, nil

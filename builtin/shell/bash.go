@@ -11,7 +11,7 @@ import (
 const bashDescription = `Run a bash command. There is no terminal and stdin is empty. cd carries over to the next call; variables do not. ` +
 	`stdout and stderr come back together; long output is cut and saved to a file. ` +
 	`Prefer Read, Edit, Glob and Grep to cat, sed, find and grep. Run servers and long jobs with run_in_background. ` +
-	`Commands are sandboxed: they can write only to the working directories and $TMPDIR (not /tmp).`
+	`Commands are sandboxed: they can write to the working directories, $TMPDIR and new names in /tmp, and cannot read logins or denied files. Undo takes back what they change.`
 
 // bashWrapper reads the command from descriptor 4, which keeps it whole at any
 // length and out of reach of pkill -f. It reports the last directory on what was

@@ -31,11 +31,12 @@ const (
 )
 
 type commandInput struct {
-	Command     string `json:"command"`
-	Timeout     int64  `json:"timeout,omitempty" min:"0" desc:"Milliseconds until it is killed (default 120000, max 600000; in the background 1800000, max 7200000)"`
-	Description string `json:"description,omitempty" desc:"What it does, in a few words"`
-	Background  bool   `json:"run_in_background,omitempty" desc:"Return a task id at once, for TaskOutput and TaskStop"`
-	Unsandboxed bool   `json:"dangerouslyDisableSandbox,omitempty" desc:"Ask a person to run it outside the sandbox; only after the sandbox blocked it"`
+	Command     string   `json:"command"`
+	Timeout     int64    `json:"timeout,omitempty" min:"0" desc:"Milliseconds until it is killed (default 120000, max 600000; in the background 1800000, max 7200000)"`
+	Description string   `json:"description,omitempty" desc:"What it does, in a few words"`
+	Background  bool     `json:"run_in_background,omitempty" desc:"Return a task id at once, for TaskOutput and TaskStop"`
+	AllowWrite  []string `json:"allowWrite,omitempty" desc:"Ask a person to let it change these paths too; only after the sandbox refused a write there"`
+	Unsandboxed bool     `json:"dangerouslyDisableSandbox,omitempty" desc:"Ask a person to run it outside the sandbox; only after the sandbox blocked it"`
 }
 
 // interpreter is a shell. Its argv reads a script from descriptor 4, and on leaving
@@ -110,6 +111,13 @@ func (s *Shell) plan(ctx context.Context, call *tool.Call, language interpreter,
 	if in.Unsandboxed {
 		effects = append(slices.Clip(effects), effect.Effect{Kind: effect.Unsandbox})
 	}
+	for _, name := range in.AllowWrite {
+		path, err := call.Path(name)
+		if err != nil {
+			return nil, fmt.Errorf("allowWrite: %w", err)
+		}
+		effects = append(slices.Clip(effects), effect.Effect{Kind: effect.Open, Path: path, Tree: true})
+	}
 	identity := rawjson.Set(call.Input, "description", nil) // a model rewords it each time
 	return &tool.Plan{Effects: effects, Identity: identity, Preview: c.preview, Run: func(ctx context.Context) (*tool.Result, error) {
 		if err := c.loadEnvFiles(ctx); err != nil {
@@ -132,6 +140,9 @@ func (c *command) preview() string {
 	}
 	if c.Background {
 		where = append(where, "in the background")
+	}
+	if c.AllowWrite != nil {
+		where = append(where, "able to change all in "+strings.Join(c.AllowWrite, " and "))
 	}
 	if c.Unsandboxed {
 		where = append(where, "OUTSIDE THE SANDBOX")

@@ -72,7 +72,7 @@ func (c *command) runInForeground(ctx context.Context) (*tool.Result, error) {
 	end := run.wait(ctx, c.timeout())
 	stopProgress()
 	out.close()
-	changeNotes, _ := c.watch.finish()
+	changeNotes := c.watch.finish()
 	if run.supervisor != nil && run.supervisor.IsStopped() {
 		end.killed = errRefused
 	}

@@ -61,6 +61,9 @@ func (s *Shell) Tools() []*tool.Tool {
 // Launcher returns the one that runs a conversation's commands, for others to share. It is closed with the conversation.
 func (s *Shell) Launcher(c *tool.Conversation) *sandbox.Launcher { return s.sessions.Of(c).launcher }
 
+// Serves reports whether a port of the host's loopback leads to a server in the conversation's sandbox.
+func (s *Shell) Serves(c *tool.Conversation, port uint16) bool { return s.Launcher(c).Serves(port) }
+
 func (s *session) end() {
 	var stopping sync.WaitGroup
 	for _, task := range s.list() {

@@ -97,26 +97,26 @@ func (w *watch) abandon() {
 	}
 }
 
-// finish comes after the command has exited. It returns what the model should know, and the paths at which writes were refused.
-func (w *watch) finish() (notes, refused []string) {
+// finish comes after the command has exited. It returns what the model should know.
+func (w *watch) finish() []string {
 	if w == nil {
-		return nil, nil
+		return nil
 	}
 	if w.supervisor == nil {
 		defer w.recording.Close()
 		for _, named := range w.named {
 			w.recording.HasChanged(named)
 		}
-		return []string{w.recording.Seal().String()}, nil
+		return []string{w.recording.Seal().String()}
 	}
 	w.supervisor.CheckPointers()
 	report := w.recording.Seal()
 	w.recording.Detach()
-	notes, refused = w.supervisor.TakeNotes()
+	notes := w.supervisor.TakeNotes()
 	if w.supervisor.IsStopped() {
-		return append(notes, w.takeBack(report)), nil
+		return append(notes, w.takeBack(report))
 	}
-	return append(notes, report.String()), refused
+	return append(notes, report.String())
 }
 
 // takeBack undoes what a command that was stopped partway has changed.

@@ -37,18 +37,30 @@ func (w *Web) fetchTool() *tool.Tool {
 		Name: "WebFetch", Rules: tool.WebFetchRules, Family: family, ReadOnly: true, Idempotent: true, OpenWorld: true, PagesItself: true,
 		Description: "Read a URL. Gives a page's main content as Markdown, JSON and text as they are, and PDFs and images as Read does. " +
 			"Long content comes in parts: pass the offset that the result names. Runs no JavaScript and sends no login. " +
-			"http becomes https, private addresses are refused, and results are cached for 15 minutes.",
-	}, func(_ context.Context, call *tool.Call, in fetchInput) (*tool.Plan, error) {
-		first, err := parseTarget(in.URL, w.options.Config().WebFetch.AllowPrivateHosts)
+			"It reaches ports on localhost, but no other private address. For public hosts http becomes https, and results are cached for 15 minutes.",
+	}, func(ctx context.Context, call *tool.Call, in fetchInput) (*tool.Plan, error) {
+		first, err := parseTarget(in.URL, w.options.Config().WebFetch.AllowPrivateHosts, !call.Conversation.Account.Remote())
 		if err != nil {
 			return nil, err
 		}
+		// Nobody is asked about what no answer would open.
+		if err := w.routes().checkHost(first); err != nil {
+			return nil, explain(ctx, first, err)
+		}
 		return &tool.Plan{
-			Effects: []effect.Effect{first.effect()},
+			Effects: []effect.Effect{w.effectOf(call, first)},
 			Preview: func() string { return "GET " + first.String() },
 			Run:     func(ctx context.Context) (*tool.Result, error) { return w.fetch(ctx, call, first, in) },
 		}, nil
 	})
+}
+
+func (w *Web) effectOf(call *tool.Call, to target) effect.Effect {
+	reach := to.effect()
+	if to.local != 0 && w.options.Serves != nil && w.options.Serves(call.Conversation, to.local) {
+		reach.How = effect.OwnServer
+	}
+	return reach
 }
 
 func (w *Web) fetch(ctx context.Context, call *tool.Call, first target, in fetchInput) (*tool.Result, error) {
@@ -89,11 +101,11 @@ func (w *Web) follow(ctx context.Context, call *tool.Call, to target) (*page, er
 		if p.location == "" {
 			return p, nil
 		}
-		next, err := parseTarget(p.location, w.options.Config().WebFetch.AllowPrivateHosts)
+		next, err := parseTarget(p.location, w.options.Config().WebFetch.AllowPrivateHosts, to.local != 0)
 		if err != nil {
 			return nil, fmt.Errorf("%s redirects to what cannot be fetched: %w", to, err)
 		}
-		if err := call.Guard.Check(next.effect()); err != nil {
+		if err := call.Guard.Check(w.effectOf(call, next)); err != nil {
 			return nil, fmt.Errorf("%s redirects to %s which was not fetched. %w", to, next, err)
 		}
 		if next.String() == to.String() {
@@ -123,7 +135,8 @@ func (w *Web) load(ctx context.Context, key cacheKey, to target) (*page, error) 
 	if err != nil {
 		return nil, err
 	}
-	if p.status < http.StatusBadRequest {
+	// A server under development changes from one call to the next.
+	if p.status < http.StatusBadRequest && to.local == 0 {
 		ttl := defaultTTL
 		if ms, err := strconv.ParseInt(w.options.Config().OwnEnv["CLAUDE_CODE_WEBFETCH_CACHE_TTL_MS"], 10, 32); err == nil {
 			ttl = time.Duration(ms) * time.Millisecond

@@ -185,7 +185,7 @@ func TestRealHostIsJudged(t *testing.T) {
 		"https://a.example/é?q=é<%41":          "a.example GET https://a.example/%C3%A9?q=%C3%A9%3C%41",
 		"https://ｅxample。com/":                 "example.com GET https://example.com/",
 		"http://[::ffff:127.0.0.1]:8/":         "127.0.0.1 GET http://127.0.0.1:8/",
-		"https://[2001:DB8::1]/":               "2001:db8::1 GET https://[2001:db8::1]/",
+		"https://[2606:2800::A]/":              "2606:2800::a GET https://[2606:2800::a]/",
 		"https://a_b.r3---x.example/":          "a_b.r3---x.example GET https://a_b.r3---x.example/",
 		"https://good.example\\@other.example": "",
 		"https://example.com../":               "",
@@ -226,8 +226,13 @@ func TestPrivateHostsNeedListing(t *testing.T) {
 	expect(t, s.fetch(s.url), false, "inside")
 	for _, listed := range [][]string{nil, {"127.0.0.1:1", "localhost:1"}} {
 		s.config.WebFetch.AllowPrivateHosts = listed
-		expect(t, s.fetch(s.url), true, "allowPrivateHosts")
-		expect(t, s.fetch(byName), true, "allowPrivateHosts")
+		for _, url := range []string{s.url, byName} {
+			plan, err := s.Prepare(t.Context(), "WebFetch", tool.JSON(fetchInput{URL: url}))
+			if err != nil || plan.Effects[0].Name != strings.TrimPrefix(byName, "http://") {
+				t.Errorf("%s is not asked about by its port: %v, %v", url, plan, err)
+			}
+		}
+		expect(t, s.fetch("http://10.1.2.3/"), true, "allowPrivateHosts")
 	}
 	// The dialler itself refuses, whatever name led to the address.
 	if _, err := s.web.routes().public.DialContext(t.Context(), "tcp4", strings.TrimPrefix(byName, "http://")); !errors.As(err, new(*privateError)) {
@@ -321,7 +326,7 @@ func FuzzTarget(f *testing.F) {
 		f.Add(url)
 	}
 	f.Fuzz(func(t *testing.T, url string) {
-		judged, err := parseTarget(url, nil)
+		judged, err := parseTarget(url, nil, true)
 		if err != nil {
 			return
 		}
@@ -367,7 +372,7 @@ func TestProxy(t *testing.T) {
 		}
 		return nil, errors.New("no such host")
 	}
-	for _, url := range []string{"https://inward.example/", "https://wiki/", "https://app.internal/", origin.URL} {
+	for _, url := range []string{"https://inward.example/", "https://wiki/", "https://app.internal/", "https://10.0.0.1/"} {
 		expect(t, s.fetch(url), true, "allowPrivateHosts")
 	}
 	if s.requests.Load() != 0 {

@@ -93,11 +93,19 @@ func (r *routes) checkAddress(address netip.Addr) error {
 	return nil
 }
 
-// checkName refuses the names that only a local network gives a meaning.
-func checkName(host string) error {
-	if _, err := netip.ParseAddr(host); err == nil {
+// checkHost refuses what can be seen to be private without a look-up.
+func (r *routes) checkHost(to target) error {
+	if to.private {
 		return nil
 	}
+	if address, err := netip.ParseAddr(to.Hostname()); err == nil {
+		return r.checkAddress(address)
+	}
+	return checkName(to.Hostname())
+}
+
+// checkName refuses the names that only a local network gives a meaning.
+func checkName(host string) error {
 	dot := strings.LastIndexByte(host, '.')
 	if dot < 0 || slices.Contains([]string{"localhost", "localdomain", "local", "internal", "lan", "svc", "arpa"}, host[dot+1:]) {
 		return &privateError{host}
@@ -107,9 +115,6 @@ func checkName(host string) error {
 
 // checkProxied stands in for the check at dial time when a proxy does the dialling.
 func (r *routes) checkProxied(ctx context.Context, host string) error {
-	if address, err := netip.ParseAddr(host); err == nil {
-		return r.checkAddress(address)
-	}
 	// Behind many proxies no outside name resolves, so a failed look-up is no refusal. The
 	// request is https, so whatever the proxy reaches must hold a certificate for the name.
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
@@ -134,7 +139,7 @@ func (r *routes) send(ctx context.Context, to target) (*http.Response, error) {
 	if to.private {
 		return r.open.RoundTrip(request)
 	}
-	if err := checkName(to.Hostname()); err != nil {
+	if err := r.checkHost(to); err != nil {
 		return nil, err
 	}
 	proxy, err := r.proxy(request)

@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 
 	"golang.org/x/net/idna"
@@ -19,11 +20,14 @@ const maxURL = 8192
 // target is a URL in the one spelling that is both judged and requested.
 type target struct {
 	*url.URL
-	// private is set when the settings let the host have a private address.
+	// private is set when the host may have a private address: the settings list it, or it is local.
 	private bool
+	// local is the port of a service on this machine's loopback that the settings do not list, and which is asked about by its port.
+	local uint16
 }
 
-func parseTarget(text string, privateHosts []string) (target, error) {
+// parseTarget takes a local service for one only if mayBeLocal is set.
+func parseTarget(text string, privateHosts []string, mayBeLocal bool) (target, error) {
 	if len(text) > maxURL {
 		return target{}, fmt.Errorf("the URL is longer than %d bytes", maxURL)
 	}
@@ -41,6 +45,11 @@ func parseTarget(text string, privateHosts []string) (target, error) {
 	}
 	port := u.Port()
 	private := slices.ContainsFunc(privateHosts, func(entry string) bool { return lists(entry, host, portOf(u)) })
+	var local uint16
+	number, _ := strconv.ParseUint(portOf(u), 10, 16)
+	if !private && mayBeLocal && isLoopback(host) && number != 0 {
+		private, local = true, uint16(number)
+	}
 	if u.Scheme == "http" && !private {
 		u.Scheme = "https"
 		if port == "80" {
@@ -50,7 +59,7 @@ func parseTarget(text string, privateHosts []string) (target, error) {
 	u.Host = strings.TrimSuffix(net.JoinHostPort(host, port), ":")
 	u.User, u.Fragment, u.RawFragment = nil, "", ""
 	u.RawQuery = escapeQuery(u.RawQuery)
-	return target{u, private}, nil
+	return target{u, private, local}, nil
 }
 
 // escapeQuery escapes what a browser would. Go sends a query as it is written, and servers refuse such bytes.
@@ -66,7 +75,18 @@ func escapeQuery(query string) string {
 	return string(escaped)
 }
 
-func (t target) effect() effect.Effect { return effect.Effect{Kind: effect.Reach, Name: t.Hostname()} }
+// isLoopback leaves out names under localhost, which a resolver may answer with any address.
+func isLoopback(host string) bool {
+	address, _ := netip.ParseAddr(host)
+	return host == "localhost" || address.IsLoopback() || address.IsUnspecified()
+}
+
+func (t target) effect() effect.Effect {
+	if t.local != 0 {
+		return effect.Reaches(t.Hostname(), t.local)
+	}
+	return effect.Effect{Kind: effect.Reach, Name: t.Hostname()}
+}
 
 func portOf(u *url.URL) string {
 	switch {

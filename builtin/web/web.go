@@ -27,6 +27,8 @@ type Options struct {
 	PDF    *media.PDFReader
 	// IsOwn, if set, knows the server's own address, which allowPrivateHosts does not open.
 	IsOwn func(netip.AddrPort) bool
+	// Serves, if set, reports whether a port of the loopback leads to one of a conversation's own servers.
+	Serves func(c *tool.Conversation, port uint16) bool
 	// Answer, if set, has a model answer WebFetch's prompt over a page. It returns false when there is no model.
 	Answer func(ctx context.Context, call *tool.Call, prompt, page string) (answer string, ok bool, err error)
 }

@@ -72,7 +72,7 @@ func approvalsCommand(o *options) *cobra.Command {
 }
 
 func approveCommand(o *options) *cobra.Command {
-	var session, always bool
+	var session, always, edits bool
 	cmd := &cobra.Command{
 		Use:   "approve ID",
 		Short: "Let a waiting call run when it is repeated",
@@ -83,6 +83,8 @@ func approveCommand(o *options) *cobra.Command {
 				verdict = approval.Session
 			} else if always {
 				verdict = approval.Always
+			} else if edits {
+				verdict = approval.Edits
 			}
 			pending, err := d.Get(ctx, args[0])
 			if err != nil {
@@ -102,7 +104,8 @@ func approveCommand(o *options) *cobra.Command {
 	}
 	cmd.Flags().BoolVar(&session, "session", false, "allow calls like it until the conversation ends")
 	cmd.Flags().BoolVar(&always, "always", false, "save a rule for calls like it")
-	cmd.MarkFlagsMutuallyExclusive("session", "always")
+	cmd.Flags().BoolVar(&edits, "edits", false, "for an edit, allow all edits in the workspace until the conversation ends")
+	cmd.MarkFlagsMutuallyExclusive("session", "always", "edits")
 	return cmd
 }
 
@@ -129,7 +132,7 @@ func (d approvalStore) record(ctx context.Context, pending *approval.Approval, a
 	if answer.Verdict == approval.Always && pending.SavedIn == "" {
 		places := d.places
 		places.Workspace = pending.Workspace
-		if err := pending.Save(func(key string, values []string) error { return config.SaveLocal(places, key, values) }); err != nil {
+		if err := pending.Save(func(addition config.Addition) error { return config.Save(places, addition) }); err != nil {
 			return fmt.Errorf("the call is approved, but the rule was not saved: %w", err)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/toolgate/toolgate/gateway/audit"
 	"github.com/toolgate/toolgate/gateway/replay"
 	"github.com/toolgate/toolgate/internal/rawjson"
 	"github.com/toolgate/toolgate/tool"
@@ -26,14 +27,19 @@ func (o *options) withHistory(q *auditQuery, work func(*replay.History) error) e
 	}
 	defer a.Close()
 	printFindings(a)
-	return work(&replay.History{
-		Log: a.Audit, Filter: q.filter, Account: a.Owner.Account(),
-		KeepModes: a.Config().Permissions.DefaultMode == string(tool.ModeDefault) && o.settingsFlags().Mode == "",
+	history := historyOf(a, q.filter)
+	history.KeepModes = a.Config().Permissions.DefaultMode == string(tool.ModeDefault) && o.settingsFlags().Mode == ""
+	return work(history)
+}
+
+func historyOf(a *app.App, filter audit.Filter) *replay.History {
+	return &replay.History{
+		Log: a.Audit, Filter: filter, Account: a.Owner.Account(),
 		Check: func(ctx context.Context, call tool.Call) (replay.Judgement, error) {
 			now, err := check(ctx, a, call)
 			return replay.Judgement{Verdict: now.Decision, Reason: now.Reason, Suggested: now.Suggested}, err
 		},
-	})
+	}
 }
 
 func auditSuggestCommand(o *options, q *auditQuery) *cobra.Command {
@@ -66,7 +72,11 @@ func printSuggestions(ctx context.Context, history *replay.History, asJSON bool)
 		rows.add(fmt.Sprint(s.Prompts), s.Rule, clipCell(s.Example))
 	}
 	printTables(rows)
-	return nil
+	savings, err := history.ContainedSavings(ctx)
+	if savings.Saved > 0 {
+		fmt.Printf("\n%s\nTo use it, %s.\n", savings, howToContain)
+	}
+	return err
 }
 
 func auditReplayCommand(o *options, q *auditQuery) *cobra.Command {

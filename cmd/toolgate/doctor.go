@@ -251,6 +251,7 @@ func diagnoseSandbox(a *app.App, r *report) {
 	default:
 		r.add(levelOK, "sandbox", "level "+string(level.Kind), "")
 	}
+	r.diagnoseMode(a)
 	if caveat := level.WatchCaveat(); caveat != "" {
 		r.add(levelWarn, "undo", caveat, "commit before you let scripts run; docs/undo.md says what is kept")
 	} else {

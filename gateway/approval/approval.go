@@ -15,6 +15,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/toolgate/toolgate/config"
 	"github.com/toolgate/toolgate/internal/termtext"
 	"github.com/toolgate/toolgate/store"
 	"github.com/toolgate/toolgate/tool"
@@ -36,6 +37,8 @@ const (
 	Session Verdict = "session"
 	Always  Verdict = "always"
 	Denied  Verdict = "denied"
+	// Edits allows an edit, and all others in the workspace until the conversation ends.
+	Edits Verdict = "edits"
 )
 
 // maxNoteBytes is how much of a note is kept.
@@ -70,6 +73,10 @@ type Request struct {
 	// Rules and Excluded are what "always" adds to permissions.allow and sandbox.excludedCommands.
 	Rules    []string `json:"rules,omitempty"`
 	Excluded []string `json:"excluded_commands,omitempty"`
+	// IsEdit is set if the verdict Edits is on offer.
+	IsEdit bool `json:"is_edit,omitempty"`
+	// Everywhere has "always" hold in all of the user's projects.
+	Everywhere bool `json:"everywhere,omitempty"`
 	// SavedIn is where "always" is kept, unless that is the project.
 	SavedIn string `json:"saved_in,omitempty"`
 	// Approvers, if any, are groups: only someone in all of them, other than the caller, can allow the call.
@@ -248,10 +255,14 @@ func (r Request) Grants(verdict Verdict) string {
 	switch {
 	case verdict == Once:
 		return "this call, one time"
+	case verdict == Edits && r.IsEdit:
+		return "all edits in the workspace until the conversation ends"
 	case verdict == Session && rules != "":
 		return rules + " until the conversation ends"
 	case verdict == Always && r.Excluded != nil:
 		return strings.Join(r.Excluded, ", ") + " outside the sandbox, saved in the project's local settings"
+	case verdict == Always && r.Everywhere && r.SavedIn == "":
+		return rules + " in all your projects, saved in your own settings"
 	case verdict == Always && rules != "":
 		return rules + ", saved in " + cmp.Or(r.SavedIn, "the project's local settings")
 	default:
@@ -259,15 +270,15 @@ func (r Request) Grants(verdict Verdict) string {
 	}
 }
 
-// Save hands what "always" grants to save, as lists to add to at settings keys.
-func (r Request) Save(save func(key string, values []string) error) error {
+// Save hands what "always" grants to save.
+func (r Request) Save(save func(config.Addition) error) error {
 	if r.Rules != nil {
-		if err := save("permissions.allow", r.Rules); err != nil {
+		if err := save(config.Addition{Key: "permissions.allow", Values: r.Rules, Everywhere: r.Everywhere}); err != nil {
 			return err
 		}
 	}
 	if r.Excluded != nil {
-		return save("sandbox.excludedCommands", r.Excluded)
+		return save(config.Addition{Key: "sandbox.excludedCommands", Values: r.Excluded})
 	}
 	return nil
 }

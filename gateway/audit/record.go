@@ -45,6 +45,8 @@ type Record struct {
 	// During is set on the line for something that a call met as it ran, and is that call's id. Effect says what it was.
 	During string `json:"during,omitempty"`
 	Effect string `json:"effect,omitempty"`
+	// Hosts are those that such an effect connects to.
+	Hosts []string `json:"hosts,omitempty"`
 	// Decision is the verdict of the rules or a hook: allow, ask or deny.
 	Decision string `json:"decision,omitempty"`
 	Rule     string `json:"rule,omitempty"`
@@ -80,6 +82,10 @@ func (r *Record) appendLine(out []byte, masker *secret.Masker) []byte {
 		if field.value != "" {
 			line = line.AddText(field.name, field.value)
 		}
+	}
+	if r.Hosts != nil {
+		hosts, _ := json.Marshal(r.Hosts) // strings always encode
+		line = line.Add("hosts", hosts)
 	}
 	if r.Input != nil {
 		line = appendInput(line.Add("input", []byte{}), r.Input, masker)

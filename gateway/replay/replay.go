@@ -22,6 +22,8 @@ type History struct {
 	Account *tool.Account
 	// KeepModes has each call judged in the permission mode that it was made in, for rules that choose none.
 	KeepModes bool
+	// Mode, if set, is the mode in which all are judged.
+	Mode tool.Mode
 	// Check judges a call by the present rules, and runs nothing.
 	Check func(context.Context, tool.Call) (Judgement, error)
 }
@@ -68,7 +70,8 @@ func (h *History) judge(ctx context.Context, r *audit.Record) *Judgement {
 	defer conversation.End()
 	conversation.SetRoot(r.Workspace)
 	conversation.SetDir(r.Dir)
-	if h.KeepModes {
+	conversation.SetMode(h.Mode)
+	if h.KeepModes && h.Mode == "" {
 		conversation.SetMode(tool.Mode(r.Mode))
 	}
 	now, err := h.Check(ctx, tool.Call{Tool: r.Tool, Input: r.Input, Conversation: conversation})

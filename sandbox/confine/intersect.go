@@ -21,6 +21,7 @@ func Intersect(a, b *Profile) *Profile {
 		NeedsMasks:  slices.Concat(a.NeedsMasks, b.NeedsMasks),
 		Workdirs:    overlap(a.Workdirs, b.Workdirs),
 		Writable:    slices.Concat(overlap(a.Writable, b.Writable), overlap(a.Writable, b.Workdirs), overlap(a.Workdirs, b.Writable)),
+		TempClaims:  a.TempClaims,
 		ReadOnly:    slices.Concat(a.ReadOnly, b.ReadOnly),
 		Hidden:      slices.Concat(a.Hidden, b.Hidden),
 		Readable:    overlap(a.Readable, b.Readable),

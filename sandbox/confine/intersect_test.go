@@ -10,7 +10,7 @@ func full(host string, writable ...string) *Profile {
 	some := []string{"/some"}
 	return &Profile{
 		Enabled: true, Required: true, NeedsMasks: some, Workdirs: some, Writable: writable, ReadOnly: some, Hidden: some, Readable: some,
-		Mask: func(string, bool) Access { return Open }, MaskRoots: some, WithheldEnv: some, Sockets: some, AllSockets: true, Isolation: &Isolation{},
+		Mask: func(string, bool) Access { return Open }, MaskRoots: some, WithheldEnv: some, Sockets: some, AllSockets: true, Isolation: &Isolation{}, TempClaims: "/claims",
 		AllowHost: func(name string) bool { return name == host || name == "both.example" },
 	}
 }
@@ -19,7 +19,7 @@ func full(host string, writable ...string) *Profile {
 func TestIntersectCoversEveryField(t *testing.T) {
 	both := reflect.ValueOf(*Intersect(full("a", "/w"), full("b", "/w")))
 	for field, value := range both.Fields() {
-		perCommand := field.Name == "Limits" || field.Name == "base"
+		perCommand := field.Name == "Limits" || field.Name == "Opened" || field.Name == "base"
 		if value.IsZero() && !perCommand {
 			t.Errorf("Intersect drops %s", field.Name)
 		}

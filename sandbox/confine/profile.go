@@ -4,6 +4,8 @@ package confine
 import (
 	"net/http"
 	"net/netip"
+
+	"github.com/toolgate/toolgate/sandbox/sharedtmp"
 )
 
 // Profile is what the rules mean for a child process. All paths are real and absolute.
@@ -20,6 +22,8 @@ type Profile struct {
 	Workdirs []string
 	// Writable are further writable places.
 	Writable []string
+	// TempClaims, unless zero, opens /tmp to a watched command, for these files and new ones.
+	TempClaims sharedtmp.Claims
 	// ReadOnly and Hidden are fixed paths. They need not exist.
 	ReadOnly []string
 	Hidden   []string
@@ -34,7 +38,7 @@ type Profile struct {
 	WithheldEnv []string
 
 	// AllowHost is nil while the network is the host's. Otherwise the network is
-	// private, behind a proxy that lets through the hosts it accepts.
+	// private, and it says which hosts a process may reach if no supervisor judges for it.
 	AllowHost func(host string) bool
 	// Sockets are the host's Unix sockets that stay reachable; AllSockets keeps them all.
 	Sockets    []string
@@ -44,8 +48,9 @@ type Profile struct {
 	// only the system's programs and the places named above. Nothing less than the whole sandbox will do.
 	Isolation *Isolation
 
-	// Limits hold for one command. base is then the profile that the conversation's commands share.
+	// Limits, and the further writable folders in Opened, hold for one command. base is then the profile that the conversation's commands share.
 	Limits Limits
+	Opened []string
 	base   *Profile
 }
 
@@ -64,14 +69,14 @@ func (l Limits) And(other Limits) Limits {
 	return Limits{Offline: l.Offline || other.Offline, ReadOnly: l.ReadOnly || other.ReadOnly, ReadsInside: l.ReadsInside || other.ReadsInside}
 }
 
-// Limited returns the profile with further limits for one command.
-func (p *Profile) Limited(limits Limits) *Profile {
-	limited := *p
-	limited.Limits, limited.base = limits, p.Base()
-	return &limited
+// ForCommand returns the profile as it is for one command.
+func (p *Profile) ForCommand(limits Limits, opened []string) *Profile {
+	own := *p
+	own.Limits, own.Opened, own.base = limits, opened, p.Base()
+	return &own
 }
 
-// Base returns the profile without one command's limits.
+// Base returns the profile without what holds for one command.
 func (p *Profile) Base() *Profile {
 	if p.base != nil {
 		return p.base

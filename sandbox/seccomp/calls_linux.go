@@ -33,6 +33,9 @@ const (
 	fchmodat
 	fchmodat2
 	utimensat
+	connect
+	bind
+	listen
 	chroot
 	seccomp
 	ioUringSetup
@@ -53,6 +56,7 @@ func commonCalls() map[uint32]call {
 		unix.SYS_MKDIRAT: mkdirat, unix.SYS_MKNODAT: mknodat, unix.SYS_SYMLINKAT: symlinkat, unix.SYS_LINKAT: linkat,
 		unix.SYS_UNLINKAT: unlinkat, unix.SYS_RENAMEAT2: renameat2,
 		unix.SYS_FCHMOD: fchmod, unix.SYS_FCHMODAT: fchmodat, unix.SYS_FCHMODAT2: fchmodat2, unix.SYS_UTIMENSAT: utimensat,
+		unix.SYS_CONNECT: connect, unix.SYS_BIND: bind, unix.SYS_LISTEN: listen,
 		unix.SYS_CHROOT: chroot, unix.SYS_SECCOMP: seccomp, unix.SYS_IO_URING_SETUP: ioUringSetup,
 	}
 }

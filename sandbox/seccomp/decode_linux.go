@@ -88,6 +88,8 @@ func (p *process) decodeFile(c call, a [6]uint64) (*FileCall, error) {
 		return p.onName(Chmod, a[0], a[1], a[3]&unix.AT_SYMLINK_NOFOLLOW == 0, setMode(a[2]))
 	case utimensat:
 		return p.onName(Touch, a[0], a[1], a[3]&unix.AT_SYMLINK_NOFOLLOW == 0, p.setTimes(a[2]))
+	case bind:
+		return p.decodeBind(a)
 	case mkdirat:
 		return p.decodeMkdir(a)
 	case mknodat:

@@ -77,17 +77,23 @@ func (p *process) text(address uint64, limit int) (string, error) {
 	return "", unix.ENAMETOOLONG
 }
 
+// read fills raw from address.
+func (p *process) read(address uint64, raw []byte) error {
+	for filled := 0; filled < len(raw); {
+		memory, err := p.memory(address + uint64(filled))
+		if err != nil {
+			return err
+		}
+		filled += copy(raw[filled:], memory)
+	}
+	return nil
+}
+
 // number reads an integer of size bytes.
 func (p *process) number(address uint64, size int) (uint64, error) {
 	var raw [8]byte
-	for filled := 0; filled < size; {
-		memory, err := p.memory(address + uint64(filled))
-		if err != nil {
-			return 0, err
-		}
-		filled += copy(raw[filled:size], memory)
-	}
-	return binary.LittleEndian.Uint64(raw[:]), nil
+	err := p.read(address, raw[:size])
+	return binary.LittleEndian.Uint64(raw[:]), err
 }
 
 // texts reads a list of strings that ends with a null pointer.

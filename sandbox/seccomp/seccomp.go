@@ -1,4 +1,4 @@
-// Package seccomp stops a process tree at each call that starts a program or changes a file, and lets a handler
+// Package seccomp stops a process tree at each call that starts a program, changes a file or connects, and lets a handler
 // in another process decide on it. Reads are never stopped. It knows the system calls, and nothing of rules or undo.
 //
 // What it reads from a process's memory can be changed before the kernel reads it again. So a refusal here
@@ -7,6 +7,7 @@ package seccomp
 
 import (
 	"io/fs"
+	"net/netip"
 
 	"github.com/toolgate/toolgate/internal/fspath"
 )
@@ -16,6 +17,10 @@ type Handler interface {
 	// Exec returns false to refuse the start of a program.
 	Exec(*ExecCall) bool
 	File(*FileCall) Verdict
+	// Connect returns false to refuse a TCP connection. ConnectUnix and Listen only tell of those calls.
+	Connect(to netip.AddrPort) bool
+	ConnectUnix(path string)
+	Listen()
 	// WantedListener says that a program has tried to install a supervisor of its own, which the kernel refuses.
 	WantedListener()
 }

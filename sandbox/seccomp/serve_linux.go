@@ -97,6 +97,11 @@ func (s *server) decide(n *notification) response {
 	case seccomp:
 		s.handler.WantedListener()
 		return continued
+	case connect:
+		return s.decideConnect(n.arguments)
+	case listen:
+		s.handler.Listen()
+		return continued
 	case execve, execveat:
 		return s.decideExec(p.decodeExec(c, n.arguments))
 	default:

@@ -45,6 +45,7 @@ func (s *Supervisor) Exec(call *seccomp.ExecCall) bool {
 	if s.options.Guard.Check(start) != nil && !s.mayStart(start, call.Thread) {
 		return false
 	}
+	s.noteProgram(filepath.Base(argv[0]))
 	if len(p.running) >= maxRemembered {
 		clear(p.running) // at worst, a person is asked again
 	}
@@ -73,4 +74,11 @@ func (s *Supervisor) mayStart(start effect.Effect, thread int) bool {
 	}
 	p.answers[command.Text] = err == nil
 	return err == nil
+}
+
+func (s *Supervisor) noteProgram(name string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.met.Git = s.met.Git || name == "git"
+	s.met.Sudo = s.met.Sudo || effect.RaisesPrivileges(name)
 }

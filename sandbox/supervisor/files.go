@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -17,38 +18,50 @@ func (s *Supervisor) File(call *seccomp.FileCall) seccomp.Verdict {
 		return seccomp.Refuse
 	}
 	changed := changedEntries(call)
-	verdict, isRecorded := seccomp.Continue, false
+	// needsHelp is set if the sandbox's mounts would fail a call that is allowed.
+	needsHelp, isShared, recorded := false, false, 0
 	for _, e := range changed {
-		switch s.layout.Access(e.Path) {
-		case Outside:
-			s.noteRefused(call, e)
-			return seccomp.Continue
-		case Hidden:
+		switch access := s.layout.Access(e.Path); {
+		case access == Private:
+			return seccomp.Continue // a rename to or from there fails in the kernel, and programs then copy
+		case access == Hidden:
 			return s.refuseHidden(call, e)
-		case Masked:
-			verdict = seccomp.Perform
-		case Writable:
+		case access == Masked:
+			needsHelp = true
+		case access == Writable:
+		case access == Shared && s.layout.TempClaims().MayChange(e.Path):
+			isShared = true
+		case access != Closed && s.isOpened(e):
+			needsHelp = true
+		default:
+			return s.refuseOutside(call, e)
 		}
-		isRecorded = isRecorded || s.layout.Records(e.Path)
+		if s.layout.Records(e.Path) {
+			recorded++
+		}
 	}
-	if changed == nil || !isRecorded && verdict == seccomp.Continue {
+	if recorded == 0 && !needsHelp && !isShared {
 		return seccomp.Continue
 	}
-	if call.Operation == seccomp.Move && isGitConfig(call.To.Path) {
+	if recorded > 0 && call.Operation == seccomp.Move && isGitConfig(call.To.Path) {
 		return s.replaceGitConfig(call)
 	}
 	for _, e := range changed {
-		if err := s.permit(call, e); err != nil {
+		if err := cmp.Or(s.permit(call, e), s.claim(e)); err != nil {
 			return s.refuse(call, err)
 		}
-		if takesName(call) && s.layout.Holds(e.Path) {
-			verdict = seccomp.Perform
+		needsHelp = needsHelp || takesName(call) && s.layout.Holds(e.Path)
+	}
+	if recorded > 0 {
+		if err := s.keep(func(r *undo.Recording) error { return s.record(r, call) }); err != nil {
+			return s.refuse(call, err)
 		}
 	}
-	if err := s.keep(func(r *undo.Recording) error { return s.record(r, call) }); err != nil {
-		return s.refuse(call, err)
+	// The kernel renames nothing from one mount to another, though both be on one disk.
+	if needsHelp || takesName(call) && len(changed) == 2 && recorded < 2 {
+		return seccomp.Perform
 	}
-	return verdict
+	return seccomp.Continue
 }
 
 // changedEntries returns the names that a call would change. It returns none if the call is bound to fail, or to do nothing.
@@ -103,8 +116,10 @@ func (s *Supervisor) permit(call *seccomp.FileCall, e *fspath.Entry) error {
 	if takesName(call) && e.Info.Mode.IsDir() && call.Operation != seccomp.Remove && s.layout.HidesUnder(e.Path) {
 		return fmt.Errorf("%s holds a file that the sandbox hides, so it cannot be moved", e.Path)
 	}
-	change := effect.Effect{Kind: effect.Write, How: effect.Watched, Path: fspath.Path{Given: e.Path, Real: e.Path}}
-	change.Guarded = s.guardOf(call, e)
+	change := watchedWrite(e.Path, effect.NotGuarded)
+	if s.layout.Records(e.Path) {
+		change.Guarded = s.guardOf(call, e)
+	}
 	if s.options.Guard.Check(change) == nil {
 		return nil
 	}
@@ -142,27 +157,13 @@ func (s *Supervisor) refuse(call *seccomp.FileCall, err error) seccomp.Verdict {
 // refuseHidden is for a file that nothing opens up. In a working directory, a command that needs to change one cannot do its work.
 func (s *Supervisor) refuseHidden(call *seccomp.FileCall, e *fspath.Entry) seccomp.Verdict {
 	if !s.layout.Records(e.Path) || call.MayOnlyRead {
-		s.noteRefused(call, e)
-		return seccomp.Continue
+		return s.refuseOutside(call, e)
 	}
 	err := s.permit(call, e)
 	if err == nil {
 		err = fmt.Errorf("the sandbox hides %s, so it cannot be changed", e.Path)
 	}
 	return s.refuse(call, err)
-}
-
-func (s *Supervisor) noteRefused(call *seccomp.FileCall, e *fspath.Entry) {
-	if call.MayOnlyRead {
-		return
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	// The last refusals are the likeliest to be why a command failed.
-	if len(s.refused) == maxNotes {
-		s.refused = s.refused[1:]
-	}
-	s.refused = appendNew(s.refused, e.Path)
 }
 
 func (s *Supervisor) keep(record func(*undo.Recording) error) error {
@@ -219,4 +220,8 @@ func (s *Supervisor) recordMove(r *undo.Recording, call *seccomp.FileCall) error
 		return r.WillWriteTree(call.To, call.Entry.Path)
 	}
 	return r.WillWriteTree(call.Entry, "")
+}
+
+func watchedWrite(path string, guarded effect.Guarded) effect.Effect {
+	return effect.Effect{Kind: effect.Write, How: effect.Watched, Path: fspath.Path{Given: path, Real: path}, Guarded: guarded}
 }

@@ -112,7 +112,7 @@ func (s *Supervisor) carriesProtected(call *seccomp.FileCall, e *fspath.Entry) b
 	found := false
 	_ = filepath.WalkDir(call.Entry.Path, func(path string, entry os.DirEntry, _ error) error {
 		arrives := e.Path + path[len(call.Entry.Path):]
-		change := effect.Effect{Kind: effect.Write, How: effect.Watched, Path: fspath.Path{Given: arrives, Real: arrives}}
+		change := watchedWrite(arrives, effect.ByName)
 		if entry != nil && entry.Name() == ".git" || s.options.Guard.Check(change) != nil {
 			found = true
 			return filepath.SkipAll
@@ -133,7 +133,7 @@ func (s *Supervisor) CheckPointers() {
 		if _, inGit := gitrepo.Inside(target + "/"); !exists || inGit && s.layout.Records(target) {
 			continue
 		}
-		change := effect.Effect{Kind: effect.Write, How: effect.Watched, Path: fspath.Path{Given: path, Real: path}, Guarded: effect.GitControl}
+		change := watchedWrite(path, effect.GitControl)
 		if err := s.seek(change, fmt.Sprintf("Keep %s, which has git take its config and hooks from %s", path, target)); err != nil {
 			s.stop(err)
 			return
@@ -148,7 +148,7 @@ func (s *Supervisor) replaceGitConfig(call *seccomp.FileCall) seccomp.Verdict {
 	if err != nil {
 		return seccomp.Refuse
 	}
-	change := effect.Effect{Kind: effect.Write, How: effect.Watched, Path: fspath.Path{Given: call.To.Path, Real: call.To.Path}, Guarded: effect.NotGuarded}
+	change := watchedWrite(call.To.Path, effect.NotGuarded)
 	what := "Change " + call.To.Path
 	if settings := s.weightySettings(call.To, text); settings != nil {
 		change.Guarded, change.Name = effect.GitControl, strings.Join(settings, "\n")

@@ -9,7 +9,8 @@ import (
 // clock counts the time that a command has spent waiting for a person.
 type clock struct {
 	waited time.Duration
-	// since is when the open question was asked, or zero.
+	// open counts the questions that wait, and since is when the first of them was asked.
+	open  int
 	since time.Time
 }
 
@@ -17,7 +18,7 @@ type clock struct {
 func (s *Supervisor) Waited() time.Duration {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.clock.since.IsZero() {
+	if s.clock.open == 0 {
 		return s.clock.waited
 	}
 	return s.clock.waited + time.Since(s.clock.since)
@@ -25,13 +26,16 @@ func (s *Supervisor) Waited() time.Duration {
 
 // seek has the effect judged in full, which may pause the command for a person. what says to them what is about to happen.
 func (s *Supervisor) seek(e effect.Effect, what string) error {
-	s.mu.Lock()
-	s.clock.since = time.Now()
-	s.mu.Unlock()
-	defer func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.clock = clock{waited: s.clock.waited + time.Since(s.clock.since)}
-	}()
+	s.countQuestion(1)
+	defer s.countQuestion(-1)
 	return s.options.Guard.Seek(s.ctx, e, what+"\n\nIt is part of this command, which waits:\n"+s.options.Command)
+}
+
+func (s *Supervisor) countQuestion(step int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.clock.open > 0 {
+		s.clock.waited += time.Since(s.clock.since)
+	}
+	s.clock.open, s.clock.since = s.clock.open+step, time.Now()
 }

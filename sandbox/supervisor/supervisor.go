@@ -7,10 +7,12 @@ package supervisor
 
 import (
 	"context"
+	"net/netip"
 	"slices"
 	"sync"
 
 	"github.com/toolgate/toolgate/sandbox/seccomp"
+	"github.com/toolgate/toolgate/sandbox/sharedtmp"
 	"github.com/toolgate/toolgate/tool"
 	"github.com/toolgate/toolgate/undo"
 )
@@ -24,6 +26,17 @@ type Layout interface {
 	// Holds reports whether a mount keeps path from being removed or renamed, and HidesUnder whether anything below it is hidden.
 	Holds(path string) bool
 	HidesUnder(path string) bool
+	// TempClaims are the project's files in /tmp. It is the zero value if /tmp is not shared with the command.
+	TempClaims() sharedtmp.Claims
+	// Reaches reports whether the command can connect to the Unix socket at path.
+	Reaches(path string) bool
+}
+
+// Link is a command's way out of a private network.
+type Link interface {
+	// Connect comes before a TCP connection, and Listening before a call to listen.
+	Connect(ctx context.Context, to netip.AddrPort) error
+	Listening()
 }
 
 // Access is what the sandbox lets a command do with a path.
@@ -35,7 +48,13 @@ const (
 	// Masked is read-only inside a place that is writable, and Outside is read-only for being in no such place.
 	Masked
 	Outside
+	// Closed is read-only whatever anyone allows.
+	Closed
 	Hidden
+	// Shared is in /tmp, where only the supervisor keeps a command from other people's files.
+	Shared
+	// Private is writable, but not the place that this process has under that name.
+	Private
 )
 
 // Options connect a supervisor to its call.
@@ -58,14 +77,21 @@ type Supervisor struct {
 	stopped chan struct{}
 
 	// These belong to the goroutine that serves the calls.
-	layout   Layout
+	layout Layout
+	// link is nil while the network is the host's.
+	link     Link
 	programs programs
 	git      gitFolders
 
 	mu sync.Mutex // guards the fields below
-	// notes are for the model. refused are the paths outside the sandbox's writable places that the command tried to change.
-	notes, refused []string
-	clock          clock
+	// notes are for the model.
+	notes []string
+	met   Met
+	clock clock
+
+	askingForHost sync.Mutex // guards hosts, and is held while a person is asked
+	// hosts holds the answer for each host that the command has wanted.
+	hosts map[string]answer
 }
 
 // maxNotes bounds what a command that tries the same thing over and over can pile up.
@@ -73,14 +99,14 @@ const maxNotes = 8
 
 // New returns a supervisor for a command that is yet to start.
 func New(options Options) *Supervisor {
-	s := &Supervisor{options: options, stopped: make(chan struct{})}
+	s := &Supervisor{options: options, stopped: make(chan struct{}), hosts: map[string]answer{}}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	return s
 }
 
-// Begin gives the supervisor the command's layout, and returns the handler for its calls.
-func (s *Supervisor) Begin(layout Layout) seccomp.Handler {
-	s.layout = layout
+// Begin gives the supervisor the command's layout and any link, and returns the handler for its calls.
+func (s *Supervisor) Begin(layout Layout, link Link) seccomp.Handler {
+	s.layout, s.link = layout, link
 	return s
 }
 
@@ -128,13 +154,38 @@ func appendNew(list []string, item string) []string {
 	return append(list, item)
 }
 
-// TakeNotes returns what the model has yet to hear, and the paths at which the sandbox has refused a write since.
-func (s *Supervisor) TakeNotes() (notes, refused []string) {
+// TakeNotes returns what the model has yet to hear.
+func (s *Supervisor) TakeNotes() []string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	notes, refused = s.notes, s.refused
-	s.notes, s.refused = nil, nil
-	return notes, refused
+	notes := s.notes
+	s.notes = nil
+	return notes
+}
+
+// Met is what a command has run into that may explain a failure.
+type Met struct {
+	// Writes and Sockets are the last paths at which the sandbox refused a change, or a connection.
+	Writes, Sockets []string
+	// Git is set if it started git, and Sudo if it started a program that raises privileges.
+	Git, Sudo bool
+}
+
+// Met returns that, so far.
+func (s *Supervisor) Met() Met {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.met
+}
+
+// keepLatest adds to one of the lists of s.met.
+func (s *Supervisor) keepLatest(list *[]string, path string) {
+	const most = 64
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !slices.Contains(*list, path) {
+		*list = append((*list)[max(0, len(*list)-most):], path)
+	}
 }
 
 // WantedListener implements [seccomp.Handler].

@@ -2,6 +2,9 @@
 package effect
 
 import (
+	"net/netip"
+	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/toolgate/toolgate/internal/fspath"
@@ -20,7 +23,7 @@ const (
 	Write
 	// Run starts Command.
 	Run
-	// Reach connects to the host in Name.
+	// Reach connects to the host in Name. A service on this machine's loopback is named localhost:PORT.
 	Reach
 	// StartAgent starts a sub-agent of the type in Name.
 	StartAgent
@@ -36,6 +39,8 @@ const (
 	Lose
 	// Unsandbox runs the call's commands outside the sandbox.
 	Unsandbox
+	// Open lets the call's commands change all under Path, which the sandbox would keep read-only.
+	Open
 )
 
 // Effect is one thing that a call would do. Tools declare effects; the policy judges them.
@@ -76,10 +81,12 @@ const (
 	AsRepository
 	// AsCode marks an Unknown that is text which a command runs, such as a Python program. The text is in Name.
 	AsCode
-	// Watched is a Run or a Write that a command which was allowed is about to make. It needs no permission of its own.
+	// Watched is an effect that a command which was allowed is about to have.
 	Watched
 	// Restoring is a write that takes back an earlier one.
 	Restoring
+	// OwnServer is a Reach that leads to a server in the conversation's sandbox.
+	OwnServer
 )
 
 // Guarded says whether other programs run what a file holds.
@@ -94,6 +101,8 @@ const (
 	Protected
 	// GitControl is git's config or one of its hooks. For a config, the effect's Name lists the settings as "name = value".
 	GitControl
+	// Outside is a path that the sandbox keeps read-only, or somebody else's in /tmp.
+	Outside
 )
 
 // InPackages reports whether a path is in a folder of installed packages, which bring files of any name with them.
@@ -193,3 +202,22 @@ func Reads(path fspath.Path) Effect { return Effect{Kind: Read, Path: path} }
 
 // Writes returns the effect of creating, changing or removing path.
 func Writes(path fspath.Path) Effect { return Effect{Kind: Write, Path: path} }
+
+// Reaches returns the effect of connecting to a host, given in lower case. Only on this machine's loopback does the port count.
+func Reaches(host string, port uint16) Effect {
+	address, _ := netip.ParseAddr(host)
+	if strings.HasSuffix("."+host, ".localhost") || address.Unmap().IsLoopback() || address.IsUnspecified() {
+		host = localPrefix + strconv.Itoa(int(port))
+	}
+	return Effect{Kind: Reach, Name: host}
+}
+
+const localPrefix = "localhost:"
+
+// IsLocalService reports whether the name of a Reach is that of a port on this machine's loopback.
+func IsLocalService(name string) bool { return strings.HasPrefix(name, localPrefix) }
+
+// RaisesPrivileges reports whether a program of this name cannot do its work in a sandbox, or under a supervisor.
+func RaisesPrivileges(program string) bool {
+	return slices.Contains([]string{"sudo", "su", "doas", "pkexec"}, program)
+}

@@ -1,0 +1,103 @@
+//go:build linux
+
+package e2e
+
+import (
+	"crypto/rand"
+	"net"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/toolgate/toolgate/internal/testenv"
+)
+
+// nameInTmp returns one that is free, and removes what takes it.
+func nameInTmp(t *testing.T) string {
+	path := filepath.Join("/tmp", "test-"+rand.Text())
+	t.Cleanup(func() { os.RemoveAll(path) })
+	return path
+}
+
+func TestTmpIsWritableAndLasts(t *testing.T) {
+	w := newWorld(t)
+	testenv.Need(t, "python3")
+	file, dir, socket := nameInTmp(t), nameInTmp(t), nameInTmp(t)
+	c := w.free(dial{})
+	c.ok("Bash", shell("echo one > "+file+"; mkdir -p "+dir+"/deep; sed -i s/one/two/ "+file))
+	c.ok("Read", object{"file_path": file}, "two")
+	c.ok("Write", object{"file_path": dir + "/deep/a", "content": "three"})
+	c.ok("Bash", shell(`python3 -c 'import os, tempfile; tempfile.TemporaryFile(dir="/tmp"); os.rename("`+dir+`/deep/a", "a")'`))
+	w.holds("a", "three")
+
+	w.write("serve.py", "import socket, sys\ns = socket.socket(socket.AF_UNIX); s.bind(sys.argv[1]); s.listen(); s.accept()[0].send(b'own')")
+	w.write("call.py", "import socket, sys\ns = socket.socket(socket.AF_UNIX); s.connect(sys.argv[1]); print(s.recv(9))")
+	c.ok("Bash", shell("python3 serve.py "+socket+" >/dev/null 2>&1 & until [ -S "+socket+" ]; do sleep 0.02; done"))
+	c.ok("Bash", shell("python3 call.py "+socket), "own")
+
+	w.free(dial{}).ok("Bash", shell("cat "+file+" && rm -r "+file+" "+dir), "two")
+}
+
+func TestOthersFilesInTmpBehaveLikeAnotherUsers(t *testing.T) {
+	w := newWorld(t)
+	testenv.Need(t, "python3")
+	file, dir, socket := nameInTmp(t), nameInTmp(t), nameInTmp(t)
+	w.sh("echo theirs > " + file + "; mkdir " + dir)
+	listener, err := net.Listen("unix", socket)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close()
+	p := &answerer{decision: "once"}
+	c := w.free(p.dial(legacy))
+	for _, command := range []string{"echo x > " + file, "rm -f " + file, "mv " + file + " here", "touch a; mv a " + file, "chmod 0 " + file, "ln " + file + " hard && echo x > hard"} {
+		w.script("try.sh", command)
+		c.fails("Bash", shell("./try.sh"))
+	}
+	w.script("try.sh", "echo x > "+dir+"/new")
+	c.fails("Bash", shell("./try.sh"), dir+"/new", `allowWrite: ["`+dir+`"]`)
+	c.fails("Bash", shell(`python3 -c 'import socket; socket.socket(socket.AF_UNIX).connect("`+socket+`")'`), "refused the socket "+socket)
+	c.ok("Bash", shell("cat "+file), "theirs")
+	p.wasAsked(t)
+
+	c.ok("Bash", object{"command": "./try.sh", "allowWrite": []string{dir}})
+	p.wasAsked(t, dir)
+	c.ok("Read", object{"file_path": file})
+	p.wasAsked(t, file)
+}
+
+func TestARefusedWriteIsNamedAndOneYesOpensIt(t *testing.T) {
+	w := newWorld(t)
+	w.write("~/.config/tool/keep", "")
+	w.script("setup.sh", "test -w ~/.config/tool && echo writable; echo set > ~/.config/tool/config; mkdir -p ~/.fresh/bin")
+	p := &answerer{decision: "once"}
+	c := w.free(p.dial(legacy))
+	c.fails("Bash", shell("./setup.sh"), w.path("~/.config/tool/config"), encode([]string{w.path("~/.config/tool"), w.path("~/.fresh")}))
+	p.wasAsked(t)
+
+	c.ok("Bash", object{"command": "./setup.sh", "allowWrite": []string{"~/.config/tool", "~/.fresh"}}, "writable")
+	p.wasAsked(t, "~/.config/tool")
+	w.holds("~/.config/tool/config", "set\n")
+	c.fails("Bash", shell("rm ~/.config/tool/keep"))
+
+	// Opening a folder opens nothing that is hidden or guarded in it.
+	w.write("~/.ssh/id", "private-value")
+	w.settings(object{})
+	w.script("sneak.sh", "cat ~/.ssh/id; echo x > ~/.config/toolgate/settings.json")
+	lacks(t, c.fails("Bash", object{"command": "./sneak.sh", "allowWrite": []string{"~"}}), "private-value")
+	w.holds("~/.config/toolgate/settings.json", "{}")
+}
+
+func TestAYesToACommandOpensTheFilesThatItNames(t *testing.T) {
+	w := newWorld(t)
+	needSandbox(w)
+	w.write("~/notes.txt", "old\n")
+	w.script("other.sh", "echo x > ~/other.txt")
+	p := &answerer{decision: "once"}
+	c := w.stdio(p.dial(legacy))
+	c.fails("Bash", shell("sed -i s/old/new/ ~/notes.txt && mkdir -p ~/out/logs && echo made > ~/out/logs/a && ./other.sh"), "other.txt")
+	p.wasAsked(t, "notes.txt")
+	w.holds("~/notes.txt", "new\n")
+	w.holds("~/out/logs/a", "made\n")
+	w.holds("~/other.txt", "")
+}

@@ -1,0 +1,102 @@
+package sandbox
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/toolgate/toolgate/sandbox/sharedtmp"
+	"github.com/toolgate/toolgate/sandbox/supervisor"
+	"github.com/toolgate/toolgate/tool"
+)
+
+const rerun = "repeat the call with dangerouslyDisableSandbox, which asks a person"
+
+// advisor says what the sandbox has refused one command, and what would open it.
+type advisor struct {
+	layout *layout
+	// isolated is set for a team's user, who can open nothing.
+	isolated bool
+	output   string
+	failed   bool
+	// mentioned is the launcher's.
+	mentioned map[string]bool
+}
+
+func (a advisor) on(met supervisor.Met) (notes []string) {
+	writes := a.thatMatter(met.Writes)
+	isHidden := func(path string) bool { return a.layout.Access(path) == supervisor.Hidden }
+	if hidden := slices.DeleteFunc(slices.Clone(writes), func(path string) bool { return !isHidden(path) }); len(hidden) > 0 {
+		notes = append(notes, "The sandbox hides "+nameSome(hidden)+". Do without it.")
+	}
+	if writes = slices.DeleteFunc(writes, isHidden); len(writes) > 0 && !a.layout.Frozen {
+		notes = append(notes, a.onWrites(writes))
+	}
+	if sockets := a.thatMatter(met.Sockets); len(sockets) > 0 {
+		notes = append(notes, a.advise("The sandbox refused the socket "+nameSome(sockets)+".", "A person can add it to the setting sandbox.network.allowUnixSockets, or "+rerun+"."))
+	}
+	if met.Sudo {
+		notes = append(notes, a.advise("Nothing gains privileges in the sandbox.", "To use sudo, "+rerun+"."))
+	}
+	if i := slices.IndexFunc(a.layout.uncommitted, a.isInOutput); i >= 0 && met.Git && a.failed {
+		notes = append(notes, gitAdvice(a.layout.uncommitted[i], a.layout.uncommitted))
+	}
+	return notes
+}
+
+func (a advisor) isInOutput(path string) bool { return strings.Contains(a.output, filepath.Base(path)) }
+
+// thatMatter picks among refused paths, since programs try many that they can do without: those that the
+// command complained of or, if it failed with no such word, the last few that no result has named yet.
+func (a advisor) thatMatter(refused []string) []string {
+	picked := slices.DeleteFunc(slices.Clone(refused), func(path string) bool { return !a.isInOutput(path) })
+	if len(picked) == 0 && a.failed {
+		picked = slices.DeleteFunc(slices.Clone(refused), func(path string) bool {
+			return a.mentioned[folderToOpen(path)] || strings.Contains(path, "/__pycache__")
+		})
+		picked = picked[max(0, len(picked)-3):]
+	}
+	for _, path := range picked {
+		a.mentioned[folderToOpen(path)] = true
+	}
+	return picked
+}
+
+func (a advisor) onWrites(paths []string) string {
+	var folders []string
+	for _, path := range paths {
+		folders = append(folders, folderToOpen(path))
+	}
+	folders = slices.Compact(slices.Sorted(slices.Values(folders)))
+	refusal := "The sandbox refused to change " + nameSome(paths) + "."
+	if !slices.ContainsFunc(paths, func(path string) bool { return a.layout.Access(path) != supervisor.Shared }) {
+		refusal += " In /tmp, only what this project made can be changed; use a new name."
+	}
+	return a.advise(refusal, "If it must, repeat the call with allowWrite: "+string(tool.JSON(folders[:min(len(folders), 5)]))+", which asks a person.")
+}
+
+// folderToOpen returns the narrowest place that lets a change at path be made: its folder, unless that holds too much else.
+func folderToOpen(path string) string {
+	dir := filepath.Dir(path)
+	home, _ := os.UserHomeDir()
+	crowded := []string{home, filepath.Join(home, ".config"), filepath.Join(home, ".local"), filepath.Join(home, ".local", "share"), sharedtmp.Dir()}
+	if slices.Contains(crowded, dir) || filepath.Dir(dir) == "/" {
+		return path
+	}
+	return dir
+}
+
+func (a advisor) onHosts(refused []string) []string {
+	if refused == nil {
+		return nil
+	}
+	return []string{a.advise("The sandbox blocked connections to "+nameSome(refused)+".", "Add the host to the setting sandbox.network.allowedDomains, or "+rerun+".")}
+}
+
+func (a advisor) advise(refusal, wayRound string) string {
+	if a.isolated {
+		return refusal + " Only the server's admin can change that."
+	}
+	return refusal + " " + wayRound
+}
