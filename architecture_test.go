@@ -19,8 +19,6 @@ var forbidden = []struct {
 	why      string
 }{
 	{[]string{"gateway", "builtin", "upstream", "policy", "hooks", "agent", "console", "team", "clients"}, []string{module + "app"}, "the app builds them, and none knows it"},
-	{[]string{"config"}, []string{module}, "everything else builds on it"},
-	{[]string{"internal"}, []string{module + "gateway", module + "builtin", module + "upstream", module + "policy", module + "hooks", module + "agent", module + "tool", module + "sandbox"}, "internal knows nothing of the product"},
 	{[]string{"tool", "sandbox", "undo", "store"}, []string{module + "gateway", module + "builtin", module + "upstream", module + "policy", module + "hooks", module + "agent"}, "they serve the layers above"},
 	{[]string{"policy", "hooks"}, []string{module + "gateway", module + "builtin", module + "upstream", module + "agent"}, "they judge effects, whoever declares them"},
 	{[]string{"gateway$"}, []string{module + "gateway/server", "net/http", "github.com/modelcontextprotocol"}, "the pipeline knows no transport"},
@@ -62,6 +60,11 @@ func TestImportsRunOneWay(t *testing.T) {
 }
 
 func checkImport(t *testing.T, pkg, imported string) {
+	isFoundation := covers("config", pkg) || covers("internal", pkg)
+	isProduct := covers(module, imported) && !covers(module+"internal", imported)
+	if isFoundation && isProduct {
+		t.Errorf("%s must not import %s: everything else builds on config and internal", pkg, imported)
+	}
 	for _, rule := range forbidden {
 		for _, from := range rule.from {
 			for _, to := range rule.to {

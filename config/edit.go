@@ -2,8 +2,6 @@ package config
 
 import (
 	"bytes"
-	"cmp"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -13,6 +11,8 @@ import (
 	"strings"
 
 	"github.com/gofrs/flock"
+
+	"github.com/toolgate/toolgate/internal/atomicfile"
 )
 
 // Addition is what an answer of "always" adds to the list at a dotted settings key.
@@ -89,7 +89,7 @@ func WriteFile(places Places, path string, data []byte) error {
 		if err := CheckNoLink(places, path); err != nil {
 			return err
 		}
-		return replaceFile(path, data, places.newFileMode(path))
+		return atomicfile.Write(path, data, places.newFileMode(path))
 	})
 }
 
@@ -167,36 +167,8 @@ func rewrite(path string, perm fs.FileMode, change func([]byte) ([]byte, error))
 	case bytes.Equal(before, after):
 		return nil
 	default:
-		return replaceFile(path, after, perm)
+		return atomicfile.Write(path, after, perm)
 	}
-}
-
-// replaceFile writes atomically, through a link if path is one. A file that is there keeps its mode.
-func replaceFile(path string, data []byte, perm fs.FileMode) error {
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target
-	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	old, err := os.Stat(path)
-	existed := err == nil
-	if existed {
-		perm = old.Mode().Perm()
-	}
-	next, err := os.OpenFile(filepath.Join(filepath.Dir(path), ".toolgate-"+rand.Text()), os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
-	if err != nil {
-		return fmt.Errorf("writing %s: %w", path, err)
-	}
-	defer os.Remove(next.Name())
-	if existed {
-		_ = next.Chmod(perm) // undoes the umask; it fails on a filesystem with no modes
-	}
-	_, err = next.Write(data)
-	if err := cmp.Or(err, next.Sync(), next.Close()); err != nil {
-		return fmt.Errorf("writing %s: %w", path, err)
-	}
-	return os.Rename(next.Name(), path)
 }
 
 // withLock keeps other toolgate processes from changing settings or trust meanwhile.

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"io"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -35,17 +36,40 @@ func TestAnEditKeepsTheFilesEncodingAndMode(t *testing.T) {
 	}
 }
 
-func TestAWriteNeverTouchesTheOldFile(t *testing.T) {
-	dir := t.TempDir()
-	path, other := filepath.Join(dir, "a.json"), filepath.Join(dir, "b.json")
-	if replaceFile(path, []byte("old"), 0o600) != nil || os.Link(path, other) != nil || replaceFile(path, []byte("new"), 0o644) != nil {
-		t.Fatal("cannot write", path)
+func TestAWriteClearsAwayWhatAKilledOneLeft(t *testing.T) {
+	places := Places{ConfigDir: t.TempDir(), StateDir: t.TempDir()}
+	if err := os.WriteFile(filepath.Join(places.ConfigDir, ".toolgate-edit.tmp"), []byte("{"), 0o600); err != nil {
+		t.Fatal(err)
 	}
+	if err := WriteFile(places, places.ServerFile(ScopeUser), []byte("{}")); err != nil {
+		t.Fatal(err)
+	}
+	if all, _ := os.ReadDir(places.ConfigDir); len(all) != 1 {
+		t.Errorf("the folder holds %v", all)
+	}
+}
+
+func TestAWriteLeavesAReaderTheOldText(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("an open file cannot be replaced")
+	}
+	places := Places{ConfigDir: t.TempDir(), StateDir: t.TempDir()}
+	path := places.ServerFile(ScopeUser)
+	if err := WriteFile(places, path, []byte("old")); err != nil {
+		t.Fatal(err)
+	}
+	reader, err := os.Open(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer reader.Close()
+	if err := WriteFile(places, path, []byte("new")); err != nil {
+		t.Fatal(err)
+	}
+	seen, _ := io.ReadAll(reader)
 	info, _ := os.Stat(path)
-	old, _ := os.ReadFile(other)
-	keptMode := info.Mode() == 0o600 || runtime.GOOS == "windows"
-	if string(old) != "old" || !keptMode {
-		t.Errorf("the old file holds %q, and the new one has mode %v", old, info.Mode())
+	if string(seen) != "old" || info.Mode() != 0o600 {
+		t.Errorf("the reader saw %q, and the new file has mode %v", seen, info.Mode())
 	}
 }
 

@@ -10,6 +10,8 @@ import (
 	"os"
 	"slices"
 	"syscall"
+
+	"github.com/toolgate/toolgate/internal/atomicfile"
 )
 
 const trustVersion = 1
@@ -86,6 +88,6 @@ func UpdateTrust(places Places, change func(*Trust)) error {
 		if err != nil {
 			return err
 		}
-		return replaceFile(places.trustFile(), data, 0o600)
+		return atomicfile.Write(places.trustFile(), data, 0o600)
 	})
 }
