@@ -1,7 +1,6 @@
 package undo
 
 import (
-	"github.com/toolgate/toolgate/internal/ignore"
 	"github.com/toolgate/toolgate/tool"
 )
 
@@ -13,9 +12,4 @@ func OriginOf(call *tool.Call) Origin {
 		origin.Agent = conversation.ID
 	}
 	return origin
-}
-
-// IgnoreRulesOf says where the caller's own ignore rules for git are.
-func IgnoreRulesOf(call *tool.Call) ignore.User {
-	return ignore.User{Home: call.Env.Get("HOME"), ConfigHome: call.Env.Get("XDG_CONFIG_HOME"), Boundary: call.Conversation.Account.Boundary}
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/toolgate/toolgate/internal/atomicfile"
 	"github.com/toolgate/toolgate/internal/fspath"
+	"github.com/toolgate/toolgate/internal/ignore"
 	"github.com/toolgate/toolgate/sandbox/sharedtmp"
 	"github.com/toolgate/toolgate/tool"
 	"github.com/toolgate/toolgate/tool/effect"
@@ -136,7 +137,7 @@ func (f *Files) replace(call *tool.Call, file *atomicfile.File, old *original, d
 	}
 	origin := undo.OriginOf(call)
 	origin.Path, origin.Created = old.path.Real, !old.exists
-	recording := store.Begin(origin, undo.IgnoreRulesOf(call))
+	recording := store.Begin(origin, ignore.UserOf(call.Env.Get, call.Conversation.Account.Boundary))
 	defer recording.Close()
 	if err := recording.WillSave(old.path.Real); err != nil {
 		return fmt.Errorf("nothing was changed, as the copy for undo could not be saved (--state-dir chooses where): %w", err)

@@ -161,7 +161,7 @@ func (s *Search) grep(ctx context.Context, call *tool.Call, path fspath.Path, q 
 			folder, g.candidates = x.Search(path.Real, q.pattern)
 		}
 		if folder == nil {
-			folder = tree.Scan(path.Real, ignore.NewLoader(userOf(call)))
+			folder = tree.Scan(path.Real, ignore.NewLoader(ignore.UserOf(call.Env.Get, call.Conversation.Account.Boundary)))
 		}
 		within := newScope(call, path, folder)
 		g.name, within.excludes = within.name, q.filter.excludesFolder

@@ -12,6 +12,7 @@ import (
 	"github.com/toolgate/toolgate/builtin/search/index"
 	"github.com/toolgate/toolgate/builtin/search/pattern"
 	"github.com/toolgate/toolgate/builtin/search/tree"
+	"github.com/toolgate/toolgate/internal/ignore"
 	"github.com/toolgate/toolgate/internal/watch"
 	"github.com/toolgate/toolgate/tool"
 	"github.com/toolgate/toolgate/tool/tooltest"
@@ -27,7 +28,7 @@ func startIndexed(t *testing.T, files map[string]string) session {
 // catchUp has the index take in all changes, and waits until it has.
 func (s session) catchUp() *index.Index {
 	s.Run("Glob", `{"pattern":"none"}`)
-	x := s.search.indexes.Get(s.Template.Conversation.Root(), userOf(&s.Template))
+	x := s.search.indexes.Get(s.Template.Conversation.Root(), ignore.UserOf(s.Template.Env.Get, s.Template.Conversation.Account.Boundary))
 	x.Wait()
 	return x
 }

@@ -55,11 +55,7 @@ func (s *Search) indexFor(call *tool.Call, path fspath.Path) *index.Index {
 	if call.Conversation.OneShot || !fspath.Within(root, path.Real) {
 		return nil
 	}
-	return s.indexes.Get(root, userOf(call))
-}
-
-func userOf(call *tool.Call) ignore.User {
-	return ignore.User{Home: call.Env.Get("HOME"), ConfigHome: call.Env.Get("XDG_CONFIG_HOME"), Boundary: call.Conversation.Account.Boundary}
+	return s.indexes.Get(root, ignore.UserOf(call.Env.Get, call.Conversation.Account.Boundary))
 }
 
 // statRoot looks at the place to be searched.

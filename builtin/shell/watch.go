@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/toolgate/toolgate/internal/fspath"
+	"github.com/toolgate/toolgate/internal/ignore"
 	"github.com/toolgate/toolgate/internal/termtext"
 	"github.com/toolgate/toolgate/sandbox/supervisor"
 	"github.com/toolgate/toolgate/tool/effect"
@@ -35,7 +36,7 @@ func (c *command) beginWatch(ctx context.Context) (*watch, error) {
 	}
 	w := &watch{store: store, origin: undo.OriginOf(c.call)}
 	w.origin.Command, _ = termtext.Clip(c.Command, maxRecordedCommand)
-	w.recording = store.Begin(w.origin, undo.IgnoreRulesOf(c.call))
+	w.recording = store.Begin(w.origin, ignore.UserOf(c.call.Env.Get, c.call.Conversation.Account.Boundary))
 	if !c.call.Guard.Watches() {
 		w.named = c.namedWrites()
 		return w, w.keepNamed(ctx, c)

@@ -23,6 +23,11 @@ type User struct {
 	Boundary *fspath.Boundary
 }
 
+// UserOf returns the user who has this environment and boundary.
+func UserOf(getenv func(name string) string, boundary *fspath.Boundary) User {
+	return User{Home: getenv("HOME"), ConfigHome: getenv("XDG_CONFIG_HOME"), Boundary: boundary}
+}
+
 // Loader reads rules, and remembers the files that watching a tree would not
 // cover: those above it, in .git, in the home folder or behind a link.
 // It is safe for concurrent use.
