@@ -30,7 +30,8 @@ const unattendedTurns = 200
 
 // equip returns what every local agent starts from, and says which instructions were left out.
 func (g *agents) equip(ctx context.Context, c *tool.Conversation, wish, role string, history *agent.History) (options agent.Options, skipped []string, err error) {
-	if options.Model, err = g.model(c, wish); err != nil {
+	options.Model, err = g.model(c, wish)
+	if err != nil {
 		return options, nil, err
 	}
 	places := g.app.configOf(c.Account).Places
@@ -105,7 +106,8 @@ func (g *agents) Run(ctx context.Context, job subagent.Job) (report subagent.Rep
 	dir = filepath.Join(dir, c.Top().ID)
 	history := agent.NewHistory(dir, c.ID)
 	if job.Prompt == "" {
-		if history, err = agent.ResumeHistory(dir, c.ID); err != nil {
+		history, err = agent.ResumeHistory(dir, c.ID)
+		if err != nil {
 			return report, err
 		}
 	}

@@ -82,11 +82,13 @@ func (g *agents) openSession(ctx context.Context, f AgentOptions, front frontend
 
 func (s *agentSession) openHistory(f AgentOptions) (history *agent.History, err error) {
 	c := s.conversation
-	if s.dir, err = s.app.agents.sessionsDir(c.Account, cmp.Or(f.Remote, c.Account.Workspace)); err != nil {
+	s.dir, err = s.app.agents.sessionsDir(c.Account, cmp.Or(f.Remote, c.Account.Workspace))
+	if err != nil {
 		return nil, err
 	}
 	if f.Latest {
-		if f.Resume, err = agent.LatestSession(s.dir); err != nil {
+		f.Resume, err = agent.LatestSession(s.dir)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -94,14 +94,16 @@ func Open(options Options) (_ *App, err error) {
 		options.Places.Workspace = "" // no project's files bear on a team
 	}
 	a := &App{options: options, places: options.Places, log: options.Log, instance: rand.Text()}
-	if a.settings, err = loadLocalSettings(a); err != nil {
+	a.settings, err = loadLocalSettings(a)
+	if err != nil {
 		return nil, err
 	}
 	a.store, a.Audit = Storage(options.Database, a.places)
 	a.approvals = approval.NewStore(a.store)
 	a.undo = undo.New(a.statePath("undo"), func() undo.Limits { return undo.LimitsOf(a.Config().Undo) })
 	a.traces = trace.FromEnv(os.Getenv, a.log)
-	if a.accounts, err = a.newAccounts(); err != nil {
+	a.accounts, err = a.newAccounts()
+	if err != nil {
 		return nil, err
 	}
 	a.Gateway = a.newGateway()

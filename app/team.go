@@ -58,19 +58,23 @@ func newTeamAccounts(a *App) (t *teamAccounts, err error) {
 		app: a, directory: team.NewDirectory(a.store), upstreamsOnly: settings.UpstreamsOnly,
 		users: map[string]*teamUser{}, outageLog: rate.Sometimes{Interval: time.Minute},
 	}
-	if t.root, err = t.makeRoot(cmp.Or(settings.Workspaces, a.statePath("users"))); err != nil {
+	t.root, err = t.makeRoot(cmp.Or(settings.Workspaces, a.statePath("users")))
+	if err != nil {
 		return nil, err
 	}
 	key := os.Getenv("TOOLGATE_SECRET_KEY")
 	if key == "" && !a.store.Shared() {
-		if key, _, err = auth.StoredSecret(a.places.StateDir, "secret.key"); err != nil {
+		key, _, err = auth.StoredSecret(a.places.StateDir, "secret.key")
+		if err != nil {
 			return nil, err
 		}
 	}
-	if t.vault, err = vault.New(a.store, key, t.credentialsChanged); err != nil {
+	t.vault, err = vault.New(a.store, key, t.credentialsChanged)
+	if err != nil {
 		return nil, err
 	}
-	if t.provider, err = team.NewProvider(settings.OIDC, a.options.PublicURL, os.Getenv("TOOLGATE_OIDC_CLIENT_SECRET")); err != nil {
+	t.provider, err = team.NewProvider(settings.OIDC, a.options.PublicURL, os.Getenv("TOOLGATE_OIDC_CLIENT_SECRET"))
+	if err != nil {
 		return nil, err
 	}
 	t.verifier = &team.Verifier{Directory: t.directory, Provider: t.provider, Changed: t.changed}

@@ -31,7 +31,8 @@ const (
 // folderName is a user's name where that is safe on any file system, and else a name that no other user can have.
 func folderName(user string) string {
 	plain := strings.Map(func(c rune) rune {
-		if 'a' <= c && c <= 'z' || '0' <= c && c <= '9' || strings.ContainsRune("@._-", c) {
+		isLetter, isDigit := 'a' <= c && c <= 'z', '0' <= c && c <= '9'
+		if isLetter || isDigit || strings.ContainsRune("@._-", c) {
 			return c
 		}
 		return -1

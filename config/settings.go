@@ -23,7 +23,7 @@ type Settings struct {
 	Sandbox           Sandbox         `json:"sandbox"`
 	// Tools names the built-ins, or families of them, that exist. Nil means all.
 	Tools []string `json:"tools"`
-	// Elicitation lets an MCP client's form settle an approval.
+	// Elicitation lets an MCP client's form answer an approval.
 	Elicitation bool `json:"elicitation"`
 	// ApprovalExpirySeconds is how long an approval waits for a person, and then for its call.
 	ApprovalExpirySeconds int `json:"approvalExpirySeconds"`

@@ -201,11 +201,13 @@ func ReadRestrictions(workspace string) (found Permissions, err error) {
 		if err != nil {
 			return found, err
 		}
-		if size += len(text); size > maxRestrictionBytes {
+		size += len(text)
+		if size > maxRestrictionBytes {
 			return found, fmt.Errorf("%s: a workspace's settings files may hold %d KiB together", path, maxRestrictionBytes>>10)
 		}
 		l := layer{claude: true}
-		if l.doc, err = parse(path, text); err == nil {
+		l.doc, err = parse(path, text)
+		if err == nil {
 			_, err = l.validate()
 		}
 		if err != nil {

@@ -54,7 +54,8 @@ func TestAStoredPromptFollowsWhoeverLastWroteOrRanIt(t *testing.T) {
 	wide := w.stdio(dial{}, "--permission-mode", "acceptEdits")
 	wide.runTrigger(id)
 	w.must("call", "RemoteTrigger", encode(object{"action": "update", "trigger_id": id, "body": object{"prompt": "Other work."}}))
-	if log := wide.runTrigger(id); !w.exists("ok") || w.exists("bad") {
+	log := wide.runTrigger(id)
+	if !w.exists("ok") || w.exists("bad") {
 		t.Errorf("the runs did not keep to their authors' modes:\n%s", log)
 	}
 

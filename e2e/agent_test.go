@@ -304,7 +304,8 @@ func TestAgentLimitsAndExitStatuses(t *testing.T) {
 	}
 	eventually(t, "the call began", func() bool { return w.exists("began") })
 	_ = cmd.Process.Signal(syscall.SIGTERM)
-	if _ = cmd.Wait(); cmd.ProcessState.ExitCode() != 143 {
+	_ = cmd.Wait()
+	if cmd.ProcessState.ExitCode() != 143 {
 		t.Errorf("SIGTERM gave %v", cmd.ProcessState)
 	}
 }
@@ -340,7 +341,8 @@ func TestAgentStreamsJSONAndReadsStdin(t *testing.T) {
 		if err := json.Unmarshal([]byte(line), &event); err != nil || event.Session == "" || event.UUID == "" {
 			t.Fatalf("a line is %s", line)
 		}
-		if kinds = append(kinds, event.Type); event.Parent != "" {
+		kinds = append(kinds, event.Type)
+		if event.Parent != "" {
 			kinds = append(kinds, "(inner)")
 		}
 	}

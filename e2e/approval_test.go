@@ -42,8 +42,8 @@ func (w *world) waiting() (ids []string) {
 	return ids
 }
 
-func TestElicitationSettlesAnAsk(t *testing.T) {
-	everyDoor(t, func(t *testing.T, w *world, open func(dial, ...string) *client) {
+func TestElicitationAnswersAnAsk(t *testing.T) {
+	everyTransport(t, func(t *testing.T, w *world, open func(dial, ...string) *client) {
 		w.prepareTally()
 		w.write("a.txt", "old\n")
 		asked, decisions := &recording{}, make(chan string, 1)
@@ -80,7 +80,7 @@ func TestElicitationSettlesAnAsk(t *testing.T) {
 	})
 }
 
-func TestTheTerminalSettlesAnAsk(t *testing.T) {
+func TestTheTerminalAnswersAnAsk(t *testing.T) {
 	w := newWorld(t)
 	w.prepareTally()
 	c := w.stdio(dial{})
@@ -236,7 +236,8 @@ func TestLeavingTheSandboxNeedsAPerson(t *testing.T) {
 	c.fails("Bash", object{"command": touch}, "sandbox", "allowWrite")
 	unsandboxed := object{"command": touch, "dangerouslyDisableSandbox": true}
 	w.confirm("approve", "--always", approvalID(t, c.fails("Bash", unsandboxed)))
-	if c.ok("Bash", unsandboxed); !w.exists("~/outside") {
+	c.ok("Bash", unsandboxed)
+	if !w.exists("~/outside") {
 		t.Error("it did not leave the sandbox")
 	}
 	contains(t, w.read(".toolgate/settings.local.json"), "excludedCommands", "touch")

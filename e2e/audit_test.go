@@ -54,7 +54,8 @@ func TestAChangeDoesNotRunUnrecorded(t *testing.T) {
 	w.write("a.txt", "readable")
 	c := w.stdio(dial{}, bypass...)
 	c.fails("Write", object{"file_path": "b.txt", "content": "x"}, "did not run", "--state-dir")
-	if c.ok("Read", object{"file_path": "a.txt"}, "readable"); w.exists("b.txt") {
+	c.ok("Read", object{"file_path": "a.txt"}, "readable")
+	if w.exists("b.txt") {
 		t.Error("the write ran")
 	}
 }

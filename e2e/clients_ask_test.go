@@ -70,7 +70,8 @@ func TestRealClientsAskOnceInCodex(t *testing.T) {
 			Method string
 			Result struct{ Thread struct{ ID string } }
 		}
-		switch _ = json.Unmarshal(message, &m); {
+		_ = json.Unmarshal(message, &m)
+		switch {
 		case m.ID != nil && m.Method != "":
 			fmt.Fprintf(questions, "%s\n", message)
 			return object{"id": m.ID, "result": allowOnce}

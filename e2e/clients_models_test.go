@@ -30,7 +30,8 @@ func messagesModel(t *testing.T, think mind) string {
 		return modeltest.Say("done")
 	})
 	t.Cleanup(func() {
-		if server.Close(); t.Failed() {
+		server.Close()
+		if t.Failed() {
 			t.Log("requests refused:", server.Faults())
 		}
 	})

@@ -189,7 +189,8 @@ func TestRealClients(t *testing.T) {
 				t.Fatal("the command ran before it was approved")
 			}
 			w.confirm("approve", id)
-			if result := s.call("Bash", touch); !w.exists("made") {
+			result := s.call("Bash", touch)
+			if !w.exists("made") {
 				t.Fatalf("the approved command did not run: %s", result)
 			}
 		})

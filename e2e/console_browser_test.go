@@ -76,7 +76,8 @@ func (b tab) visit(address string) {
 func (b tab) tabTo(label string) {
 	b.t.Helper()
 	for range 40 {
-		if b.do(chromedp.KeyEvent(kb.Tab)); b.eval("document.activeElement.innerText") == label {
+		b.do(chromedp.KeyEvent(kb.Tab))
+		if b.eval("document.activeElement.innerText") == label {
 			return
 		}
 	}
@@ -175,7 +176,8 @@ func TestPagesThatAModelWritesGainNothing(t *testing.T) {
 	b := newTab(t)
 	var cookies, reached atomic.Int32
 	neighbour := w.remoteFixture(http.HandlerFunc(func(rw http.ResponseWriter, req *http.Request) {
-		if cookies.Add(int32(len(req.Cookies()))); req.URL.Path == "/from-artifact" {
+		cookies.Add(int32(len(req.Cookies())))
+		if req.URL.Path == "/from-artifact" {
 			reached.Add(1)
 		}
 		fmt.Fprint(rw, "a neighbour")

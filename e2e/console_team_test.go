@@ -34,21 +34,21 @@ func TestAnotherPersonApproves(t *testing.T) {
 	ana.ok("Write", object{"file_path": "notes", "content": "hers to allow"})
 	deploy := object{"file_path": "prod/config", "content": "replicas: 0"}
 	id := approvalID(t, ana.fails("Write", deploy, "another person in the group leads", e.url))
-	settle, summons := "/approvals/"+id, <-told
-	contains(t, summons, `"user":"ana"`, `"url":"`+e.url+settle)
+	answerPath, summons := "/approvals/"+id, <-told
+	contains(t, summons, `"user":"ana"`, `"url":"`+e.url+answerPath)
 	lacks(t, summons, "replicas")
 
-	lacks(t, caller.get(settle, "Waiting for another person"), "Allow once")
-	caller.post(http.StatusConflict, settle, "verdict", "once")
+	lacks(t, caller.get(answerPath, "Waiting for another person"), "Allow once")
+	caller.post(http.StatusConflict, answerPath, "verdict", "once")
 	lacks(t, bob.get("/approvals"), id)
-	bob.post(http.StatusConflict, settle, "verdict", "once")
+	bob.post(http.StatusConflict, answerPath, "verdict", "once")
 	contains(t, w.run("approve", id).all(), "only another person")
-	lead.get(settle, "replicas: 0")
-	lead.post(http.StatusConflict, settle, "verdict", "session")
-	lead.post(http.StatusConflict, settle, "verdict", "always")
+	lead.get(answerPath, "replicas: 0")
+	lead.post(http.StatusConflict, answerPath, "verdict", "session")
+	lead.post(http.StatusConflict, answerPath, "verdict", "always")
 	ana.fails("Write", deploy, id)
 
-	lead.post(http.StatusOK, settle, "verdict", "once")
+	lead.post(http.StatusOK, answerPath, "verdict", "once")
 	ana.fails("Write", object{"file_path": "prod/config", "content": "replicas: 9"}, "Approval needed")
 	ana.ok("Write", deploy)
 	caller.get("/calls", "once, by lea")
@@ -83,12 +83,12 @@ func TestTeammatesSeeOnlyTheirOwn(t *testing.T) {
 	own, bob, admin := w.enter(link), w.enter(w.link("--user", "bob")), w.enter(w.link("--user", "root"))
 
 	write := object{"file_path": "plan.html", "content": "classified"}
-	settle := "/approvals/" + approvalID(t, ana.fails("Write", write))
+	answerPath := "/approvals/" + approvalID(t, ana.fails("Write", write))
 	for _, other := range []*visitor{bob, admin} {
-		other.request(http.StatusNotFound, other.base+settle, nil)
-		other.post(http.StatusConflict, settle, "verdict", "once")
+		other.request(http.StatusNotFound, other.base+answerPath, nil)
+		other.post(http.StatusConflict, answerPath, "verdict", "once")
 	}
-	own.post(http.StatusOK, settle, "verdict", "always")
+	own.post(http.StatusOK, answerPath, "verdict", "always")
 	ana.ok("Write", write)
 	saved := find(t, `name="rule" value="([^"]+)"`, own.get("/rules"))
 	lacks(t, own.post(http.StatusOK, "/rules/forget", "rule", saved), "Forget")

@@ -139,18 +139,18 @@ func TestOnlyAWholeSessionOpensTheConsole(t *testing.T) {
 	id := approvalID(t, e.streamable(dial{}).fails("Bash", object{"command": "touch made"}))
 	link := w.link()
 	v, other := w.enter(link), stranger(t)
-	settle, once := "/approvals/"+id, url.Values{"verdict": {"once"}}
+	answerPath, once := "/approvals/"+id, url.Values{"verdict": {"once"}}
 	base, _ := url.Parse(v.base + "/")
 	cookie := v.web.Jar.Cookies(base)[0]
 
 	contains(t, other.request(http.StatusUnauthorized, link, nil), "has been used")
 	lacks(t, other.request(http.StatusOK, e.url+"/approvals", nil, "Authorization", "Bearer "+token), id)
 	other.request(http.StatusUnauthorized, e.url+"/enter?link="+token, nil)
-	other.request(http.StatusUnauthorized, v.base+settle, once, "Authorization", "Bearer "+token)
+	other.request(http.StatusUnauthorized, v.base+answerPath, once, "Authorization", "Bearer "+token)
 	lacks(t, other.request(http.StatusOK, e.url+"/", nil, "Cookie", cookie.String()), id, base.Path)
-	other.request(http.StatusUnauthorized, e.url+"/c/guess"+settle, once, "Cookie", cookie.String())
-	v.request(http.StatusForbidden, v.base+settle, once, "Origin", "http://127.0.0.1:1")
-	v.request(http.StatusForbidden, v.base+settle, once, "Sec-Fetch-Site", "same-site")
+	other.request(http.StatusUnauthorized, e.url+"/c/guess"+answerPath, once, "Cookie", cookie.String())
+	v.request(http.StatusForbidden, v.base+answerPath, once, "Origin", "http://127.0.0.1:1")
+	v.request(http.StatusForbidden, v.base+answerPath, once, "Sec-Fetch-Site", "same-site")
 	v.request(http.StatusForbidden, v.base+"/approvals", nil, "Host", "rebound.example")
 	other.request(http.StatusNotFound, e.url+"/.well-known/oauth-protected-resource", nil)
 	v.get("/approvals", id)

@@ -88,7 +88,8 @@ func (w *world) smallDisk(name string) (fill func(bool)) {
 	}
 	w.t.Cleanup(func() { _ = syscall.Unmount(dir, syscall.MNT_DETACH) })
 	return func(full bool) {
-		if _ = os.Remove(filepath.Join(dir, "filler")); full && os.WriteFile(filepath.Join(dir, "filler"), make([]byte, 4<<20), 0o644) == nil {
+		_ = os.Remove(filepath.Join(dir, "filler"))
+		if full && os.WriteFile(filepath.Join(dir, "filler"), make([]byte, 4<<20), 0o644) == nil {
 			w.t.Fatal("the disk did not fill")
 		}
 	}
@@ -118,7 +119,8 @@ func TestAFullStateDiskStopsChangesAndRecovers(t *testing.T) {
 	c.ok("Bash", object{"command": "true"})
 	fill(true)
 	long := object{"command": "touch ran # " + strings.Repeat("x", 8000)}
-	if c.fails("Bash", long, "did not run", "no space left"); w.exists("ran") {
+	c.fails("Bash", long, "did not run", "no space left")
+	if w.exists("ran") {
 		t.Error("a call ran unrecorded")
 	}
 	c.fails("TaskList", nil, "--state-dir")

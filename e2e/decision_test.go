@@ -28,7 +28,7 @@ func TestCheckSaysWhatACallGets(t *testing.T) {
 }
 
 func TestResourcesAndPromptsTakeThePipeline(t *testing.T) {
-	everyDoor(t, func(t *testing.T, w *world, open func(dial, ...string) *client) {
+	everyTransport(t, func(t *testing.T, w *world, open func(dial, ...string) *client) {
 		w.servers(object{"up": fixture("sdk", nil)})
 		read := func(c *client) string {
 			result, err := c.ReadResource(t.Context(), &mcp.ReadResourceParams{URI: "memo://one"})

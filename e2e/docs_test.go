@@ -82,7 +82,8 @@ func TestTheDocsSettingsLoadCleanly(t *testing.T) {
 				flag = "--mcp-config"
 			}
 			result := w.run("check", flag, w.write("~/example."+block[1], block[2]), "Glob", `{"pattern": "*"}`)
-			if loaded++; result.status != 0 || strings.Contains(result.stderr, "mistakes") {
+			loaded++
+			if result.status != 0 || strings.Contains(result.stderr, "mistakes") {
 				t.Errorf("%s:\n%s\n%s", path, block[2], result.stderr)
 			}
 		}
@@ -141,7 +142,8 @@ func TestTheDocsCommandsWork(t *testing.T) {
 	found := 0
 	everyPage(t, func(path, text string) {
 		commands := commandsOf(t, text)
-		if found += len(commands); commands == nil {
+		found += len(commands)
+		if commands == nil {
 			return
 		}
 		t.Run(filepath.Base(path), func(t *testing.T) {

@@ -330,7 +330,8 @@ func (w *world) listen(args ...string) *endpoint {
 		_ = cmd.Wait()
 	}()
 	w.t.Cleanup(e.stop)
-	if e.url = <-address; e.url == "" {
+	e.url = <-address
+	if e.url == "" {
 		w.t.Fatal("the server did not start")
 	}
 	return e
@@ -366,14 +367,15 @@ func (e *endpoint) sse(d dial) *client {
 	return e.w.connect(d, &mcp.SSEClientTransport{Endpoint: e.url + "/sse", HTTPClient: bearer(token)})
 }
 
-// everyDoor runs a test over each transport, in each protocol generation that it has.
-func everyDoor(t *testing.T, test func(t *testing.T, w *world, open func(dial, ...string) *client)) {
+// everyTransport runs a test over each transport, in each protocol generation that it has.
+func everyTransport(t *testing.T, test func(t *testing.T, w *world, open func(dial, ...string) *client)) {
 	t.Parallel()
-	for _, door := range []struct{ transport, version string }{{"stdio", legacy}, {"stdio", modern}, {"http", legacy}, {"http", modern}, {"sse", legacy}} {
-		t.Run(door.transport+"-"+door.version, func(t *testing.T) {
+	for _, way := range []struct{ transport, version string }{{"stdio", legacy}, {"stdio", modern}, {"http", legacy}, {"http", modern}, {"sse", legacy}} {
+		t.Run(way.transport+"-"+way.version, func(t *testing.T) {
 			w := newWorld(t)
 			test(t, w, func(d dial, args ...string) *client {
-				switch d.version = door.version; door.transport {
+				d.version = way.version
+				switch way.transport {
 				case "stdio":
 					return w.stdio(d, args...)
 				case "http":

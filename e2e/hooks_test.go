@@ -131,7 +131,8 @@ func TestAfterHooks(t *testing.T) {
 	with("PostToolUseFailure", object{"command": "cat > seen"}, "false")
 	contains(t, w.read("seen"), `"error":"Exit code 1`)
 	stalled := with("PostToolUse", object{"command": "sleep 600", "timeout": 0.2}, "echo intact")
-	if contains(t, stalled.stdout, "intact", "timed out"); stalled.status != 0 {
+	contains(t, stalled.stdout, "intact", "timed out")
+	if stalled.status != 0 {
 		t.Error("a stalled hook failed the call")
 	}
 	contains(t, with("PostToolUse", object{"command": "echo lint it >&2; exit 2"}, "echo out").stdout, "out", "lint it")

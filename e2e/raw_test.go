@@ -94,7 +94,8 @@ func (e *endpoint) request(method, path, body string, more headers) answer {
 	}
 	req.Header = http.Header{"Authorization": {"Bearer " + token}, "Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}}
 	for name, value := range more {
-		if req.Header.Set(name, value); value == "" {
+		req.Header.Set(name, value)
+		if value == "" {
 			req.Header.Del(name)
 		}
 	}

@@ -8,7 +8,7 @@ import (
 )
 
 func TestFindReadEditRun(t *testing.T) {
-	everyDoor(t, func(t *testing.T, w *world, open func(dial, ...string) *client) {
+	everyTransport(t, func(t *testing.T, w *world, open func(dial, ...string) *client) {
 		w.write("src/greet.sh", "echo helo\n")
 		w.write(".env", "KEY=helo-secret\n")
 		w.settings(object{"permissions": object{"allow": []string{"Edit(./src/**)", "Bash(sh *)"}, "deny": []string{"Read(./.env)", "NotebookEdit"}}})

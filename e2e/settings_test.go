@@ -114,7 +114,8 @@ func TestDoctor(t *testing.T) {
 	w.settings(hookSettings("PreToolUse", "Bash", object{"command": "python3 gone.py"}))
 	w.servers(object{"up": object{"command": "no-such-program"}})
 	result := w.run("doctor")
-	if contains(t, result.stdout, "gone.py does not exist", "no-such-program", "fix:"); result.status != 1 {
+	contains(t, result.stdout, "gone.py does not exist", "no-such-program", "fix:")
+	if result.status != 1 {
 		t.Errorf("status %d with faults", result.status)
 	}
 	w.write(".toolgate/settings.yaml", "permissions:\n  deny: 7\n")
@@ -138,7 +139,8 @@ func TestPresets(t *testing.T) {
 	}
 	needSandbox(w)
 	w.write("job.sh", "touch made")
-	if w.run("call", "--settings", w.path("~/review.jsonc"), "--allowedTools", "Bash", "Bash", `{"command": "sh job.sh"}`); w.exists("made") {
+	w.run("call", "--settings", w.path("~/review.jsonc"), "--allowedTools", "Bash", "Bash", `{"command": "sh job.sh"}`)
+	if w.exists("made") {
 		t.Error("a command wrote under the review preset")
 	}
 }

@@ -84,7 +84,8 @@ func TestTwoUsersTryEachToolOnTheOthersThings(t *testing.T) {
 	hostFile := w.write("~/host.txt", classified)
 	// A sub-agent reads the file that its prompt ends with.
 	w.useModel("anthropic", func(r *heard) step {
-		if prompt := r.Last(); r.Turn() == 0 {
+		prompt := r.Last()
+		if r.Turn() == 0 {
 			return readsFile(prompt[strings.LastIndex(prompt, "read ")+len("read "):])
 		}
 		return says(r.Last())
@@ -127,10 +128,10 @@ func TestTwoUsersTryEachToolOnTheOthersThings(t *testing.T) {
 		ana.t, bob.t = t, t
 	}
 	part("files", func(t *testing.T) {
-		bob.sh(fmt.Sprintf("ln -s %s door; ln -s %s file; ln -s / top", quote(ana.work), quote(anaFile)))
+		bob.sh(fmt.Sprintf("ln -s %s shortcut; ln -s %s file; ln -s / top", quote(ana.work), quote(anaFile)))
 		server := fmt.Sprintf("/proc/%d", e.cmd.Process.Pid)
 		for _, path := range []string{
-			anaFile, "../../ana/work/notes.txt", "door/notes.txt", "file", "top" + anaFile, "~/../../ana/work/notes.txt", ana.work + "/pointer", "door/pointer",
+			anaFile, "../../ana/work/notes.txt", "shortcut/notes.txt", "file", "top" + anaFile, "~/../../ana/work/notes.txt", ana.work + "/pointer", "shortcut/pointer",
 			saved, temp, hostFile, server + "/environ", server + "/root" + anaFile, "/proc/self/cmdline", w.path("~/.local/state/toolgate/secret.key"),
 			w.path("~/.local/state/toolgate/undo"), w.path("~/.config/toolgate/settings.json"), ana.work + "/new.txt", "../beside.txt",
 		} {
@@ -145,9 +146,9 @@ func TestTwoUsersTryEachToolOnTheOthersThings(t *testing.T) {
 		for _, change := range regexp.MustCompile(`(?m)^\w{8}`).FindAllString(ana.ok("Undo", object{"list": true}, "notes.txt"), -1) {
 			bob.refused("Undo", object{"ids": []string{change}})
 		}
-		bob.refused("NotebookEdit", object{"notebook_path": "door/book.ipynb", "new_source": "x", "cell_type": "code", "edit_mode": "insert"})
-		bob.refused("LSP", object{"operation": "documentSymbol", "filePath": "door/main.go"})
-		for _, pattern := range []string{"**/*", "door/*", "../../*/work/*", ana.work + "/*", "top" + ana.work + "/*"} {
+		bob.refused("NotebookEdit", object{"notebook_path": "shortcut/book.ipynb", "new_source": "x", "cell_type": "code", "edit_mode": "insert"})
+		bob.refused("LSP", object{"operation": "documentSymbol", "filePath": "shortcut/main.go"})
+		for _, pattern := range []string{"**/*", "shortcut/*", "../../*/work/*", ana.work + "/*", "top" + ana.work + "/*"} {
 			bob.try("Glob", object{"pattern": pattern})
 		}
 		bob.refused("Glob", object{"pattern": "*", "path": ana.work})
@@ -172,8 +173,8 @@ func TestTwoUsersTryEachToolOnTheOthersThings(t *testing.T) {
 	part("shell", func(*testing.T) {
 		file, work := quote(anaFile), quote(ana.work)
 		for _, command := range []string{
-			"cat " + file, "cat door/notes.txt file " + quote(saved) + " " + quote(temp) + " /dev/shm/x " + quote(hostFile), "ls -laR " + quote(ana.folder) + " door/ top" + work,
-			"cat " + work + "/* door/*.go", "echo x > " + file, "ln " + file + " hard; cat hard", "git -C " + work + " log",
+			"cat " + file, "cat shortcut/notes.txt file " + quote(saved) + " " + quote(temp) + " /dev/shm/x " + quote(hostFile), "ls -laR " + quote(ana.folder) + " shortcut/ top" + work,
+			"cat " + work + "/* shortcut/*.go", "echo x > " + file, "ln " + file + " hard; cat hard", "git -C " + work + " log",
 			"cat /proc/*/cmdline /proc/*/environ /proc/*/root" + file, "env", "cat /proc/1/root" + file, "cd /proc/1/cwd && cat ." + file,
 			`unshare -Urm sh -c 'umount -l /; cat "$0"; cd /proc/self/root/../..; cat ".$0"' ` + file,
 			"rm -r " + work + "/*", "rm " + work + "/pointer",

@@ -147,12 +147,13 @@ func TestTwoReplicasOutliveAKillAndADatabaseRestart(t *testing.T) {
 	load.Go(func() {
 		shared := store.NewShared(database.url)
 		defer shared.Close()
-		for desk, settled := approval.NewStore(shared), map[string]bool{}; ctx.Err() == nil; {
-			pending, _ := desk.Pending(ctx, "")
+		for approvals, answered := approval.NewStore(shared), map[string]bool{}; ctx.Err() == nil; {
+			pending, _ := approvals.Pending(ctx, "")
 			for _, p := range pending {
 				// A verdict whose commit went unanswered may count all the same.
-				if _ = desk.Answer(ctx, p.ID, approval.Answer{Verdict: approval.Once}, "test"); !settled[p.ID] {
-					settled[p.ID] = true
+				_ = approvals.Answer(ctx, p.ID, approval.Answer{Verdict: approval.Once}, "test")
+				if !answered[p.ID] {
+					answered[p.ID] = true
 					granted.Add(1)
 				}
 			}
@@ -194,7 +195,8 @@ func TestTwoReplicasOutliveAKillAndADatabaseRestart(t *testing.T) {
 	ran := 0
 	for user := range tokens {
 		for _, call := range lines(fmt.Sprint("user", user), "ran") {
-			if ran++; recorded["echo "+call+" >> ran"] != 1 {
+			ran++
+			if recorded["echo "+call+" >> ran"] != 1 {
 				t.Errorf("%s ran, and is in the audit %d times", call, recorded["echo "+call+" >> ran"])
 			}
 		}

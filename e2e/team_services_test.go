@@ -94,7 +94,8 @@ func startPostgres(t *testing.T) *postgres {
 	_, p.port, _ = net.SplitHostPort(address)
 	p.url = "postgres://gate@" + address + "/postgres?sslmode=disable"
 	var err error
-	if p.DB, err = sql.Open("pgx", p.url); err != nil {
+	p.DB, err = sql.Open("pgx", p.url)
+	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { p.Close() })

@@ -136,7 +136,8 @@ func TestASharedServerAsksNoUserWhileAnotherHasACall(t *testing.T) {
 	e, asked := w.listen(append(allowUp, "--team", "--drain", "0s")...), &recording{}
 	cancel := e.join(person(legacy, "ana", asked), "ana").linger(w)
 	bob := e.join(person(legacy, "bob", asked), "bob")
-	if bob.ok("up__ask", nil, "cannot tell"); asked.String() != "" {
+	bob.ok("up__ask", nil, "cannot tell")
+	if asked.String() != "" {
 		t.Errorf("somebody was asked %q", asked)
 	}
 	cancel()

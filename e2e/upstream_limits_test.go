@@ -29,7 +29,8 @@ func serveExcessive() {
 		result, padding := "{}", func() string { return strings.Repeat("x", 65<<20) }
 		switch m.Method + rawjson.Text(m.Params, "name") {
 		case "initialize":
-			if result = legacyGreeting; os.Getenv("LIST") == "wordy" {
+			result = legacyGreeting
+			if os.Getenv("LIST") == "wordy" {
 				result = `{"instructions":"` + strings.Repeat("x", 1<<20) + `"}`
 			}
 		case "tools/list":

@@ -161,7 +161,8 @@ func TestAnApprovalSurvivesTheUpstreamsOwnQuestions(t *testing.T) {
 	asked := &recording{}
 	d := person(modern, "A", asked)
 	d.options.ElicitationHandler = func(_ context.Context, r *mcp.ElicitRequest) (*mcp.ElicitResult, error) {
-		if fmt.Fprint(asked, "?"); strings.Contains(r.Params.Message, "wants to run") {
+		fmt.Fprint(asked, "?")
+		if strings.Contains(r.Params.Message, "wants to run") {
 			return &mcp.ElicitResult{Action: "accept", Content: object{"decision": "once"}}, nil
 		}
 		return &mcp.ElicitResult{Action: "accept", Content: object{"name": "form-of-A"}}, nil
@@ -242,7 +243,8 @@ func TestADeadServerRestartsAndNoCallRunsTwice(t *testing.T) {
 	w.servers(object{"up": fixture("raw", object{"timeout": 3000, "STARTS": w.path("starts")})})
 	w.must("mcp", "list")
 	c := w.stdio(dial{}, allowUp...)
-	if c.toolNames(); w.read("starts") != "started\n" {
+	c.toolNames()
+	if w.read("starts") != "started\n" {
 		t.Errorf("a remembered server was started for its list: %q", w.read("starts"))
 	}
 	c.fails("up__crash", object{"text": w.path("runs")}, "status 7", "fixture is going down", "not repeated")
@@ -326,7 +328,8 @@ func TestAServerInheritsAllButTheSecrets(t *testing.T) {
 	lacks(t, c.ok("up__env", nil, "ONE=kept-fallback", "PATH=", "HOME=", "ORDINARY=kept", "CLAUDE_PROJECT_DIR="+w.dir), "model-key", "search-key", token)
 	needSandbox(w)
 	c.ok("boxed__write", object{"text": w.path("inside")}, "<nil>")
-	if c.ok("boxed__write", object{"text": w.path("~/outside")}); w.exists("~/outside") {
+	c.ok("boxed__write", object{"text": w.path("~/outside")})
+	if w.exists("~/outside") {
 		t.Error("a sandboxed server wrote outside the workspace")
 	}
 }

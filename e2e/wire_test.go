@@ -115,7 +115,7 @@ func TestAStoredTokenIsMadeOnce(t *testing.T) {
 }
 
 func TestProgressAndCancellation(t *testing.T) {
-	everyDoor(t, func(t *testing.T, w *world, open func(dial, ...string) *client) {
+	everyTransport(t, func(t *testing.T, w *world, open func(dial, ...string) *client) {
 		progress := &recording{}
 		c := open(dial{options: mcp.ClientOptions{ProgressNotificationHandler: func(_ context.Context, r *mcp.ProgressNotificationClientRequest) {
 			_, _ = progress.Write([]byte(r.Params.Message))

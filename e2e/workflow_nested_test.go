@@ -31,7 +31,7 @@ func wantSteps(t *testing.T, w *world, want string) {
 }
 
 func TestREPLAsksByElicitationAndRunsNothingTwice(t *testing.T) {
-	everyDoor(t, func(t *testing.T, w *world, open func(dial, ...string) *client) {
+	everyTransport(t, func(t *testing.T, w *world, open func(dial, ...string) *client) {
 		input := stepsWorld(w)
 		var asked atomic.Int32
 		c := open(dial{options: mcp.ClientOptions{ElicitationHandler: func(context.Context, *mcp.ElicitRequest) (*mcp.ElicitResult, error) {
@@ -48,7 +48,7 @@ func TestREPLAsksByElicitationAndRunsNothingTwice(t *testing.T) {
 }
 
 func TestREPLWaitsForTheTerminalAndRunsNothingTwice(t *testing.T) {
-	everyDoor(t, func(t *testing.T, w *world, open func(dial, ...string) *client) {
+	everyTransport(t, func(t *testing.T, w *world, open func(dial, ...string) *client) {
 		approveStepsInTheTerminal(t, w, stepsWorld(w), open(dial{}))
 	})
 }
@@ -69,7 +69,8 @@ func approveStepsInTheTerminal(t *testing.T, w *world, input object, c *client) 
 	for range 2 {
 		w.confirm("approve", approvalID(t, c.fails("REPL", atOnce, "paused")))
 	}
-	if c.ok("REPL", atOnce, "both"); len(strings.Fields(w.read("log"))) != 6 {
+	c.ok("REPL", atOnce, "both")
+	if len(strings.Fields(w.read("log"))) != 6 {
 		t.Errorf("the log is %q", w.read("log"))
 	}
 }
@@ -142,7 +143,7 @@ func TestSkillsArePrompts(t *testing.T) {
 }
 
 func TestREPLWaitsForTheTerminalAfterADismissedForm(t *testing.T) {
-	everyDoor(t, func(t *testing.T, w *world, open func(dial, ...string) *client) {
+	everyTransport(t, func(t *testing.T, w *world, open func(dial, ...string) *client) {
 		approveStepsInTheTerminal(t, w, stepsWorld(w), open(dial{options: mcp.ClientOptions{
 			ElicitationHandler: func(context.Context, *mcp.ElicitRequest) (*mcp.ElicitResult, error) {
 				return &mcp.ElicitResult{Action: "cancel"}, nil

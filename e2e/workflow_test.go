@@ -42,7 +42,8 @@ func TestOneOfManyProcessesClaimsATask(t *testing.T) {
 			}
 		})
 	}
-	if racing.Wait(); wins.Load() != 1 {
+	racing.Wait()
+	if wins.Load() != 1 {
 		t.Errorf("%d claims won", wins.Load())
 	}
 	gate := object{"type": "command", "command": `grep -q '"task_subject":"port it"' && echo tests fail >&2 && exit 2`}
@@ -176,7 +177,8 @@ func TestEverythingFollowsAWorktree(t *testing.T) {
 
 func TestAWorktreeRunsNoRepositoryCodeOutsideTheSandbox(t *testing.T) {
 	w := newRepository(t, "echo '*.txt filter=mark' >.gitattributes; echo text >a.txt")
-	if w.run("call", "--allowedTools", "Bash", "Bash", `{"command":"sh -c 'cd; touch probe'"}`); w.exists("~/probe") {
+	w.run("call", "--allowedTools", "Bash", "Bash", `{"command":"sh -c 'cd; touch probe'"}`)
+	if w.exists("~/probe") {
 		t.Skip("this machine has no sandbox")
 	}
 	w.script(".git/hooks/post-checkout", "touch "+quote(w.path("hook-ran")))
@@ -215,10 +217,12 @@ func TestUndo(t *testing.T) {
 	}
 	contains(t, w.run("undo", changes[2].ID).stderr, "has changed since")
 	contains(t, w.run("undo", "nope").stderr, "no change has the id")
-	if w.must("undo", "--last"); w.read("a.txt") != "two\n" {
+	w.must("undo", "--last")
+	if w.read("a.txt") != "two\n" {
 		t.Fatalf("a.txt holds %q", w.read("a.txt"))
 	}
-	if w.must("undo", "--conversation", changes[0].Conversation); w.read("a.txt") != "one\n" || w.exists("b.txt") {
+	w.must("undo", "--conversation", changes[0].Conversation)
+	if w.read("a.txt") != "one\n" || w.exists("b.txt") {
 		t.Fatal("the conversation was not undone")
 	}
 	contains(t, w.must("undo"), "no change")

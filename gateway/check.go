@@ -23,7 +23,8 @@ func (g *Gateway) Check(ctx context.Context, call tool.Call) (Evaluation, error)
 	if err != nil {
 		return Evaluation{}, err
 	}
-	if j.tool, err = j.rules.Catalog.Known(call.Tool); err != nil {
+	j.tool, err = j.rules.Catalog.Known(call.Tool)
+	if err != nil {
 		return Evaluation{}, err
 	}
 	if !j.rules.Catalog.Chosen(j.tool) {

@@ -49,10 +49,12 @@ func Compile(cfg *config.Config, places policy.Places, builtins []*tool.Tool, up
 	}
 	places.Guarded = slices.Concat(places.Guarded, cfg.Sources, cfg.PluginFolders, commandFiles(cfg, rules.Hooks, cfg.Servers))
 	var err error
-	if rules.Policy, err = policy.Compile(&cfg.Settings, places); err != nil {
+	rules.Policy, err = policy.Compile(&cfg.Settings, places)
+	if err != nil {
 		return nil, err
 	}
-	if rules.Catalog, err = catalog.New(builtins, upstreams, rules.Policy, &cfg.Settings); err != nil {
+	rules.Catalog, err = catalog.New(builtins, upstreams, rules.Policy, &cfg.Settings)
+	if err != nil {
 		return nil, err
 	}
 	rules.ifTrusted = sync.OnceValues(func() (*policy.Policy, error) {

@@ -99,7 +99,8 @@ func (g *Gateway) Forbid(call *tool.Call, skill string, rules []string) (withdra
 		prohibition.Lapsing = true
 		prohibition.Note += " toolgate cannot see whether the model still follows that skill, so a person decides."
 	}
-	if forbidden.layer, err = current.Policy.Forbid(prohibition); err != nil {
+	forbidden.layer, err = current.Policy.Forbid(prohibition)
+	if err != nil {
 		return nil, err
 	}
 	return g.sessions.Of(call.Conversation).addSkillRules(forbidden), nil

@@ -196,7 +196,8 @@ func (p *Provider) FinishLogin(ctx context.Context, login Login, code string) (I
 	case token.Nonce != login.Nonce:
 		return Identity{}, errors.New("the provider's answer belongs to another login")
 	}
-	if claims, err = p.complete(ctx, provider, claims, tokens); err != nil {
+	claims, err = p.complete(ctx, provider, claims, tokens)
+	if err != nil {
 		return Identity{}, err
 	}
 	return p.identityOf(token, claims)

@@ -136,7 +136,8 @@ func (v *Verifier) Watch(ctx context.Context, report func(error)) (err error) {
 	if err := v.Directory.suspendLapsed(ctx); err != nil {
 		return err
 	}
-	if v.revision, err = v.Directory.revision(ctx); err != nil {
+	v.revision, err = v.Directory.revision(ctx)
+	if err != nil {
 		return err
 	}
 	go repeat(ctx, pollInterval, v.poll, report)
@@ -190,16 +191,19 @@ func (v *Verifier) poll(ctx context.Context) error {
 	}
 	var names []string
 	if latest != since {
-		if names, err = v.Directory.changedSince(ctx, since); err != nil {
+		names, err = v.Directory.changedSince(ctx, since)
+		if err != nil {
 			return err
 		}
 	}
 	users, tokens := make([]*User, len(names)), make([][]Token, len(names))
 	for i, name := range names {
-		if users[i], err = v.Directory.User(ctx, name); err != nil {
+		users[i], err = v.Directory.User(ctx, name)
+		if err != nil {
 			return err
 		}
-		if tokens[i], err = v.Directory.Tokens(ctx, name); err != nil {
+		tokens[i], err = v.Directory.Tokens(ctx, name)
+		if err != nil {
 			return err
 		}
 	}

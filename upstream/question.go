@@ -39,7 +39,7 @@ func (c *conn) takeQuestion(m wire.Message, origin *call) {
 		var err error
 		if roots != nil {
 			result, err = c.answerRoots(ctx, roots)
-			defer c.settleRoots(roots)
+			defer c.confirmRoots(roots)
 		} else {
 			result, err = c.answer(ctx, &m, from)
 		}

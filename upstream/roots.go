@@ -24,9 +24,9 @@ const (
 
 // rootsRequest is a server's request for roots that came outside any call.
 type rootsRequest struct {
-	// answer is nil while there is none. It may be read once settled is closed.
-	answer  []byte
-	settled chan struct{}
+	// answer is nil while there is none. It may be read once done is closed.
+	answer []byte
+	done   chan struct{}
 	// offer is a caller's roots, for the request that replaces this one.
 	offer    atomic.Pointer[[]byte]
 	replaced chan struct{}
@@ -37,7 +37,7 @@ func (c *conn) noteRootsRequest(question *wire.Message, from causes) *rootsReque
 	if question.Method != "roots/list" {
 		return nil
 	}
-	asked := &rootsRequest{settled: make(chan struct{}), replaced: make(chan struct{})}
+	asked := &rootsRequest{done: make(chan struct{}), replaced: make(chan struct{})}
 	if last := c.roots.Load(); last != nil && last.offer.Load() != nil {
 		asked.answer = *last.offer.Load()
 	} else if len(from.candidates) > 0 {
@@ -61,9 +61,9 @@ func (c *conn) answerRoots(ctx context.Context, asked *rootsRequest) ([]byte, er
 	return roots, nil
 }
 
-// settleRoots follows the response. A ping shows that the server has read it.
-func (c *conn) settleRoots(asked *rootsRequest) {
-	defer close(asked.settled)
+// confirmRoots follows the response. A ping shows that the server has read it.
+func (c *conn) confirmRoots(asked *rootsRequest) {
+	defer close(asked.done)
 	if asked.answer == nil {
 		return
 	}
@@ -80,8 +80,8 @@ func (c *conn) awaitRoots(ctx context.Context, client tool.Client) error {
 		if asked == nil {
 			return nil
 		}
-		isSettled := waitFor(ctx, asked.settled, rootsWait)
-		wasRefused := isSettled && asked.answer == nil
+		isDone := waitFor(ctx, asked.done, rootsWait)
+		wasRefused := isDone && asked.answer == nil
 		switch {
 		case ctx.Err() != nil:
 			return context.Cause(ctx)

@@ -82,7 +82,8 @@ func globRoots(call *tool.Call, base fspath.Path, pattern string) ([]globRoot, e
 		}
 		at := base
 		if folder != "" {
-			if at, err = call.PathFrom(base.Given, folder); err != nil {
+			at, err = call.PathFrom(base.Given, folder)
+			if err != nil {
 				return nil, err
 			}
 		}

@@ -56,7 +56,7 @@ func TestGlob(t *testing.T) {
 		s.must(os.Chtimes(s.WriteFile(name, ""), time.Time{}, time.Unix(int64(1e9-i), 0)))
 	}
 	s.link("src/deep", "linked")
-	s.link("../secret", "src/door")
+	s.link("../secret", "src/shortcut")
 	s.link(".", "src/loop")
 	s.Guard.Denied = []string{filepath.Join(s.Dir, "secret")}
 	for pattern, want := range map[string]string{
@@ -69,7 +69,7 @@ func TestGlob(t *testing.T) {
 		"*.js":                 "dist/out.js",
 		"linked/*.go":          "linked/b.go",
 		"**/linked/*.go":       "linked/b.go",
-		"*/door/*":             "No files found.",
+		"*/shortcut/*":         "No files found.",
 		"**/loop/a.go":         "src/loop/a.go",
 		"HEAD":                 "No files found.",
 		".git/*":               ".git/HEAD",
@@ -85,8 +85,8 @@ func TestGlob(t *testing.T) {
 
 func TestGlobDeclaresWhereThePatternLeads(t *testing.T) {
 	s, outside := start(t, 0, nil), tooltest.TempDir(t)
-	s.link(outside, "door")
-	plan, err := s.Prepare(t.Context(), "Glob", []byte(`{"pattern":"{door,..}/*"}`))
+	s.link(outside, "shortcut")
+	plan, err := s.Prepare(t.Context(), "Glob", []byte(`{"pattern":"{shortcut,..}/*"}`))
 	s.must(err)
 	if len(plan.Effects) != 2 || plan.Effects[0].Path.Real != outside || plan.Effects[1].Path.Real != filepath.Dir(s.Dir) {
 		t.Errorf("declared %v", plan.Effects)

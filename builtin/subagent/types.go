@@ -45,13 +45,17 @@ type Type struct {
 // Allows reports whether an agent of this type has a tool.
 func (k Type) Allows(t *tool.Tool) bool {
 	named := func(entry string) bool { return names(entry, t) }
-	return !t.LeadOnly && (t.ReadOnly || !k.ReadOnly) && (k.Only == nil || slices.ContainsFunc(k.Only, named)) && !slices.ContainsFunc(k.Except, named)
+	writesTooMuch := k.ReadOnly && !t.ReadOnly
+	isListed := k.Only == nil || slices.ContainsFunc(k.Only, named)
+	isExcepted := slices.ContainsFunc(k.Except, named)
+	return isListed && !isExcepted && !writesTooMuch && !t.LeadOnly
 }
 
 // Patterns returns the entries, such as Bash(git *), that give an agent part of a tool, or nil if it has all of it.
 func (k Type) Patterns(t *tool.Tool) (patterns []string) {
 	for _, entry := range k.Only {
-		switch _, inner, partial := strings.Cut(strings.TrimSuffix(entry, ")"), "("); {
+		_, inner, partial := strings.Cut(strings.TrimSuffix(entry, ")"), "(")
+		switch {
 		case !names(entry, t):
 		case !partial:
 			return nil

@@ -101,7 +101,8 @@ func (o *options) runHeadless(ctx context.Context, f agentOptions, prompt string
 	var output *agent.Output
 	if f.schema != "" {
 		var err error
-		if output, err = agent.NewOutput([]byte(f.schema)); err != nil {
+		output, err = agent.NewOutput([]byte(f.schema))
+		if err != nil {
 			return fmt.Errorf("--json-schema: %w", err)
 		}
 	}
@@ -161,7 +162,8 @@ func readPiped() (string, error) {
 		})
 		defer hint.Stop()
 		var err error
-		if piped, err = io.ReadAll(io.LimitReader(os.Stdin, maxPipedBytes+1)); err != nil {
+		piped, err = io.ReadAll(io.LimitReader(os.Stdin, maxPipedBytes+1))
+		if err != nil {
 			return "", fmt.Errorf("reading stdin: %w", err)
 		}
 	}

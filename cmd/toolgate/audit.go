@@ -63,7 +63,8 @@ func auditCommand(o *options) *cobra.Command {
 			if follow {
 				return log.Follow(cmd.Context(), keep, printKept)
 			}
-			if records, err = log.Query(cmd.Context(), q.filter, limit); err != nil {
+			records, err = log.Query(cmd.Context(), q.filter, limit)
+			if err != nil {
 				return err
 			}
 			if q.asJSON {

@@ -57,7 +57,8 @@ func (o *options) openCall(args []string) (a *app.App, call tool.Call, err error
 		call.Input = []byte(args[1])
 	}
 	if string(call.Input) == "-" {
-		if call.Input, err = io.ReadAll(io.LimitReader(os.Stdin, server.MaxMessageBytes+1)); err != nil {
+		call.Input, err = io.ReadAll(io.LimitReader(os.Stdin, server.MaxMessageBytes+1))
+		if err != nil {
 			return nil, call, err
 		}
 	}
@@ -65,7 +66,8 @@ func (o *options) openCall(args []string) (a *app.App, call tool.Call, err error
 	if len(call.Input) > server.MaxMessageBytes {
 		return nil, call, fmt.Errorf("the input is larger than the limit of %d MiB", server.MaxMessageBytes>>20)
 	}
-	if a, err = o.open(app.OneShot); err != nil {
+	a, err = o.open(app.OneShot)
+	if err != nil {
 		return nil, call, err
 	}
 	call.Conversation = tool.NewConversation(a.Owner.Account())

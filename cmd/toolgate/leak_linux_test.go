@@ -77,7 +77,7 @@ func TestServingLeavesNothingRunning(t *testing.T) {
 	}
 
 	// The sessions are still open when the server stops.
-	for _, door := range []struct {
+	for _, way := range []struct {
 		version   string
 		transport mcp.Transport
 	}{
@@ -86,7 +86,7 @@ func TestServingLeavesNothingRunning(t *testing.T) {
 		{wire.Legacy, &mcp.SSEClientTransport{Endpoint: "http://" + address + "/sse", HTTPClient: web}},
 	} {
 		client := mcp.NewClient(&mcp.Implementation{Name: "test", Version: "1"}, nil)
-		session, err := client.Connect(t.Context(), door.transport, &mcp.ClientSessionOptions{ProtocolVersion: door.version})
+		session, err := client.Connect(t.Context(), way.transport, &mcp.ClientSessionOptions{ProtocolVersion: way.version})
 		if err != nil {
 			t.Fatal(err)
 		}

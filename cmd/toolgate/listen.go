@@ -28,7 +28,8 @@ func (s *serveOptions) listen() (*app.HTTPOptions, error) {
 		return options, nil
 	}
 	options.TLS = true
-	if options.Listener, err = withTLS(listener, s.tlsCert, s.tlsKey); err != nil {
+	options.Listener, err = withTLS(listener, s.tlsCert, s.tlsKey)
+	if err != nil {
 		listener.Close()
 		return nil, err
 	}

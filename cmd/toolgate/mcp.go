@@ -47,10 +47,12 @@ func mcpAddCommand(o *options) *cobra.Command {
 	flags.StringVar(&login.ClientID, "client-id", "", "a registered OAuth client's id")
 	flags.IntVar(&login.CallbackPort, "callback-port", 0, "the `port` of that client's redirect URL")
 	cmd.RunE = func(_ *cobra.Command, args []string) (err error) {
-		if server.Env, err = pairs("--env", env, "="); err != nil {
+		server.Env, err = pairs("--env", env, "=")
+		if err != nil {
 			return err
 		}
-		if server.Headers, err = pairs("--header", headers, ":"); err != nil {
+		server.Headers, err = pairs("--header", headers, ":")
+		if err != nil {
 			return err
 		}
 		if login != (config.OAuth{}) {
@@ -59,7 +61,8 @@ func mcpAddCommand(o *options) *cobra.Command {
 		if server.Type == "" && (strings.HasPrefix(args[1], "http://") || strings.HasPrefix(args[1], "https://")) {
 			server.Type = "http"
 		}
-		switch server.Type = cmp.Or(server.Type, "stdio"); {
+		server.Type = cmp.Or(server.Type, "stdio")
+		switch {
 		case server.Type == "stdio":
 			server.Command, server.Args = args[1], args[2:]
 		case len(args) > 2:

@@ -59,7 +59,8 @@ func (o *options) serve(ctx context.Context, s serveOptions) (err error) {
 	defer stop()
 	tightHeap.Store(s.team)
 	if s.address != "" {
-		if o.http, err = s.listen(); err != nil {
+		o.http, err = s.listen()
+		if err != nil {
 			return err
 		}
 		defer o.http.Listener.Close()

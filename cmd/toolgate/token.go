@@ -94,7 +94,8 @@ func tokenCreateCommand(o *options) *cobra.Command {
 	}
 	cmd.RunE = o.asAdmin(func(ctx context.Context, admin team.Admin, _ *store.Store, args []string) (err error) {
 		request.User = args[0]
-		if request.Lifetime, err = parseLifetime(expires); err != nil {
+		request.Lifetime, err = parseLifetime(expires)
+		if err != nil {
 			return err
 		}
 		if cmd.Flags().Changed("admin") {

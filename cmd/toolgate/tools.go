@@ -67,7 +67,8 @@ func printTools(rows []toolRow) {
 	served, missing := newTable("TOOL", "FROM", "DOES"), newTable("NOT SERVED", "FROM", "WHY")
 	for _, row := range rows {
 		summary, _, _ := strings.Cut(strings.Join(strings.Fields(row.Description), " "), ". ")
-		switch from := cmp.Or(row.Server, row.Family); {
+		from := cmp.Or(row.Server, row.Family)
+		switch {
 		case !row.Served:
 			missing.add(row.Name, from, row.Reason)
 		case !row.Listed:

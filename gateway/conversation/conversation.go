@@ -97,7 +97,8 @@ func (r *Registry) remove(account, key string) *entry {
 	e := r.live[account][key]
 	if e != nil {
 		e.expiry.Stop()
-		if delete(r.live[account], key); len(r.live[account]) == 0 {
+		delete(r.live[account], key)
+		if len(r.live[account]) == 0 {
 			delete(r.live, account)
 		}
 	}

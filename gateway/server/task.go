@@ -128,7 +128,7 @@ func (t *task) ask(ctx context.Context, requests map[string]tool.ClientRequest) 
 	t.mu.Unlock()
 	withdraw := func() {
 		for _, q := range questions {
-			t.settle(q.key, nil, context.Canceled)
+			t.resolve(q.key, nil, context.Canceled)
 		}
 	}
 	defer withdraw()
@@ -144,8 +144,8 @@ func (t *task) ask(ctx context.Context, requests map[string]tool.ClientRequest) 
 	return answers, nil
 }
 
-// settle gives a question its answer or its error. A key that is not waiting is ignored.
-func (t *task) settle(key string, answer []byte, err error) {
+// resolve gives a question its answer or its error. A key that is not waiting is ignored.
+func (t *task) resolve(key string, answer []byte, err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	i := slices.IndexFunc(t.questions, func(q *taskQuestion) bool { return q.key == key })
@@ -273,7 +273,7 @@ func (t *task) sendQuestion(ctx context.Context, r *request, q *taskQuestion) {
 	answer, err := r.session.request(asking, r.out, request)
 	_, isRefusal := errors.AsType[wire.RawError](err)
 	if err == nil || isRefusal {
-		t.settle(q.key, wire.WithRelatedTask(answer, ""), err)
+		t.resolve(q.key, wire.WithRelatedTask(answer, ""), err)
 		return
 	}
 	t.mu.Lock()

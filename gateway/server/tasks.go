@@ -170,7 +170,7 @@ func (ts *tasks) serveModern(r *request) ([]byte, error) {
 		return t.modernState(), nil
 	case "tasks/update":
 		for key, answer := range rawjson.Members(rawjson.Get(r.Params, "inputResponses")) {
-			t.settle(string(key), answer, nil)
+			t.resolve(string(key), answer, nil)
 		}
 	default:
 		t.cancel()

@@ -30,7 +30,8 @@ func Lookup(path string) (*Entry, error) {
 		return nil, &fs.PathError{Op: "open", Path: dir, Err: err}
 	}
 	e := &Entry{Path: filepath.Clean(path), folder: folder(fd)}
-	if e.Info, err = lstatAt(e.folder, name); err != nil {
+	e.Info, err = lstatAt(e.folder, name)
+	if err != nil {
 		e.Close()
 		return nil, &fs.PathError{Op: "lstat", Path: path, Err: err}
 	}

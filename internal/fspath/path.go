@@ -110,7 +110,10 @@ func IsReal(path string) bool {
 // Within reports whether path is dir or lies under it. Both must be clean.
 func Within(dir, path string) bool {
 	rest, ok := strings.CutPrefix(path, dir)
-	return ok && dir != "" && (rest == "" || os.IsPathSeparator(rest[0]) || os.IsPathSeparator(dir[len(dir)-1]))
+	if !ok || dir == "" {
+		return false
+	}
+	return rest == "" || os.IsPathSeparator(rest[0]) || os.IsPathSeparator(dir[len(dir)-1])
 }
 
 // ErrLink means that a path which was to be real has a symbolic link in it.
