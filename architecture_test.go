@@ -60,10 +60,12 @@ func TestImportsRunOneWay(t *testing.T) {
 }
 
 func checkImport(t *testing.T, pkg, imported string) {
-	isFoundation := covers("config", pkg) || covers("internal", pkg)
 	isProduct := covers(module, imported) && !covers(module+"internal", imported)
-	if isFoundation && isProduct {
-		t.Errorf("%s must not import %s: everything else builds on config and internal", pkg, imported)
+	if covers("internal", pkg) && isProduct {
+		t.Errorf("%s must not import %s: internal knows nothing of the product", pkg, imported)
+	}
+	if covers("config", pkg) && isProduct && !covers(module+"config", imported) {
+		t.Errorf("%s must not import %s: everything else builds on config", pkg, imported)
 	}
 	for _, rule := range forbidden {
 		for _, from := range rule.from {

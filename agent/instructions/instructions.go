@@ -13,8 +13,8 @@ import (
 	"github.com/gobwas/glob"
 
 	"github.com/toolgate/toolgate/config"
+	"github.com/toolgate/toolgate/config/frontmatter"
 	"github.com/toolgate/toolgate/internal/atomicfile"
-	"github.com/toolgate/toolgate/internal/frontmatter"
 	"github.com/toolgate/toolgate/internal/fspath"
 )
 

@@ -12,8 +12,8 @@ import (
 	"unicode"
 
 	"github.com/toolgate/toolgate/config"
+	"github.com/toolgate/toolgate/config/frontmatter"
 	"github.com/toolgate/toolgate/internal/atomicfile"
-	"github.com/toolgate/toolgate/internal/frontmatter"
 	"github.com/toolgate/toolgate/internal/fspath"
 	"github.com/toolgate/toolgate/internal/termtext"
 	"github.com/toolgate/toolgate/tool"

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/toolgate/toolgate/config"
+	"github.com/toolgate/toolgate/config/frontmatter"
 	"github.com/toolgate/toolgate/internal/atomicfile"
-	"github.com/toolgate/toolgate/internal/frontmatter"
 	"github.com/toolgate/toolgate/internal/fspath"
 	"github.com/toolgate/toolgate/internal/termtext"
 	"github.com/toolgate/toolgate/tool"

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
-	"github.com/toolgate/toolgate/internal/frontmatter"
+	"github.com/toolgate/toolgate/config/frontmatter"
 )
 
 type header struct {
