@@ -151,7 +151,8 @@ func (u *teamUser) load(base *config.Config, withRecord bool) error {
 // loadWorkspace applies the settings with the deny and ask rules that the workspace's files now hold.
 func (u *teamUser) loadWorkspace(base *config.Config) (err error) {
 	person := u.loaded
-	if person.Restrictions, err = config.ReadRestrictions(person.Workspace); err != nil {
+	person.Restrictions, err = config.ReadRestrictions(person.Workspace)
+	if err != nil {
 		return err
 	}
 	if err := u.apply(base.For(person)); err != nil {
@@ -184,10 +185,12 @@ func (u *teamUser) loadRecord(base *config.Config) error {
 		Name: u.name, Groups: user.Groups(), Workspace: account.Workspace,
 		ServerHome: u.privatePath("home"), Env: u.environment(base), Restrictions: u.loaded.Restrictions,
 	}
-	if person.Saved, err = u.team.directory.Rules(ctx, u.name); err != nil {
+	person.Saved, err = u.team.directory.Rules(ctx, u.name)
+	if err != nil {
 		return err
 	}
-	if person.Credentials, err = u.team.vault.Of(u.name).Named(ctx); err != nil {
+	person.Credentials, err = u.team.vault.Of(u.name).Named(ctx)
+	if err != nil {
 		return err
 	}
 	if err := u.makeFolders(); err != nil {

@@ -142,7 +142,8 @@ func TestNothingLeavesUnasked(t *testing.T) {
 	}
 	_, _ = udp.WriteTo([]byte("last"), udp.LocalAddr())
 	packet := make([]byte, 4)
-	if _, _, _ = udp.ReadFrom(packet); string(packet) != "last" {
+	_, _, _ = udp.ReadFrom(packet)
+	if string(packet) != "last" {
 		t.Errorf("a datagram got out: %q", packet)
 	}
 

@@ -61,7 +61,8 @@ func TestOnlyTheUserLoosensTheGate(t *testing.T) {
 	for _, source := range []string{".claude/settings.json", ".toolgate/settings.local.json", "~/.claude/settings.json", "variables"} {
 		t.Run(source, func(t *testing.T) {
 			w := newWorld(t)
-			if w.write(source, loose); source == "variables" {
+			w.write(source, loose)
+			if source == "variables" {
 				w.env = []string{"TOOLGATE_PERMISSION_MODE=bypassPermissions", "TOOLGATE_SANDBOX_ENABLED=false", "TOOLGATE_WEB_FETCH_ALLOW_PRIVATE_HOSTS=localhost"}
 			}
 			result := w.run("check", "--trust-project", "Bash", `{"command": "touch x"}`)

@@ -92,7 +92,8 @@ func (g *Gateway) newJob(call tool.Call, parent *job) *job {
 
 func (j *job) loadRules() (err error) {
 	conversation := j.call.Conversation
-	if j.rules, err = j.gateway.options.Settings.Rules(conversation.Account); err != nil {
+	j.rules, err = j.gateway.options.Settings.Rules(conversation.Account)
+	if err != nil {
 		return err
 	}
 	j.rules = j.gateway.withOwnHooks(j.rules, conversation)
@@ -163,7 +164,8 @@ func (j *job) validate() error {
 }
 
 func (j *job) prepare(ctx context.Context) (err error) {
-	if j.plan, err = j.tool.Prepare(ctx, &j.call); err != nil {
+	j.plan, err = j.tool.Prepare(ctx, &j.call)
+	if err != nil {
 		return err
 	}
 	conversation := j.call.Conversation

@@ -42,7 +42,8 @@ func newBench(t *testing.T, tools ...*tool.Tool) *bench {
 	database, log := store.New(state), audit.New(state)
 	b := &bench{conversation: tool.NewConversation(&tool.Account{Name: "me", Workspace: t.TempDir(), Output: spool.Folder{Dir: t.TempDir()}})}
 	var err error
-	if b.rules, err = Compile(&config.Config{Settings: config.Defaults()}, policy.Places{}, tools, noUpstreams{}); err != nil {
+	b.rules, err = Compile(&config.Config{Settings: config.Defaults()}, policy.Places{}, tools, noUpstreams{})
+	if err != nil {
 		t.Fatal(err)
 	}
 	b.Gateway = New(Options{Settings: b, Audit: log, Approvals: approval.NewStore(database), Log: slog.New(slog.DiscardHandler)})

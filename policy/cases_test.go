@@ -22,7 +22,8 @@ func (f *fixture) check(label string, p *policy.Policy, req policy.Request, want
 	if explained := p.Explain(req); explained.Verdict != got.Verdict || got.Reason == "" || strings.Contains(got.Reason, "\x00") {
 		f.Errorf("%s: Decide says %+v, Explain %+v", label, got, explained)
 	}
-	if req.Grants = p.Suggest(req); req.Grants != nil && got.Verdict == policy.Ask && p.Decide(req).Verdict != policy.Allow {
+	req.Grants = p.Suggest(req)
+	if req.Grants != nil && got.Verdict == policy.Ask && p.Decide(req).Verdict != policy.Allow {
 		f.Errorf("%s: the suggested %q do not allow it", label, req.Grants)
 	}
 }
@@ -68,7 +69,8 @@ func TestCases(t *testing.T) {
 			var p *policy.Policy
 			for line := range strings.SplitSeq(string(data), "\n") {
 				want, call, _ := strings.Cut(line, " ")
-				switch call = strings.TrimSpace(call); want {
+				call = strings.TrimSpace(call)
+				switch want {
 				case "", "#":
 				case "=":
 					p = f.policy(strings.Split(call, " ¦ ")...)

@@ -135,7 +135,8 @@ func (f *fixture) request(name, argument string) policy.Request {
 	case "Read", "Grep", "Glob", "Edit", "Write", "NotebookEdit":
 		path, err := fspath.Resolve(ws, f.places.Home, argument)
 		must(f, err)
-		if req.Effects = []effect.Effect{effect.Reads(path)}; name == "Write" || strings.HasSuffix(name, "Edit") {
+		req.Effects = []effect.Effect{effect.Reads(path)}
+		if name == "Write" || strings.HasSuffix(name, "Edit") {
 			req.Effects[0].Kind = effect.Write
 		}
 	case "WebFetch":

@@ -78,7 +78,9 @@ func sanitize(name string) string {
 }
 
 func isNameChar(r rune) bool {
-	return r == '_' || r >= '0' && r <= '9' || r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z'
+	isLetter := 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z'
+	isDigit := '0' <= r && r <= '9'
+	return isLetter || isDigit || r == '_'
 }
 
 // names reports whether the rule's tool name stands for t, which may be nil.

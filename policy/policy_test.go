@@ -218,7 +218,8 @@ func FuzzRule(f *testing.F) {
 			if err == nil && without != policy.Allow && both.Decide(req).Verdict == policy.Allow {
 				t.Errorf("as an allow rule, %q matches what it does not match as a deny rule", rule)
 			}
-			if req.Grants = plain.Suggest(req); req.Grants != nil && plain.Decide(req).Verdict != policy.Allow {
+			req.Grants = plain.Suggest(req)
+			if req.Grants != nil && plain.Decide(req).Verdict != policy.Allow {
 				t.Errorf("the suggested %q do not allow the call", req.Grants)
 			}
 		}

@@ -20,17 +20,19 @@ type advisor struct {
 	isolated bool
 	output   string
 	failed   bool
-	// mentioned is the launcher's.
+	// mentioned holds the refused paths that a result has named. It is shared with the launcher.
 	mentioned map[string]bool
 }
 
 func (a advisor) on(met supervisor.Met) (notes []string) {
 	writes := a.thatMatter(met.Writes)
 	isHidden := func(path string) bool { return a.layout.Access(path) == supervisor.Hidden }
-	if hidden := slices.DeleteFunc(slices.Clone(writes), func(path string) bool { return !isHidden(path) }); len(hidden) > 0 {
+	hidden := slices.DeleteFunc(slices.Clone(writes), func(path string) bool { return !isHidden(path) })
+	if len(hidden) > 0 {
 		notes = append(notes, "The sandbox hides "+nameSome(hidden)+". Do without it.")
 	}
-	if writes = slices.DeleteFunc(writes, isHidden); len(writes) > 0 && !a.layout.Frozen {
+	writes = slices.DeleteFunc(writes, isHidden)
+	if len(writes) > 0 && !a.layout.Frozen {
 		notes = append(notes, a.onWrites(writes))
 	}
 	if sockets := a.thatMatter(met.Sockets); len(sockets) > 0 {

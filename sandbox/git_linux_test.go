@@ -67,7 +67,8 @@ func TestTheAdviceOnAChangedHiddenFileWorks(t *testing.T) {
 	w.works("echo two >main.go; touch new")
 	var advice []string
 	for _, script := range []string{"git add -A", "git stash", "git commit -am x", "git diff"} {
-		if advice = strings.Split(w.check(w.profile, script, false, []string{"it tracks"}), "`"); len(advice) != 5 {
+		advice = strings.Split(w.check(w.profile, script, false, []string{"it tracks"}), "`")
+		if len(advice) != 5 {
 			t.Fatalf("%s: got %q", script, advice)
 		}
 	}

@@ -45,11 +45,11 @@ type gitView struct {
 }
 
 // reconcile makes committed files read-only instead of hidden, and has git ignore the rest.
-func (g *gitView) reconcile(k *initProcess, l *layout, env tool.Env, scratch *scratch) (tool.Env, error) {
+func (g *gitView) reconcile(init *initProcess, l *layout, env tool.Env, scratch *scratch) (tool.Env, error) {
 	writables := paths(l.Places, writable)
 	masked := slices.DeleteFunc(paths(l.Places, hidden), func(path string) bool { return !insideAny(writables, path) })
 	if state := stamp(masked); state != g.state || stamp(g.dependsOn) != g.stamps {
-		if err := g.ask(k, l, env, masked, scratch); err != nil {
+		if err := g.ask(init, l, env, masked, scratch); err != nil {
 			return nil, err
 		}
 		g.state = state
@@ -77,7 +77,7 @@ func withGitSetting(env tool.Env, name, value string) tool.Env {
 }
 
 // ask runs git inside the sandbox, where a repository's config can do no harm. If git fails, everything stays hidden.
-func (g *gitView) ask(k *initProcess, l *layout, env tool.Env, masked []string, scratch *scratch) error {
+func (g *gitView) ask(init *initProcess, l *layout, env tool.Env, masked []string, scratch *scratch) error {
 	*g = gitView{committed: map[string]bool{}}
 	if len(masked) == 0 {
 		return nil
@@ -100,7 +100,7 @@ func (g *gitView) ask(k *initProcess, l *layout, env tool.Env, masked []string, 
 	var excludes strings.Builder
 	for top, names := range byTop {
 		if excludes.Len() == 0 {
-			excludes.WriteString(output(k, l, Command{Argv: []string{"/bin/sh", "-c", userExcludes}, Env: env, Dir: top}) + "\n")
+			excludes.WriteString(output(init, l, Command{Argv: []string{"/bin/sh", "-c", userExcludes}, Env: env, Dir: top}) + "\n")
 		}
 		if repo, ok := gitrepo.Find(top); ok {
 			g.dependsOn = append(g.dependsOn, filepath.Join(repo.GitDir, "index"))
@@ -110,7 +110,7 @@ func (g *gitView) ask(k *initProcess, l *layout, env tool.Env, masked []string, 
 		for _, name := range names {
 			excludes.WriteString(ignorePattern(name) + "\n")
 		}
-		g.sortTracked(k, l, env, top, names)
+		g.sortTracked(init, l, env, top, names)
 	}
 	g.stamps = stamp(g.dependsOn)
 	// Running commands may be reading the old file.
@@ -122,7 +122,7 @@ func (g *gitView) ask(k *initProcess, l *layout, env tool.Env, masked []string, 
 }
 
 // sortTracked finds which of the names HEAD has, and whether with the same content.
-func (g *gitView) sortTracked(k *initProcess, l *layout, env tool.Env, top string, names []string) {
+func (g *gitView) sortTracked(init *initProcess, l *layout, env tool.Env, top string, names []string) {
 	git, err := lookPath("git", env)
 	if err != nil {
 		return
@@ -133,7 +133,7 @@ func (g *gitView) sortTracked(k *initProcess, l *layout, env tool.Env, top strin
 		argv = slices.Concat(argv[:4], []string{"HEAD", "--"}, names)
 	}
 	slices.Sort(names)
-	for line := range strings.SplitSeq(output(k, l, Command{Argv: argv, Env: env, Dir: top}), "\x00") {
+	for line := range strings.SplitSeq(output(init, l, Command{Argv: argv, Env: env, Dir: top}), "\x00") {
 		about, name, _ := strings.Cut(line, "\t")
 		if _, masked := slices.BinarySearch(names, name); !masked {
 			continue
@@ -167,11 +167,11 @@ func isBlob(path, id string) bool {
 }
 
 // output runs a command in the sandbox, and returns what it printed.
-func output(k *initProcess, l *layout, c Command) string {
+func output(init *initProcess, l *layout, c Command) string {
 	ctx, cancel := context.WithTimeout(context.Background(), gitTimeout)
 	defer cancel()
 	text := proc.Buffer{Limit: maxGitOutput}
-	_, drain, _ := run(ctx, func(c Command) (*Process, error) { return k.start(l, c) }, c, nil, &text, io.Discard)
+	_, drain, _ := run(ctx, func(c Command) (*Process, error) { return init.start(l, c) }, c, nil, &text, io.Discard)
 	drain()
 	return string(text.Data)
 }

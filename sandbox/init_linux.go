@@ -27,7 +27,7 @@ type initProcess struct {
 	control *net.UnixConn
 	// lifetime ends with the process.
 	lifetime context.Context
-	// supervising is the launcher's.
+	// supervising counts the running supervisors, for the launcher to wait on.
 	supervising *sync.WaitGroup
 
 	kind   Kind
@@ -42,18 +42,19 @@ type initProcess struct {
 }
 
 func (l *Launcher) startInit(key initKey, found caches) (_ *initProcess, err error) {
-	k := &initProcess{kind: l.level().Kind, supervising: &l.supervising}
+	init := &initProcess{kind: l.level().Kind, supervising: &l.supervising}
 	if key.Unconfined {
-		k.kind = None
+		init.kind = None
 	}
-	k.masksSockets = k.kind == Namespaces && !key.AllSockets && landlockVersion() < landlockSockets
-	config := setup{Kind: k.kind, Key: key, Caches: found, KeepsOwnership: os.Geteuid() == 0}
+	init.masksSockets = init.kind == Namespaces && !key.AllSockets && landlockVersion() < landlockSockets
+	config := setup{Kind: init.kind, Key: key, Caches: found, KeepsOwnership: os.Geteuid() == 0}
 	cmd := proc.Helper(initRole)
-	if k.kind == Landlock {
-		cmd = proc.Helper(scoperRole, strconv.FormatUint(scopes(k.kind, key), 10))
+	if init.kind == Landlock {
+		cmd = proc.Helper(scoperRole, strconv.FormatUint(scopes(init.kind, key), 10))
 	}
-	if k.kind == Namespaces {
-		if config.Dir, err = os.MkdirTemp(l.scratch.dir, "init-"); err != nil {
+	if init.kind == Namespaces {
+		config.Dir, err = os.MkdirTemp(l.scratch.dir, "init-")
+		if err != nil {
 			return nil, err
 		}
 		var stranger int
@@ -72,30 +73,30 @@ func (l *Launcher) startInit(key initKey, found caches) (_ *initProcess, err err
 	}
 	cmd.Stderr = os.Stderr // only an init process that fails writes there
 	cmd.ExtraFiles = []*os.File{os.NewFile(uintptr(pair[1]), "control")}
-	k.control, err = asControl(pair[0])
+	init.control, err = asControl(pair[0])
 	if err == nil {
-		k.process, err = proc.Start(cmd)
+		init.process, err = proc.Start(cmd)
 	}
 	cmd.ExtraFiles[0].Close()
 	if err != nil {
 		return nil, err
 	}
 	var end context.CancelFunc
-	k.lifetime, end = context.WithCancel(context.Background())
+	init.lifetime, end = context.WithCancel(context.Background())
 	go func() {
-		_ = k.process.Wait() // its commands report the loss
-		k.control.Close()
+		_ = init.process.Wait() // its commands report the loss
+		init.control.Close()
 		end()
 	}()
-	if err := k.configure(config, l.proxy); err != nil {
-		k.close()
+	if err := init.configure(config, l.proxy); err != nil {
+		init.close()
 		return nil, err
 	}
-	return k, nil
+	return init, nil
 }
 
-func (k *initProcess) configure(config setup, proxy *network.Proxy) error {
-	e, err := openExchange(k.control, nil)
+func (init *initProcess) configure(config setup, proxy *network.Proxy) error {
+	e, err := openExchange(init.control, nil)
 	if err != nil {
 		return err
 	}
@@ -103,40 +104,43 @@ func (k *initProcess) configure(config setup, proxy *network.Proxy) error {
 	_ = e.Encode(config) // a failure shows in the reply
 	err = e.receive()
 	if err == nil {
-		err = e.Decode(&k.caches)
+		err = e.Decode(&init.caches)
 	}
-	if err != nil || k.kind != Namespaces || !config.Key.PrivateNetwork {
+	if err != nil || init.kind != Namespaces || !config.Key.PrivateNetwork {
 		return err
 	}
-	fds, err := receiveFiles(k.control)
+	fds, err := receiveFiles(init.control)
 	if err != nil {
 		return err
 	}
-	sockets, err := newSocketMaker(k.lifetime, fds[0])
+	sockets, err := newSocketMaker(init.lifetime, fds[0])
 	if err != nil {
 		return err
 	}
-	if k.network, err = network.NewPrivate(k.lifetime, proxy, k.process.Pid(), sockets.make); err != nil {
+	init.network, err = network.NewPrivate(init.lifetime, proxy, init.process.Pid(), sockets.make)
+	if err != nil {
 		return err
 	}
-	k.proxyAddress = k.network.ProxyAddress()
+	init.proxyAddress = init.network.ProxyAddress()
 	return nil
 }
 
-// takeNotes returns what has befallen the init process or its network.
-func (k *initProcess) takeNotes() (notes []string) {
-	if why := k.killedFor.Load(); why != nil {
+// takeNotes returns the notes for a result: why the init process was killed, and what its network has to report.
+func (init *initProcess) takeNotes() (notes []string) {
+	if why := init.killedFor.Load(); why != nil {
 		notes = append(notes, *why)
 	}
-	if k.network != nil {
-		notes = append(notes, k.network.TakeNotes()...)
+	if init.network != nil {
+		notes = append(notes, init.network.TakeNotes()...)
 	}
 	return notes
 }
 
-func (k *initProcess) serves(port uint16) bool { return k.network != nil && k.network.Serves(port) }
+func (init *initProcess) serves(port uint16) bool {
+	return init.network != nil && init.network.Serves(port)
+}
 
-func (k *initProcess) start(l *layout, c Command) (*Process, error) {
+func (init *initProcess) start(l *layout, c Command) (*Process, error) {
 	request := launch{Layout: *l, Program: cmp.Or(c.program, c.Argv[0]), Argv: c.Argv, Env: c.Env, Dir: c.Dir}
 	var fds []int
 	for _, file := range slices.Concat([]*os.File{c.Stdin, c.Stdout, c.Stderr}, c.Extra) {
@@ -146,14 +150,14 @@ func (k *initProcess) start(l *layout, c Command) (*Process, error) {
 		}
 	}
 	if c.Supervisor != nil {
-		socket, variables, err := k.supervise(c.Supervisor, l)
+		socket, variables, err := init.supervise(c.Supervisor, l)
 		if err != nil {
 			return nil, err
 		}
 		defer unix.Close(socket)
 		request.Supervised, request.Env, fds = true, SetEnv(c.Env, variables...), append(fds, socket)
 	}
-	e, err := openExchange(k.control, fds)
+	e, err := openExchange(init.control, fds)
 	if err != nil {
 		return nil, err
 	}
@@ -170,7 +174,7 @@ func (k *initProcess) start(l *layout, c Command) (*Process, error) {
 		select {
 		case <-p.done:
 		case <-time.After(grace + 10*time.Second):
-			k.process.Kill()
+			init.process.Kill()
 		}
 	}
 	go func() {
@@ -185,40 +189,40 @@ func (k *initProcess) start(l *layout, c Command) (*Process, error) {
 
 // supervise serves the listener that will come on the socket returned. If none does, the command has not started.
 // The command needs the variables too.
-func (k *initProcess) supervise(s *supervisor.Supervisor, l *layout) (theirs int, variables []string, err error) {
+func (init *initProcess) supervise(s *supervisor.Supervisor, l *layout) (theirs int, variables []string, err error) {
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return -1, nil, err
 	}
 	var link supervisor.Link
 	leave := func() {}
-	if k.network != nil {
-		joined := k.network.Join(s.Reach)
+	if init.network != nil {
+		joined := init.network.Join(s.Reach)
 		link, leave, variables = joined, joined.Close, joined.Variables()
 	}
-	k.supervising.Go(func() {
+	init.supervising.Go(func() {
 		defer leave()
 		defer s.End()
 		listener, err := receiveListener(pair[0])
 		unix.Close(pair[0])
 		if err == nil {
-			defer context.AfterFunc(k.lifetime, s.Abort)()
+			defer context.AfterFunc(init.lifetime, s.Abort)()
 			seccomp.Serve(listener, s.Begin(l, link))
 		}
 	})
 	return pair[1], variables, nil
 }
 
-func (k *initProcess) alive() bool {
+func (init *initProcess) alive() bool {
 	select {
-	case <-k.lifetime.Done():
+	case <-init.lifetime.Done():
 		return false
 	default:
-		return k.killedFor.Load() == nil
+		return init.killedFor.Load() == nil
 	}
 }
 
-func (k *initProcess) close() {
-	k.process.Stop(0)
-	<-k.lifetime.Done()
+func (init *initProcess) close() {
+	init.process.Stop(0)
+	<-init.lifetime.Done()
 }

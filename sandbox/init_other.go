@@ -40,25 +40,25 @@ func (*initProcess) report(*confine.Isolation) {}
 
 func (l *Launcher) startInit(key initKey, found caches) (*initProcess, error) {
 	// Go keeps its build cache under ~/Library here, and would not follow XDG_CACHE_HOME.
-	k := &initProcess{launcher: l, initKey: key, caches: append(found, cache{Path: "/Library/Caches", Variable: "GOCACHE"})}
+	init := &initProcess{launcher: l, initKey: key, caches: append(found, cache{Path: "/Library/Caches", Variable: "GOCACHE"})}
 	if key.PrivateNetwork {
 		listener, err := net.Listen("tcp", "127.0.0.1:0")
 		if err != nil {
 			return nil, err
 		}
-		k.proxyAddress = listener.Addr().String()
+		init.proxyAddress = listener.Addr().String()
 		l.proxy.Serve(listener)
 	}
-	return k, nil
+	return init, nil
 }
 
-func (k *initProcess) start(l *layout, c Command) (*Process, error) {
-	c.Argv = slices.Concat([]string{sandboxExec, "-p", k.rules(l)}, c.Argv)
-	return k.launcher.startDirect(c)
+func (init *initProcess) start(l *layout, c Command) (*Process, error) {
+	c.Argv = slices.Concat([]string{sandboxExec, "-p", init.rules(l)}, c.Argv)
+	return init.launcher.startDirect(c)
 }
 
 // rules writes a layout in Seatbelt's language, in which the last rule that matches wins.
-func (k *initProcess) rules(l *layout) string {
+func (init *initProcess) rules(l *layout) string {
 	var b strings.Builder
 	quote := strings.NewReplacer(`\`, `\\`, `"`, `\"`)
 	rule := func(format string, paths ...string) {
@@ -85,11 +85,11 @@ func (k *initProcess) rules(l *layout) string {
 	rule("(deny file-write-unlink (literal %s))", l.Pins...)
 	if l.Offline {
 		b.WriteString("(deny network-outbound (remote ip))\n")
-		rule("(allow network-outbound (remote ip %s))", strings.Replace(k.proxyAddress, "127.0.0.1", "localhost", 1))
+		rule("(allow network-outbound (remote ip %s))", strings.Replace(init.proxyAddress, "127.0.0.1", "localhost", 1))
 	}
 	if l.NoSockets {
 		b.WriteString("(deny network*)\n")
-	} else if !k.initKey.AllSockets {
+	} else if !init.initKey.AllSockets {
 		b.WriteString("(deny network-outbound (remote unix-socket))\n")
 		rule("(allow network-outbound (remote unix-socket (subpath %s)))", slices.Concat(paths(l.Places, writable), l.Sockets, []string{"/private/var/run/mDNSResponder"})...)
 	}

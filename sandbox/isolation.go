@@ -3,12 +3,12 @@ package sandbox
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
-	"syscall"
 
 	"github.com/toolgate/toolgate/internal/fspath"
 	"github.com/toolgate/toolgate/sandbox/confine"
@@ -36,9 +36,10 @@ var systemView = sync.OnceValues(func() (places []place, links map[string]string
 	return places, links
 })
 
-// adviseIsolated says how to show an isolated sandbox a program that it could not find. An init process's errors arrive as text.
+// adviseIsolated says how to show an isolated sandbox a program that it could not find.
 func adviseIsolated(profile *confine.Profile, err error) error {
-	if profile.Isolation == nil || !errors.Is(err, exec.ErrNotFound) && !strings.HasSuffix(err.Error(), syscall.ENOENT.Error()) {
+	isMissing := errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist)
+	if profile.Isolation == nil || !isMissing {
 		return err
 	}
 	return fmt.Errorf("%w; users see only the system's programs, and the server's admin can list another folder in sandbox.filesystem.allowRead", err)

@@ -67,9 +67,9 @@ func limitResources(key initKey) (err error) {
 	return err
 }
 
-func (k *initProcess) report(isolated *confine.Isolation) {
-	isolated.Started(k.process.Pid(), func(why string) {
-		k.killedFor.Store(&why)
-		k.process.Kill()
-	}, k.lifetime.Done())
+func (init *initProcess) report(isolated *confine.Isolation) {
+	isolated.Started(init.process.Pid(), func(why string) {
+		init.killedFor.Store(&why)
+		init.process.Kill()
+	}, init.lifetime.Done())
 }

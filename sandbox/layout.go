@@ -83,7 +83,7 @@ type layout struct {
 	absent []string
 }
 
-// plan settles overlaps among the wanted places, and drops those that change nothing.
+// plan resolves overlaps among the wanted places, and drops those that change nothing.
 // root is the use of all other places: revealed or hidden.
 func plan(root use, wanted []place) *layout {
 	l := &layout{Bare: root == hidden}

@@ -96,7 +96,7 @@ func probeConfinement() Support {
 	var complaint strings.Builder
 	cmd.Stderr = &complaint
 	err := cmd.Run()
-	// A shortage is no reason to settle for less: the command then fails, and a later one is confined.
+	// A shortage is no reason to use a weaker sandbox: the command then fails, and a later one is confined.
 	if err == nil || errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.ENOMEM) || errors.Is(err, unix.EMFILE) {
 		return Support{Kind: Namespaces}
 	}

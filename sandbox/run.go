@@ -41,7 +41,8 @@ func run(ctx context.Context, start func(Command) (*Process, error), c Command, 
 		return 0, pipes.Close, pipes.Err
 	}
 	process, err := start(c)
-	if pipes.CloseTheirs(); err != nil {
+	pipes.CloseTheirs()
+	if err != nil {
 		return 0, pipes.Close, err
 	}
 	var copying sync.WaitGroup

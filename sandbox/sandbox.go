@@ -97,24 +97,25 @@ func (l *Launcher) startUnconfined(profile *confine.Profile, c Command) (*Proces
 		return l.startDirect(c)
 	}
 	key := initKey{Unconfined: true}
-	k := l.inits[key]
-	if k == nil || !k.alive() {
+	init := l.inits[key]
+	if init == nil || !init.alive() {
 		var err error
-		if k, err = l.startInit(key, nil); err != nil {
+		init, err = l.startInit(key, nil)
+		if err != nil {
 			return nil, err
 		}
-		l.inits[key] = k
+		l.inits[key] = init
 	}
-	return k.start(&layout{recorded: withGitDirs(profile), unconfined: true}, c)
+	return init.start(&layout{recorded: withGitDirs(profile), unconfined: true}, c)
 }
 
 func (l *Launcher) startConfined(profile *confine.Profile, c Command) (*Process, error) {
-	k, places, env, err := l.prepare(profile, c.Env, c.Supervisor != nil)
+	init, places, env, err := l.prepare(profile, c.Env, c.Supervisor != nil)
 	if err != nil {
 		return nil, err
 	}
 	c.Env = env
-	p, err := k.start(places, c)
+	p, err := init.start(places, c)
 	if err != nil {
 		return nil, err
 	}
@@ -123,8 +124,8 @@ func (l *Launcher) startConfined(profile *confine.Profile, c Command) (*Process,
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		advice := advisor{layout: places, isolated: profile.Isolation != nil, output: output, failed: p.code != 0, mentioned: l.mentioned}
-		notes := k.takeNotes()
-		met := supervisor.Met{Git: true} // unwatched, it may have been
+		notes := init.takeNotes()
+		met := supervisor.Met{Git: true} // with no supervisor, assume that git ran
 		if c.Supervisor != nil {
 			met = c.Supervisor.Met()
 		}
@@ -143,7 +144,7 @@ func (l *Launcher) startConfined(profile *confine.Profile, c Command) (*Process,
 
 // prepare brings everything up to date for one command.
 func (l *Launcher) prepare(profile *confine.Profile, env tool.Env, watched bool) (*initProcess, *layout, tool.Env, error) {
-	k, err := l.initFor(profile, env)
+	init, err := l.initFor(profile, env)
 	if err != nil {
 		return nil, nil, nil, err
 	}
@@ -172,12 +173,12 @@ func (l *Launcher) prepare(profile *confine.Profile, env tool.Env, watched bool)
 		claims = profile.TempClaims
 	}
 	ownSockets := claims.List()
-	cachePlaces, variables := k.caches.arrange(wanted, l.scratch)
+	cachePlaces, variables := init.caches.arrange(wanted, l.scratch)
 	wanted = append(wanted, cachePlaces...)
-	wanted = append(wanted, k.hostSockets(profile, wanted, ownSockets)...)
+	wanted = append(wanted, init.hostSockets(profile, wanted, ownSockets)...)
 	variables = append(variables, "TMPDIR="+l.scratch.temp(), "TMUX_TMPDIR="+l.scratch.temp())
-	if k.proxyAddress != "" {
-		variables = append(variables, network.Variables(k.proxyAddress)...)
+	if init.proxyAddress != "" {
+		variables = append(variables, network.Variables(init.proxyAddress)...)
 	}
 	env = SetEnv(env, variables...)
 
@@ -186,20 +187,22 @@ func (l *Launcher) prepare(profile *confine.Profile, env tool.Env, watched bool)
 	places.Sockets, places.allSockets, places.Offline = profile.Sockets, profile.AllSockets, profile.AllowHost != nil
 	places.SharesTemp, places.claims, places.OwnSockets, places.sealed = claims != "", claims, ownSockets, profile.Isolation != nil
 	if l.level().Kind != Landlock {
-		if env, err = l.git.reconcile(k, places, env, l.scratch); err != nil {
+		env, err = l.git.reconcile(init, places, env, l.scratch)
+		if err != nil {
 			return nil, nil, nil, err
 		}
 	}
-	return k, places, places.limit(profile.Limits, env, l.scratch.temp()), nil
+	return init, places, places.limit(profile.Limits, env, l.scratch.temp()), nil
 }
 
 // initFor starts an init process if there is none for the profile. Others stay, for the sake of their jobs.
-func (l *Launcher) initFor(profile *confine.Profile, env tool.Env) (k *initProcess, err error) {
+func (l *Launcher) initFor(profile *confine.Profile, env tool.Env) (init *initProcess, err error) {
 	if l.scratch != nil && !l.scratch.intact() {
 		l.dropScratch()
 	}
 	if l.scratch == nil {
-		if l.scratch, err = newScratch(); err != nil {
+		l.scratch, err = newScratch()
+		if err != nil {
 			return nil, fmt.Errorf("making a temp folder (TMPDIR chooses where): %w", err)
 		}
 	}
@@ -213,21 +216,22 @@ func (l *Launcher) initFor(profile *confine.Profile, env tool.Env) (k *initProce
 		}
 		l.proxy.SetFilter(profile.AllowHost)
 	}
-	if k := l.inits[key]; k != nil && k.alive() {
-		return k, nil
+	if init := l.inits[key]; init != nil && init.alive() {
+		return init, nil
 	}
 	var found caches
 	if !key.Isolated { // a team user's are in their own home, where a link could name any folder
 		found = findCaches(env)
 	}
-	if k, err = l.startInit(key, found); err != nil {
+	init, err = l.startInit(key, found)
+	if err != nil {
 		return nil, err
 	}
-	l.inits[key] = k
+	l.inits[key] = init
 	if profile.Isolation != nil {
-		k.report(profile.Isolation)
+		init.report(profile.Isolation)
 	}
-	return k, nil
+	return init, nil
 }
 
 // Committed lists the hidden files that the sandbox leaves readable, because git holds the same content.
@@ -245,7 +249,7 @@ func (l *Launcher) Committed(profile *confine.Profile, env tool.Env) ([]string, 
 func (l *Launcher) Serves(port uint16) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return slices.ContainsFunc(slices.Collect(maps.Values(l.inits)), func(k *initProcess) bool { return k.serves(port) })
+	return slices.ContainsFunc(slices.Collect(maps.Values(l.inits)), func(init *initProcess) bool { return init.serves(port) })
 }
 
 // Temp is the folder that sandboxed commands have as $TMPDIR, or "" before the first.
@@ -282,8 +286,8 @@ func (l *Launcher) Close() {
 
 // dropScratch removes the scratch folder, and the init processes that rest on it.
 func (l *Launcher) dropScratch() {
-	for _, k := range l.inits {
-		k.close()
+	for _, init := range l.inits {
+		init.close()
 	}
 	clear(l.inits)
 	if l.scratch != nil {

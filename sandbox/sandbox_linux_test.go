@@ -1,8 +1,10 @@
 package sandbox
 
 import (
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net"
 	"os"
 	"os/exec"
@@ -223,7 +225,8 @@ func TestJobsShareProcessesAndEndWithTheLauncher(t *testing.T) {
 
 		r, pipe, _ := os.Pipe()
 		p, err := w.launcher.Start(w.profile, Command{Argv: []string{"bash", "-c", "(setsid sleep 600 &)"}, Env: w.env, Dir: w.dir, Stdout: pipe})
-		if pipe.Close(); err != nil || p.Wait() != 0 {
+		pipe.Close()
+		if err != nil || p.Wait() != 0 {
 			t.Fatal(err)
 		}
 		w.launcher.Close()
@@ -233,7 +236,7 @@ func TestJobsShareProcessesAndEndWithTheLauncher(t *testing.T) {
 	})
 }
 
-func TestADeadKeeperIsReplaced(t *testing.T) {
+func TestADeadInitProcessIsReplaced(t *testing.T) {
 	w := newWorld(t, Namespaces)
 	w.works("true")
 	w.launcher.inits[initKey{}].close()
@@ -336,4 +339,16 @@ func TestAPartialSandboxRefusesRulesThatItCannotEnforce(t *testing.T) {
 	if _, err := w.launcher.Start(&strict, Command{Argv: []string{"true"}, Env: w.env}); err == nil || !strings.Contains(err.Error(), "Read(.env)") {
 		t.Errorf("got %v", err)
 	}
+}
+
+func TestTheCauseOfAFailedStartIsKept(t *testing.T) {
+	eachKind(t, func(t *testing.T, w *world) {
+		w.write("plain.txt", "")
+		for program, isMissing := range map[string]bool{"missing": true, "plain.txt": false} {
+			_, err := w.launcher.Start(w.profile, Command{Argv: []string{filepath.Join(w.dir, program)}, Env: w.env, Dir: w.dir})
+			if err == nil || errors.Is(err, fs.ErrNotExist) != isMissing || errors.Is(err, fs.ErrPermission) == isMissing {
+				t.Errorf("%s: %v", program, err)
+			}
+		}
+	})
 }

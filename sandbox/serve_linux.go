@@ -191,7 +191,8 @@ func (s *server) launch(e exchange, fds []int) (pid int, exited chan int, err er
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if pid, err = syscall.ForkExec(request.Program, request.Argv, attributes); err != nil {
+	pid, err = syscall.ForkExec(request.Program, request.Argv, attributes)
+	if err != nil {
 		return 0, nil, fmt.Errorf("starting %s in %s: %w", request.Argv[0], request.Dir, err)
 	}
 	exited = make(chan int, 1)

@@ -15,8 +15,8 @@ import (
 )
 
 // hostSockets lists the sockets to mask. A read-only mount does not stop a connection.
-func (k *initProcess) hostSockets(profile *confine.Profile, others []place, own []string) (masks []place) {
-	if !k.masksSockets {
+func (init *initProcess) hostSockets(profile *confine.Profile, others []place, own []string) (masks []place) {
+	if !init.masksSockets {
 		return nil
 	}
 	// Those handed into a container belong to another network, and are not in its table.

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -75,25 +76,39 @@ func openExchange(control *net.UnixConn, files []int) (exchange, error) {
 	return newExchange(pair[0]), nil
 }
 
+// failure is an init process's error, as it is sent to the launcher.
+type failure struct {
+	text string
+	// errno is the system's error behind it, or 0.
+	errno syscall.Errno
+}
+
+func (f *failure) Error() string { return f.text }
+
+func (f *failure) Is(target error) bool { return errors.Is(f.errno, target) }
+
 // receive reads the answer to a request.
 func (e exchange) receive() error {
-	var failure string
-	if e.Decode(&failure) != nil {
+	var reply failure
+	if e.Decode(&reply.text) != nil {
 		return errors.New("its init process ended; try again")
 	}
-	if failure != "" {
-		return errors.New(failure)
+	if reply.text == "" {
+		return nil
 	}
-	return nil
+	_ = e.Decode(&reply.errno) // the text says enough without it
+	return &reply
 }
 
 // answer says how a request went. A launcher that is gone needs no answer.
 func (e exchange) answer(err error) {
-	var failure string
-	if err != nil {
-		failure = err.Error()
+	if err == nil {
+		_ = e.Encode("")
+		return
 	}
-	_ = e.Encode(failure)
+	errno, _ := errors.AsType[syscall.Errno](err)
+	_ = e.Encode(err.Error())
+	_ = e.Encode(errno)
 }
 
 func sendFiles(control *net.UnixConn, files []int) error {

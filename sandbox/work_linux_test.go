@@ -46,7 +46,8 @@ func TestDevServer(t *testing.T) {
 	defer r.Close()
 	const serve = "import socket, time; s = socket.create_server(('127.0.0.1', 0)); print(s.getsockname()[1], flush=True); time.sleep(600)"
 	_, err := w.launcher.Start(w.profile, Command{Argv: []string{"python3", "-c", serve}, Env: w.env, Dir: w.dir, Stdout: pipe})
-	if pipe.Close(); err != nil {
+	pipe.Close()
+	if err != nil {
 		t.Fatal(err)
 	}
 	port, _ := bufio.NewReader(r).ReadString('\n')

@@ -16,7 +16,8 @@ const defaultOutputWait = 30 * time.Second
 // startTask runs the command until it ends, is stopped, or the conversation ends.
 func (c *command) startTask(kind string) (task *Task, notes []string, err error) {
 	ctx, cancel := context.WithCancel(context.Background())
-	if task, err = c.shell.Register(c.call, kind, c.Command, cancel); err != nil {
+	task, err = c.shell.Register(c.call, kind, c.Command, cancel)
+	if err != nil {
 		cancel()
 		return nil, nil, err
 	}

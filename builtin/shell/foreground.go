@@ -38,7 +38,8 @@ type commandResponse struct {
 func (c *command) start(ctx context.Context, out *capture) (run *running, notes []string, err error) {
 	profile := c.call.Guard.Profile()
 	started := sandbox.Command{Argv: c.interpreter.argv, Env: c.env, Dir: c.dir}
-	if c.watch, err = c.beginWatch(ctx); err != nil {
+	c.watch, err = c.beginWatch(ctx)
+	if err != nil {
 		return nil, nil, err
 	}
 	if c.watch != nil {
@@ -181,7 +182,8 @@ func streamProgress(out *capture, from int64, progress func(string)) (stop func(
 			case <-ticker.C:
 			}
 			var text string
-			if text, from = out.since(from, maxProgress); text != "" {
+			text, from = out.since(from, maxProgress)
+			if text != "" {
 				progress(text)
 			}
 		}

@@ -44,7 +44,8 @@ func TestPowerShellEffects(t *testing.T) {
 		}
 		var got []string
 		for _, e := range plan.Effects {
-			switch name := strings.TrimPrefix(e.Path.Real, f.Dir+"/"); e.Kind {
+			name := strings.TrimPrefix(e.Path.Real, f.Dir+"/")
+			switch e.Kind {
 			case effect.Run:
 				got = append(got, "run "+strings.ReplaceAll(strings.Join(e.Command.Argv, " "), effect.Gap, "?"))
 			case effect.Read:

@@ -64,7 +64,8 @@ func start(launcher *sandbox.Launcher, profile *confine.Profile, c sandbox.Comma
 		}()
 		process, err = launcher.Start(profile, c)
 	}
-	if pipes.CloseTheirs(); err != nil {
+	pipes.CloseTheirs()
+	if err != nil {
 		pipes.Close()
 		return nil, fmt.Errorf("the command did not run: %w", err)
 	}

@@ -46,7 +46,8 @@ func (s *stream) copy(to io.Writer) error {
 		_, _ = to.Write(buffer[:n]) // both writers in use take everything
 		total += int64(n)
 		if n == len(buffer) && n <= 64<<10 {
-			if buffer = make([]byte, 4*n); n == 64<<10 {
+			buffer = make([]byte, 4*n)
+			if n == 64<<10 {
 				widen(s.pipe)
 			}
 		}

@@ -148,7 +148,8 @@ func (s *session) add(task *Task) error {
 	if running >= maxRunningTasks {
 		return fmt.Errorf("%d background tasks are running already; end one with TaskStop", running)
 	}
-	if task.out.createFile(); task.out.saveErr != nil {
+	task.out.createFile()
+	if task.out.saveErr != nil {
 		return task.out.saveErr
 	}
 	if len(s.tasks) >= maxTasks {

@@ -152,7 +152,8 @@ func (d approvalStore) watch(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if pending = slices.DeleteFunc(pending, func(p *approval.Approval) bool { return p.Approvers != nil }); len(pending) == 0 {
+		pending = slices.DeleteFunc(pending, func(p *approval.Approval) bool { return p.Approvers != nil })
+		if len(pending) == 0 {
 			continue
 		}
 		fmt.Fprintln(t.out)

@@ -22,7 +22,8 @@ func (p *process) decodeExec(c call, a [6]uint64) (*ExecCall, error) {
 		return nil, err
 	}
 	call := &ExecCall{Thread: p.thread}
-	if call.Path.Given, err = p.absolute(program); err != nil {
+	call.Path.Given, err = p.absolute(program)
+	if err != nil {
 		return nil, err
 	}
 	e, err := p.lookup(program, true)
@@ -228,10 +229,12 @@ func (p *process) decodePair(c call, a [6]uint64) (*FileCall, error) {
 		return nil, err
 	}
 	call := &FileCall{Thread: p.thread, Operation: Move}
-	if call.Entry, err = p.lookup(from, c == linkat && flags&unix.AT_SYMLINK_FOLLOW != 0); err != nil {
+	call.Entry, err = p.lookup(from, c == linkat && flags&unix.AT_SYMLINK_FOLLOW != 0)
+	if err != nil {
 		return nil, err
 	}
-	if call.To, err = p.lookup(to, false); call.To == nil {
+	call.To, err = p.lookup(to, false)
+	if call.To == nil {
 		return nil, err
 	}
 	hasSource := call.Entry != nil && call.Entry.Info.Exists
