@@ -77,7 +77,7 @@ type Agent struct {
 // New returns an agent that goes on from options.History.
 func New(options Options) *Agent {
 	a := &Agent{Options: options}
-	a.toolbox.learnFromHistory(options.History.Messages())
+	a.toolbox.earlier = options.History.Messages()
 	a.estimateTokens()
 	return a
 }

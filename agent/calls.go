@@ -21,7 +21,7 @@ const maxParallelCalls = 10
 func (a *Agent) callAll(ctx context.Context, calls []model.Block) error {
 	var stopped error
 	for len(calls) > 0 {
-		size := slices.IndexFunc(calls, func(call model.Block) bool { return !a.toolbox.onlyReads(call.Name) })
+		size := slices.IndexFunc(calls, func(call model.Block) bool { return !a.toolbox.spec(call.Name).ReadOnly })
 		if size < 0 {
 			size = len(calls)
 		}
@@ -56,7 +56,8 @@ func (a *Agent) callAll(ctx context.Context, calls []model.Block) error {
 }
 
 func (a *Agent) call(ctx context.Context, call model.Block, skip bool) (result *tool.Result, answer model.Block) {
-	event := Event{Kind: Called, Call: call, ReadOnly: a.toolbox.onlyReads(call.Name)}
+	spec := a.toolbox.spec(call.Name)
+	event := Event{Kind: Called, Call: call, ReadOnly: spec.ReadOnly, Edits: spec.Rules == tool.EditRules}
 	a.observe(event)
 	switch {
 	case skip || ctx.Err() != nil:
@@ -71,14 +72,23 @@ func (a *Agent) call(ctx context.Context, call model.Block, skip bool) (result *
 		}})
 	}
 	answer = model.Block{Type: model.TypeResult, CallID: call.ID, IsError: result.IsError, Content: content(result)}
-	if call.Name == "Read" && !result.IsError && a.Nearby != nil {
-		if instructions := a.Nearby(rawjson.Text(call.Input, "file_path")); instructions != "" {
-			answer.Content = append(answer.Content, model.Text(instructions))
-		}
+	if spec.Rules == tool.ReadRules && !result.IsError {
+		answer.Content = append(answer.Content, a.instructionsNear(rawjson.Text(call.Input, "file_path"))...)
 	}
 	event.Kind, event.Result, event.Answer = Returned, result, answer
 	a.observe(event)
 	return result, answer
+}
+
+// instructionsNear returns those that start to apply now that the file at path, if any, has been read.
+func (a *Agent) instructionsNear(path string) []model.Block {
+	if path == "" || a.Nearby == nil {
+		return nil
+	}
+	if instructions := a.Nearby(path); instructions != "" {
+		return []model.Block{model.Text(instructions)}
+	}
+	return nil
 }
 
 // content turns a result into blocks. It leaves out what an API would refuse, since that would fail every later request too.

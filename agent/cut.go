@@ -26,7 +26,8 @@ func (a *Agent) checkUncut(request model.Request, reply *model.Reply) error {
 	isWithinTurn := model.JoinText(request.Messages[len(request.Messages)-1].Content) == ""
 	failedToGrow := isWithinTurn && words > last.words && tokens < last.tokens
 	isHalved := isHalfAContext(tokens) && int64(estimateRequest(request))*bytesPerToken > tokens*mostBytesPerToken
-	isCut := tokens > 0 && (tokens < words || (reply.FromOllama && (failedToGrow || isHalved)))
+	isCutByOllama := reply.FromOllama && (failedToGrow || isHalved)
+	isCut := tokens > 0 && (tokens < words || isCutByOllama)
 	if !isCut {
 		return nil
 	}

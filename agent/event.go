@@ -37,8 +37,8 @@ type Event struct {
 	Call   model.Block
 	Result *tool.Result
 	Answer model.Block
-	// ReadOnly is set if the call's tool only reads.
-	ReadOnly bool
+	// ReadOnly is set if the call's tool only reads, and Edits if it changes a file and answers with a diff.
+	ReadOnly, Edits bool
 	// Typed is set if the person made the call, and so wants to see all of its result.
 	Typed bool
 	// Parent is the id of the call that started the sub-agent whose event this is, and Agent that agent's name.

@@ -9,20 +9,22 @@ import (
 	"github.com/toolgate/toolgate/tool"
 )
 
-const searchTool = "ToolSearch"
-
 // toolbox chooses the tools that the model is shown.
 type toolbox struct {
 	tools []*tool.Tool
 	// wanted names the tools that the model has found or called, in that order.
 	wanted  []string
 	schemas map[*tool.Tool]model.Tool
+	// earlier are the messages of a resumed run, kept until the tools are known.
+	earlier []model.Message
 }
 
 // offer returns the definitions to send, and the system prompt with the names of those held back.
 // Both stay the same from request to request, so that they can be cached, until a tool is found.
 func (b *toolbox) offer(tools []*tool.Tool, output *Output, system string) (offered []model.Tool, prompt string) {
 	b.tools = tools
+	b.learnFromHistory(b.earlier)
+	b.earlier = nil
 	known := b.schemas
 	b.schemas = make(map[*tool.Tool]model.Tool, len(known))
 	add := func(t *tool.Tool) {
@@ -33,7 +35,7 @@ func (b *toolbox) offer(tools []*tool.Tool, output *Output, system string) (offe
 		b.schemas[t] = definition
 		offered = append(offered, definition)
 	}
-	canSearch := b.find(searchTool) != nil
+	canSearch := slices.ContainsFunc(tools, func(t *tool.Tool) bool { return t.Discovery == tool.FindsTools })
 	var heldBack []string
 	for _, t := range tools {
 		if !t.Deferred || !canSearch {
@@ -74,16 +76,19 @@ func (b *toolbox) find(name string) *tool.Tool {
 	return nil
 }
 
-func (b *toolbox) onlyReads(name string) bool {
-	t := b.find(name)
-	return t != nil && t.ReadOnly
+// spec returns that of the tool with this name, or an empty one.
+func (b *toolbox) spec(name string) tool.Spec {
+	if t := b.find(name); t != nil {
+		return t.Spec
+	}
+	return tool.Spec{}
 }
 
 // learn notes the tool that was called, and those that ToolSearch found. It reads their names from
 // the result's headings, since a transcript or a remote gateway gives it nothing but that text.
 func (b *toolbox) learn(call, answer model.Block) {
 	b.want(call.Name)
-	if call.Name != searchTool {
+	if b.spec(call.Name).Discovery != tool.FindsTools {
 		return
 	}
 	for line := range strings.Lines(model.JoinText(answer.Content)) {

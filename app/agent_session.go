@@ -117,7 +117,7 @@ func (s *agentSession) equipRemote(ctx context.Context, f AgentOptions, front fr
 	c, catalog := s.conversation, s.app.Owner.Rules().Catalog
 	gateway, err := remote.Connect(ctx, remote.Options{
 		URL: f.Remote, Token: os.Getenv("TOOLGATE_TOKEN"), Version: s.app.options.Version, Conversation: c.ID, Asker: front.asker,
-		Deferred: func(name string) bool { return catalog.Builtin(name) != nil && catalog.Builtin(name).Deferred },
+		Builtin: catalog.Builtin,
 	})
 	if err != nil {
 		return options, err

@@ -16,8 +16,8 @@ import (
 // new socket for one exchange, and the files that the exchange needs. Exchanges
 // are in gob, since JSON would alter file names that are not UTF-8.
 //
-// A request is answered by an error's text, or "". Then come the caches after a setup, and
-// the exit code after a launch. These are plain values, since gob compiles each struct anew for each stream.
+// A request is answered by an error's text and its errno, or by "". After "" come the caches for a setup, and
+// the exit code for a launch. These are plain values, since gob compiles each struct anew for each stream.
 
 // setup is the first exchange's request.
 type setup struct {

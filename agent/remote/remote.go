@@ -26,8 +26,8 @@ type Options struct {
 	Conversation string
 	// Asker may be nil.
 	Asker tool.Asker
-	// Deferred reports whether a tool waits behind ToolSearch, which MCP does not say.
-	Deferred func(name string) bool
+	// Builtin returns this program's own tool of that name, or nil. Its spec has what MCP's listing does not say.
+	Builtin func(name string) *tool.Tool
 }
 
 // Gateway is a connection that implements [tool.Invoker].
@@ -97,8 +97,11 @@ func (g *Gateway) list(ctx context.Context) error {
 			return err
 		}
 		spec := tool.Spec{
-			Name: listed.Name, Description: listed.Description, Deferred: g.options.Deferred(listed.Name),
+			Name: listed.Name, Description: listed.Description,
 			ReadOnly: listed.Annotations != nil && listed.Annotations.ReadOnlyHint,
+		}
+		if builtin := g.options.Builtin(listed.Name); builtin != nil {
+			spec.Deferred, spec.Discovery, spec.Rules = builtin.Deferred, builtin.Discovery, builtin.Rules
 		}
 		tools = append(tools, &tool.Tool{Spec: spec, Upstream: &tool.Upstream{Name: listed.Name, Definition: tool.JSON(listed)}})
 	}

@@ -122,9 +122,9 @@ func (v *view) result(event agent.Event) {
 		lines = styledLines(plain, asRedrawn(text))
 	case event.Result.IsError:
 		lines = wrapAll(styledLines(red, shorten(asRedrawn(text), resultLines)), room)
-	case event.Call.Name == "TodoWrite":
+	case rawjson.Get(event.Call.Input, "todos") != nil:
 		lines = todoLines(event.Call.Input, room)
-	case slices.Contains([]string{"Edit", "Write", "NotebookEdit"}, event.Call.Name):
+	case event.Edits:
 		lines = diffLines(shorten(text+writtenLines(event.Call.Input, text), changeLines))
 	default:
 		lines = wrapAll(styledLines(dim, shorten(asRedrawn(text), resultLines)), room)

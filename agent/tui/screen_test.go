@@ -29,7 +29,8 @@ func plainText(lines []line) string {
 }
 
 func returned(name, input, text string) agent.Event {
-	return agent.Event{Kind: agent.Returned, Call: model.Block{Name: name, Input: []byte(input)}, Result: tool.Text(text)}
+	edits := name == "Edit" || name == "Write"
+	return agent.Event{Kind: agent.Returned, Call: model.Block{Name: name, Input: []byte(input)}, Result: tool.Text(text), Edits: edits}
 }
 
 func TestResults(t *testing.T) {
