@@ -62,6 +62,32 @@ func TestPatternsAndModeInAnAgentsFileBindIt(t *testing.T) {
 	contains(t, m.of("task-narrow")[8].Last(), "has only Agent(Plan), Agent(general-purpose)")
 }
 
+func TestAnAgentsModeAndItsParentsBothHold(t *testing.T) {
+	for _, c := range []struct {
+		parent, own string
+		call        step
+		want        string
+	}{
+		{"dontAsk", "plan", uses("Write", object{"file_path": "bad", "content": "x"}), "Mode plan refuses"},
+		{"dontAsk", "plan", uses("Read", object{"file_path": "~/notes"}), "Mode dontAsk refuses"},
+		{"plan", "dontAsk", uses("Write", object{"file_path": "bad", "content": "x"}), "Mode plan refuses"},
+		{"plan", "dontAsk", uses("Read", object{"file_path": "~/notes"}), "Mode dontAsk refuses"},
+		{"contained", "dontAsk", uses("Write", object{"file_path": ".vscode/tasks.json", "content": "x"}), "(mode contained)"},
+		{"contained", "dontAsk", uses("Write", object{"file_path": ".vscode/tasks.json", "content": "x"}), "Mode dontAsk refuses"},
+	} {
+		t.Run(c.own+" under "+c.parent, func(t *testing.T) {
+			w := newWorld(t)
+			w.write(".claude/agents/strict.md", "---\nname: strict\ndescription: x\npermissionMode: "+c.own+"\n---\nx")
+			m := w.useModel("anthropic", byPrompt(map[string]modeltest.Script{
+				"lead":        inOrder(delegates("task-strict", object{"subagent_type": "strict"}), says("done")),
+				"task-strict": inOrder(c.call, says("over")),
+			}))
+			w.agent("success", "lead", "--permission-mode", c.parent, "--allowedTools", "Edit")
+			contains(t, m.of("task-strict")[1].Last(), c.want)
+		})
+	}
+}
+
 func TestAgentCaps(t *testing.T) {
 	w := newWorld(t)
 	m := w.useModel("anthropic", func(r *heard) step {

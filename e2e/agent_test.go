@@ -245,6 +245,16 @@ func TestAgentLoadsRareToolsOnDemand(t *testing.T) {
 	contains(t, m.last().Last(), "No jobs")
 }
 
+func TestAResumedAgentKeepsTheToolsThatItFound(t *testing.T) {
+	w := newWorld(t)
+	m := w.useModel("anthropic", inOrder(uses("ToolSearch", object{"query": "select:CronList"}), says("found"), says("again")))
+	w.agent("success", "find it")
+	w.agent("success", "go on", "--continue")
+	if !slices.Contains(m.last().Tools, "CronList") {
+		t.Errorf("the tools are %v", m.last().Tools)
+	}
+}
+
 func TestAgentResumesAfterAKillInMidCall(t *testing.T) {
 	eachProvider(t, func(t *testing.T, w *world, provider string) {
 		w.write("a", "read before")

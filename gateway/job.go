@@ -179,6 +179,7 @@ func (j *job) prepare(ctx context.Context) (err error) {
 		Temp:    conversation.Temp(),
 		Grants:  append(slices.Clip(conversation.Top().Grants()), j.grants...),
 	}
+	j.request.RefusesAsks = j.rules.refusesAsks(conversation)
 	if j.tool.StartsProcess || j.request.Mode == tool.ModeContained {
 		j.request.Sandbox = j.gateway.options.Enforcement()
 	}

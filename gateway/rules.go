@@ -86,13 +86,23 @@ func (r *Rules) Mode(conversation *tool.Conversation) tool.Mode {
 	return tool.Mode(r.Config.Permissions.DefaultMode)
 }
 
-// subagentMode is the parent's mode, unless the sub-agent's own allows nothing that the parent's does not.
+// subagentMode is the sub-agent's own mode where that allows nothing which the parent's does not, and else the parent's.
+// A dontAsk that gives way still holds, through [Rules.refusesAsks].
 func subagentMode(parent, own tool.Mode) tool.Mode {
-	isStrict := func(mode tool.Mode) bool { return mode == tool.ModePlan || mode == tool.ModeDontAsk }
-	if isStrict(own) && !isStrict(parent) {
+	// Mode dontAsk would follow allow rules that plan overrides, and open the network that contained closes.
+	parentLimitsMore := parent == tool.ModePlan || parent == tool.ModeContained
+	if own == tool.ModePlan || own == tool.ModeDontAsk && !parentLimitsMore {
 		return own
 	}
 	return parent
+}
+
+// refusesAsks reports whether a conversation, or one above it, is in mode dontAsk.
+func (r *Rules) refusesAsks(conversation *tool.Conversation) bool {
+	if conversation.Parent == nil {
+		return r.Mode(conversation) == tool.ModeDontAsk
+	}
+	return conversation.Mode() == tool.ModeDontAsk || r.refusesAsks(conversation.Parent)
 }
 
 // commandFiles returns the regular files that hooks and servers name. Whoever changes one runs code outside the sandbox.

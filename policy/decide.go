@@ -125,7 +125,7 @@ func (j *judge) withoutPrompt(d Decision) Decision {
 	switch {
 	case d.Verdict != Ask:
 		return d
-	case j.Mode == tool.ModeDontAsk:
+	case j.Mode == tool.ModeDontAsk, j.RefusesAsks:
 		d.Reason += " Mode dontAsk refuses whatever would ask."
 	case j.permissions.DenyInsteadOfPrompting:
 		d.Reason += " The setting denyInsteadOfPrompting refuses whatever would ask."

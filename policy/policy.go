@@ -53,6 +53,8 @@ type Request struct {
 	Effects []effect.Effect
 	// Mode is the mode in force; "" means that of the settings.
 	Mode tool.Mode
+	// RefusesAsks turns each ask into a deny, as mode dontAsk does, whatever Mode is.
+	RefusesAsks bool
 	// Root anchors path rules and is a working directory. Dir is the current directory. Both default to the workspace.
 	Root, Dir string
 	// Temp is the $TMPDIR of the conversation's sandbox, if it has one yet.
