@@ -104,7 +104,8 @@ func (j *judge) watchedReach(e *effect.Effect) Decision {
 // hasFixedHosts reports whether no answer can add to the hosts that the settings allow.
 func (p *ruleset) hasFixedHosts() bool {
 	network := p.sandbox.Network
-	return network.StrictAllowlist || network.AllowManagedDomainsOnly || p.places.Boundary != nil && p.sandbox.HasAllowlist()
+	listedByAdmin := p.places.Boundary != nil && p.sandbox.HasAllowlist()
+	return network.StrictAllowlist || network.AllowManagedDomainsOnly || listedByAdmin
 }
 
 func listsHost(domains []string, host string) bool {

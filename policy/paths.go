@@ -134,7 +134,10 @@ func (j *judge) inTemp(name string) bool {
 		return j.owns(name)
 	}
 	// Only a supervisor opens /tmp to a sandboxed command.
-	return (!takesCommand(j.Tool) || j.watched()) && j.workdir(name) == "" && j.places.TempClaims.MayChange(name)
+	if takesCommand(j.Tool) && !j.watched() {
+		return false
+	}
+	return j.workdir(name) == "" && j.places.TempClaims.MayChange(name)
 }
 
 // readable reports whether name can be read without asking.

@@ -49,11 +49,13 @@ func (j *judge) guardPath(e *effect.Effect) Decision {
 	if name == "" {
 		return j.guardUnknownPath(e)
 	}
-	if e.How == effect.AsRemoval && !j.secret(name) && (j.vital(name) || j.vital(e.Path.Given)) {
+	removesVital := e.How == effect.AsRemoval && (j.vital(name) || j.vital(e.Path.Given))
+	if removesVital && !j.secret(name) {
 		return personal("Removing %s needs a person's approval in every mode.", name)
 	}
 	changesOutput := e.Kind == effect.Write && fspath.Within(j.resolved().output, name)
-	if j.secret(name) || changesOutput || e.Tree && j.holdsSecrets(name) {
+	reachesSecrets := e.Tree && j.holdsSecrets(name)
+	if j.secret(name) || changesOutput || reachesSecrets {
 		return j.refuseSecret(e)
 	}
 	if e.Kind == effect.Read {
@@ -69,7 +71,8 @@ func (j *judge) refuseSecret(e *effect.Effect) Decision {
 // holdsSecrets reports whether the state folder or a process's environment lies under dir.
 func (j *judge) holdsSecrets(dir string) bool {
 	state := j.resolved().state
-	return state != "" && fspath.Within(dir, state) || fspath.Within(dir, "/proc") || holdsEnviron(dir)
+	holdsState := state != "" && fspath.Within(dir, state)
+	return holdsState || fspath.Within(dir, "/proc") || holdsEnviron(dir)
 }
 
 func (j *judge) guardRead(e *effect.Effect) Decision {

@@ -142,7 +142,7 @@ func (j *judge) watchedWrite(e *effect.Effect) Decision {
 		e = &effect.Effect{Kind: effect.Write, How: effect.Watched, Path: e.Path, Guarded: effect.NotGuarded}
 	}
 	switch guard := j.guardOn(e); {
-	case guard == effect.NotGuarded, j.hasLeave(guard, e):
+	case guard == effect.NotGuarded, j.isCoveredByApproval(guard, e):
 		return allowed("The command's own permission covers it.")
 	case guard == effect.GitControl && e.Name != "":
 		return personal("Only a person may approve this git setting, which runs a program or says where code goes: %s.", strings.ReplaceAll(e.Name, "\n", "; "))
@@ -173,13 +173,15 @@ func (j *judge) guardOn(e *effect.Effect) effect.Guarded {
 	return effect.NotGuarded
 }
 
-// hasLeave reports whether a person's yes to the call, or to something that it has done since, covers a guarded write.
-func (j *judge) hasLeave(guard effect.Guarded, e *effect.Effect) bool {
+// isCoveredByApproval reports whether a person's yes to the call, or to something that it has done since, covers a guarded write.
+func (j *judge) isCoveredByApproval(guard effect.Guarded, e *effect.Effect) bool {
 	if j.Approved && e.Name != "" && j.showsSettings(e.Name) {
 		return true
 	}
 	return slices.ContainsFunc(j.Effects, func(own effect.Effect) bool {
-		if own.Kind != effect.Write || own.Path.Real == "" || own.How != effect.Watched && !j.Approved {
+		writesKnownPath := own.Kind == effect.Write && own.Path.Real != ""
+		wasApproved := own.How == effect.Watched || j.Approved
+		if !writesKnownPath || !wasApproved {
 			return false
 		}
 		given := j.guardOn(&own)

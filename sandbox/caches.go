@@ -38,7 +38,7 @@ func findCaches(env tool.Env) (found caches) {
 	for _, variable := range []string{"GOCACHE", "GOMODCACHE", "PIP_CACHE_DIR", "UV_CACHE_DIR", "NPM_CONFIG_CACHE", "CCACHE_DIR"} {
 		add(variable, env.Get(variable))
 	}
-	// Beside their caches these hold installed programs, and an install must not seem to succeed.
+	// Of these folders only the caches are opened. They also hold installed programs, and an install into a private layer would vanish.
 	add("GOPATH", filepath.Join(filepath.SplitList(cmp.Or(env.Get("GOPATH"), filepath.Join(home, "go")))[0], "pkg"))
 	cargo := cmp.Or(env.Get("CARGO_HOME"), filepath.Join(home, ".cargo"))
 	add("CARGO_HOME", filepath.Join(cargo, "registry"))

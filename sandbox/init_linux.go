@@ -57,14 +57,15 @@ func (l *Launcher) startInit(key initKey, found caches) (_ *initProcess, err err
 		if err != nil {
 			return nil, err
 		}
-		var stranger int
-		cmd.SysProcAttr, stranger = namespaces(key.PrivateNetwork)
+		var unmappedID int
+		cmd.SysProcAttr, unmappedID = namespaces(key.PrivateNetwork)
 		blank := filepath.Join(config.Dir, blankName)
 		if err := os.Mkdir(blank, 0); err != nil {
 			return nil, err
 		}
-		// Root can enter any folder of a user it knows. Git would then see an empty folder, and record deletions.
-		config.KeepsOwnership = !key.Isolated && stranger > 0 && os.Chown(blank, stranger, -1) == nil
+		// The mask for hidden folders needs an owner that the namespace does not map, or root could enter it.
+		// Git would then see an empty folder, and record deletions.
+		config.KeepsOwnership = !key.Isolated && unmappedID > 0 && os.Chown(blank, unmappedID, -1) == nil
 	}
 
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)

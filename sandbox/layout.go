@@ -34,9 +34,9 @@ const (
 type rank uint8
 
 const (
-	plain   rank = iota
-	workdir      // those that hide
-	ownTemp      // all
+	plain   rank = iota // overrides none
+	workdir             // stays writable inside a hidden folder
+	ownTemp             // stays writable inside a hidden or a read-only folder
 )
 
 type place struct {
@@ -109,7 +109,8 @@ func plan(root use, wanted []place) *layout {
 			above = above[:len(above)-1]
 		}
 		outer := above[len(above)-1]
-		if p.Use == readOnly && outer.Use == revealed && (outer.index >= 0 || !sharedtmp.Holds(p.Path)) {
+		inSharedTemp := func() bool { return outer.index < 0 && sharedtmp.Holds(p.Path) }
+		if p.Use == readOnly && outer.Use == revealed && !inSharedTemp() {
 			above = append(above, level{place: p}) // needs no mount, but overrides writable places inside it
 			continue
 		}

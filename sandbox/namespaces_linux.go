@@ -15,8 +15,8 @@ import (
 )
 
 // namespaces describes an init process's namespaces, in which every user keeps their id.
-// For root all ids exist there but one, the stranger, which is 0 if there is none.
-func namespaces(privateNetwork bool) (attributes *syscall.SysProcAttr, stranger int) {
+// For root all ids are mapped but one. unmappedID is that one, or 0 if there is none.
+func namespaces(privateNetwork bool) (attributes *syscall.SysProcAttr, unmappedID int) {
 	own := func(id int) []syscall.SysProcIDMap {
 		return []syscall.SysProcIDMap{{ContainerID: id, HostID: id, Size: 1}}
 	}

@@ -11,7 +11,8 @@ import (
 
 // Listed reports whether an MCP client's model is shown the tool. An upstream's that is not can still be called.
 func (t *Tool) Listed() bool {
-	return t.Unavailable == "" && (t.Upstream == nil || !t.Deferred) && !t.AppOnly()
+	isLeftToSearch := t.Upstream != nil && t.Deferred
+	return t.Unavailable == "" && !isLeftToSearch && !t.AppOnly()
 }
 
 // AppOnly reports whether the tool is for an MCP App, and not for a model.

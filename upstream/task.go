@@ -39,7 +39,8 @@ func (c *conn) startsTask(r *request) bool {
 		return wanted
 	}
 	support := r.tool.taskSupport
-	return (support == "required" || support == "optional" && wanted) && c.hasCapability("tasks", "requests", "tools", "call")
+	needsTask := support == "required" || (support == "optional" && wanted)
+	return needsTask && c.hasCapability("tasks", "requests", "tools", "call")
 }
 
 // mayRetryAsTask reports whether a modern server has refused a call for want of tasks, and toolgate is to take the task.

@@ -137,7 +137,7 @@ func meaningOfOne(effects []effect.Effect, output string) string {
 		case e.Kind == effect.Unknown:
 			return ""
 		case e.Kind != effect.Run || len(e.Command.Argv) == 0:
-		case e.Command.Argv[0] == "cd" && output == "": // a cd that fails is not silent
+		case e.Command.Argv[0] == "cd" && output == "": // with no output the cd worked, so the code is not its own
 		case commands != nil && (e.Command.After == nil || e.Command.After.Op != "|"):
 			return ""
 		default:

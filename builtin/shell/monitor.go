@@ -45,7 +45,7 @@ func (c *command) runAsMonitor(ctx context.Context) (*tool.Result, error) {
 		return nil, err
 	}
 	if err := task.follow(ctx, defaultOutputWait, c.call.Progress); err != nil {
-		task.halt() // the caller never learnt its id
+		task.halt() // the caller has not been told the task's id, and so could not stop it
 		return nil, err
 	}
 	return task.report(notes), nil

@@ -81,7 +81,7 @@ func (r *running) wait(ctx context.Context, timeout time.Duration) ending {
 		r.supervisor.Abort()
 	}
 	if errors.Is(end.killed, errRefused) {
-		r.process.Stop(0) // it could tidy nothing up, and undo will
+		r.process.Stop(0) // no grace: its changes would now be refused, and undo takes back the earlier ones
 	} else if end.killed != nil {
 		r.process.Stop(stopGrace)
 	}

@@ -43,7 +43,7 @@ func (s *stream) copy(to io.Writer) error {
 		if err != nil {
 			return err
 		}
-		_, _ = to.Write(buffer[:n]) // both writers in use take everything
+		_, _ = to.Write(buffer[:n]) // the writers that callers pass never fail
 		total += int64(n)
 		if n == len(buffer) && n <= 64<<10 {
 			buffer = make([]byte, 4*n)

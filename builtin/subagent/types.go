@@ -79,7 +79,8 @@ func names(entry string, t *tool.Tool) bool {
 			return true
 		}
 	}
-	return name == "*" || name == t.Name || t.Upstream == nil && t.IsNamed(name)
+	isBuiltinsAlias := t.Upstream == nil && t.IsNamed(name)
+	return name == "*" || name == t.Name || isBuiltinsAlias
 }
 
 func (k Type) effects() []effect.Effect {

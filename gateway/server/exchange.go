@@ -166,7 +166,8 @@ func (s *Server) runExchange(ctx context.Context, r *request, work func(context.
 		state = rawjson.Text(r.requestState)
 	}
 	takesTask := r.takesTask()
-	mayPark := takesTask || r.modern && (state != "" || canAnswer(r.capabilities))
+	answersByRepeating := r.modern && (state != "" || canAnswer(r.capabilities))
+	mayPark := takesTask || answersByRepeating
 	if !mayPark {
 		return work(ctx, &exchange{request: r})
 	}

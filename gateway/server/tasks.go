@@ -97,7 +97,8 @@ func (ts *tasks) add(added *task) bool {
 	}
 	ts.all = slices.DeleteFunc(ts.all, func(t *task) bool {
 		outcome := t.ended()
-		isSpare := outcome != nil && (count >= maxTasks || size > maxTaskResults || t.isExpired())
+		isFull := count >= maxTasks || size > maxTaskResults
+		isSpare := outcome != nil && (isFull || t.isExpired())
 		if isSpare {
 			count--
 			size -= len(outcome.result)

@@ -31,7 +31,8 @@ func ObjectStore(path string) string {
 	}
 	above, _, found := strings.Cut("/"+inner, "/objects/")
 	ofSubmodule := strings.HasPrefix(above, "/modules/") && !strings.Contains(above, "/refs")
-	if !found || above != "" && above != "/lfs" && !ofSubmodule {
+	isStore := above == "" || above == "/lfs" || ofSubmodule
+	if !found || !isStore {
 		return ""
 	}
 	return path[:len(path)-len(inner)+len(above)+len("objects")]

@@ -58,7 +58,8 @@ func (s *Supervisor) File(call *seccomp.FileCall) seccomp.Verdict {
 		}
 	}
 	// The kernel renames nothing from one mount to another, though both be on one disk.
-	if needsHelp || takesName(call) && len(changed) == 2 && recorded < 2 {
+	mayCrossMounts := takesName(call) && len(changed) == 2 && recorded < 2
+	if needsHelp || mayCrossMounts {
 		return seccomp.Perform
 	}
 	return seccomp.Continue

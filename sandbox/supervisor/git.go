@@ -187,8 +187,10 @@ func (s *Supervisor) weightySettings(config *fspath.Entry, text []byte) (setting
 	for _, entry := range next {
 		power := entry.Power()
 		// A clone is made with its URL, and a submodule's comes from .gitmodules, which is protected.
-		mayDirect := isOwn || entry.Section == "submodule" || entry.Name() == "core.worktree" && strings.Contains(gitDir, "/modules/")
-		if !slices.Contains(old, entry) && (power == gitrepo.Runs || power == gitrepo.Directs && !mayDirect) {
+		isSubmodulesTree := entry.Name() == "core.worktree" && strings.Contains(gitDir, "/modules/")
+		mayDirect := isOwn || entry.Section == "submodule" || isSubmodulesTree
+		needsApproval := power == gitrepo.Runs || (power == gitrepo.Directs && !mayDirect)
+		if needsApproval && !slices.Contains(old, entry) {
 			settings = append(settings, entry.Name()+" = "+entry.Value)
 		}
 	}
