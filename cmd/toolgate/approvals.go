@@ -79,11 +79,12 @@ func approveCommand(o *options) *cobra.Command {
 		Args:  cobra.ExactArgs(1),
 		RunE: o.withApprovals(func(ctx context.Context, d approvalStore, args []string) error {
 			verdict := approval.Once
-			if session {
+			switch {
+			case session:
 				verdict = approval.Session
-			} else if always {
+			case always:
 				verdict = approval.Always
-			} else if edits {
+			case edits:
 				verdict = approval.Edits
 			}
 			pending, err := d.Get(ctx, args[0])

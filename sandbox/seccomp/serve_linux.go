@@ -10,11 +10,11 @@ import (
 
 // notification, response and addition are the kernel's seccomp_notif, seccomp_notif_resp and seccomp_notif_addfd.
 type notification struct {
-	id            uint64
-	thread, flags uint32
-	number, arch  uint32
-	_             uint64
-	arguments     [6]uint64
+	id           uint64
+	thread, _    uint32
+	number, arch uint32
+	_            uint64
+	arguments    [6]uint64
 }
 
 type response struct {
@@ -25,8 +25,8 @@ type response struct {
 }
 
 type addition struct {
-	id                          uint64
-	flags, source, _, sendFlags uint32
+	id                      uint64
+	_, source, _, sendFlags uint32
 }
 
 // server answers the calls of one process tree.
