@@ -53,7 +53,7 @@ func (j *judge) keptInside(e *effect.Effect) *effect.Effect {
 		}
 	} else if e.Walk != nil {
 		walk := *e.Walk
-		walk.OpensLinks, walk.FollowLinks = false, false
+		walk.FollowLinks = false
 		narrowed.Walk = &walk
 	}
 	return &narrowed

@@ -79,8 +79,12 @@ func TestCases(t *testing.T) {
 					if rest, ok := strings.CutPrefix(call, "@"); ok {
 						name, call, _ = strings.Cut(rest, " ")
 					}
-					want = strings.Replace(want, "never", "ask|deny", 1)
-					f.check(line, p, f.request(name, strings.ReplaceAll(call, "⏎", "\n")), strings.Split(want, "|"))
+					req := f.request(name, strings.ReplaceAll(call, "⏎", "\n"))
+					f.check(line, p, req, strings.Split(strings.NewReplacer("never", "ask|deny", "held", "ask").Replace(want), "|"))
+					if want == "held" {
+						req.Sandbox = watchedSandbox
+						f.check(line+" (watched)", p, req, []string{"allow"})
+					}
 				}
 			}
 		})

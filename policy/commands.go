@@ -73,11 +73,11 @@ func (j *judge) commandPermission(e *effect.Effect) Decision {
 	switch {
 	case c == nil:
 		return j.byRule(nil, e)
-	case c.Role >= effect.Harmless:
+	case j.roleOf(c) >= effect.Harmless:
 		return allowed("The command changes nothing by itself.")
 	case j.Mode == tool.ModePlan:
 		return decided(Deny, "Mode plan refuses %s, which is not known to be read-only, until the plan is approved.", quoteCommand(c))
-	case c.Role == effect.Editing && j.editsFreely(c):
+	case j.roleOf(c) == effect.Editing && j.editsFreely(c):
 		return allowed("The command only changes files that may be edited.")
 	}
 	return j.byRule(j.commandRule(c), e)

@@ -50,6 +50,9 @@ var builtins = func() (tools []*tool.Tool) {
 // wholeSandbox is what Linux with user namespaces enforces.
 var wholeSandbox = confine.Enforcement{Writes: true, Masks: true}
 
+// watchedSandbox has a supervisor too.
+var watchedSandbox = confine.Enforcement{Writes: true, Masks: true, Watches: true}
+
 func newFixture(t testing.TB) *fixture {
 	if runtime.GOOS == "windows" {
 		t.Skip("the cases use Unix paths")

@@ -15,7 +15,7 @@ func (j *judge) limits() confine.Limits {
 		return confine.Limits{}
 	}
 	limits := confine.Limits{Offline: true, ReadOnly: true}
-	takenOnTrust, readsUnknown, readsOutside := false, false, false
+	takenOnTrust, presumes, readsUnknown, readsOutside := false, false, false, false
 	for i := range j.Effects {
 		e := &j.Effects[i]
 		switch {
@@ -26,6 +26,8 @@ func (j *judge) limits() confine.Limits {
 		case e.Kind == effect.Read:
 			readsOutside = readsOutside || e.Path.Real != "" && j.workdir(e.Path.Real) == "" && !j.inTemp(e.Path.Real)
 		case e.Kind == effect.Write:
+		case e.Kind == effect.Run && e.Command.Presumed != effect.Opaque && j.commandRule(e.Command) == nil:
+			takenOnTrust, presumes, readsUnknown = true, true, true
 		case e.Kind != effect.Run, e.Command.Role < effect.Editing:
 			return confine.Limits{} // a rule or a person has allowed something that may do anything
 		default:
@@ -36,7 +38,20 @@ func (j *judge) limits() confine.Limits {
 		return confine.Limits{}
 	}
 	limits.ReadsInside = readsUnknown && !readsOutside && j.watched() && j.Sandbox.Masks
+	// A name that turns out to be an option may run anything, so all that the limits leave open must be free in this mode.
+	leavesOnlyWhatIsFree := limits.ReadsInside && (limits.ReadOnly || j.Mode == tool.ModeAcceptEdits)
+	if presumes && !leavesOnlyWhatIsFree {
+		return confine.Limits{}
+	}
 	return limits
+}
+
+// roleOf is a command's role, or the one presumed of it if the sandbox holds it to that.
+func (j *judge) roleOf(c *effect.Command) effect.Role {
+	if c.Presumed != effect.Opaque && j.Sandbox.Writes && j.callLimits().ReadsInside {
+		return c.Presumed
+	}
+	return c.Role
 }
 
 // isUnknownOperand reports whether an effect reads a file whose name only the run can tell.
@@ -47,7 +62,7 @@ func isUnknownOperand(e *effect.Effect) bool {
 // repositoryPermission lets git read in a repository if the kernel holds it to reading, or if nothing there can run a program.
 func (j *judge) repositoryPermission(e *effect.Effect) Decision {
 	switch {
-	case e.Command.Role < effect.Harmless:
+	case j.roleOf(e.Command) < effect.Harmless:
 		return allowed("The command's own permission covers its repository.")
 	case j.Sandbox.Writes && j.callLimits().ReadOnly:
 		return allowed("The sandbox holds the command to reading.")

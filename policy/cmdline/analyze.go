@@ -54,11 +54,6 @@ type analyzer struct {
 	last           result
 	// readOnly are the variables that may be read-only, and so may keep an earlier value.
 	readOnly []string
-	// listings are the lists of files printed so far, and breaks the characters at which the names in each have been split.
-	listings []listing
-	breaks   []string
-	// printed is the word for the listing that the latest command prints.
-	printed string
 	// cost counts the bytes of expanded text, and other work at a like rate.
 	cost int
 

@@ -150,7 +150,7 @@ func foresees(argv []string, ran string) bool {
 	var source strings.Builder
 	for _, word := range argv {
 		pattern := strings.NewReplacer(effect.Gaps, ".*", effect.Gap, "[^\x1f]*", "\x01", "", "\x02", "").Replace(regexp.QuoteMeta(word))
-		if strings.Contains(word, effect.Gaps) || strings.Contains(word, "\x01") {
+		if strings.Contains(word, effect.Gaps) {
 			fmt.Fprintf(&source, "(\x1f%s)*", pattern)
 		} else {
 			source.WriteString("\x1f" + pattern)

@@ -231,9 +231,7 @@ func (a *analyzer) bind(c *effect.Command, p *program, line commandLine) {
 				f.certain = false
 			}
 		}
-		if c.Argv[0] == "read" {
-			a.assign(name, a.lineRead(c, line))
-		} else if c.Argv[0] != "getopts" || IsName(name) {
+		if c.Argv[0] != "getopts" || IsName(name) {
 			a.assign(name, effect.Gap)
 		}
 	}

@@ -33,7 +33,6 @@ func (a *analyzer) call(call *syntax.CallExpr) (c *effect.Command, failed state)
 			c.Argv[i] = word[:strings.IndexAny(word, "*?[")] + effect.Gap
 		}
 	}
-	a.printed = ""
 	defined := a.functions[c.Argv[0]] != nil
 	if defined {
 		a.forget(c.Env)
@@ -92,8 +91,18 @@ func isSafeFor(program, pair string) bool {
 // needsRule marks a recorded command as doing more than its effects say.
 func (a *analyzer) needsRule(c *effect.Command) {
 	a.mayHaveWritten = true
+	c.Presumed = effect.Opaque
 	if c.Role != effect.Launcher {
 		c.Role = effect.Opaque
+	}
+}
+
+// presume marks an analysed command as keeping its role only if no gap in it turns out to be an option.
+func (a *analyzer) presume(c *effect.Command) {
+	role := c.Role
+	a.needsRule(c)
+	if role >= effect.Editing {
+		c.Presumed = role
 	}
 }
 
@@ -110,10 +119,6 @@ func (a *analyzer) run(c *effect.Command) (failed state) {
 	if a.steps > maxSteps {
 		a.record(c)
 		return a.state
-	}
-	// If nothing was found, the next word is the program.
-	if isFound(c.Argv[0]) {
-		c.Argv = append([]string{effect.Gaps}, c.Argv[1:]...)
 	}
 	word := c.Argv[0]
 	p := lookup(ProgramName(word))
@@ -198,7 +203,15 @@ func (a *analyzer) known(c *effect.Command, p *program, args []string) (failed s
 	if p.role == effect.Harmless && touchesNothing {
 		return a.state
 	}
-	line := p.parse(a.asFiles(p, args))
+	line := p.parse(args)
+	if line.unsure && p.hasRiskyOptions() {
+		// Names from a pipe or a variable are seldom options, but only the run can tell.
+		if p.operands != words && !p.inShell {
+			defer a.presume(c)
+		} else {
+			a.needsRule(c)
+		}
+	}
 	a.optionEffects(c, p, line)
 	if p.code != "" {
 		a.inlineCode(c, p, line, args)

@@ -131,7 +131,7 @@ func (a *analyzer) forWords(clause *syntax.ForClause, loop *syntax.WordIter) {
 	items := a.fields(loop.Items)
 	itemsKnown := len(items) > 0 && !clause.Select && !slices.ContainsFunc(items, hasGap)
 	if !itemsKnown || len(items) > maxUnroll {
-		value := a.anyOf(items)
+		value := anyOf(items)
 		a.loop(func() {
 			a.assign(loop.Name.Value, value)
 			a.body(clause.Do)
@@ -148,11 +148,8 @@ func (a *analyzer) forWords(clause *syntax.ForClause, loop *syntax.WordIter) {
 }
 
 // anyOf returns a value that stands for each of a loop's items.
-func (a *analyzer) anyOf(items []string) string {
-	switch {
-	case len(items) == 1 && isFound(items[0]):
-		return a.handOn(items[0], "")
-	case len(items) > 0 && !slices.ContainsFunc(items, notNumeric):
+func anyOf(items []string) string {
+	if len(items) > 0 && !slices.ContainsFunc(items, notNumeric) {
 		return either(items[0], items[len(items)-1])
 	}
 	return effect.Gap

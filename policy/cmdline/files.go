@@ -24,7 +24,7 @@ func (a *analyzer) touch(e effect.Effect, word string) {
 		return
 	}
 	a.charge(touchCost)
-	if a.steps > maxSteps || isFound(word) && a.touchListing(e, word) {
+	if a.steps > maxSteps {
 		return
 	}
 	for _, dir := range a.dirs {
@@ -37,9 +37,6 @@ func (a *analyzer) touch(e effect.Effect, word string) {
 			continue
 		case !ok:
 			e.Name = word
-			if e.How == effect.AsRemoval {
-				e.Name = a.withoutPrefix(word)
-			}
 		case e.Kind == effect.Read && e.How == effect.AsOperand && isDir && !e.Tree:
 			continue // cat and its like get nothing from a folder
 		default:
@@ -58,7 +55,7 @@ func (a *analyzer) touch(e effect.Effect, word string) {
 // InTemp reports whether an effect is on a file that the script names by way of $TMPDIR or mktemp.
 func InTemp(e *effect.Effect) bool {
 	isOnFile := e.Kind == effect.Read || e.Kind == effect.Write
-	if !isOnFile || opensLinks(e.Walk) {
+	if !isOnFile || e.Walk != nil && e.Walk.FollowLinks {
 		return false
 	}
 	if e.Path.Real != "" {

@@ -25,8 +25,7 @@ func (a *analyzer) find(c *effect.Command, args []string) {
 		a.needsRule(c)
 	}
 	a.touchAll(effect.Effect{Kind: effect.Read, How: effect.AsListing, Command: c}, roots)
-	var printed union
-	tests, printsNames := nameTests{{}}, true
+	tests := nameTests{{}}
 	for i := 0; i < len(expression); i++ {
 		arg, value := expression[i], ""
 		if listed(findValues, arg) || listed(findWrites, arg) || strings.HasPrefix(arg, "-newer") {
@@ -35,40 +34,32 @@ func (a *analyzer) find(c *effect.Command, args []string) {
 				value = expression[i]
 			}
 		}
-		walk := effect.Walk{FollowLinks: follows, Only: tests.passed()}
+		walk := &effect.Walk{FollowLinks: follows, Only: tests.passed()}
+		changesFound := effect.Effect{Kind: effect.Write, How: effect.AsOperand, Command: c, Tree: true, Walk: walk}
 		tests.add(arg, value)
 		switch {
 		case mayBeOption(arg) || strings.Contains(value, effect.Gaps):
-			c.Role, printsNames = effect.Launcher, false
+			c.Role = effect.Launcher
 			a.mayRunUnseen(c, "its expression is worked out as it runs")
-		case arg == "-print" || arg == "-print0":
-			printed.add(walk.Only)
-		case listed("-printf -ls -help --help -version --version", arg):
-			printsNames = false
 		case listed(findWrites, arg):
-			c.Role, printsNames = effect.Launcher, false
+			c.Role = effect.Launcher
 			a.touch(effect.Effect{Kind: effect.Write, How: effect.AsOperand, Command: c}, value)
 		case arg == "-files0-from":
 			c.Role, roots = effect.Launcher, []string{effect.Gap}
 			a.touchAll(effect.Effect{Kind: effect.Read, How: effect.AsOperand, Command: c}, []string{value, effect.Gap})
 		case arg == "-delete":
 			c.Role = effect.Launcher
-			a.touchAll(effect.Effect{Kind: effect.Write, How: effect.AsOperand, Command: c, Tree: true, Walk: &walk}, roots)
+			a.touchAll(changesFound, roots)
 		case listed("-exec -execdir -ok -okdir", arg):
 			start := i + 1
 			i = endOfExec(expression, start)
-			printsNames = false
-			a.findExec(c, roots, walk, expression[start:i], arg)
+			takesMany := i < len(expression) && expression[i] == "+"
+			if a.findExec(c, roots, expression[start:i], arg, takesMany) {
+				a.touchAll(changesFound, roots)
+			}
 		}
 	}
 	a.mayHaveWritten = a.mayHaveWritten || c.Role == effect.Launcher
-	if !printed.used {
-		printed.add(tests.whole())
-	}
-	a.printed = ""
-	if printsNames {
-		a.printed = a.found(roots, effect.Walk{FollowLinks: follows, Only: printed.patterns})
-	}
 }
 
 // endOfExec returns the index of the ";" or "+" that ends the command at start, or else the expression's length.
@@ -81,41 +72,32 @@ func endOfExec(expression []string, start int) int {
 	return len(expression)
 }
 
-// found returns the word for what find finds under roots.
-func (a *analyzer) found(roots []string, walk effect.Walk) string {
-	l := listing{roots: roots, walk: walk}
-	if len(roots) == 1 {
-		l.prefix = strings.TrimSuffix(roots[0], "/") + "/"
+// findExec analyses the command of an action such as -exec, and reports whether it changes what is found.
+// One that only reads needs no rule, as after xargs.
+func (a *analyzer) findExec(c *effect.Command, roots, argv []string, action string, takesMany bool) (changesFound bool) {
+	first, found := len(a.effects), effect.Gap
+	if takesMany {
+		found = effect.Gaps
 	}
-	return a.names(l)
-}
-
-// findExec analyses the command of an action such as -exec. One that only reads needs no rule, as after xargs.
-func (a *analyzer) findExec(c *effect.Command, roots []string, walk effect.Walk, argv []string, action string) {
-	first := len(a.effects)
 	for _, root := range roots {
 		a.subshell(func() {
 			if strings.HasSuffix(action, "dir") {
-				name, _, ok := a.resolve(a.dir(), root)
-				a.dirs, root = []string{effect.Gap}, name.Real
-				if !ok {
-					root = effect.Gap
-				}
+				a.dirs, root = []string{effect.Gap}, "."
 			}
-			word := a.found([]string{root}, walk)
-			if word == effect.Gap {
-				word = strings.TrimSuffix(root, "/") + "/" + effect.Gap
-			}
-			a.start(c, nil, replaceIn(argv, "{}", word))
+			a.start(c, nil, replaceIn(argv, "{}", strings.TrimSuffix(root, "/")+"/"+found))
 		})
 	}
-	doesMoreThanRead := func(e effect.Effect) bool {
-		runsHarmless := e.Kind == effect.Run && e.Command.Role == effect.Harmless
-		return e.Kind != effect.Read && !runsHarmless
-	}
-	if action != "-exec" || c.Role != effect.Harmless || slices.ContainsFunc(a.effects[first:], doesMoreThanRead) {
+	if action != "-exec" || c.Role != effect.Harmless {
 		c.Role = effect.Launcher
 	}
+	for _, e := range a.effects[first:] {
+		runsReader := e.Kind == effect.Run && max(e.Command.Role, e.Command.Presumed) == effect.Harmless
+		if e.Kind != effect.Read && !runsReader {
+			c.Role = effect.Launcher
+		}
+		changesFound = changesFound || e.Kind == effect.Write && strings.HasSuffix(e.Name, effect.Gap)
+	}
+	return changesFound
 }
 
 // union gathers lists of patterns, of which a nil one stands for every name.

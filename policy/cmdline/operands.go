@@ -10,10 +10,6 @@ import (
 
 // optionEffects records what a command's options read, write and run.
 func (a *analyzer) optionEffects(c *effect.Command, p *program, line commandLine) {
-	hasRiskyOptions := p.writes+p.runs+p.acts+p.inPlace+p.only != ""
-	if line.unsure && hasRiskyOptions {
-		a.needsRule(c)
-	}
 	optionsReadFiles := p.reads+p.deep+p.lists != "" && p.operands != changed && p.operands != removed
 	if line.unsure && p.role >= effect.Editing && optionsReadFiles {
 		a.touch(effect.Effect{Kind: effect.Read, How: p.operands.reading(), Command: c}, effect.Gap)
@@ -72,13 +68,6 @@ func (a *analyzer) operandEffects(c *effect.Command, p *program, line commandLin
 	if len(operands) == 0 && defaultsToHere && !readsPipeInstead {
 		operands = []string{"."}
 	}
-	if len(a.listings) > 0 && (len(operands) == 0 || slices.Contains(operands, "-") || slices.Contains(operands, "/dev/stdin")) &&
-		line.has("-c -N --bytes --read-bytes") {
-		a.cutsInput()
-	}
-	if p.printsNames != "" {
-		a.listMatches(p, line, e, operands)
-	}
 	use := p.operands
 	if line.has(p.inPlace) {
 		use = changed
@@ -135,7 +124,7 @@ func (a *analyzer) operandEffects(c *effect.Command, p *program, line commandLin
 }
 
 // mayBeSeveral reports whether a word may turn out to be any number of words.
-func mayBeSeveral(word string) bool { return strings.Contains(word, effect.Gaps) || isFound(word) }
+func mayBeSeveral(word string) bool { return strings.Contains(word, effect.Gaps) }
 
 // piped reports whether the current command reads from a pipe.
 func (a *analyzer) piped() bool { return a.after != nil && a.after.Op == "|" && a.via == nil }

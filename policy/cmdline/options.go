@@ -77,6 +77,9 @@ func (p *program) optionless() bool {
 	return p.reads+p.writes+p.runs+p.acts+p.only == "" && p.most == 0
 }
 
+// hasRiskyOptions reports whether an option can make a program do more than its role says.
+func (p *program) hasRiskyOptions() bool { return p.writes+p.runs+p.acts+p.inPlace+p.only != "" }
+
 func (p *program) takesValue(name string) bool {
 	if listed(p.attached, name) {
 		return false

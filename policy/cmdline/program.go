@@ -45,9 +45,9 @@ type program struct {
 	inPlaceRole effect.Role
 	// here means that no operand stands for the current directory; with prefersStdin, not after a pipe.
 	here, prefersStdin bool
-	// deep make it recursive, follows make it follow links, and printsNames make it print only the names of files.
-	deep, follows, printsNames string
-	filters                    filterSyntax
+	// deep make it recursive, and follows make it follow links.
+	deep, follows string
+	filters       filterSyntax
 
 	// chdir name the folder to work in, and configures a setting that may hold a command.
 	chdir, configures string

@@ -85,7 +85,7 @@ func looksLikeOption(arg string) bool {
 }
 
 func (s *speller) takeOperand(arg string) {
-	operand := Operand{Text: arg, AfterOption: s.afterOption || isFound(arg)}
+	operand := Operand{Text: arg, AfterOption: s.afterOption}
 	if s.beforeSubcommand && s.program.grammar == subcommandGrammar {
 		operand.Text, operand.Synonyms = namesOf(s.program.same, arg)
 		if subcommand := lookup(s.name + " " + operand.Text); subcommand != nil {

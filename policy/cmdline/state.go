@@ -12,8 +12,6 @@ import (
 const (
 	// digits is a gap that holds a whole number.
 	digits = effect.Gap + "\x02"
-	// foundMark follows a gap that holds the names in a listing.
-	foundMark = "\x01"
 	// tempDir is a gap that holds $TMPDIR as the script found it.
 	tempDir = effect.Gap + "\x01\x02"
 	// freshTemp stands for the name that mktemp makes up.

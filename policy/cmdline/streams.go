@@ -67,29 +67,12 @@ func (a *analyzer) redirect(r *syntax.Redirect) (target string) {
 			a.stdin = stream{isFile: true}
 			a.streamsRebound = a.streamsRebound || !toStdin
 			a.touch(effect.Effect{Kind: effect.Read}, target)
-			if from := substitutedCommand(r.Word); from != nil && toStdin {
-				if out := a.output(from); isFound(out.text) {
-					a.stdin = out
-				}
-			}
 		}
 		if r.Op != syntax.RdrIn {
 			a.touch(effect.Effect{Kind: effect.Write}, target)
 		}
 	}
 	return target
-}
-
-// substitutedCommand returns the command of a word that is just <(command), or nil.
-func substitutedCommand(word *syntax.Word) *syntax.Stmt {
-	subst, ok := word.Parts[0].(*syntax.ProcSubst)
-	if !ok || len(word.Parts) != 1 {
-		return nil
-	}
-	if subst.Op != syntax.CmdIn || len(subst.Stmts) != 1 {
-		return nil
-	}
-	return subst.Stmts[0]
 }
 
 // networkTarget returns the host in /dev/tcp/host/port, which bash connects to.
@@ -181,21 +164,6 @@ func (a *analyzer) prints(argv []string) stream {
 		return stream{known: !moved && (len(args) == 0 || slices.Equal(args, []string{"-d"})), text: freshTemp}
 	case "git":
 		return a.gitPrints(args)
-	case "ls":
-		// Given files, it prints their names.
-		if len(args) > 0 && !a.mayHaveWritten && !slices.ContainsFunc(args, func(arg string) bool {
-			_, info, _ := a.resolve(a.dir(), arg)
-			return info == nil || info.IsDir() || comesApart(arg, shellBreaks+xargsBreaks+leadingDash)
-		}) {
-			return stream{known: true, text: a.names(listing{roots: args})}
-		}
-	case "find", "rg", "grep", "sort", "uniq", "head", "tail":
-		if a.printed != "" {
-			return stream{known: true, text: a.printed}
-		}
-		if isFound(a.stdin.text) && argv[0] != "find" && argv[0] != "rg" && passesNames(argv) {
-			return stream{known: true, text: a.handOn(a.stdin.text, lineBreaks)}
-		}
 	}
 	return stream{}
 }

@@ -91,13 +91,13 @@ var programs = [...]program{
 	{names: "grep, egrep, fgrep", role: harmless, operands: read, skip: 1, noSkip: "-e -f --regexp --file", here: true,
 		values: "-e -m -A -B -C -d -D --regexp --max-count --after-context --before-context --context --include --exclude --exclude-dir --directories --label --devices --binary-files --group-separator", attached: "--binary",
 		reads: "-f --file --exclude-from", deep: "-r -R -d --recursive --dereference-recursive --directories", follows: "-R --dereference-recursive",
-		filters: grepFilters, printsNames: "-l -L --files-with-matches --files-without-match"},
+		filters: grepFilters},
 	{names: "rg", role: harmless, operands: read, skip: 1, noSkip: "-e -f --regexp --file --files --type-list", here: true, prefersStdin: true,
 		values: "-e -g -t -T -m -A -B -C -r -j -M -d -E --regexp --glob --iglob --type --type-not --type-add --max-count --after-context --before-context --context --replace --max-depth --color --sort " +
 			"--sortr --colors --encoding --engine --threads --max-columns --max-filesize --maxdepth --pre-glob --type-clear --dfa-size-limit --regex-size-limit --generate " +
 			"--context-separator --field-context-separator --field-match-separator --path-separator --hyperlink-format",
 		reads: "-f --file --ignore-file", runs: "--pre --hostname-bin", attached: "--files --ignore", deep: always, follows: "-L --follow", filters: ripgrepFilters,
-		describes: "--files", printsNames: "-l --files --files-with-matches"},
+		describes: "--files"},
 	{names: "jq", role: harmless, operands: read, skip: 1, noSkip: "-f --from-file", values: "--indent", pairs: "--arg --argjson --slurpfile --rawfile", reads: "--slurpfile --rawfile", acts: "-L --run-tests"},
 	{names: "sed", role: harmless, grammar: sedGrammar, operands: read, skip: 1, noSkip: "-e -f --expression --file", values: "-e -l --expression", reads: "-f --file",
 		attached: "-i", inPlace: "-i -I --in-place", inPlaceRole: editing, same: "-i=--in-place"},

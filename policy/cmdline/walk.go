@@ -12,21 +12,8 @@ import (
 	"github.com/toolgate/toolgate/tool/effect"
 )
 
-// leadingDash is among a walk's Breaks if a name is handed on with no folder ahead of it, and so can be an option.
-const leadingDash = "\x00"
-
 // maxWalk is how many entries one walk looks at.
 const maxWalk = 200_000
-
-// comesApart reports whether a path would reach the command as some other name, or as an option.
-func comesApart(name, breaks string) bool {
-	if breaks == "" {
-		return false
-	}
-	mayBeTrimmed := strings.TrimSpace(name) != name
-	passesForOption := strings.Contains(breaks, leadingDash) && strings.HasPrefix(name, "-")
-	return strings.ContainsAny(name, breaks) || mayBeTrimmed || passesForOption
-}
 
 // Selects reports whether a walk, which may be nil, takes in a path made of these names.
 func Selects(w *effect.Walk, names []string) bool {
@@ -42,20 +29,15 @@ func anyMatch(patterns []string, name string) bool {
 
 // FollowsLinks reports whether a recursive command opens the targets of the links that it meets.
 func FollowsLinks(e *effect.Effect) bool {
-	return e.Tree && opensLinks(e.Walk)
+	return e.Tree && e.Walk != nil && e.Walk.FollowLinks
 }
-
-func opensLinks(w *effect.Walk) bool { return w != nil && (w.FollowLinks || w.OpensLinks) }
 
 // Walk shows visit each file that a recursive command would touch, and the target of each link
 // that it would follow. It reports whether it saw them all, and how many entries it looked at.
 func Walk(e *effect.Effect, visit func(name string) bool) (complete bool, seen int) {
-	w := walker{visit: visit, opensLinks: FollowsLinks(e), followed: map[followedLink]bool{}}
+	w := walker{visit: visit, followed: map[followedLink]bool{}}
 	if e.Walk != nil {
 		w.Walk = *e.Walk
-	}
-	if w.Exactly != nil {
-		return w.visitListed(e.Path.Real), len(w.Exactly)
 	}
 	for dir := e.Path.Real; w.SkipHidden && dir != filepath.Dir(dir); {
 		dir = filepath.Dir(dir)
@@ -75,8 +57,7 @@ func Walk(e *effect.Effect, visit func(name string) bool) (complete bool, seen i
 // walker is one walk. Its visit methods report whether to go on.
 type walker struct {
 	effect.Walk
-	visit      func(name string) bool
-	opensLinks bool
+	visit func(name string) bool
 
 	todo     []folder
 	followed map[followedLink]bool
@@ -86,8 +67,8 @@ type walker struct {
 }
 
 type folder struct {
-	// path is the real one, and below the way there from the walk's root.
-	path, below string
+	// path is the real one.
+	path string
 	// selected is set if the folder, or one above it, matches the walk's Only.
 	selected bool
 }
@@ -95,20 +76,6 @@ type folder struct {
 type followedLink struct {
 	target   string
 	selected bool
-}
-
-func (w *walker) visitListed(root string) bool {
-	for _, below := range w.Exactly {
-		name := filepath.Join(root, below)
-		opened := name
-		if w.opensLinks {
-			opened = target(name)
-		}
-		if comesApart(below, w.Breaks) || !w.visitFile(name, opened) {
-			return false
-		}
-	}
-	return true
 }
 
 // visitFile shows a file's name and, if that is a link which the command opens, its target.
@@ -136,20 +103,17 @@ func (w *walker) visitFolder(dir folder) bool {
 }
 
 func (w *walker) visitEntry(dir folder, entry fs.DirEntry) bool {
-	name, below := filepath.Join(dir.path, entry.Name()), dir.below+entry.Name()
+	name := filepath.Join(dir.path, entry.Name())
 	selected := dir.selected || anyMatch(w.Only, entry.Name())
 	opened, descend := name, entry.IsDir()
-	if w.opensLinks && entry.Type() == fs.ModeSymlink {
+	if w.FollowLinks && entry.Type() == fs.ModeSymlink {
 		opened = target(name)
 		info, err := os.Stat(opened)
 		leadsToFolder := err == nil && info.IsDir()
-		descend = w.FollowLinks && leadsToFolder && !w.followed[followedLink{opened, selected}]
+		descend = leadsToFolder && !w.followed[followedLink{opened, selected}]
 	}
 	if w.skips(entry.Name(), descend) {
 		return true
-	}
-	if selected && comesApart(below, w.Breaks) {
-		return false
 	}
 	if selected && !entry.IsDir() && !w.visitFile(name, opened) {
 		return false
@@ -158,7 +122,7 @@ func (w *walker) visitEntry(dir folder, entry fs.DirEntry) bool {
 		if opened != name {
 			w.followed[followedLink{opened, selected}] = true
 		}
-		w.todo = append(w.todo, folder{opened, below + "/", selected})
+		w.todo = append(w.todo, folder{opened, selected})
 	}
 	return true
 }

@@ -11,7 +11,6 @@ import (
 
 	"github.com/toolgate/toolgate/internal/testenv"
 	"github.com/toolgate/toolgate/policy/cmdline"
-	"github.com/toolgate/toolgate/tool/effect"
 )
 
 // Whatever its filters, each file that a real search reads is one that the walk visits.
@@ -25,7 +24,7 @@ func TestWalksAgainstRealSearches(t *testing.T) {
 	for program, c := range map[string]struct{ start, pieces, end string }{
 		"grep": {"grep -rh ^in", "--include='*.go' --include=.env --inc='*.md' --exclude='*.go' --exclude='.e*' --exclude='[!a]*' --exclude-dir=sub --exclude-dir='[!s]*' --exclude-dir=deep/", ""},
 		"rg":   {"rg -I ^in", "-g'*.go' -g'!*.go' -g'!sub' -g'!deep/' -gsub -g'sub/**' -g'*.{md,pem}' -g'!**/.env' --iglob='*.pem' -g'!sub/*.go' -tgo -tmd -Tgo --hidden", " ."},
-		"find": {"find . -true", `-name¦'*.go' -iname¦'*.pem' -name¦sub -o¦-true -o¦-name¦.env !¦-name¦'*.go' -print -prune \(¦-name¦'*.md'¦-o¦-name¦'.e*'¦\) !¦\(¦-name¦a.go¦\) ,¦-true \(¦-print¦-name¦b.md¦\)`, " | xargs cat"},
+		"find": {"find . -true", `-name¦'*.go' -iname¦'*.pem' -name¦sub -o¦-true -o¦-name¦.env !¦-name¦'*.go' -prune \(¦-name¦'*.md'¦-o¦-name¦'.e*'¦\) !¦\(¦-name¦a.go¦\) ,¦-true \(¦-true¦-name¦b.md¦\)`, " -exec cat {} + -exec touch {} +"},
 	} {
 		t.Run(program, func(t *testing.T) {
 			if runtime.GOOS != "linux" {
@@ -41,7 +40,7 @@ func TestWalksAgainstRealSearches(t *testing.T) {
 				script += c.end
 				visited := map[string]bool{}
 				for _, e := range cmdline.Analyze(script, dir, nil, nil) {
-					if e.Kind == effect.Read && e.Tree {
+					if e.Tree {
 						cmdline.Walk(&e, func(name string) bool { visited[name] = true; return true })
 					}
 				}

@@ -182,8 +182,6 @@ func (a *analyzer) unquoted(x *expansion, value string) {
 	switch {
 	case !x.splits || value == digits:
 		x.quoted(value)
-	case isFound(value):
-		x.quoted(a.handOnAll(value, shellBreaks))
 	case hasGap(value):
 		x.quoted(effect.Gaps)
 	default:
@@ -275,7 +273,7 @@ func (a *analyzer) commandOutput(subst *syntax.CmdSubst) string {
 	a.stdin = stdin
 	if len(subst.Stmts) == 1 && !reread {
 		if out := a.output(subst.Stmts[0]); out.known {
-			if out.text == effect.Gap || hasGap(out.text) && isFound(out.text) {
+			if out.text == effect.Gap {
 				a.tainted = true
 			}
 			return strings.TrimRight(out.text, "\n")

@@ -122,23 +122,12 @@ func (a *analyzer) wrapper(c *effect.Command, p *program, line commandLine) (fai
 func isInTable(word string) bool { return lookup(ProgramName(word)) != nil }
 
 func (a *analyzer) xargs(c *effect.Command, line commandLine) {
-	argv, item := slices.Clone(line.operands), effect.Gaps
+	argv := slices.Clone(line.operands)
 	if line.unsure && (len(argv) == 0 || !hasGap(argv[0])) {
 		a.mayRunUnseen(c, "its options are worked out as it runs")
 	}
 	if len(argv) == 0 {
 		return
-	}
-	if isFound(a.stdin.text) && !line.has("-a --arg-file") {
-		delimiter, _ := line.value("-d --delimiter")
-		switch {
-		case delimiter == `\n`, delimiter == "" && line.has("-0 --null"):
-			item = a.handOnAll(a.stdin.text, lineBreaks)
-		case delimiter == "" && line.has("-I -i --replace") && !line.has("-n -L -l --max-args --max-lines"):
-			item = a.handOnAll(a.stdin.text, strings.TrimLeft(xargsBreaks, " \t"))
-		case delimiter == "":
-			item = a.handOnAll(a.stdin.text, xargsBreaks)
-		}
 	}
 	input := a.stdin
 	a.stdin = stream{}
@@ -146,19 +135,19 @@ func (a *analyzer) xargs(c *effect.Command, line commandLine) {
 		if marker == "" {
 			marker = "{}"
 		}
-		argv = replaceIn(argv, marker, strings.ReplaceAll(item, effect.Gaps, effect.Gap))
+		argv = replaceIn(argv, marker, effect.Gap)
 		if hasGap(marker) {
 			a.mayRunUnseen(c, "what it replaces is worked out as it runs")
 		}
 	} else if input.known && !strings.ContainsAny(input.text, "'\"\\"+effect.Gap) && len(line.options) == 0 {
 		argv = append(argv, strings.Fields(input.text)...)
 	} else {
-		argv = append(argv, item)
+		argv = append(argv, effect.Gaps)
 	}
 	a.start(c, nil, argv)
 }
 
-// replaceIn puts item for marker. Inside a longer word, a found file is just a gap.
+// replaceIn puts item for marker. Inside a longer word, it is just a gap.
 func replaceIn(argv []string, marker, item string) []string {
 	argv = slices.Clone(argv)
 	for i, word := range argv {

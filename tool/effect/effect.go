@@ -124,17 +124,12 @@ func Quote(words []string) string {
 
 // Walk says which entries a recursive command visits.
 type Walk struct {
-	SkipHidden bool
-	// OpensLinks follows links to files, and FollowLinks those to folders as well.
-	OpensLinks, FollowLinks bool
+	SkipHidden  bool
+	FollowLinks bool
 	// Only holds patterns of which the name of a file or of a folder above it must match one.
 	Only []string
 	// SkipFiles and SkipDirs hold patterns for the names left out.
 	SkipFiles, SkipDirs []string
-	// Exactly, unless nil, lists the paths below the folder that are visited, in place of all of the above.
-	Exactly []string
-	// Breaks are the characters at which a name comes apart on its way to the command.
-	Breaks string
 }
 
 // Gap stands for text in a word that is only known when the script runs, and
@@ -155,6 +150,8 @@ type Command struct {
 	// Program is the real path of a program that was named by its path.
 	Program string
 	Role    Role
+	// Presumed, unless Opaque, is the role that the command has if no gap in it turns out to be an option.
+	Presumed Role
 	// RunsInput marks a command that may run what it reads on its input, so that its words do not say what it does.
 	RunsInput bool
 	// FoldCase marks a PowerShell command, which rules match in any letter case.
