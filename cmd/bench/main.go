@@ -24,6 +24,7 @@ func benchmarks() []benchmark {
 		{"proxy", "Proxied calls", benchProxy},
 		{"soak", "Soak", benchSoak},
 		{"sandbox", "Sandbox", benchSandbox},
+		{"undo", "Commands with undo", benchUndo},
 		{"search", "Search", benchSearch},
 		{"tools", "Tools", benchTools},
 		{"toolsearch", "ToolSearch", benchToolSearch},
