@@ -25,13 +25,13 @@ import (
 
 var seeds = flag.Int("seeds", 2, "how many seeds each property test tries")
 
-// bystander is a further working directory, in which someone else works meanwhile.
+// bystander is a folder of the repository in which someone else works meanwhile.
 const bystander = "bystander"
 
 // tree describes each entry under a folder: its mode, and its content or target.
 type tree map[string]string
 
-// readTree leaves out git's objects, which are only ever added to, and the times that its index caches.
+// readTree leaves out the other writer's folder, git's objects, which are only ever added to, and the times that its index caches.
 func readTree(t *testing.T, dir string) tree {
 	t.Helper()
 	entries := tree{}
@@ -40,7 +40,7 @@ func readTree(t *testing.T, dir string) tree {
 			return err
 		}
 		name, _ := filepath.Rel(dir, path)
-		if name == ".git/objects" {
+		if name == ".git/objects" || name == bystander {
 			return filepath.SkipDir
 		}
 		info, err := entry.Info()
@@ -95,7 +95,7 @@ var everyday = []string{
 	`mv FILE "$TMPDIR/f" && mv "$TMPDIR/f" OTHER`, `rm -rf "$TMPDIR/d"; mv DIR "$TMPDIR/d" && mv "$TMPDIR/d" ELSE`,
 	"tar cf pack.tar DIR", "tar xf pack.tar", "mkdir -p ELSE && tar xf pack.tar -C ELSE",
 	"git add -A", "git add -A && git commit -qm step", "git stash -uq", "git stash pop -q", "git reset -q --hard", "git reset -q --hard HEAD~",
-	"git clean -fdxq", "git switch -qC b$((RANDOM % 3))", "git switch -qf main", "git merge -q b1", "git rebase -q main", "git gc -q --prune=now",
+	"git clean -fdxq -e " + bystander, "git switch -qC b$((RANDOM % 3))", "git switch -qf main", "git merge -q b1", "git rebase -q main", "git gc -q --prune=now",
 	"git tag -f t", "git config user.name n$RANDOM", "git commit -q --amend -m again",
 	`python3 -c 'import shutil; shutil.copytree("DIR", "ELSE", dirs_exist_ok=True); shutil.rmtree("DIR")'`,
 	`python3 -c 'import mmap; f = open("FILE", "r+b"); m = mmap.mmap(f.fileno(), 0); m[0] = 33; m.flush()'`,
@@ -125,7 +125,7 @@ func (d dice) script(commands int) string {
 // randomProject fills the project with tracked, untracked and ignored files.
 func (w *world) randomProject(d dice) {
 	testenv.Need(w.t, "python3", "node", "tar", "gzip")
-	w.write(".gitignore", "build/\n*.log\n")
+	w.write(".gitignore", "build/\n*.log\n"+bystander+"/\n")
 	fill := func() {
 		for range 8 {
 			w.write(d.file(), strings.Repeat(fmt.Sprintln(d.Uint64()), []int{0, 1, 50, 5000}[d.IntN(4)]))
@@ -160,14 +160,21 @@ func (w *world) stateOnAnotherFilesystem() {
 	w.env = append(w.env, "XDG_STATE_HOME="+dir)
 }
 
-// workBeside writes files in a working directory until it is stopped, and then checks that they are all still there.
+// workBeside makes, overwrites and removes files in the repository until it is stopped, and then checks that they are as it left them.
 func (w *world) workBeside() (check func()) {
-	stop, written := make(chan struct{}), 0
-	name := func(i int) string { return filepath.Join(w.home, bystander, fmt.Sprint(i)) }
+	stop, theirs := make(chan struct{}), map[string]string{}
 	var writer sync.WaitGroup
 	writer.Go(func() {
-		for ; ; written++ {
-			_ = os.WriteFile(name(written), []byte("theirs"), 0o644) // a failure shows in the check
+		// A failure shows in the check.
+		for i := 0; ; i++ {
+			name := filepath.Join(w.dir, bystander, fmt.Sprint(i%40))
+			if i%7 == 6 {
+				theirs[name] = ""
+				_ = os.Remove(name)
+			} else {
+				theirs[name] = fmt.Sprint("theirs ", i)
+				_ = os.WriteFile(name, []byte(theirs[name]), 0o644)
+			}
 			select {
 			case <-stop:
 				return
@@ -178,9 +185,9 @@ func (w *world) workBeside() (check func()) {
 	return func() {
 		close(stop)
 		writer.Wait()
-		for i := range written {
-			if data, _ := os.ReadFile(name(i)); string(data) != "theirs" {
-				w.t.Fatalf("the other writer's file %d holds %q", i, data)
+		for name, want := range theirs {
+			if data, _ := os.ReadFile(name); string(data) != want {
+				w.t.Fatalf("the other writer's %s holds %q, want %q", name, data, want)
 			}
 		}
 	}
@@ -197,18 +204,19 @@ func TestRandomCommandsAreUndoneByteForByte(t *testing.T) {
 			t.Run(fmt.Sprint(name, "/", seed), func(t *testing.T) {
 				w, d := newWorld(t), dice{rand.New(rand.NewPCG(seed, uint64(len(name))))}
 				w.randomProject(d)
-				w.write("~/"+bystander+"/0", "")
+				w.write(bystander+"/0", "")
 				setUp(w)
 				before := readTree(t, w.dir)
 				defer w.workBeside()()
 
-				c := w.free(dial{}, "--add-dir", w.path("~/"+bystander))
+				c := w.free(dial{})
 				for range 8 {
 					script := d.script(1 + d.IntN(6))
 					t.Logf("%q", script)
 					lacks(t, c.call("Bash", shell(script)).text, "Approval needed", "Refused")
 				}
 				after := readTree(t, w.dir)
+				lacks(t, w.must("undo", "--diff", "--conversation", w.changes()[0].Conversation), bystander+"/")
 				restore := strings.Fields(w.must("undo", "--conversation", w.changes()[0].Conversation))
 				before.check(t, w.dir)
 				w.sh("git fsck --no-dangling")

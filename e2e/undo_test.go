@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"os"
 	"strings"
 	"testing"
 
@@ -174,6 +175,21 @@ func TestWithNoSupervisorTheFilesThatACommandNamesAreKept(t *testing.T) {
 	contains(t, inner("call --allowedTools Bash Bash "+quote(encode(shell(script)))), "No supervisor", "photos/2026/a.jpg")
 	contains(t, inner("doctor"), "No supervisor")
 	w.holds("manual/b.md", "b")
+	w.must("undo", "--last")
+	before.check(t, w.dir)
+}
+
+func TestChangesUnderAFolderThatTheCommandClosedAreUndone(t *testing.T) {
+	w := newWorld(t)
+	for _, name := range []string{"src/a", "src/b", "src/deep/c", "src/deep/d"} {
+		w.write(name, "0")
+	}
+	w.sh("mkfifo pipe")
+	if os.Geteuid() == 0 {
+		w.asOrdinaryUser()
+	}
+	before := readTree(t, w.dir)
+	w.free(dial{}).ok("Bash", shell("rm pipe src/a; echo 1 > src/b; mv src/deep/c src/c; mkdir src/new; touch src/new/e; chmod 600 src/deep/d src/deep src"))
 	w.must("undo", "--last")
 	before.check(t, w.dir)
 }

@@ -152,6 +152,10 @@ func (u undoing) replace(r *Recording, e *fspath.Entry) error {
 		if err := os.Mkdir(e.Name(), 0o700); err != nil {
 			return err
 		}
+	case fifo:
+		if err := makeFIFO(e.Name()); err != nil {
+			return err
+		}
 	case regular:
 		if u.Kept == linked && e.LinkFrom(keptFile(u.journalFile, u.step)) == nil {
 			return nil

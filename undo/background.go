@@ -16,7 +16,7 @@ const heartbeat = time.Second
 func (r *Recording) Detach() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.header.Background = true
+	r.header.Background, r.progress = true, nil
 }
 
 func (r *Recording) sealSoon() {
@@ -36,6 +36,7 @@ func (r *Recording) tick() {
 	default:
 		// After a kill, the journal's time tells the command's writes from later ones.
 		_ = os.Chtimes(r.journalFile, time.Time{}, time.Now())
+		r.progress.settle(time.Now())
 		r.sealSoon()
 	}
 }

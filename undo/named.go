@@ -19,6 +19,9 @@ type Named struct {
 
 // WillChange comes before the command.
 func (r *Recording) WillChange(named Named) error {
+	r.mu.Lock()
+	r.progress = nil // the change may come at any time
+	r.mu.Unlock()
 	e, err := fspath.Lookup(named.Path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return r.WillSave(named.Path)

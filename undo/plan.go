@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/toolgate/toolgate/internal/fspath"
 	"github.com/toolgate/toolgate/internal/gitrepo"
 )
 
@@ -62,8 +61,11 @@ func NewPlan(changes []Change, options Options) (*Plan, error) {
 		}
 		all = append(all, chosen...)
 	}
-	if len(all) == 0 && options.Paths != nil {
-		return nil, fmt.Errorf("nothing that is to be undone changed %s", p.nameSome(options.Paths))
+	if options.Paths != nil {
+		var err error
+		if all, err = p.limit(all); err != nil {
+			return nil, err
+		}
 	}
 	for _, u := range all {
 		if err := p.try(u); err != nil {
@@ -73,7 +75,7 @@ func NewPlan(changes []Change, options Options) (*Plan, error) {
 	return p, p.obstacle()
 }
 
-// choose returns the steps of a change that the plan covers, last first.
+// choose returns the steps of a change that have not been taken back yet, last first.
 func (p *Plan) choose(change Change) (chosen []undoing, err error) {
 	if change.Running {
 		return nil, fmt.Errorf("change %s is still being made, so nothing was restored; stop its command, or wait for it", change.ID)
@@ -87,7 +89,7 @@ func (p *Plan) choose(change Change) (chosen []undoing, err error) {
 		if s.Kept == lost {
 			recordedLosses++
 		}
-		if touches(s, change.restoredPaths) || p.options.Paths != nil && !touches(s, p.options.Paths) {
+		if touches(s, change.restoredPaths) {
 			continue
 		}
 		if s.Before.Kind == absent && filepath.Base(string(s.Path)) == "objects" {
@@ -101,16 +103,15 @@ func (p *Plan) choose(change Change) (chosen []undoing, err error) {
 	return chosen, nil
 }
 
-func touches[T ~string](s *step, paths []T) bool {
-	return slices.ContainsFunc(paths, func(dir T) bool {
-		return fspath.Within(string(dir), string(s.Path)) || fspath.Within(string(dir), string(s.To))
-	})
-}
-
 // try takes a step back in the model, and notes what stands in its way.
 func (p *Plan) try(u undoing) error {
 	path := string(u.Path)
 	n := p.tree.at(path)
+	// The folder's mode comes back first, and then the step can be taken back.
+	if u.after.Kind == unseen && p.tree.at(string(cmp.Or(u.To, u.Path))).isClosedOff() && u.Kept != lost && isKept(u) {
+		p.take(u)
+		return nil
+	}
 	if n.err != nil {
 		return fmt.Errorf("%s cannot be looked at, so nothing was restored: %w", path, n.err)
 	}
@@ -124,7 +125,7 @@ func (p *Plan) try(u undoing) error {
 	// Where a folder is to be put back, any folder will do.
 	isAsLeft := n.matches(path, u.after) || u.Before.Kind == folder && n.Kind == folder
 	if u.Action == chmods {
-		isAsLeft = n.Kind == u.after.Kind
+		isAsLeft = n.Kind == u.Before.Kind
 	}
 	// These have only the part of the file that changed.
 	needsRest := u.Action != replaces || u.splice != nil
@@ -190,7 +191,7 @@ func (p *Plan) tryMove(u undoing) {
 	switch {
 	case moved.Kind == absent && u.Own:
 		return
-	case moved.Kind != u.after.Kind, u.Action == exchanges && inTheWay.Kind == absent:
+	case moved.Kind != u.Before.Kind, u.Action == exchanges && inTheWay.Kind == absent:
 		// The move kept no copy, and what it moved has gone.
 		if p.options.Force {
 			p.Skipped = append(p.Skipped, from)

@@ -38,6 +38,8 @@ type Recording struct {
 	sealed  int
 	summary Summary
 	touched *touched
+	// progress is nil unless each change of a command is announced just before it happens, and its call has not returned.
+	progress *progress
 	// shared holds the inodes of files with several names that have been copied.
 	shared map[uint64]bool
 	space  space
@@ -58,6 +60,9 @@ type Recording struct {
 func (s *Store) Begin(origin Origin, user ignore.User) *Recording {
 	r := &Recording{store: s, built: ignore.NewBuildOutput(user), header: Header{Origin: origin}}
 	r.reset()
+	if origin.Command != "" {
+		r.progress = newProgress()
+	}
 	return r
 }
 
@@ -160,6 +165,8 @@ func (r *Recording) WillMove(from, to *fspath.Entry, exchange bool) error {
 	defer r.mu.Unlock()
 	r.resume(from)
 	r.resume(to)
+	r.progress.forget(from.Path, from.Info.Mode.IsDir() || exchange)
+	r.progress.forget(to.Path, from.Info.Mode.IsDir() || exchange)
 	if !exchange {
 		if err := r.record(to, &step{}, allKept, r.keepByLink); err != nil {
 			return err
@@ -188,6 +195,15 @@ func (r *Recording) record(e *fspath.Entry, s *step, wanted coverage, keep func(
 	r.resume(e)
 	node, own := r.touched.at(e.Path)
 	s.Path, s.Before, s.Own = Name(e.Path), stateOf(e.Info, e.Name), own
+	s.Built = r.built.Holds(e.Path, e.Info.Mode)
+	if s.Built {
+		r.progress.forget(e.Path, false)
+	} else {
+		r.progress.announce(e.Path, r.lastUsed)
+	}
+	if s.Shared {
+		r.progress = nil // the file changes under names that are not announced
+	}
 	if node.coverage >= wanted && !s.Shared {
 		if node.step.number >= r.sealed {
 			return nil
@@ -197,7 +213,6 @@ func (r *Recording) record(e *fspath.Entry, s *step, wanted coverage, keep func(
 			s.Kept, keep = earlier, nil
 		}
 	}
-	s.Built = r.built.Holds(e.Path, e.Info.Mode)
 	var save func() error
 	if keep != nil && s.Before.Kind == regular {
 		save = func() error { return keep(s, e) }

@@ -99,6 +99,9 @@ func (r Report) list(paths []string) string {
 		counts[r.folderOf(path)]++
 	}
 	folders := slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(counts[b]-counts[a], strings.Compare(a, b)) })
+	if len(folders) == 1 {
+		return files(len(paths)) + " in " + termtext.Line(folders[0], 80)
+	}
 	var parts []string
 	rest := len(paths)
 	for _, dir := range folders[:min(len(folders), mostFolders)] {

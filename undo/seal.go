@@ -1,6 +1,7 @@
 package undo
 
 import (
+	"cmp"
 	"os"
 	"slices"
 
@@ -40,7 +41,7 @@ func (r *Recording) seal() {
 		return
 	}
 	fresh := r.steps[r.sealed:]
-	outcomes := findOutcomes(r.journalFile, fresh, sealing{hashes: r.header.Path != "", findsWriters: r.header.Command != ""})
+	outcomes := findOutcomes(r.progress.asLeft(), r.journalFile, fresh, sealing{hashes: r.header.Path != "", findsWriters: r.header.Command != ""})
 	for _, s := range fresh {
 		if s.after != nil || s.isMove() {
 			continue
@@ -118,7 +119,7 @@ func sealAbandoned(name string) (Summary, error) {
 	if err != nil {
 		return Summary{}, err
 	}
-	outcomes := findOutcomes(name, steps[sealed:], sealing{lastWrite: info.ModTime().Add(2 * heartbeat).UnixNano()})
+	outcomes := findOutcomes(newTree(), name, steps[sealed:], sealing{lastWrite: info.ModTime().Add(2 * heartbeat).UnixNano()})
 	summary := summarize(steps)
 	summary.Interrupted = true
 	if _, err := j.file.WriteString("\n"); err != nil { // the last line may be torn
@@ -137,10 +138,9 @@ type sealing struct {
 	lastWrite int64
 }
 
-// findOutcomes plays steps backwards from the disk as it is, to learn which of them happened and what each left.
+// findOutcomes plays steps backwards from the tree as it is, to learn which of them happened and what each left.
 // It deletes what was kept for the others.
-func findOutcomes(journalFile string, steps []*step, how sealing) (outcomes []outcome) {
-	t := newTree()
+func findOutcomes(t *tree, journalFile string, steps []*step, how sealing) (outcomes []outcome) {
 	for i, s := range slices.Backward(steps) {
 		nearAnEnd := i < maxWriterChecks || i >= len(steps)-maxWriterChecks
 		s.after = how.outcomeOf(t, journalFile, s, nearAnEnd)
@@ -157,6 +157,9 @@ func findOutcomes(journalFile string, steps []*step, how sealing) (outcomes []ou
 
 // outcomeOf returns nil if the step changed nothing. t is the tree just after it.
 func (how sealing) outcomeOf(t *tree, journalFile string, s *step, checkWriter bool) *state {
+	if t.at(string(cmp.Or(s.To, s.Path))).isClosedOff() {
+		return &state{Kind: unseen}
+	}
 	if s.isMove() {
 		moved := t.at(string(s.To))
 		if moved.Kind != s.Before.Kind || moved.Inode != s.Before.Inode {
@@ -194,6 +197,7 @@ func isUnchanged(n *node, journalFile string, s *step) bool {
 		return n.hash(path) == before.hash(path)
 	case !n.looksLike(s.Before) || n.Inode != s.Before.Inode:
 		return false
+	case n.overtaken:
 	case s.Kept == inJournal, s.Kept == copied && s.Before.Size <= maxCompared:
 		return n.hash(path) == before.hash(path) // the clock may not have ticked
 	}
@@ -258,7 +262,7 @@ func summarize(steps []*step) Summary {
 		case inGit, s.Kept == earlier, s.Own && s.Before.Kind != absent:
 		case s.isMove():
 			summary.Moved++
-		case s.Before.Kind == folder || s.after.Kind == folder:
+		case s.Before.Kind == folder, s.Before.Kind == absent && s.after.Kind == folder:
 		case s.Before.Kind == absent:
 			summary.Made++
 		case s.after.Kind == absent:

@@ -18,8 +18,11 @@ const (
 	regular
 	folder
 	symlink
-	// special is a socket, a FIFO or a device, which has nothing to keep.
+	// special is a socket or a device, which cannot be made again.
 	special
+	fifo
+	// unseen is the outcome of a step under a folder that the same change went on to close, as chmod 644 does.
+	unseen
 )
 
 // state is what stands at a path.
@@ -51,6 +54,8 @@ func stateOf(info fspath.Info, name func() string) state {
 	case info.Mode.Type() == fs.ModeSymlink:
 		target, _ := os.Readlink(name()) // if it has just gone, the next look says so
 		s.Kind, s.Mode, s.Target = symlink, 0, Name(target)
+	case info.Mode.Type() == fs.ModeNamedPipe:
+		s.Kind = fifo
 	default:
 		s.Kind = special
 	}

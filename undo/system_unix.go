@@ -24,3 +24,5 @@ func diskSpace(dir string) (free, size int64, err error) {
 	block := int64(disk.Bsize) //nolint:unconvert // the type differs by system
 	return int64(disk.Bavail) * block, int64(disk.Blocks) * block, err
 }
+
+func makeFIFO(name string) error { return os.NewSyscallError("mkfifo", unix.Mkfifo(name, 0o600)) }

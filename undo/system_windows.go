@@ -1,6 +1,7 @@
 package undo
 
 import (
+	"errors"
 	"math"
 	"os"
 
@@ -26,3 +27,5 @@ func diskSpace(dir string) (free, size int64, err error) {
 	err = windows.GetDiskFreeSpaceEx(name, &available, &total, nil)
 	return int64(available), int64(total), err
 }
+
+func makeFIFO(string) error { return errors.ErrUnsupported }

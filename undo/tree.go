@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -34,6 +35,8 @@ type node struct {
 	children map[string]*node
 	// asOf is the count of steps taken back when the node got its state.
 	asOf int
+	// overtaken marks a state that is known to have been there, before someone else changed it.
+	overtaken bool
 	// err says why the disk could not be asked.
 	err error
 }
@@ -73,6 +76,9 @@ func (n *node) child(name string) *node {
 	n.children[name] = child
 	return child
 }
+
+// isClosedOff reports whether the mode of a folder above the node keeps it from being looked at.
+func (n *node) isClosedOff() bool { return errors.Is(n.err, fs.ErrPermission) }
 
 // holdsAnything reports whether the node is a folder with something in it.
 func (n *node) holdsAnything() bool {
@@ -173,6 +179,9 @@ func (n *node) bytes() ([]byte, error) {
 
 // hash stands for the content of the file at path. It is 0 if that cannot be read.
 func (n *node) hash(path string) uint64 {
+	if n.overtaken {
+		return n.Hash
+	}
 	if gitrepo.IsIndex(path) {
 		index, err := n.bytes()
 		if err != nil {
@@ -195,9 +204,11 @@ func (n *node) hash(path string) uint64 {
 // matches reports whether the node at path is as a step left it.
 func (n *node) matches(path string, after *state) bool {
 	switch {
+	case after.Kind == unseen:
+		return n.isClosedOff()
 	case n.Kind != after.Kind:
 		return false
-	case n.Kind == folder, n.Kind == special, after.Open:
+	case n.Kind == folder, n.Kind == special, n.Kind == fifo, after.Open:
 		return true
 	case after.Hash != 0:
 		return n.hash(path) == after.Hash
