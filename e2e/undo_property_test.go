@@ -99,6 +99,7 @@ var everyday = []string{
 	"git tag -f t", "git config user.name n$RANDOM", "git commit -q --amend -m again",
 	`python3 -c 'import shutil; shutil.copytree("DIR", "ELSE", dirs_exist_ok=True); shutil.rmtree("DIR")'`,
 	`python3 -c 'import mmap; f = open("FILE", "r+b"); m = mmap.mmap(f.fileno(), 0); m[0] = 33; m.flush()'`,
+	`python3 -c 'import os; os.fchmod(os.open("FILE", os.O_WRONLY | os.O_APPEND), 0o640); os.fchmod(os.open("OTHER", os.O_RDONLY), 0o604)'`,
 	`python3 -c 'import os; os.replace("FILE", "OTHER")'`,
 	`python3 -c 'import sqlite3; d = sqlite3.connect("data.db"); d.executescript("create table if not exists t(x); insert into t values(random())")'`,
 	`python3 -c 'import sqlite3; d = sqlite3.connect("data.db"); d.executescript("pragma journal_mode=wal; delete from t; vacuum")'`,

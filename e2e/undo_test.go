@@ -177,6 +177,12 @@ func TestWithNoSupervisorTheFilesThatACommandNamesAreKept(t *testing.T) {
 	w.holds("manual/b.md", "b")
 	w.must("undo", "--last")
 	before.check(t, w.dir)
+
+	w.write("large", strings.Repeat("x", 3<<20))
+	w.settings(object{"undo": object{"maxProjectMB": 1}})
+	lacks(t, inner("call --dangerously-skip-permissions Bash "+quote(encode(shell("find . -name '*.jpg' -delete")))), "Approval needed", "large")
+	w.must("undo", "--last")
+	w.holds("photos/2026/a.jpg", "a")
 }
 
 func TestChangesUnderAFolderThatTheCommandClosedAreUndone(t *testing.T) {

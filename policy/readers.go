@@ -39,7 +39,7 @@ func (j *judge) limits() confine.Limits {
 	}
 	limits.ReadsInside = readsUnknown && !readsOutside && j.watched() && j.Sandbox.Masks
 	// A name that turns out to be an option may run anything, so all that the limits leave open must be free in this mode.
-	leavesOnlyWhatIsFree := limits.ReadsInside && (limits.ReadOnly || j.Mode == tool.ModeAcceptEdits)
+	leavesOnlyWhatIsFree := limits.ReadsInside && (limits.ReadOnly || j.acceptsEdits())
 	if presumes && !leavesOnlyWhatIsFree {
 		return confine.Limits{}
 	}

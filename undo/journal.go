@@ -18,6 +18,8 @@ import (
 const (
 	formatVersion = 2
 	journalSuffix = ".journal"
+	// filesPerFolder spreads those files over subfolders. A filesystem searches a whole block of names to add one.
+	filesPerFolder = 64
 )
 
 // line is one line of a journal, with one field set. The header comes first, and a summary last once it is sealed.
@@ -76,7 +78,7 @@ func keptDir(journalFile string) string { return strings.TrimSuffix(journalFile,
 
 // keptFile is where a step's content is kept, and sharedFile where the link to a file with other names is.
 func keptFile(journalFile string, s *step) string {
-	return filepath.Join(keptDir(journalFile), strconv.Itoa(s.number))
+	return filepath.Join(keptDir(journalFile), strconv.Itoa(s.number/filesPerFolder), strconv.Itoa(s.number))
 }
 
 func sharedFile(journalFile string, s *step) string { return keptFile(journalFile, s) + ".link" }

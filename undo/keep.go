@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 
 	"github.com/toolgate/toolgate/internal/fspath"
 )
@@ -27,8 +28,8 @@ type space struct {
 	// free is what the disk had to spare, less the copies made since. measured says that it has been looked up.
 	free     int64
 	measured bool
-	// hasFolder is set once the change's folder exists.
-	hasFolder bool
+	// folder is the one for kept files that was made last.
+	folder string
 }
 
 // keepByLink gives a file that is about to lose its name another one, in the store. That costs no time and no copy.
@@ -109,12 +110,15 @@ func (r *Recording) reserve(s *step, newBytes int64) error {
 		return errDiskFull
 	}
 	r.space.free -= newBytes
-	if r.space.hasFolder {
+	folder := filepath.Dir(r.keptFile(s))
+	if folder == r.space.folder {
 		return nil
 	}
-	err := os.Mkdir(keptDir(r.journalFile), 0o700)
-	r.space.hasFolder = err == nil
-	return err
+	if err := os.MkdirAll(folder, 0o700); err != nil {
+		return err
+	}
+	r.space.folder = folder
+	return nil
 }
 
 func (r *Recording) count(s *step) {

@@ -115,7 +115,7 @@ func TestADamagedCopyIsNotRestored(t *testing.T) {
 	p.write("a", megabyte("0"))
 	p.write("b", "0")
 	p.mustOverwrite("1", "a", "b")
-	copies, _ := filepath.Glob(filepath.Join(p.store.projectDir(p.dir), "*", "*"))
+	copies, _ := filepath.Glob(filepath.Join(p.store.projectDir(p.dir), "*", "*", "*"))
 	if len(copies) != 1 || os.Truncate(copies[0], 10) != nil {
 		t.Fatalf("the copies are %q", copies)
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/toolgate/toolgate/internal/fspath"
 	"github.com/toolgate/toolgate/internal/ignore"
 	"github.com/toolgate/toolgate/internal/termtext"
+	"github.com/toolgate/toolgate/policy/cmdline"
 	"github.com/toolgate/toolgate/sandbox/supervisor"
 	"github.com/toolgate/toolgate/tool/effect"
 	"github.com/toolgate/toolgate/undo"
@@ -61,9 +62,18 @@ func (c *command) namedWrites() []undo.Named {
 		if link, isLink := linkAt(e.Path); isLink && slices.ContainsFunc(workdirs, func(dir string) bool { return fspath.Within(dir, link) }) {
 			written = append(written, undo.Named{Path: link})
 		}
-		if e.How == effect.AsRemoval {
+		switch {
+		case e.How == effect.AsRemoval:
 			removed = append(removed, undo.Named{Path: e.Path.Real, Tree: e.Tree, Removed: true})
-		} else {
+		case e.Tree && e.Walk != nil && e.Walk.Only != nil:
+			// Of the folder that find starts in, only the files with these names can change.
+			cmdline.Walk(&e, func(path string) bool {
+				if fspath.Within(e.Path.Real, path) {
+					written = append(written, undo.Named{Path: path})
+				}
+				return true
+			})
+		default:
 			written = append(written, undo.Named{Path: e.Path.Real, Tree: e.Tree})
 		}
 	}

@@ -32,6 +32,8 @@ func fileMode(raw uint32) fs.FileMode {
 		mode |= fs.ModeDir
 	case unix.S_IFLNK:
 		mode |= fs.ModeSymlink
+	case unix.S_IFIFO:
+		mode |= fs.ModeNamedPipe
 	case unix.S_IFSOCK:
 		mode |= fs.ModeSocket
 	default:

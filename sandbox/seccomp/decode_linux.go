@@ -84,6 +84,9 @@ func (p *process) decodeFile(c call, a [6]uint64) (*FileCall, error) {
 	case ftruncate:
 		return p.onEntry(Write, name{dir: int32(a[0])}, false, onItself(func(path string) error { return unix.Truncate(path, int64(a[1])) }))
 	case fchmod:
+		if p.isOpenForWriting(int32(a[0])) {
+			return nil, nil // the file was judged and kept, with its mode, when it was opened
+		}
 		return p.onEntry(Chmod, name{dir: int32(a[0])}, false, setMode(a[1]))
 	case fchmodat2:
 		return p.onName(Chmod, a[0], a[1], a[3]&unix.AT_SYMLINK_NOFOLLOW == 0, setMode(a[2]))

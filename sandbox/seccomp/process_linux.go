@@ -126,6 +126,12 @@ func (p *process) texts(address uint64) (texts []string, err error) {
 
 func (p *process) procFile(name string) string { return "/proc/" + strconv.Itoa(p.thread) + "/" + name }
 
+// isOpenForWriting goes by the mode of a descriptor's link in /proc.
+func (p *process) isOpenForWriting(fd int32) bool {
+	info, err := fspath.Lstat(p.procFile("fd/" + strconv.Itoa(int(fd))))
+	return err == nil && info.Mode&0o200 != 0
+}
+
 func (p *process) umask() (fs.FileMode, error) {
 	mask, err := strconv.ParseUint(statusField(p.thread, "Umask"), 8, 32)
 	return fs.FileMode(mask), err
