@@ -217,7 +217,7 @@ func (c *chat) undo(context.Context, string) (string, error) {
 	changes = slices.DeleteFunc(changes, func(change undo.Change) bool { return change.Time.Before(since) })
 	restored, err := store.Restore(undo.Origin{Workspace: workspace, Tool: "/undo"}, changes, undo.Options{})
 	if err != nil {
-		return "", err
+		return "", fmt.Errorf("%w. These changes are those of `toolgate undo --to %s`", err, changes[len(changes)-1].ID)
 	}
 	return restored.String(), c.agent.Tell("The user took back these changes of yours:\n" + restored.String())
 }

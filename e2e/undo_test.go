@@ -199,3 +199,39 @@ func TestChangesUnderAFolderThatTheCommandClosedAreUndone(t *testing.T) {
 	w.must("undo", "--last")
 	before.check(t, w.dir)
 }
+
+func TestATeammateUndoesTheirOwnCommand(t *testing.T) {
+	w := newWorld(t)
+	w.needsCell()
+	e := w.listen("--team", "--permission-mode", "bypassPermissions")
+	ana, bob := e.join(dial{}, "ana"), e.join(dial{}, "bob")
+	ana.sh("mkdir photos; echo hers > photos/a.jpg")
+	ana.sh("rm -r photos", "photos/a.jpg")
+	bob.fails("Undo", object{}, "no change")
+	ana.ok("Undo", object{}, "rm -r photos")
+	ana.sh("cat photos/a.jpg", "hers")
+}
+
+func TestAFullDiskLosesNothing(t *testing.T) {
+	w := newWorld(t)
+	w.needsCell()
+	needSandbox(w)
+	toolgate := quote(w.program) + " --state-dir ../state "
+	run := func(command string) string {
+		return toolgate + "call --permission-mode acceptEdits Bash " + quote(encode(shell(command)))
+	}
+	w.script("steps.sh", strings.Join([]string{
+		"mkdir disk; mount -t tmpfs -o size=20m none disk; mkdir disk/project; cd disk/project",
+		"head -c 5M /dev/zero > big; echo 0 > small; head -c 12M /dev/zero > ../filler",
+		run("rm small; echo 1 > big"),
+		"echo refused: $(cat small) $(wc -c < big); rm ../filler",
+		run("echo 1 > small; echo 1 > big"),
+		"cat /dev/zero > ../filler; truncate -s -2M ../filler",
+		toolgate + "undo --last",
+		"echo full: $(cat small) $(wc -c < big); rm ../filler",
+		toolgate + "undo --last",
+		"echo restored: $(cat small) $(wc -c < big)",
+	}, "\n"))
+	contains(t, w.sh("unshare --user --map-root-user --mount ./steps.sh 2>&1"),
+		"nearly full", "refused: 0 5242880", "too full", "full: 1 2", "restored: 0 5242880")
+}

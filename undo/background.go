@@ -16,7 +16,7 @@ const heartbeat = time.Second
 func (r *Recording) Detach() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.header.Background, r.progress = true, nil
+	r.header.Background = true
 }
 
 func (r *Recording) sealSoon() {

@@ -64,7 +64,7 @@ func (p *progress) settle(now time.Time) {
 			continue
 		}
 		// A writer that closes the file between two looks must not go unseen, so this comes first.
-		if info, _ := fspath.Lstat(path); info.Exists && info.Mode.IsRegular() && hasWriter(path) {
+		if info, _ := fspath.Lstat(path); info.Exists && info.Mode.IsRegular() && !isIdle(path) {
 			continue
 		}
 		delete(p.announced, path)
@@ -93,4 +93,11 @@ func (p *progress) asLeft() *tree {
 		}
 	}
 	return t
+}
+
+// sealed drops what a seal has made use of.
+func (p *progress) sealed() {
+	if p != nil {
+		clear(p.settled)
+	}
 }

@@ -38,7 +38,7 @@ type Recording struct {
 	sealed  int
 	summary Summary
 	touched *touched
-	// progress is nil unless each change of a command is announced just before it happens, and its call has not returned.
+	// progress is nil unless each change of a command is announced just before it happens.
 	progress *progress
 	// shared holds the inodes of files with several names that have been copied.
 	shared map[uint64]bool

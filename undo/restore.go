@@ -37,6 +37,9 @@ func (s *Store) Restore(origin Origin, changes []Change, options Options) (*Rest
 	if err == nil && options.Check != nil {
 		err = options.Check(plan)
 	}
+	if err == nil {
+		err = s.checkRoom(origin.Workspace, plan)
+	}
 	if err != nil {
 		return nil, err
 	}

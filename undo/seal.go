@@ -52,6 +52,7 @@ func (r *Recording) seal() {
 		}
 	}
 	clear(r.shared)
+	r.progress.sealed()
 	r.sealed = len(r.steps)
 	r.writeSeal(outcomes)
 }
