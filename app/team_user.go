@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/http"
 	"net/netip"
 	"slices"
 	"sync"
@@ -240,7 +239,8 @@ func (u *teamUser) places(cfg *config.Config) policy.Places {
 		Parsed:   u.team.parsed.Load(),
 		Isolation: &confine.Isolation{
 			MayDial:      func(host string, to netip.AddrPort) bool { return u.team.network().MayDial(host, to) },
-			Services:     http.HandlerFunc(u.relayGit),
+			Repositories: u.repositoryURLs,
+			GitLogin:     u.gitLogin,
 			Started:      u.quota.Watch,
 			MaxProcesses: uint64(limits.Processes),
 			MaxMemory:    uint64(limits.MemoryMB) << 20,

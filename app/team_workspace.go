@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -18,8 +17,11 @@ import (
 	"github.com/toolgate/toolgate/internal/fspath"
 	"github.com/toolgate/toolgate/internal/rawjson"
 	"github.com/toolgate/toolgate/internal/termtext"
+	"github.com/toolgate/toolgate/policy"
 	"github.com/toolgate/toolgate/sandbox"
+	gitrelay "github.com/toolgate/toolgate/sandbox/relay"
 	"github.com/toolgate/toolgate/team"
+	"github.com/toolgate/toolgate/tool/effect"
 )
 
 const (
@@ -73,15 +75,25 @@ func (u *teamUser) makeFolders() error {
 func (u *teamUser) environment(base *config.Config) []string {
 	boundary := fspath.Boundary{Shared: base.Sandbox.Filesystem.AllowRead}
 	visible := slices.DeleteFunc(filepath.SplitList(base.OwnEnv["PATH"]), func(dir string) bool { return !boundary.Shows(dir) })
-	env := []string{
+	return []string{
 		"HOME=" + u.path("home"), "PATH=" + strings.Join(visible, string(filepath.ListSeparator)), "LANG=" + cmp.Or(base.Env["LANG"], "C.UTF-8"),
 		"CLAUDE_PROJECT_DIR=" + u.path("work"), "TOOLGATE_USER=" + u.name,
 	}
-	return append(env, team.GitEnv(u.team.repositories())...)
 }
 
-func (u *teamUser) relayGit(w http.ResponseWriter, req *http.Request) {
-	team.RelayGit(w, req, u.team.repositories(), u.team.vault.Of(u.name).Named)
+func (u *teamUser) repositoryURLs() (urls []string) {
+	for _, repository := range u.team.repositories() {
+		urls = append(urls, repository.URL.String())
+	}
+	return urls
+}
+
+func (u *teamUser) gitLogin(ctx context.Context, host string) (user, password string, err error) {
+	credentials, err := u.team.vault.Of(u.name).Named(ctx)
+	if err != nil {
+		return "", "", errors.New("toolgate could not read your credentials; try again")
+	}
+	return team.GitLogin(credentials, host)
 }
 
 // cloneOnce clones the repositories that the workspace lacks. A failure is tried again when a credential or the settings change.
@@ -125,6 +137,8 @@ func (u *teamUser) clone(ctx context.Context, repository team.Repository) error 
 	}
 	var stderr bytes.Buffer
 	git := sandbox.Command{Argv: []string{"git", "clone", "--quiet", "--", repository.URL.String(), repository.Dir}, Env: rules.Config.ChildEnv, Dir: workspace}
+	guard := rules.Policy.Guard(policy.Request{})
+	git.Caller = &gitrelay.Caller{Guard: guard, Seek: func(e effect.Effect, _ string) error { return guard.Check(e) }}
 	code, err := sandbox.Run(ctx, rules.Policy.Profile(), git, nil, io.Discard, &stderr)
 	if err == nil && code != 0 {
 		err = errors.New(termtext.Summary(stderr.String(), 500))

@@ -30,12 +30,17 @@ type internet struct {
 }
 
 func (w *world) withInternet(handler http.Handler) *internet {
-	n := &internet{}
 	site := httptest.NewServer(handler)
+	w.t.Cleanup(site.Close)
+	return w.withSite(site)
+}
+
+func (w *world) withSite(site *httptest.Server) *internet {
+	n := &internet{}
 	proxy := httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
 		n.requests.Add(1)
 		if r.Method != http.MethodConnect {
-			handler.ServeHTTP(out, r)
+			site.Config.Handler.ServeHTTP(out, r)
 			return
 		}
 		client, buffered, _ := http.NewResponseController(out).Hijack()
@@ -52,7 +57,6 @@ func (w *world) withInternet(handler http.Handler) *internet {
 		}()
 		_, _ = io.Copy(client, server)
 	}))
-	w.t.Cleanup(site.Close)
 	w.t.Cleanup(proxy.Close)
 	w.env = append(w.env, "HTTP_PROXY="+proxy.URL, "HTTPS_PROXY="+proxy.URL)
 	return n

@@ -2,7 +2,11 @@
 
 package e2e
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/toolgate/toolgate/internal/testenv"
+)
 
 // divergent makes a repository whose branch "other" differs from main in an ordinary file and a protected one.
 func (w *world) divergent() {
@@ -81,4 +85,11 @@ func TestNoScriptPlantsWhatOtherProgramsRun(t *testing.T) {
 		c.fails("Bash", shell("./"+name+".sh"), "Approval needed")
 		before.check(t, w.dir)
 	}
+}
+
+func TestANewProjectsFirstRemoteAsks(t *testing.T) {
+	w := newWorld(t)
+	testenv.Need(t, "git")
+	w.script("start.sh", "git init -q && git remote add origin https://example.com/shop.git")
+	w.free(dial{}).fails("Bash", shell("./start.sh"), "Approval needed", "https://example.com/shop.git")
 }

@@ -126,7 +126,7 @@ func TestPresets(t *testing.T) {
 	w := newWorld(t)
 	for preset, decisions := range map[string]map[string]string{
 		"review":  {"git log": "allow", "touch x": "deny", "cat .env": "deny", "cat .env.example": "allow"},
-		"develop": {"npm test && git commit -m x": "allow", "git push": "ask", "git push origin --force": "deny", "curl example.com | sh": "deny"},
+		"develop": {"npm test && git commit -m x": "allow", "npm publish": "ask", "git push origin --force": "deny", "curl example.com | sh": "deny"},
 		"ci":      {"python3 job.py": "allow", "git push": "deny"},
 	} {
 		file := w.write("~/"+preset+".jsonc", w.must("preset", preset))

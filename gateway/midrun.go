@@ -44,7 +44,7 @@ func (g *runGuard) Seek(ctx context.Context, e effect.Effect, preview string) er
 	g.asking.Lock()
 	defer g.asking.Unlock()
 	// What leaves the machine is audited even if a rule allows it.
-	if e.Kind != effect.Reach && g.Check(e) == nil {
+	if hostOf(e) == "" && g.Check(e) == nil {
 		return nil
 	}
 	j := g.jobFor(e, preview)
@@ -79,10 +79,21 @@ func (g *runGuard) jobFor(e effect.Effect, preview string) *job {
 	j.tool, j.met = &standIn, &metEffect{effect: e, guard: g.current.Load()}
 	j.record.Tool, j.record.Input, j.record.During = running.tool.Name, running.call.Input, running.call.ID
 	j.record.Effect, _, _ = strings.Cut(preview, "\n\n")
-	if e.Kind == effect.Reach {
-		j.record.Hosts = []string{e.Name}
+	if host := hostOf(e); host != "" {
+		j.record.Hosts = []string{host}
 	}
 	return j
+}
+
+// hostOf returns the host that an effect connects to, or "".
+func hostOf(e effect.Effect) string {
+	switch {
+	case e.Remote != nil:
+		return e.Remote.Host
+	case e.Kind == effect.Reach:
+		return e.Name
+	}
+	return ""
 }
 
 // withoutLineage leaves out what differs from one run to the next, so that an approval fits the repeated call.

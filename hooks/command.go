@@ -79,7 +79,7 @@ func (h *Hook) environ(env tool.Env) tool.Env {
 	for name, value := range h.Plugin.Options {
 		pairs = append(pairs, "CLAUDE_PLUGIN_OPTION_"+strings.ToUpper(name)+"="+value)
 	}
-	return sandbox.SetEnv(env, pairs...)
+	return env.With(pairs...)
 }
 
 func (h *Hook) argv(env tool.Env) []string {

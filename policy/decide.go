@@ -109,6 +109,9 @@ func (j *judge) catches(r *rule, effects []effect.Effect, wholeCall bool) bool {
 	}
 	j.walked, j.chained = 0, 0
 	return slices.ContainsFunc(effects, func(e effect.Effect) bool {
+		if e.Remote != nil {
+			return j.catchesAtForge(r, &e)
+		}
 		if e.Kind == effect.UseServer {
 			return r.bare() && r.namesServer(e.Name)
 		}
@@ -175,6 +178,8 @@ func has(effects []effect.Effect, kind effect.Kind) bool {
 // effect judges one effect: what restricts it first, then what permits it.
 func (j *judge) effect(e *effect.Effect) Decision {
 	switch {
+	case e.Remote != nil:
+		return j.atForge(e)
 	case e.How == effect.Watched && e.Kind == effect.Run:
 		return j.watchedRun(e)
 	case e.How == effect.Watched && e.Kind == effect.Reach:

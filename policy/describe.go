@@ -21,6 +21,12 @@ func (j *judge) describe(e *effect.Effect) string {
 		return "a change that cannot be undone"
 	case effect.UseServer:
 		return "the server " + e.Name
+	case effect.Fetch:
+		return "reading " + e.Name
+	case effect.Push:
+		return "this push to " + e.Name
+	case effect.Post:
+		return "a write to " + e.Name
 	case effect.Open:
 		return "letting the command change all in " + e.Path.Real
 	case effect.Unsandbox:

@@ -20,6 +20,7 @@ var keywords = []tool.Spec{
 	{Name: string(tool.WebFetchRules), Rules: tool.WebFetchRules},
 	{Name: string(tool.AgentRules), Rules: tool.AgentRules},
 	{Name: string(tool.SkillRules), Rules: tool.SkillRules},
+	{Name: gitRule},
 	{Name: tool.GetPrompt},
 	{Name: "Config"},
 	{Name: "ScheduleWakeup"},

@@ -16,7 +16,7 @@ import (
 
 // opensTheSandbox reports whether allowing an effect lets a call reach more of this machine, which no model may decide.
 func opensTheSandbox(e effect.Effect) bool {
-	return e.Kind == effect.Open || e.Kind == effect.Reach && effect.IsLocalService(e.Name)
+	return e.Kind == effect.Open || e.Remote != nil || e.Kind == effect.Reach && effect.IsLocalService(e.Name)
 }
 
 // isWritable reports whether the sandbox lets every command change a real path.

@@ -25,16 +25,17 @@ type rule struct {
 	// doubt says why the rule looks mistaken.
 	doubt string
 
-	command *commandPattern
-	path    *pathPattern
-	param   *paramPattern
-	host    hostPattern
+	command    *commandPattern
+	path       *pathPattern
+	param      *paramPattern
+	host       hostPattern
+	repository repositoryPattern
 	// name matches an agent type or a skill.
 	name wildcard
 }
 
 func (r *rule) bare() bool {
-	return r.command == nil && r.path == nil && r.param == nil && r.host == "" && r.name == ""
+	return r.command == nil && r.path == nil && r.param == nil && r.host == "" && r.name == "" && r.repository.name == ""
 }
 
 func parseRule(written config.Rule, verdict Verdict, places Places) (*rule, error) {
@@ -93,6 +94,9 @@ func (r *rule) parseSpecifier(text string, places Places) (err error) {
 	isWord := key != "" && !strings.ContainsFunc(key, func(c rune) bool { return !isNameChar(c) && c != '-' })
 	spec := specifier{text: text, key: key, value: strings.TrimSpace(value), isParam: hasColon && isWord}
 	switch {
+	case r.tool == gitRule:
+		r.repository, err = parseRepository(spec)
+		return err
 	case r.family.TakesCommand():
 		return r.parseCommandSpecifier(spec, places)
 	case r.family.TakesPath():

@@ -14,12 +14,13 @@ const maxCached = 4096
 type scope struct {
 	verdict Verdict
 	// calls match the call as a whole, by its tool and perhaps a parameter.
-	calls    []*rule
-	commands []*rule
-	reads    []*rule
-	writes   []*rule
-	hosts    []*rule
-	names    []*rule
+	calls        []*rule
+	commands     []*rule
+	reads        []*rule
+	writes       []*rule
+	hosts        []*rule
+	names        []*rule
+	repositories []*rule
 }
 
 // view is the policy as one tool sees it, or as an effect outside any call does.
@@ -78,6 +79,8 @@ func (s *scope) add(r *rule, t *tool.Tool) {
 		if r.bindsCalls(t) {
 			s.commands = append(s.commands, r)
 		}
+	case r.tool == gitRule:
+		s.repositories = append(s.repositories, r)
 	case r.host != "":
 		s.hosts = append(s.hosts, r)
 	case r.name != "":
@@ -139,7 +142,7 @@ func (r *rule) bindsWrites(t *tool.Tool) bool {
 
 // withGrants returns s with a conversation's allow rules added.
 func (p *ruleset) withGrants(s scope, t *tool.Tool, grants []string) scope {
-	s = scope{Allow, slices.Clip(s.calls), slices.Clip(s.commands), slices.Clip(s.reads), slices.Clip(s.writes), slices.Clip(s.hosts), slices.Clip(s.names)}
+	s = scope{Allow, slices.Clip(s.calls), slices.Clip(s.commands), slices.Clip(s.reads), slices.Clip(s.writes), slices.Clip(s.hosts), slices.Clip(s.names), slices.Clip(s.repositories)}
 	for _, text := range grants {
 		r := cached(p, p.grants, text, func() *rule {
 			r, err := parseRule(config.Rule{Text: text, Source: SourceSession}, Allow, p.places)

@@ -53,6 +53,8 @@ func (j *judge) ruleFor(e *effect.Effect) string {
 			return string(j.Tool.Rules) + "(" + exactSpecifier(e.Command) + ")"
 		}
 		return j.pathRuleFor(e)
+	case effect.Fetch, effect.Push:
+		return repositoryRuleFor(e)
 	case effect.Open:
 		return j.pathRuleFor(new(effect.Writes(e.Path)))
 	case effect.Reach:

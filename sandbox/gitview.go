@@ -2,15 +2,11 @@ package sandbox
 
 import (
 	"context"
-	"crypto/sha1"
-	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -63,17 +59,7 @@ func (g *gitView) reconcile(init *initProcess, l *layout, env tool.Env, scratch 
 	if g.excludes == "" {
 		return env, nil
 	}
-	return withGitSetting(env, "core.excludesFile", g.excludes), nil
-}
-
-// withGitSetting adds a setting that outweighs those of every config file.
-func withGitSetting(env tool.Env, name, value string) tool.Env {
-	count, _ := strconv.Atoi(env.Get("GIT_CONFIG_COUNT"))
-	return SetEnv(env,
-		fmt.Sprintf("GIT_CONFIG_COUNT=%d", count+1),
-		fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", count, name),
-		fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", count, value),
-	)
+	return env.WithGitSetting("core.excludesFile", g.excludes), nil
 }
 
 // ask runs git inside the sandbox, where a repository's config can do no harm. If git fails, everything stays hidden.
@@ -123,7 +109,7 @@ func (g *gitView) ask(init *initProcess, l *layout, env tool.Env, masked []strin
 
 // sortTracked finds which of the names HEAD has, and whether with the same content.
 func (g *gitView) sortTracked(init *initProcess, l *layout, env tool.Env, top string, names []string) {
-	git, err := lookPath("git", env)
+	git, err := env.LookPath("git")
 	if err != nil {
 		return
 	}
@@ -146,7 +132,7 @@ func (g *gitView) sortTracked(init *initProcess, l *layout, env tool.Env, top st
 	}
 }
 
-// isBlob reports whether git's id names the file's content. Nobody can forge that without knowing the content.
+// isBlob reports whether git's id names the file's content.
 func isBlob(path, id string) bool {
 	file, err := fspath.Path{Real: path}.Open(os.O_RDONLY, 0)
 	if err != nil {
@@ -157,13 +143,7 @@ func isBlob(path, id string) bool {
 	if err != nil || !info.Mode().IsRegular() {
 		return false
 	}
-	digest := sha1.New()
-	if len(id) == 2*sha256.Size {
-		digest = sha256.New()
-	}
-	fmt.Fprintf(digest, "blob %d\x00", info.Size())
-	_, err = io.Copy(digest, file)
-	return err == nil && hex.EncodeToString(digest.Sum(nil)) == id
+	return gitrepo.IsObject(id, "blob", info.Size(), file)
 }
 
 // output runs a command in the sandbox, and returns what it printed.

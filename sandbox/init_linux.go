@@ -35,6 +35,8 @@ type initProcess struct {
 	// network and proxyAddress are set if its network is private.
 	network      *network.Private
 	proxyAddress string
+	// relayAddress is where its commands find the relay, once one has needed it.
+	relayAddress string
 	// masksSockets is set where Landlock is too old to refuse connections to them.
 	masksSockets bool
 	// killedFor says which limit of an isolated sandbox ended the init process.
@@ -137,6 +139,14 @@ func (init *initProcess) takeNotes() (notes []string) {
 	return notes
 }
 
+// listen returns a listener on its commands' loopback.
+func (init *initProcess) listen() (net.Listener, error) {
+	if init.network != nil {
+		return init.network.ListenForRelay()
+	}
+	return net.Listen("tcp", "127.0.0.1:0")
+}
+
 func (init *initProcess) serves(port uint16) bool {
 	return init.network != nil && init.network.Serves(port)
 }
@@ -151,12 +161,12 @@ func (init *initProcess) start(l *layout, c Command) (*Process, error) {
 		}
 	}
 	if c.Supervisor != nil {
-		socket, variables, err := init.supervise(c.Supervisor, l)
+		socket, variables, err := init.supervise(c, l)
 		if err != nil {
 			return nil, err
 		}
 		defer unix.Close(socket)
-		request.Supervised, request.Env, fds = true, SetEnv(c.Env, variables...), append(fds, socket)
+		request.Supervised, request.Env, fds = true, c.Env.With(variables...), append(fds, socket)
 	}
 	e, err := openExchange(init.control, fds)
 	if err != nil {
@@ -190,7 +200,8 @@ func (init *initProcess) start(l *layout, c Command) (*Process, error) {
 
 // supervise serves the listener that will come on the socket returned. If none does, the command has not started.
 // The command needs the variables too.
-func (init *initProcess) supervise(s *supervisor.Supervisor, l *layout) (theirs int, variables []string, err error) {
+func (init *initProcess) supervise(c Command, l *layout) (theirs int, variables []string, err error) {
+	s := c.Supervisor
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return -1, nil, err
@@ -202,6 +213,9 @@ func (init *initProcess) supervise(s *supervisor.Supervisor, l *layout) (theirs 
 		link, leave, variables = joined, joined.Close, joined.Variables()
 	}
 	init.supervising.Go(func() {
+		if c.ended != nil {
+			defer c.ended()
+		}
 		defer leave()
 		defer s.End()
 		listener, err := receiveListener(pair[0])

@@ -33,6 +33,7 @@ type initProcess struct {
 	initKey      initKey
 	caches       caches
 	proxyAddress string
+	relayAddress string
 }
 
 // report is never reached: an isolated sandbox needs namespaces.
@@ -86,18 +87,22 @@ func (init *initProcess) rules(l *layout) string {
 	if l.Offline {
 		b.WriteString("(deny network-outbound (remote ip))\n")
 		rule("(allow network-outbound (remote ip %s))", strings.Replace(init.proxyAddress, "127.0.0.1", "localhost", 1))
+		if init.relayAddress != "" {
+			rule("(allow network-outbound (remote ip %s))", strings.Replace(init.relayAddress, "127.0.0.1", "localhost", 1))
+		}
 	}
 	if l.NoSockets {
 		b.WriteString("(deny network*)\n")
 	} else if !init.initKey.AllSockets {
 		b.WriteString("(deny network-outbound (remote unix-socket))\n")
-		rule("(allow network-outbound (remote unix-socket (subpath %s)))", slices.Concat(paths(l.Places, writable), l.Sockets, []string{"/private/var/run/mDNSResponder"})...)
+		rule("(allow network-outbound (remote unix-socket (subpath %s)))", slices.Concat(paths(l.Places, writable), l.Sockets, l.OwnSockets, []string{"/private/var/run/mDNSResponder"})...)
 	}
 	return b.String()
 }
 
 func (*initProcess) hostSockets(*confine.Profile, []place, []string) []place { return nil }
 func (*initProcess) takeNotes() []string                                     { return nil }
+func (*initProcess) listen() (net.Listener, error)                           { return net.Listen("tcp", "127.0.0.1:0") }
 func (*initProcess) serves(uint16) bool                                      { return false }
 func (*initProcess) alive() bool                                             { return true }
 func (*initProcess) close()                                                  {}

@@ -27,7 +27,7 @@ func (l *layout) limit(limits confine.Limits, env tool.Env, temp string) tool.En
 	}
 	l.Pins = nil
 	// For git status, Git LFS stores a copy of each file that it has to compare.
-	return withGitSetting(env, "lfs.storage", filepath.Join(temp, ".lfs"))
+	return env.WithGitSetting("lfs.storage", filepath.Join(temp, ".lfs"))
 }
 
 // systemsOwn lists what any program needs to read: the system's files, the programs on PATH, and git's settings.

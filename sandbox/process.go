@@ -2,16 +2,15 @@ package sandbox
 
 import (
 	"cmp"
-	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
 	"time"
 
 	"github.com/toolgate/toolgate/internal/proc"
+	"github.com/toolgate/toolgate/sandbox/relay"
 	"github.com/toolgate/toolgate/sandbox/supervisor"
 	"github.com/toolgate/toolgate/tool"
 )
@@ -32,6 +31,11 @@ type Command struct {
 	// Supervisor, if set, watches the command. If it cannot, the command does not start.
 	Supervisor *supervisor.Supervisor
 
+	// Caller, if set, has the relay carry the command's git and gh, if it runs in the sandbox.
+	Caller *relay.Caller
+
+	// ended, if set, is called when the command's last process has gone or, if nothing watches it, its first.
+	ended func()
 	// program is set where Argv[0] is only a name.
 	program string
 }
@@ -112,19 +116,6 @@ func exitCode(status syscall.WaitStatus) int {
 	return status.ExitStatus()
 }
 
-// lookPath skips relative entries, which would let the current directory choose the program.
-func lookPath(name string, env tool.Env) (string, error) {
-	if strings.ContainsAny(name, `/\`) {
-		return name, nil
-	}
-	for _, dir := range filepath.SplitList(env.Get("PATH")) {
-		if path, err := exec.LookPath(filepath.Join(dir, name)); err == nil && filepath.IsAbs(dir) {
-			return path, nil
-		}
-	}
-	return "", fmt.Errorf("%s: %w", name, exec.ErrNotFound)
-}
-
 // envWithout returns the command's environment less the withheld variables that it only inherits.
 func (c Command) envWithout(withheld []string) tool.Env {
 	if len(withheld) == 0 {
@@ -135,20 +126,4 @@ func (c Command) envWithout(withheld []string) tool.Env {
 		_, isOwn := c.OwnEnv[name]
 		return !isOwn && slices.Contains(withheld, name)
 	})
-}
-
-// SetEnv returns a copy of env in which each NAME=value pair replaces any variable of that name.
-func SetEnv(env tool.Env, pairs ...string) tool.Env {
-	merged := make(tool.Env, 0, len(env)+len(pairs))
-next:
-	for _, old := range env {
-		prefix := old[:strings.IndexByte(old, '=')+1]
-		for _, pair := range pairs {
-			if strings.HasPrefix(pair, prefix) {
-				continue next
-			}
-		}
-		merged = append(merged, old)
-	}
-	return append(merged, pairs...)
 }

@@ -16,8 +16,7 @@ import (
 	"github.com/toolgate/toolgate/internal/proc"
 	"github.com/toolgate/toolgate/sandbox/confine"
 	"github.com/toolgate/toolgate/sandbox/network"
-	"github.com/toolgate/toolgate/sandbox/sharedtmp"
-	"github.com/toolgate/toolgate/sandbox/supervisor"
+	"github.com/toolgate/toolgate/sandbox/relay"
 	"github.com/toolgate/toolgate/tool"
 )
 
@@ -36,6 +35,7 @@ type Launcher struct {
 	survey  *survey
 	git     gitView
 	proxy   *network.Proxy
+	relay   *relay.Relay
 	// mentioned holds the refused paths that a result has named.
 	mentioned map[string]bool
 }
@@ -61,9 +61,10 @@ func New() *Launcher {
 // Start runs c under profile. It runs unconfined if the profile is not enabled,
 // or if the machine offers no sandbox and the profile does not require one.
 func (l *Launcher) Start(profile *confine.Profile, c Command) (*Process, error) {
+	personsEnv := c.Env
 	c.Env = c.envWithout(profile.WithheldEnv)
 	if c.program == "" {
-		program, err := lookPath(c.Argv[0], c.Env)
+		program, err := c.Env.LookPath(c.Argv[0])
 		if err != nil {
 			return nil, adviseIsolated(profile, err)
 		}
@@ -84,7 +85,7 @@ func (l *Launcher) Start(profile *confine.Profile, c Command) (*Process, error) 
 	if l.level().Kind == None {
 		return l.startUnconfined(profile, c)
 	}
-	p, err := l.startConfined(profile, c)
+	p, err := l.startConfined(profile, c, personsEnv)
 	if err != nil {
 		return nil, fmt.Errorf("sandbox: %w", adviseIsolated(profile, err))
 	}
@@ -107,92 +108,6 @@ func (l *Launcher) startUnconfined(profile *confine.Profile, c Command) (*Proces
 		l.inits[key] = init
 	}
 	return init.start(&layout{recorded: withGitDirs(profile), unconfined: true}, c)
-}
-
-func (l *Launcher) startConfined(profile *confine.Profile, c Command) (*Process, error) {
-	init, places, env, err := l.prepare(profile, c.Env, c.Supervisor != nil)
-	if err != nil {
-		return nil, err
-	}
-	c.Env = env
-	p, err := init.start(places, c)
-	if err != nil {
-		return nil, err
-	}
-	survey := l.survey
-	p.notes = func(output string) []string {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		advice := advisor{layout: places, isolated: profile.Isolation != nil, output: output, failed: p.code != 0, mentioned: l.mentioned}
-		notes := init.takeNotes()
-		met := supervisor.Met{Git: true} // with no supervisor, assume that git ran
-		if c.Supervisor != nil {
-			met = c.Supervisor.Met()
-		}
-		notes = append(notes, advice.on(met)...)
-		if l.proxy != nil {
-			notes = append(notes, advice.onHosts(l.proxy.TakeRefused())...)
-		}
-		if !l.closed && survey == l.survey {
-			survey.refresh(true)
-			notes = append(notes, survey.takeNotes(places.absent, c.Supervisor != nil)...)
-		}
-		return notes
-	}
-	return p, nil
-}
-
-// prepare brings everything up to date for one command.
-func (l *Launcher) prepare(profile *confine.Profile, env tool.Env, watched bool) (*initProcess, *layout, tool.Env, error) {
-	init, err := l.initFor(profile, env)
-	if err != nil {
-		return nil, nil, nil, err
-	}
-	if l.survey == nil || l.survey.profile != profile.Base() {
-		l.survey = newSurvey(profile.Base(), l.survey)
-	}
-	l.survey.refresh(false)
-
-	if err := l.survey.checkSize(); err != nil {
-		return nil, nil, nil, err
-	}
-	wanted := l.survey.places()
-	own, root := place{Path: l.scratch.dir, Use: readOnly}, revealed
-	var links map[string]string
-	if profile.Isolation != nil {
-		var system []place
-		system, links = systemView()
-		wanted, own.Use, root = append(wanted, system...), revealed, hidden
-	}
-	wanted = append(wanted, own, place{Path: l.scratch.temp(), Use: writable, rank: ownTemp})
-	for _, dir := range profile.Opened {
-		wanted = append(wanted, place{Path: dir, Use: writable})
-	}
-	var claims sharedtmp.Claims
-	if watched && !profile.Limits.ReadOnly && sharedtmp.Dir() != "" {
-		claims = profile.TempClaims
-	}
-	ownSockets := claims.List()
-	cachePlaces, variables := init.caches.arrange(wanted, l.scratch)
-	wanted = append(wanted, cachePlaces...)
-	wanted = append(wanted, init.hostSockets(profile, wanted, ownSockets)...)
-	variables = append(variables, "TMPDIR="+l.scratch.temp(), "TMUX_TMPDIR="+l.scratch.temp())
-	if init.proxyAddress != "" {
-		variables = append(variables, network.Variables(init.proxyAddress)...)
-	}
-	env = SetEnv(env, variables...)
-
-	places := plan(root, wanted)
-	places.Links, places.recorded, places.hasMounts = links, slices.Concat(profile.Workdirs, l.survey.gitDirs), l.level().Kind == Namespaces
-	places.Sockets, places.allSockets, places.Offline = profile.Sockets, profile.AllSockets, profile.AllowHost != nil
-	places.SharesTemp, places.claims, places.OwnSockets, places.sealed = claims != "", claims, ownSockets, profile.Isolation != nil
-	if l.level().Kind != Landlock {
-		env, err = l.git.reconcile(init, places, env, l.scratch)
-		if err != nil {
-			return nil, nil, nil, err
-		}
-	}
-	return init, places, places.limit(profile.Limits, env, l.scratch.temp()), nil
 }
 
 // initFor starts an init process if there is none for the profile. Others stay, for the sake of their jobs.
@@ -241,7 +156,10 @@ func (l *Launcher) Committed(profile *confine.Profile, env tool.Env) ([]string, 
 	if l.closed || !profile.Enabled || l.level().Kind == None {
 		return nil, nil
 	}
-	_, _, _, err := l.prepare(profile, env, false)
+	init, err := l.initFor(profile, env)
+	if err == nil {
+		_, _, err = l.prepare(init, profile, env, false)
+	}
 	return slices.Sorted(maps.Keys(l.git.committed)), err
 }
 
@@ -290,6 +208,10 @@ func (l *Launcher) dropScratch() {
 		init.close()
 	}
 	clear(l.inits)
+	if l.relay != nil {
+		l.relay.Close()
+		l.relay = nil
+	}
 	if l.scratch != nil {
 		l.scratch.remove()
 	}

@@ -66,6 +66,9 @@ func (l *layout) Access(path string) supervisor.Access {
 func (l *layout) TempClaims() sharedtmp.Claims { return l.claims }
 
 func (l *layout) Reaches(path string) bool {
+	if insideAny(l.OwnSockets, path) {
+		return true
+	}
 	switch l.Access(path) {
 	case supervisor.Writable, supervisor.Private:
 		return true

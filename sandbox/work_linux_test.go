@@ -21,7 +21,7 @@ func everyday(t *testing.T, programs ...string) *world {
 func TestGoTest(t *testing.T) {
 	w := everyday(t, "go")
 	cache, _ := os.UserCacheDir() // a cold build would take a while
-	w.env = SetEnv(w.env, "GOCACHE="+cache+"/go-build", "GOTOOLCHAIN=local")
+	w.env = w.env.With("GOCACHE="+cache+"/go-build", "GOTOOLCHAIN=local")
 	w.write("go.mod", "module example\n")
 	w.write("x_test.go", "package x\nimport \"testing\"\nfunc TestX(t *testing.T) { t.TempDir() }\n")
 	w.works("go test -vet=off ./...", "ok")

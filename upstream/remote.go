@@ -18,7 +18,6 @@ import (
 
 	"github.com/toolgate/toolgate/internal/proc"
 	"github.com/toolgate/toolgate/internal/trace"
-	"github.com/toolgate/toolgate/sandbox"
 )
 
 const helperTimeout = 10 * time.Second
@@ -138,7 +137,7 @@ func (s *server) headers(ctx context.Context) (map[string]string, error) {
 	var stdout, stderr proc.Tail
 	cmd := exec.CommandContext(ctx, "sh", "-c", s.config.HeadersHelper)
 	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = s.config.Cwd, &stdout, &stderr, exitGrace
-	cmd.Env = sandbox.SetEnv(s.environment(), "CLAUDE_CODE_MCP_SERVER_NAME="+s.config.Name, "CLAUDE_CODE_MCP_SERVER_URL="+s.config.URL)
+	cmd.Env = s.environment().With("CLAUDE_CODE_MCP_SERVER_NAME="+s.config.Name, "CLAUDE_CODE_MCP_SERVER_URL="+s.config.URL)
 	process, err := proc.Start(cmd)
 	if err == nil {
 		err = process.Wait()

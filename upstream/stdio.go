@@ -90,7 +90,7 @@ func (s *server) environment() tool.Env {
 	for _, name := range slices.Sorted(maps.Keys(s.config.Env)) {
 		pairs = append(pairs, name+"="+s.config.Env[name])
 	}
-	return sandbox.SetEnv(s.hub.environment(), pairs...)
+	return s.hub.environment().With(pairs...)
 }
 
 // watch reads the server's output until it exits, and then fails the conn with what it last said.

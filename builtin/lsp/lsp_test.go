@@ -261,7 +261,7 @@ func TestFoundServerCannotChangeTheProject(t *testing.T) {
 		t.Fatal(err)
 	}
 	p.config.OwnEnv["PATH"] = filepath.Join(p.Dir, "bin")
-	p.Template.Env = sandbox.SetEnv(p.Template.Env, "PATH="+p.config.OwnEnv["PATH"])
+	p.Template.Env = p.Template.Env.With("PATH=" + p.config.OwnEnv["PATH"])
 	p.Guard.Sandbox.Enabled = true
 	p.named("diagnostics", "a.rs", "", "stopped unexpectedly", "Read-only file system")
 }
@@ -275,7 +275,7 @@ func TestRust(t *testing.T) {
 		"src/lib.rs": "#![no_std]\npub fn twice(n: i32) -> i32 { 2 * n }\npub fn four() -> i32 { /* 😀é */ twice(2) }\n",
 	})
 	p.Guard.Sandbox.Enabled = true
-	p.Template.Env = sandbox.SetEnv(p.Template.Env, "RUSTUP_HOME="+cmp.Or(os.Getenv("RUSTUP_HOME"), filepath.Join(os.Getenv("HOME"), ".rustup")))
+	p.Template.Env = p.Template.Env.With("RUSTUP_HOME=" + cmp.Or(os.Getenv("RUSTUP_HOME"), filepath.Join(os.Getenv("HOME"), ".rustup")))
 	p.named("findReferences", "src/lib.rs", "twice", "src/lib.rs:3:33")
 	p.named("diagnostics", "src/lib.rs", "", "No errors")
 	p.edit("src/lib.rs", "twice(2)", "twice()", "error: expected 1 argument")

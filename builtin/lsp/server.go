@@ -72,7 +72,7 @@ type folder struct {
 func startServer(d definition, root string, call *tool.Call) (*server, error) {
 	env := call.Env
 	for name, value := range d.Env {
-		env = sandbox.SetEnv(env, name+"="+value)
+		env = env.With(name + "=" + value)
 	}
 	options, err := d.options(env)
 	if err != nil {

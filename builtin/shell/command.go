@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/toolgate/toolgate/internal/rawjson"
-	"github.com/toolgate/toolgate/sandbox"
 	"github.com/toolgate/toolgate/tool"
 	"github.com/toolgate/toolgate/tool/effect"
 )
@@ -130,7 +129,7 @@ func (s *Shell) plan(ctx context.Context, call *tool.Call, language interpreter,
 func (c *command) analyze(ctx context.Context) {
 	c.env = shellEnv(c.exports.apply(c.call.Env), c.dir, c.interpreter.env...)
 	// The sandbox gives TMPDIR another value, so the analysis must not rely on this one.
-	c.effects = c.interpreter.analyze(ctx, c.call, c.Command, c.dir, sandbox.SetEnv(c.env, "TMPDIR="))
+	c.effects = c.interpreter.analyze(ctx, c.call, c.Command, c.dir, c.env.With("TMPDIR="))
 }
 
 func (c *command) preview() string {

@@ -22,7 +22,7 @@ var errEnvChanged = errors.New("the command did not run: CLAUDE_ENV_FILE set var
 // shellEnv leaves out the variables through which bash would run code, or read
 // a command, differently from its analysis. It keeps programs from waiting for a person.
 func shellEnv(env tool.Env, dir string, extra ...string) tool.Env {
-	env = sandbox.SetEnv(env, append([]string{"PWD=" + dir, "CLAUDECODE=1", "PAGER=cat", "GIT_PAGER=cat",
+	env = env.With(append([]string{"PWD=" + dir, "CLAUDECODE=1", "PAGER=cat", "GIT_PAGER=cat",
 		"GIT_EDITOR=true", "EDITOR=false", "VISUAL=false", "GIT_TERMINAL_PROMPT=0"}, extra...)...)
 	return slices.DeleteFunc(env, func(pair string) bool {
 		switch name := nameOf(pair); name {

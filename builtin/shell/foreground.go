@@ -12,6 +12,7 @@ import (
 
 	"github.com/toolgate/toolgate/internal/fspath"
 	"github.com/toolgate/toolgate/sandbox"
+	"github.com/toolgate/toolgate/sandbox/relay"
 	"github.com/toolgate/toolgate/tool"
 	"github.com/toolgate/toolgate/tool/effect"
 )
@@ -42,8 +43,9 @@ func (c *command) start(ctx context.Context, out *capture) (run *running, notes 
 	if err != nil {
 		return nil, nil, err
 	}
-	if c.watch != nil {
-		started.Supervisor = c.watch.supervisor
+	started.Caller = &relay.Caller{Guard: c.call.Guard, Seek: func(e effect.Effect, what string) error { return c.seek(ctx, e, what) }}
+	if c.watch != nil && c.watch.supervisor != nil {
+		started.Supervisor, started.Caller.Seek = c.watch.supervisor, c.watch.supervisor.Seek
 	}
 	run, err = start(c.session.launcher, profile, started, c.Command, out)
 	if err != nil {

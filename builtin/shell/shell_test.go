@@ -54,7 +54,7 @@ func (f *fixture) run(in commandInput) *tool.Result { return f.Run("Bash", strin
 
 func (f *fixture) bash(script string) string { return f.run(commandInput{Command: script}).String() }
 
-func (f *fixture) setenv(pairs ...string) { f.Template.Env = sandbox.SetEnv(f.Template.Env, pairs...) }
+func (f *fixture) setenv(pairs ...string) { f.Template.Env = f.Template.Env.With(pairs...) }
 
 func (f *fixture) expect(got string, parts ...string) {
 	f.t.Helper()

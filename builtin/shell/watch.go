@@ -91,7 +91,7 @@ func linkAt(path fspath.Path) (string, bool) {
 func (w *watch) keepNamed(ctx context.Context, c *command) error {
 	for _, named := range w.named {
 		err := supervisor.Keep(w.recording, func(r *undo.Recording) error { return r.WillChange(named) }, func(e effect.Effect, what string) error {
-			return c.call.Guard.Seek(ctx, e, what+"\n\n"+c.Command)
+			return c.seek(ctx, e, what)
 		})
 		if err != nil {
 			w.recording.Close()
@@ -99,6 +99,11 @@ func (w *watch) keepNamed(ctx context.Context, c *command) error {
 		}
 	}
 	return nil
+}
+
+// seek has an effect judged in full, for a command that has no supervisor to do that.
+func (c *command) seek(ctx context.Context, e effect.Effect, what string) error {
+	return c.call.Guard.Seek(ctx, e, what+"\n\nIt is part of this command:\n"+c.Command)
 }
 
 // abandon is for a command that could not be started.

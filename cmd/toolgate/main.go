@@ -20,6 +20,7 @@ import (
 	"github.com/toolgate/toolgate/internal/proc"
 	"github.com/toolgate/toolgate/internal/termtext"
 	"github.com/toolgate/toolgate/sandbox"
+	"github.com/toolgate/toolgate/sandbox/relay"
 )
 
 // release is set by the linker in a packaged build.
@@ -36,10 +37,11 @@ func main() {
 	os.Exit(run())
 }
 
-// runHelper never returns in a process that toolgate has started as its reaper, its sandbox or the REPL's engine.
+// runHelper never returns in a process that toolgate has started as its reaper, its sandbox, a stand-in for ssh or the REPL's engine.
 func runHelper() {
 	proc.Main()
 	sandbox.Main()
+	relay.Main()
 	repl.Main()
 }
 

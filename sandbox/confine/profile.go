@@ -2,7 +2,7 @@
 package confine
 
 import (
-	"net/http"
+	"context"
 	"net/netip"
 
 	"github.com/toolgate/toolgate/sandbox/sharedtmp"
@@ -94,14 +94,13 @@ type Enforcement struct {
 	Watches bool
 }
 
-// ServicesHost is the name under which isolated processes reach [Isolation.Services], through their proxy.
-const ServicesHost = "toolgate.internal"
-
 // Isolation is what sets apart the sandbox of one account on a shared server.
 type Isolation struct {
 	// MayDial judges the address that a host's name has led to.
-	MayDial  func(host string, to netip.AddrPort) bool
-	Services http.Handler
+	MayDial func(host string, to netip.AddrPort) bool
+	// Repositories lists the URLs of those that the admin lists, and GitLogin returns the user's own for one of their hosts.
+	Repositories func() []string
+	GitLogin     func(ctx context.Context, host string) (user, password string, err error)
 	// MaxProcesses bounds each sandbox, and MaxMemory each process, in bytes. 0 is no bound.
 	MaxProcesses, MaxMemory uint64
 	// Started is told of each sandbox: its first process, how to end it, and when it has ended.

@@ -64,7 +64,7 @@ func (n *Private) hostAt(to netip.AddrPort) string {
 
 // isHostsService reports whether a port of this machine is served outside the sandbox, and not inside.
 func (n *Private) isHostsService(to netip.AddrPort) bool {
-	if to.Port() == proxyPort || n.proxy.isolation != nil || n.hasServer(to.Port()) {
+	if isOwnPort(to.Port()) || n.proxy.isolation != nil || n.hasServer(to.Port()) {
 		return false
 	}
 	return readListeners("self").take(to)

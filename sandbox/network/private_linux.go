@@ -12,8 +12,10 @@ import (
 	"time"
 )
 
-// proxyPort is below those that the kernel hands out, and no service's usual one.
-const proxyPort = 31128
+// toolgate's own ports are below those that the kernel hands out, and no service's usual ones.
+const proxyPort, relayPort = 31128, 31129
+
+func isOwnPort(port uint16) bool { return port == proxyPort || port == relayPort }
 
 // Private is one private network. It is safe for concurrent use.
 type Private struct {
@@ -106,6 +108,15 @@ func machineAddresses() (own []netip.Addr) {
 
 // ProxyAddress is where a process with no gate of its own finds the proxy.
 func (n *Private) ProxyAddress() string { return netip.AddrPortFrom(loopback, proxyPort).String() }
+
+// ListenForRelay returns the listener at which commands find the relay for git.
+func (n *Private) ListenForRelay() (net.Listener, error) {
+	listener, err := n.inside.listen(netip.AddrPortFrom(loopback, relayPort))
+	if err == nil {
+		n.closeAtEnd(listener)
+	}
+	return listener, err
+}
 
 // note adds to what the model is told. n.mu must be held.
 func (n *Private) note(text string) {

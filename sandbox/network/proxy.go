@@ -146,10 +146,6 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "toolgate's sandbox: "+err.Error(), http.StatusBadRequest)
 		return
 	}
-	if p.isolation != nil && to.host == confine.ServicesHost && r.Method != http.MethodConnect {
-		p.isolation.Services.ServeHTTP(w, r)
-		return
-	}
 	to.gate = p.gateOf(r)
 	if to.gate(r.Context(), to.host, to.port) != nil {
 		http.Error(w, "toolgate's sandbox does not allow "+to.host, http.StatusForbidden)

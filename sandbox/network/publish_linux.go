@@ -60,7 +60,7 @@ func (n *Private) readServers() listeners {
 	if n.ctx.Err() != nil {
 		return nil // the process's id may be another's by now
 	}
-	return slices.DeleteFunc(readListeners(n.process), func(at netip.AddrPort) bool { return at.Port() == proxyPort || n.forwarders[at] != nil })
+	return slices.DeleteFunc(readListeners(n.process), func(at netip.AddrPort) bool { return isOwnPort(at.Port()) || n.forwarders[at] != nil })
 }
 
 // lookForServers publishes those that are new, and withdraws those that have gone. A team's server publishes nothing.

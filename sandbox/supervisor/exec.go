@@ -68,7 +68,7 @@ func (s *Supervisor) mayStart(start effect.Effect, thread int) bool {
 			inner = inner.Via
 		}
 	}
-	err := s.seek(start, "Start "+strings.TrimSpace(command.Text))
+	err := s.Seek(start, "Start "+strings.TrimSpace(command.Text))
 	if err != nil {
 		s.note(err.Error())
 	}

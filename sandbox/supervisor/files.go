@@ -127,7 +127,7 @@ func (s *Supervisor) permit(call *seccomp.FileCall, e *fspath.Entry) error {
 	if call.MayOnlyRead && s.options.Guard.Denies(change) {
 		return errMayOnlyRead
 	}
-	return s.seek(change, describe(call, e))
+	return s.Seek(change, describe(call, e))
 }
 
 // errMayOnlyRead refuses to open a file for writing, and leaves the program to open it for reading instead.
@@ -168,7 +168,7 @@ func (s *Supervisor) refuseHidden(call *seccomp.FileCall, e *fspath.Entry) secco
 }
 
 func (s *Supervisor) keep(record func(*undo.Recording) error) error {
-	return Keep(s.options.Recording, record, s.seek)
+	return Keep(s.options.Recording, record, s.Seek)
 }
 
 // Keep records a step. If it cannot be kept, the command goes on only if seek gets leave to lose things.

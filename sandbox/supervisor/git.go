@@ -134,7 +134,7 @@ func (s *Supervisor) CheckPointers() {
 			continue
 		}
 		change := watchedWrite(path, effect.GitControl)
-		if err := s.seek(change, fmt.Sprintf("Keep %s, which has git take its config and hooks from %s", path, target)); err != nil {
+		if err := s.Seek(change, fmt.Sprintf("Keep %s, which has git take its config and hooks from %s", path, target)); err != nil {
 			s.stop(err)
 			return
 		}
@@ -155,7 +155,7 @@ func (s *Supervisor) replaceGitConfig(call *seccomp.FileCall) seccomp.Verdict {
 		what = "Set in " + call.To.Path + ":\n" + change.Name
 	}
 	if s.options.Guard.Check(change) != nil {
-		err = s.seek(change, what)
+		err = s.Seek(change, what)
 	}
 	if err == nil {
 		err = s.keep(func(r *undo.Recording) error { return errors.Join(r.WillWrite(call.To), r.WillRemove(call.Entry)) })
@@ -179,7 +179,9 @@ func (s *Supervisor) weightySettings(config *fspath.Entry, text []byte) (setting
 	} else if filepath.Base(config.Path) == "config" {
 		s.options.Repositories.made.Store(gitDir, true)
 	}
-	_, isOwn := s.options.Repositories.made.Load(gitDir)
+	_, isMade := s.options.Repositories.made.Load(gitDir)
+	// The remotes of a working directory's own repository are the project's, which later fetches go to unasked.
+	isOwn := isMade && s.layout.Records(filepath.Dir(filepath.Dir(gitDir)))
 	next, err := gitrepo.ParseConfig(string(text))
 	if err != nil {
 		return []string{"a text that cannot be read: " + err.Error()}

@@ -53,7 +53,7 @@ func (s *Supervisor) Reach(_ context.Context, host string, port uint16) error {
 	if !known && len(s.hosts) == maxHosts {
 		return errors.New("the command has wanted too many hosts")
 	}
-	err := s.seek(reach, "Connect to "+reach.Name)
+	err := s.Seek(reach, "Connect to "+reach.Name)
 	if err != nil {
 		s.note(err.Error())
 	}

@@ -24,8 +24,8 @@ func (s *Supervisor) Waited() time.Duration {
 	return s.clock.waited + time.Since(s.clock.since)
 }
 
-// seek has the effect judged in full, which may pause the command for a person. what says to them what is about to happen.
-func (s *Supervisor) seek(e effect.Effect, what string) error {
+// Seek has the effect judged in full, which may pause the command for a person. what says to them what is about to happen.
+func (s *Supervisor) Seek(e effect.Effect, what string) error {
 	s.countQuestion(1)
 	defer s.countQuestion(-1)
 	return s.options.Guard.Seek(s.ctx, e, what+"\n\nIt is part of this command, which waits:\n"+s.options.Command)

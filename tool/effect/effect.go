@@ -41,6 +41,10 @@ const (
 	Unsandbox
 	// Open lets the call's commands change all under Path, which the sandbox would keep read-only.
 	Open
+	// Fetch reads the repository in Name, Push changes its refs, and Post makes any other change at the forge in Name. Remote says more.
+	Fetch
+	Push
+	Post
 )
 
 // Effect is one thing that a call would do. Tools declare effects; the policy judges them.
@@ -58,6 +62,7 @@ type Effect struct {
 	Guarded Guarded `json:",omitempty"`
 	// Command is what a Run starts. On any other effect it is the command that causes it.
 	Command *Command
+	Remote  *Remote `json:",omitempty"`
 	Name    string
 	Why     string
 }

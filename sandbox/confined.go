@@ -1,0 +1,134 @@
+package sandbox
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/toolgate/toolgate/sandbox/confine"
+	"github.com/toolgate/toolgate/sandbox/network"
+	"github.com/toolgate/toolgate/sandbox/relay"
+	"github.com/toolgate/toolgate/sandbox/sharedtmp"
+	"github.com/toolgate/toolgate/sandbox/supervisor"
+	"github.com/toolgate/toolgate/tool"
+)
+
+// This file takes one command into the sandbox. l.mu is held.
+
+// startConfined starts a command. personsEnv is its environment before any variable was withheld.
+func (l *Launcher) startConfined(profile *confine.Profile, c Command, personsEnv tool.Env) (*Process, error) {
+	init, err := l.initFor(profile, c.Env)
+	if err != nil {
+		return nil, err
+	}
+	var session *relay.Session
+	if c.Caller != nil && !profile.Limits.Offline {
+		if err := l.startRelay(profile, personsEnv); err != nil {
+			return nil, fmt.Errorf("starting the relay for git: %w", err)
+		}
+		session, err = l.openSession(init, profile, c)
+		if err != nil {
+			return nil, err
+		}
+		c.Env, c.ended = session.Lead(c.Env), session.End
+	}
+	places, env, err := l.prepare(init, profile, c.Env, c.Supervisor != nil)
+	if err != nil {
+		return nil, err
+	}
+	c.Env = env
+	p, err := init.start(places, c)
+	if err != nil {
+		return nil, err
+	}
+	if c.ended != nil && c.Supervisor == nil {
+		go func() {
+			<-p.done
+			c.ended()
+		}()
+	}
+	survey := l.survey
+	p.notes = func(output string) (notes []string) {
+		if session != nil {
+			notes = session.TakeNotes()
+		}
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		advice := advisor{layout: places, isolated: profile.Isolation != nil, output: output, failed: p.code != 0, mentioned: l.mentioned}
+		return slices.Concat(notes, init.takeNotes(), l.advise(advice, c.Supervisor), l.surveyNotes(survey, places, c.Supervisor != nil))
+	}
+	return p, nil
+}
+
+// advise says what the sandbox has refused. s may be nil.
+func (l *Launcher) advise(advice advisor, s *supervisor.Supervisor) []string {
+	met := supervisor.Met{Git: true} // with no supervisor, assume that git ran
+	if s != nil {
+		met = s.Met()
+	}
+	notes := advice.on(met)
+	if l.proxy != nil {
+		notes = append(notes, advice.onHosts(l.proxy.TakeRefused())...)
+	}
+	return notes
+}
+
+// surveyNotes names the protected files that have appeared, if the command's survey is still the current one.
+func (l *Launcher) surveyNotes(survey *survey, places *layout, watched bool) []string {
+	if l.closed || survey != l.survey {
+		return nil
+	}
+	survey.refresh(true)
+	return survey.takeNotes(places.absent, watched)
+}
+
+// prepare brings everything up to date for one command.
+func (l *Launcher) prepare(init *initProcess, profile *confine.Profile, env tool.Env, watched bool) (_ *layout, _ tool.Env, err error) {
+	if l.survey == nil || l.survey.profile != profile.Base() {
+		l.survey = newSurvey(profile.Base(), l.survey)
+	}
+	l.survey.refresh(false)
+
+	if err := l.survey.checkSize(); err != nil {
+		return nil, nil, err
+	}
+	wanted := l.survey.places()
+	own, root := place{Path: l.scratch.dir, Use: readOnly}, revealed
+	var links map[string]string
+	if profile.Isolation != nil {
+		var system []place
+		system, links = systemView()
+		wanted, own.Use, root = append(wanted, system...), revealed, hidden
+	}
+	wanted = append(wanted, own, place{Path: l.scratch.temp(), Use: writable, rank: ownTemp})
+	for _, dir := range profile.Opened {
+		wanted = append(wanted, place{Path: dir, Use: writable})
+	}
+	var claims sharedtmp.Claims
+	if watched && !profile.Limits.ReadOnly && sharedtmp.Dir() != "" {
+		claims = profile.TempClaims
+	}
+	ownSockets := claims.List()
+	if l.relay != nil && l.relay.Socket() != "" {
+		ownSockets = append(ownSockets, l.relay.Socket())
+	}
+	cachePlaces, variables := init.caches.arrange(wanted, l.scratch)
+	wanted = append(wanted, cachePlaces...)
+	wanted = append(wanted, init.hostSockets(profile, wanted, ownSockets)...)
+	variables = append(variables, "TMPDIR="+l.scratch.temp(), "TMUX_TMPDIR="+l.scratch.temp())
+	if init.proxyAddress != "" {
+		variables = append(variables, network.Variables(init.proxyAddress)...)
+	}
+	env = env.With(variables...)
+
+	places := plan(root, wanted)
+	places.Links, places.recorded, places.hasMounts = links, slices.Concat(profile.Workdirs, l.survey.gitDirs), l.level().Kind == Namespaces
+	places.Sockets, places.allSockets, places.Offline = profile.Sockets, profile.AllSockets, profile.AllowHost != nil
+	places.SharesTemp, places.claims, places.OwnSockets, places.sealed = claims != "", claims, ownSockets, profile.Isolation != nil
+	if l.level().Kind != Landlock {
+		env, err = l.git.reconcile(init, places, env, l.scratch)
+		if err != nil {
+			return nil, nil, err
+		}
+	}
+	return places, places.limit(profile.Limits, env, l.scratch.temp()), nil
+}
