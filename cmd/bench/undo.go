@@ -39,13 +39,14 @@ func benchUndo(b *suite) error {
 	}
 	if onPath("npm") {
 		const install = "npm install --offline --no-audit --no-fund --no-save ./package.tgz"
-		r.repeat(5, install, "rm -r node_modules").print(fmt.Sprintf("`npm install` of a local package of %d files", packageFiles), "1.1x")
+		r.repeat(3, install, "rm -r node_modules").print(fmt.Sprintf("`npm install` of a local package of %d files", packageFiles), "1.1x")
 	}
 	fmt.Println("\nMedians of interleaved runs through `serve`, in a git repository.")
 	return nil
 }
 
-// files unpacks an archive, reads it, removes it, and takes the removal back.
+// files unpacks an archive, reads it, removes it, and takes the removal back. The files are not synced first:
+// that is the hardest case, since bare rm then has no blocks to free.
 func (r race) files() {
 	var unpack, read, remove, restore lap
 	for range 5 {
