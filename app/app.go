@@ -82,6 +82,8 @@ type App struct {
 	tools     *builtins
 	agents    *agents
 
+	reporting sync.Once
+
 	mu      sync.Mutex // guards closers
 	closers []func()
 }
@@ -137,6 +139,7 @@ func (a *App) newGateway() *gateway.Gateway {
 		Admit:        a.accounts.admit,
 		Judge:        a.hookJudge,
 		Review:       a.reviewCall,
+		Began:        a.startReporting,
 	}
 	if a.options.HTTP != nil {
 		a.metrics = server.NewMetrics()

@@ -48,9 +48,11 @@ func (a *App) mountConsole(routes *http.ServeMux, gate *auth.Gate) {
 	} else {
 		a.onClose(withdraw)
 	}
+	projects := &consoleProjects{app: a, others: map[string]*App{}}
 	options := console.Options{
-		Store: a.store, Approvals: a.approvals, Audit: a.Audit, Log: a.log,
-		URL: site.URL, Scope: site.Scope, Admit: gate.Admit, UserState: a.consoleUsers(), RuleFamily: a.ruleFamily,
+		Store: a.store, Approvals: NewDesk(a.places, a.store, a.Audit), Audit: a.Audit, Undo: a.undo, Log: a.log,
+		URL: site.URL, Scope: site.Scope, Admit: gate.Admit, RuleFamily: a.ruleFamily,
+		Workspace: site.Workspace, UserState: projects.userState, Activity: a.activity,
 	}
 	a.accounts.mountLogin(routes, gate, &options)
 	routes.Handle("/", console.New(options))

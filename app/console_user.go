@@ -7,6 +7,8 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/toolgate/toolgate/internal/announce"
+
 	sdkauth "github.com/modelcontextprotocol/go-sdk/auth"
 
 	"github.com/toolgate/toolgate/config"
@@ -20,15 +22,24 @@ import (
 type consoleUser struct {
 	*User
 	prober *login.Prober
+	// agents are the other processes at work in the project, which have their own copies of its servers.
+	agents []report
 }
 
-// consoleUsers returns what gives the console each person's state.
-func (a *App) consoleUsers() func(context.Context, *tool.Account) (console.UserState, error) {
-	prober := &login.Prober{}
-	return func(_ context.Context, person *tool.Account) (console.UserState, error) {
-		_, err := a.Rules(person) // brings it up to date
-		return consoleUser{a.userOf(person), prober}, err
+func (u consoleUser) Findings() console.Findings {
+	rules := u.Rules()
+	findings := console.Findings{Mistakes: slices.Concat(rules.Warnings, rules.Config.Ignored)}
+	// A team's files are its admins' business.
+	if err := u.app.settings.reloader.Broken(); err != nil && (!u.Account().Remote() || u.Account().Admin) {
+		findings.Broken = err.Error()
 	}
+	for _, entry := range rules.Config.Waiting {
+		findings.Waiting = append(findings.Waiting, u.app.Audit.Mask(entry.String()))
+	}
+	for _, entry := range rules.Config.Vanished {
+		findings.Vanished = append(findings.Vanished, entry.String())
+	}
+	return findings
 }
 
 func (u consoleUser) Check(ctx context.Context, name string, input []byte) (policy.Decision, []string, error) {
@@ -40,6 +51,11 @@ func (u consoleUser) Check(ctx context.Context, name string, input []byte) (poli
 
 func (u consoleUser) Upstreams(ctx context.Context, probe string) (servers []console.Upstream, err error) {
 	if probe != "" {
+		for _, agent := range u.agents {
+			if err := announce.Send(u.app.statePath(reportsFolder), agent.Instance, probe); err != nil {
+				return nil, err
+			}
+		}
 		if _, err := u.Servers.Statuses(ctx, true, probe); err != nil {
 			return nil, err
 		}
@@ -49,6 +65,13 @@ func (u consoleUser) Upstreams(ctx context.Context, probe string) (servers []con
 		server := console.Upstream{Name: s.Name, Health: string(s.Health), Error: s.Error, Protocol: s.Protocol, Tokens: s.Tokens, Changed: s.Changed, Stderr: s.Stderr}
 		for _, t := range s.Tools {
 			server.Tools = append(server.Tools, t.Name)
+		}
+		for _, agent := range u.agents {
+			for _, h := range agent.Servers {
+				if h.Name == s.Name {
+					server.Copies = append(server.Copies, console.ServerCopy{Conversation: agent.Conversations[0], Health: string(h.Health), Error: h.Error})
+				}
+			}
 		}
 		servers = append(servers, server)
 	}

@@ -25,7 +25,11 @@ import (
 	"github.com/toolgate/toolgate/upstream/login"
 )
 
-const loadTimeout = 10 * time.Second
+const (
+	loadTimeout = 10 * time.Second
+	// teamRulesName is where a team's user is told that "always" is kept.
+	teamRulesName = "your own rules"
+)
 
 // teamUser is the [source] of one of a team's users. It watches nothing: each use checks what the rules were built from.
 type teamUser struct {
@@ -225,7 +229,7 @@ func (u *teamUser) save(addition config.Addition) error {
 	return u.team.directory.SaveRules(ctx, u.name, addition.Values)
 }
 
-func (*teamUser) savedIn() string                       { return "your own rules" }
+func (*teamUser) savedIn() string                       { return teamRulesName }
 func (u *teamUser) serverHomes() []string               { return []string{u.privatePath("home")} }
 func (*teamUser) sharesLogin(server config.Server) bool { return server.Shared }
 

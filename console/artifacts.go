@@ -74,26 +74,53 @@ func (c *console) listArtifacts(v *visit) error {
 }
 
 // showArtifact frames the page under a ticket, since a page can read its own address and must not learn the session's.
-// A POST lets its scripts run.
 func (c *console) showArtifact(v *visit) error {
-	found, err := c.artifacts.list(v.ctx, v.owner(), v.req.PathValue("id"))
+	shown, err := c.findArtifact(v)
 	if err != nil {
 		return err
 	}
-	if found == nil {
-		v.status = http.StatusNotFound
-		return errors.New("you have no such artifact")
+	consent, err := c.tickets.get(v.ctx, scriptsTicket, sessionSecret(v)+v.field("scripts"))
+	if err != nil && !errors.Is(err, errNoTicket) {
+		return err
 	}
 	framed := struct {
 		Artifact artifact
 		Ticket   string
 		Scripts  bool
-	}{found[0], rand.Text(), v.req.Method == http.MethodPost}
-	if err := c.tickets.put(v.ctx, frameTicket, framed.Ticket, ticket{v.Person.Name, fmt.Sprint(found[0].ID, " ", framed.Scripts)}); err != nil {
+	}{shown, rand.Text(), consent.subject == shown.Version()}
+	if err := c.tickets.put(v.ctx, frameTicket, framed.Ticket, ticket{v.Person.Name, fmt.Sprint(shown.ID, " ", framed.Scripts)}); err != nil {
 		return err
 	}
-	return v.show("artifact", found[0].Title, framed)
+	return v.show("artifact", shown.Title, framed)
 }
+
+// runScripts lets those of the version that the reader was shown run, at an address that Back and a reload can return to.
+func (c *console) runScripts(v *visit) error {
+	shown, err := c.findArtifact(v)
+	if err != nil {
+		return err
+	}
+	consent := strings.ToLower(rand.Text()[:10])
+	if err := c.tickets.put(v.ctx, scriptsTicket, sessionSecret(v)+consent, ticket{v.Person.Name, v.field("version")}); err != nil {
+		return err
+	}
+	return v.redirect("/artifacts/" + shown.ID + "?scripts=" + consent)
+}
+
+func (c *console) findArtifact(v *visit) (artifact, error) {
+	found, err := c.artifacts.list(v.ctx, v.owner(), v.req.PathValue("id"))
+	if err != nil {
+		return artifact{}, err
+	}
+	if found == nil {
+		v.status = http.StatusNotFound
+		return artifact{}, errors.New("you have no such artifact")
+	}
+	return found[0], nil
+}
+
+// Version changes whenever the page is published again.
+func (a artifact) Version() string { return fmt.Sprint(a.ID, "-", a.Updated.UnixMilli()) }
 
 func (c *console) serveFrame(w http.ResponseWriter, req *http.Request) {
 	var page string

@@ -1,4 +1,4 @@
-// Package console is the web page where people answer approvals, read the audit log and manage their access.
+// Package console is the web page where people follow their agents, answer approvals, read the audit log and manage their access.
 //
 // A session is two secrets: a key in the path and a cookie. Browsers share cookies between the ports of a host,
 // so the cookie alone must be worth nothing; addresses are copied and logged, so the key alone must be too.
@@ -11,6 +11,8 @@ import (
 	"maps"
 	"net/http"
 	"strings"
+
+	"github.com/toolgate/toolgate/undo"
 
 	"github.com/toolgate/toolgate/gateway/approval"
 	"github.com/toolgate/toolgate/gateway/audit"
@@ -30,7 +32,8 @@ const (
 // Options are the console's services.
 type Options struct {
 	Store     *store.Store
-	Approvals *approval.Store
+	Approvals approval.Desk
+	Undo      *undo.Store
 	Audit     *audit.Log
 	Log       *slog.Logger
 	// URL is where people reach the console.
@@ -39,8 +42,12 @@ type Options struct {
 	Scope string
 	// Admit checks Host and Origin, and answers a request that fails.
 	Admit func(http.ResponseWriter, *http.Request) bool
-	// UserState returns a person's rules and servers.
-	UserState func(context.Context, *tool.Account) (UserState, error)
+	// Workspace is the project in which the console was started, if any.
+	Workspace string
+	// UserState returns a person's rules and servers in a project. A team's user has only one, whatever is named.
+	UserState func(ctx context.Context, person *tool.Account, project string) (UserState, error)
+	// Activity says which of a person's conversations are going on.
+	Activity func(*tool.Account) Activity
 	// RuleFamily returns the family of rules that binds the built-in tool with this name, or "".
 	RuleFamily func(name string) tool.RuleFamily
 	// Directory is nil for a single user, who owns all that is in the state.
@@ -103,23 +110,31 @@ func New(options Options) http.Handler {
 // pages lists what a session opens. A GET changes nothing, since any site can send a browser to one.
 func (c *console) pages() map[string]page {
 	pages := map[string]page{
-		"GET /approvals":              c.listApprovals,
-		"GET /approvals/{id}":         c.listApprovals,
-		"POST /approvals/{id}":        c.answer,
-		"GET /calls":                  c.listCalls,
-		"GET /upstreams":              c.listUpstreams,
-		"POST /upstreams":             c.probeUpstream,
-		"GET /rules":                  c.showRules,
-		"POST /rules":                 c.testRules,
-		"GET /credentials":            c.listCredentials,
-		"POST /credentials/connect":   c.connect,
-		"GET /credentials/callback":   c.finishConnecting,
-		"POST /credentials/forget":    c.disconnect,
-		"GET /artifacts":              c.listArtifacts,
-		"GET /artifacts/{id}":         c.showArtifact,
-		"POST /artifacts/{id}":        c.showArtifact,
-		"POST /artifacts/{id}/delete": c.deleteArtifact,
-		"POST " + signOutPath:         c.signOut,
+		"GET /conversations":              c.listConversations,
+		"GET /conversations/{id}":         c.showConversation,
+		"GET /conversations/{id}/diff":    c.showDiff,
+		"GET /conversations/{id}/undo":    c.previewUndo,
+		"POST /conversations/{id}/undo":   c.undo,
+		"POST /conversations/{id}/grants": c.takeBackGrant,
+		"POST /watch":                     c.watch,
+		"GET /calls/export":               c.exportCalls,
+		"GET /approvals":                  c.listApprovals,
+		"GET /approvals/{id}":             c.showApproval,
+		"POST /approvals/{id}":            c.answer,
+		"GET /calls":                      c.listCalls,
+		"GET /upstreams":                  c.listUpstreams,
+		"POST /upstreams":                 c.probeUpstream,
+		"GET /rules":                      c.showRules,
+		"POST /rules":                     c.testRules,
+		"GET /credentials":                c.listCredentials,
+		"POST /credentials/connect":       c.connect,
+		"GET /credentials/callback":       c.finishConnecting,
+		"POST /credentials/forget":        c.disconnect,
+		"GET /artifacts":                  c.listArtifacts,
+		"GET /artifacts/{id}":             c.showArtifact,
+		"POST /artifacts/{id}":            c.runScripts,
+		"POST /artifacts/{id}/delete":     c.deleteArtifact,
+		"POST " + signOutPath:             c.signOut,
 	}
 	if c.Directory != nil {
 		maps.Copy(pages, c.teamPages())

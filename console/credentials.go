@@ -17,7 +17,7 @@ const (
 )
 
 func (c *console) listCredentials(v *visit) error {
-	state, err := c.UserState(v.ctx, v.Person)
+	state, err := c.userState(v)
 	if err != nil {
 		return err
 	}
@@ -50,19 +50,19 @@ func (c *console) disconnect(v *visit) error {
 }
 
 func (c *console) changeCredentials(v *visit, done string, change func(UserState) error) error {
-	state, err := c.UserState(v.ctx, v.Person)
+	state, err := c.userState(v)
 	if err != nil {
 		return err
 	}
 	if err := change(state); err != nil {
 		return err
 	}
-	return c.finish(v, "/credentials", notice{Text: done})
+	return c.finish(v, "/credentials"+string(v.ProjectQuery()), notice{Text: done})
 }
 
 // connect begins a login to an upstream, which outlives the request, and shows the person where it leads.
 func (c *console) connect(v *visit) error {
-	state, err := c.UserState(v.ctx, v.Person)
+	state, err := c.userState(v)
 	if err != nil {
 		return err
 	}
@@ -87,7 +87,7 @@ func (c *console) logIn(ctx context.Context, state UserState, user, server strin
 			return nil, errors.New("its login page is not a web address")
 		}
 		secret = loginSecret(user, parsed.Query())
-		if err := c.tickets.put(ctx, connectTicket, secret, ticket{user: user}); err != nil {
+		if err := c.tickets.put(ctx, connectTicket, secret, ticket{user, state.Config().Places.Workspace}); err != nil {
 			return nil, err
 		}
 		destination <- parsed
@@ -112,8 +112,12 @@ func loginSecret(user string, query url.Values) string { return user + " " + que
 
 func (c *console) finishConnecting(v *visit) error {
 	secret := loginSecret(v.Person.Name, v.req.Form)
-	if _, err := c.tickets.take(v.ctx, connectTicket, secret); err != nil {
+	begun, err := c.tickets.take(v.ctx, connectTicket, secret)
+	if err != nil {
 		return fmt.Errorf("this is no login of yours: %w", err)
+	}
+	if !v.Team {
+		v.Project = begun.subject
 	}
 	if err := c.tickets.put(v.ctx, answerTicket, secret, ticket{v.Person.Name, v.req.Form.Encode()}); err != nil {
 		return err
@@ -127,7 +131,7 @@ func (c *console) finishConnecting(v *visit) error {
 	case outcome.subject != "":
 		return errors.New(outcome.subject)
 	}
-	return v.redirect("/credentials")
+	return v.redirect("/credentials" + string(v.ProjectQuery()))
 }
 
 // serveClientDocument describes toolgate to an upstream's authorization server that takes a URL as a client's id.

@@ -31,7 +31,7 @@ func (c *console) testRules(v *visit) error {
 }
 
 func (c *console) rules(v *visit, t rulesPage) error {
-	state, err := c.UserState(v.ctx, v.Person)
+	state, err := c.userState(v)
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -23,13 +24,13 @@ const LinkLifetime = 10 * time.Minute
 const (
 	sessionCookie = "toolgate_session"
 	signOutPath   = "/leave"
-	home          = "/approvals"
+	home          = "/conversations"
 )
 
-// NewLink returns an address that lets a user into the console at site, once.
+// NewLink returns an address that lets a user into the console at site, once. Its session starts in the site's workspace.
 func NewLink(ctx context.Context, s *store.Store, site Site, user string) (string, error) {
 	secret := rand.Text()
-	return site.URL + "/enter?link=" + secret, tickets{s, site.Scope}.put(ctx, linkTicket, secret, ticket{user: user})
+	return site.URL + "/enter?link=" + secret, tickets{s, site.Scope}.put(ctx, linkTicket, secret, ticket{user, site.Workspace})
 }
 
 // signInPage is shown to someone with no session.
@@ -73,7 +74,7 @@ func (c *console) useLink(v *visit) error {
 	if err != nil {
 		return badLink(v, err)
 	}
-	return c.beginSession(v, link.user, home)
+	return c.beginSession(v, link, home)
 }
 
 func badLink(v *visit, err error) error {
@@ -84,13 +85,14 @@ func badLink(v *visit, err error) error {
 	return fmt.Errorf("this link does not work: %w; toolgate console, or a team's admin, makes another", err)
 }
 
-func (c *console) beginSession(v *visit, user, next string) error {
-	if _, err := c.account(v.ctx, user); err != nil {
+// beginSession is given the user and, as the subject, the project that they came from.
+func (c *console) beginSession(v *visit, session ticket, next string) error {
+	if _, err := c.account(v.ctx, session.user); err != nil {
 		v.status = http.StatusForbidden
 		return err
 	}
 	key, secret := strings.ToLower(rand.Text()), rand.Text()
-	if err := c.tickets.put(v.ctx, sessionTicket, key+" "+secret, ticket{user: user}); err != nil {
+	if err := c.tickets.put(v.ctx, sessionTicket, key+" "+secret, session); err != nil {
 		return err
 	}
 	v.Base = "/c/" + key
@@ -137,7 +139,8 @@ func (c *console) inSession(serve page) page {
 			return errors.New("your session could not be checked; try again")
 		}
 		v.Base = "/c/" + v.req.PathValue("key")
-		if err := c.loadNotice(v); err != nil {
+		v.firstProject = cmp.Or(session.subject, c.Workspace)
+		if err := errors.Join(c.loadNotice(v), c.loadWaiting(v)); err != nil {
 			return err
 		}
 		isTab := slices.ContainsFunc(v.Tabs(), func(t tab) bool { return t.Page == v.Section() })
@@ -204,5 +207,5 @@ func (c *console) finishLogin(v *visit) error {
 	if !strings.HasPrefix(next, "/") || strings.ContainsAny(next, `.\%`) {
 		next = home
 	}
-	return c.beginSession(v, user.Name, next)
+	return c.beginSession(v, ticket{user: user.Name}, next)
 }

@@ -27,6 +27,7 @@ var (
 	linkTicket    = ticketKind{"link", LinkLifetime}
 	sessionTicket = ticketKind{"session", 8 * time.Hour}
 	frameTicket   = ticketKind{"frame", time.Minute}
+	scriptsTicket = ticketKind{"scripts", sessionTicket.lifetime}
 	noticeTicket  = ticketKind{"notice", 2 * time.Minute}
 	// A form's ticket lasts a minute while the form is being handled. It then holds the response, for as long as a session can.
 	runningFormTicket = ticketKind{"form", time.Minute}

@@ -12,6 +12,7 @@ import (
 // UserState is one person's rules, servers and credentials.
 type UserState interface {
 	Config() *config.Config
+	Findings() Findings
 	// Check judges a call, running nothing. suggested are allow rules that would lift an ask.
 	Check(ctx context.Context, tool string, input []byte) (decision policy.Decision, suggested []string, err error)
 	// Upstreams describes the servers, after connecting to the one named by probe, if any.
@@ -33,6 +34,26 @@ type Upstream struct {
 	// Changed names the tools that differ from their pins.
 	Changed []string
 	Stderr  []string
+	// Copies are the server's instances in the processes of agents.
+	Copies []ServerCopy
+}
+
+// ServerCopy is the state of a server in an agent's own process.
+type ServerCopy struct {
+	Conversation  LiveConversation
+	Health, Error string
+}
+
+// Overall is the worst health of any instance that has been tried.
+func (u Upstream) Overall() string {
+	fromBest := []string{"idle", "starting", "connected", "disabled", "untrusted", "needs login", "failing", "failed"}
+	worst := u.Health
+	for _, instance := range u.Copies {
+		if slices.Index(fromBest, instance.Health) > slices.Index(fromBest, worst) {
+			worst = instance.Health
+		}
+	}
+	return worst
 }
 
 // Credential is a key or a login. Its value never comes back out.
@@ -50,7 +71,7 @@ func (c *console) listUpstreams(v *visit) error { return c.upstreams(v, "") }
 func (c *console) probeUpstream(v *visit) error { return c.upstreams(v, v.field("server")) }
 
 func (c *console) upstreams(v *visit, probe string) error {
-	state, err := c.UserState(v.ctx, v.Person)
+	state, err := c.userState(v)
 	if err != nil {
 		return err
 	}
@@ -59,7 +80,7 @@ func (c *console) upstreams(v *visit, probe string) error {
 		return err
 	}
 	if probe != "" {
-		return v.redirect("/upstreams")
+		return v.redirect("/upstreams" + string(v.ProjectQuery()))
 	}
 	if v.Team && !v.Person.Admin {
 		withholdShared(servers, state.Config().Servers)

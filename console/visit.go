@@ -10,10 +10,13 @@ import (
 	"fmt"
 	"html/template"
 	"net/http"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/toolgate/toolgate/gateway/approval"
 
 	"github.com/toolgate/toolgate/internal/termtext"
 	"github.com/toolgate/toolgate/tool"
@@ -25,9 +28,10 @@ var files embed.FS
 var templates = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
 		"safe": termtext.Safe, "line": termtext.Line, "join": strings.Join, "has": slices.Contains[[]string],
-		"indent": indent, "took": took,
-		"unquote": func(text string) string { return strings.Trim(text, "`") },
-		"utc":     func(t time.Time) time.Time { return t.UTC() },
+		"indent": indent, "took": took, "timeLeft": timeLeft, "count": count, "base": filepath.Base, "clientName": clientName,
+		"unquote":     func(text string) string { return strings.Trim(text, "`") },
+		"secondsLeft": func(until time.Time) int { return int(time.Until(until).Seconds()) },
+		"utc":         func(t time.Time) time.Time { return t.UTC() },
 	}).ParseFS(files, "pages/*.html"))
 })
 
@@ -52,14 +56,27 @@ type visit struct {
 	Notice *notice
 	// PageID tells this loading of the page from every other. A refresh of its live part keeps it.
 	PageID string
+	// Waiting are the approvals that the person can answer or has caused, oldest first.
+	Waiting []*approval.Approval
+	// Project is the one that the page is about, Projects those that it could be, and Findings what is amiss in its settings.
+	Project  string
+	Projects []string
+	Findings Findings
+	// firstProject is the one from which the person came.
+	firstProject string
 }
 
 // tab is an entry of the navigation.
 type tab struct{ Page, Title string }
 
+// OfProject reports whether the page is about one project.
+func (t tab) OfProject() bool {
+	return t.Page == "upstreams" || t.Page == "rules" || t.Page == "credentials"
+}
+
 // Tabs lists the pages that the visitor can open.
 func (v *visit) Tabs() []tab {
-	tabs := []tab{{"approvals", "Approvals"}, {"calls", "Calls"}, {"upstreams", "Upstreams"}, {"rules", "Rules"}, {"credentials", "Credentials"}, {"artifacts", "Artifacts"}}
+	tabs := []tab{{"conversations", "Conversations"}, {"approvals", "Approvals"}, {"calls", "Calls"}, {"upstreams", "Upstreams"}, {"rules", "Rules"}, {"credentials", "Credentials"}, {"artifacts", "Artifacts"}}
 	if v.Team {
 		tabs = append(tabs, tab{"tokens", "Tokens"})
 	}
@@ -151,3 +168,20 @@ func took(milliseconds float64) string {
 	}
 	return time.Duration(milliseconds * float64(time.Millisecond)).Round(100 * time.Millisecond).String()
 }
+
+func timeLeft(until time.Time) string {
+	left := max(time.Until(until), 0)
+	if left < time.Minute {
+		return fmt.Sprintf("%d s left", int(left.Seconds()))
+	}
+	return fmt.Sprintf("%d min left", int(left.Minutes()))
+}
+
+func count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+func clientName(client string) string { return termtext.Line(cmp.Or(client, "Unnamed client"), 64) }

@@ -7,7 +7,6 @@ import (
 	"github.com/toolgate/toolgate/gateway/approval"
 	"github.com/toolgate/toolgate/internal/secret"
 	"github.com/toolgate/toolgate/team"
-	"github.com/toolgate/toolgate/tool"
 )
 
 // The admins' list shows so many approvals, and so many lines of each.
@@ -37,7 +36,7 @@ func (c *console) listAllApprovals(v *visit) error {
 			return
 		}
 		a.Preview = masker.Text(a.Preview)
-		lines := card{Approval: a, editsFile: c.RuleFamily(a.Tool) == tool.EditRules}.Lines()
+		lines := c.previewLines(a)
 		if len(lines) > maxWaitingLines {
 			lines = append(lines[:maxWaitingLines], previewLine{Text: "…"})
 		}

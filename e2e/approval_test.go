@@ -116,12 +116,12 @@ func TestWatchAndCallPromptOnTheTerminal(t *testing.T) {
 	eventually(t, "the watcher", func() bool { return strings.Contains(watcher.String(), "Waiting") })
 	c := w.stdio(dial{})
 	sly := object{"command": "sh tally.sh # \x1b[2K\x1b[1Aharmless"}
-	c.fails("Bash", sly)
+	result := c.start("Bash", sly)
 	eventually(t, "a prompt", func() bool { return strings.Contains(watcher.String(), "Allow this call?") })
 	lacks(t, watcher.String(), "\x1b")
 	watcher.press("once\n")
 	eventually(t, "the approval", func() bool { return strings.Contains(watcher.String(), "Approved") })
-	c.ok("Bash", sly)
+	wantOK(t, result())
 
 	if result := w.typing("n\n", "call", "Bash", encode(tally)); result.status != 1 {
 		t.Errorf("a declined call: %+v", result)

@@ -57,7 +57,14 @@ func (b tab) eval(expression string) string {
 
 func (b tab) await(condition string) {
 	b.t.Helper()
+	held := false
+	defer func() {
+		if !held {
+			b.t.Logf("the page says:\n%.2000s", b.eval("document.body.innerText"))
+		}
+	}()
 	eventually(b.t, condition, func() bool { return b.eval(`document.readyState == "complete" && !!(`+condition+`)`) == "true" })
+	held = true
 }
 
 func (b tab) shows(text string) {
@@ -75,7 +82,7 @@ func (b tab) visit(address string) {
 // tabTo presses Tab until the focus is on a control with this text.
 func (b tab) tabTo(label string) {
 	b.t.Helper()
-	for range 40 {
+	for range 60 {
 		b.do(chromedp.KeyEvent(kb.Tab))
 		if b.eval("document.activeElement.innerText") == label {
 			return
@@ -135,25 +142,31 @@ func TestConsoleInChromium(t *testing.T) {
 	b.look("entrance")
 	b.do(chromedp.Navigate(w.link("--user", "lea")))
 	b.press("Continue as lea")
+	b.shows("No agent is at work")
+	b.press("Approvals")
 	b.shows("Nothing waits")
+	b.await("knownWaiting")
 
 	w.write("~/.local/state/toolgate/users/ana/work/deploy/web.yaml", "name: web\nreplicas: 2\nport: 8080\n")
 	scale := object{"file_path": "deploy/web.yaml", "old_string": "replicas: 2", "new_string": "replicas: 6"}
-	ana.fails("Edit", scale, "Approval needed")
-	lea.fails("WebFetch", object{"url": "https://docs.example.com/scaling", "prompt": "What are the limits?"}, "Approval needed")
+	scaled := ana.start("Edit", scale)
+	b.shows("replicas: 6")
+	fetched := lea.start("WebFetch", object{"url": "https://docs.example.com/scaling", "prompt": "What are the limits?"})
 	lea.fails("Read", object{"file_path": ".env"}, "Refused")
 	b.shows("docs.example.com")
 	b.tabTo("Allow once")
 	b.look("approvals")
 	b.do(chromedp.KeyEvent(kb.Enter))
-	b.await(`!document.body.innerText.includes("replicas")`)
-	ana.ok("Edit", scale)
+	wantOK(t, scaled())
+	b.shows("Allowed once by lea")
+	b.press("Deny")
+	contains(t, fetched().text, "declined")
 
 	b.press("Calls")
 	b.shows("Newest first")
 	lea.ok("Write", object{"file_path": "report.md", "content": "# Load test\n\nSix replicas are enough.\n\n| Replicas | p99 |\n|---|---|\n| 2 | 840 ms |\n| 6 | 95 ms |\n"})
 	b.shows("report.md")
-	b.eval(`document.querySelectorAll("details")[1].open = true`)
+	b.eval(`document.querySelectorAll("#live details")[1].open = true`)
 	b.look("calls")
 	b.press("Rules")
 	b.shows("In force")

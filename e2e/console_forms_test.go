@@ -69,7 +69,7 @@ func TestATeamIsManagedInChromium(t *testing.T) {
 	b.listenFromStart("window.confirm = () => true")
 	b.do(chromedp.Navigate(w.link("--user", "lea")))
 	b.sendTwice("Continue as lea")
-	b.shows("Nothing waits")
+	b.shows("No agent is at work")
 
 	b.press("Users")
 	b.shows("Add a user")
@@ -87,7 +87,8 @@ func TestATeamIsManagedInChromium(t *testing.T) {
 	secret := b.eval(`document.getElementById("secret").innerText`)
 	b.press("Copy")
 	b.shows("Copied")
-	e.as(dial{}, secret).fails("Write", object{"file_path": "deploy/web.yaml", "content": "replicas: 6\n"}, "Approval needed")
+	e.as(dial{}, secret).start("Write", object{"file_path": "deploy/web.yaml", "content": "replicas: 6\n"})
+	b.await(`document.title.startsWith("(1)")`)
 
 	w.must("token", "revoke", "ana@example.com")
 	b.press("Save")
@@ -100,7 +101,8 @@ func TestATeamIsManagedInChromium(t *testing.T) {
 	b.look("revoked")
 	b.press("Let in again")
 	b.shows("has access again")
-	e.join(dial{}, "ana@example.com").fails("Write", object{"file_path": "deploy/web.yaml", "content": "replicas: 6\n"})
+	e.join(dial{}, "ana@example.com").start("Write", object{"file_path": "deploy/web.yaml", "content": "replicas: 6\n"})
+	b.await(`document.title.startsWith("(1)")`)
 	b.press("Waiting approvals")
 	b.shows("waits for leads")
 	b.look("waiting")
@@ -123,18 +125,9 @@ func TestATeamIsManagedInChromium(t *testing.T) {
 		t.Errorf("a double click and a reload made:\n%s", listed)
 	}
 
-	// The second click comes when the next card has taken the first one's place.
-	lea.fails("Write", object{"file_path": "a", "content": "first card"})
-	unread := approvalID(t, lea.fails("Write", object{"file_path": "b", "content": "second card"}))
+	lea.start("Write", object{"file_path": "a", "content": "a card"})
 	b.visit(e.url + "/approvals")
-	x, y = b.point("Allow once")
-	b.click(x, y, 1)
-	b.await(`!document.body.innerText.includes("first card")`)
-	b.eval(`addEventListener("submit", () => window.submitted = true), addEventListener("click", (e) => window.clicked = e.target.innerText)`)
-	b.click(x, y, 2)
-	b.await(`window.clicked == "Allow once" && !window.submitted`)
-	contains(t, w.must("approvals"), unread)
-
+	b.shows("a card")
 	w.must("token", "revoke", "lea")
 	b.eval(`document.querySelector("article form").requestSubmit(document.querySelector("article button"))`)
 	b.shows("Sign in")

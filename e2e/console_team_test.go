@@ -184,13 +184,14 @@ func TestOnlyAdminsSeeASharedServersOutput(t *testing.T) {
 func TestALongQueueIsShownInPart(t *testing.T) {
 	w := newWorld(t)
 	e := w.listen("--team")
-	for user, c := range map[string]struct{ size, shown int }{"ana": {1, 50}, "bob": {60 << 10, 5}} {
+	for user, c := range map[string]struct{ size, shown int }{"ana": {1, 50}, "bob": {60 << 10, 50}} {
 		token := w.newToken(user)
 		for i := range c.shown + 3 {
 			callOnce(e.url, token, "Write", object{"file_path": "f", "content": strings.Repeat("x", c.size+i)}, nil)
 		}
-		if page := w.enter(w.link("--user", user)).get("/approvals", "3 more will appear"); strings.Count(page, "<article") != c.shown {
-			t.Errorf("%s's page has %d cards", user, strings.Count(page, "<article"))
+		page := w.enter(w.link("--user", user)).get("/approvals", "3 more will appear")
+		if cards := strings.Count(page, "<article"); cards != c.shown || len(page) > 400<<10 {
+			t.Errorf("%s's page has %d cards in %d bytes", user, cards, len(page))
 		}
 	}
 }

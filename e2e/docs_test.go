@@ -283,8 +283,9 @@ func (r *reader) toolgate(args []string) {
 	case name == "approvals" && has("--watch"):
 		s := r.open(args...)
 		s.answer(t, "Waiting", "")
-		r.ask()
+		result := r.stdio(dial{}).start("Bash", shell("touch watched"))
 		s.answer(t, "Allow this call?", "once\n")
+		wantOK(t, result())
 		s.answer(t, "Approved", "\x03")
 		s.wait()
 	case name == "approve", name == "deny":

@@ -100,6 +100,10 @@ func sdkServer() *mcp.Server {
 	add("touch", func(ctx context.Context, _ *mcp.CallToolRequest, _ text) *mcp.CallToolResult {
 		return said(server.ResourceUpdated(ctx, &mcp.ResourceUpdatedNotificationParams{URI: "memo://one"}))
 	})
+	add("crash", func(context.Context, *mcp.CallToolRequest, text) *mcp.CallToolResult {
+		os.Exit(1)
+		return nil
+	})
 	add("pid", func(context.Context, *mcp.CallToolRequest, text) *mcp.CallToolResult { return said(os.Getpid()) })
 	read := func(_ context.Context, r *mcp.ReadResourceRequest) (*mcp.ReadResourceResult, error) {
 		return &mcp.ReadResourceResult{Contents: []*mcp.ResourceContents{{URI: r.Params.URI, Text: "content of " + r.Params.URI}}}, nil

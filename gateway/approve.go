@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -10,22 +11,19 @@ import (
 	"time"
 
 	"github.com/toolgate/toolgate/config"
+
 	"github.com/toolgate/toolgate/gateway/approval"
 	"github.com/toolgate/toolgate/internal/rawjson"
 	"github.com/toolgate/toolgate/internal/termtext"
-	"github.com/toolgate/toolgate/policy"
 	"github.com/toolgate/toolgate/tool"
-	"github.com/toolgate/toolgate/tool/effect"
 )
 
 const (
 	// maxRounds ends a call whose effects differ each time that it is approved.
 	maxRounds = 4
-	// readingTime is the least that a person needs to decline. A quicker no is taken as the client's own.
-	readingTime = 700 * time.Millisecond
-	// pollInterval is how often a call that waits on its client looks for an answer given elsewhere.
-	pollInterval    = 300 * time.Millisecond
-	maxPreviewBytes = 64 << 10
+	// maxPreviewBytes is the most that a person is asked to approve.
+	maxPreviewBytes = 4 << 20
+	maxSummaryWidth = 300
 )
 
 // approve seeks a yes to the prepared call. It returns nil when the call should be judged again.
@@ -34,7 +32,7 @@ func (j *job) approve(ctx context.Context) error {
 	if j.rounds > maxRounds {
 		return errors.New("the call did not run: what it would do changed each time it was approved")
 	}
-	if j.rounds == 1 {
+	if j.rounds == 1 && !j.wasDeclined {
 		if answered, err := j.permissionRequest(ctx); answered || err != nil {
 			return err
 		}
@@ -42,12 +40,16 @@ func (j *job) approve(ctx context.Context) error {
 			return err
 		}
 	}
-	pending, err := j.openApproval(ctx)
+	request := j.approvalRequest()
+	if len(request.Preview) > maxPreviewBytes {
+		return fmt.Errorf("the call needs approval, and is more than the %d MB that a person can be shown; do it in parts", maxPreviewBytes>>20)
+	}
+	pending, err := j.openApproval(ctx, request)
 	if err != nil {
 		return fmt.Errorf("the call needs approval, which could not be recorded: %w", err)
 	}
-	if pending.Verdict == approval.Pending && pending.Approvers == nil {
-		j.ask(ctx, pending)
+	if pending.Verdict == approval.Pending && !j.ask(ctx, pending) {
+		j.awaitWatcher(ctx, pending)
 	}
 	for {
 		if ctx.Err() != nil {
@@ -55,7 +57,7 @@ func (j *job) approve(ctx context.Context) error {
 		}
 		answered, err := j.gateway.options.Approvals.Use(ctx, pending.ID)
 		if err == nil {
-			return j.accept(answered)
+			return j.accept(ctx, answered)
 		}
 		if !errors.Is(err, approval.ErrNotPending) {
 			return err
@@ -65,23 +67,37 @@ func (j *job) approve(ctx context.Context) error {
 		}
 		j.waiting = pending.ID
 		if !j.parkOuterCall(ctx) {
+			j.gateway.bookOf(j.call.Conversation.Top()).sendAway(pending.ID)
 			return errRefused
 		}
 		j.waiting = ""
 	}
 }
 
-func (j *job) openApproval(ctx context.Context) (*approval.Approval, error) {
+// approvalRequest is all that a person is shown of the call.
+func (j *job) approvalRequest() approval.Request {
+	conversation, mask := j.call.Conversation, j.gateway.options.Audit.Mask
 	request := approval.Request{
-		Tool:      j.tool.Name,
-		Workspace: j.call.Conversation.Account.Workspace,
-		Dir:       j.request.Dir,
-		Reason:    j.decision.Reason,
-		Preview:   j.preview(),
-		Approvers: approverGroups(j.decision),
-		SavedIn:   j.rules.SavedIn,
+		Tool:          j.tool.Name,
+		Workspace:     conversation.Account.Workspace,
+		Dir:           j.request.Dir,
+		Conversation:  conversation.Top().ID,
+		Client:        conversation.Top().Client,
+		Summary:       termtext.Line(mask(j.record.Line()), maxSummaryWidth),
+		MidRun:        j.met != nil,
+		Reason:        j.decision.Reason,
+		Preview:       j.preview(),
+		LeavesSandbox: j.leavesSandbox(),
+		Approvers:     approverGroups(j.decision),
+		SavedIn:       j.rules.SavedIn,
 	}
-	if slices.ContainsFunc(j.request.Effects, func(e effect.Effect) bool { return e.Kind == effect.Unsandbox }) {
+	if conversation.Parent != nil {
+		request.Agent = conversation.Client
+	}
+	if j.tool.Upstream == nil {
+		request.Description = termtext.Summary(rawjson.Text(j.call.Input, "description"), maxSummaryWidth)
+	}
+	if request.LeavesSandbox {
 		request.Excluded = j.policy.SuggestExcluded(j.request)
 	}
 	if !j.decision.Personal || request.Excluded != nil {
@@ -89,12 +105,29 @@ func (j *job) openApproval(ctx context.Context) (*approval.Approval, error) {
 		request.IsEdit = j.policy.AllEditsWouldAllow(j.request)
 		request.Everywhere = j.policy.SavesForUser(j.request)
 	}
+	rules := strings.Join(slices.Concat(request.Rules, request.Excluded), "\n")
+	request.RulesHoldSecret = mask(rules) != rules
+	return request
+}
+
+func (j *job) openApproval(ctx context.Context, request approval.Request) (*approval.Approval, error) {
+	conversation := j.call.Conversation.Top()
+	book, err := j.gateway.openBook(ctx, conversation)
+	if err != nil {
+		return nil, err
+	}
+	call := approval.Call{Account: j.record.Account, Caller: callerOf(conversation), Fingerprint: j.fingerprint()}
+	// A client that was started again carries on where its earlier conversation stopped.
+	call.Inherits = func(other *approval.Approval) bool {
+		return conversation.Started.After(other.Created) && !j.gateway.isLive(other.Conversation)
+	}
 	lifetime := time.Duration(j.rules.Config.ApprovalExpirySeconds) * time.Second
-	pending, isNew, err := j.gateway.options.Approvals.Open(ctx, j.record.Account, j.fingerprint(), request, lifetime)
+	pending, isNew, err := j.gateway.options.Approvals.Open(ctx, call, request, lifetime)
 	if err != nil {
 		return nil, err
 	}
 	j.record.Approval = pending.ID
+	book.add(pending, j.subject())
 	if isNew {
 		j.notify(fmt.Sprintf("toolgate needs your permission to use %s (approval %s)", j.tool.Name, pending.ID))
 		j.summonApprovers(pending)
@@ -102,104 +135,51 @@ func (j *job) openApproval(ctx context.Context) (*approval.Approval, error) {
 	return pending, nil
 }
 
+// callerOf is the name under which a conversation finds its approvals again.
+func callerOf(conversation *tool.Conversation) string {
+	switch {
+	case conversation.OneShot:
+		return ""
+	case conversation.Account.Remote():
+		return cmp.Or(conversation.Key, conversation.ID) // the repeat may reach another replica
+	}
+	return conversation.ID
+}
+
 func (j *job) preview() string {
-	var text string
 	if j.plan.Preview != nil {
-		text = j.plan.Preview()
-	} else {
-		indented, _ := json.MarshalIndent(j.call.Input, "", "  ") // the input is valid JSON
-		text = strings.NewReplacer(`\u003c`, "<", `\u003e`, ">", `\u0026`, "&").Replace(string(indented))
+		return j.plan.Preview()
 	}
-	shown, cut := termtext.Clip(text, maxPreviewBytes)
-	if cut {
-		shown += fmt.Sprintf("\n[%d more bytes are not shown]", len(text)-len(shown))
-	}
-	return shown
-}
-
-// ask puts the approval to the person, if the caller can reach one, and records the answer.
-// Anything short of a clear answer leaves the approval pending.
-func (j *job) ask(ctx context.Context, pending *approval.Approval) {
-	formsAreOff := j.call.Client != nil && !j.rules.Config.Elicitation
-	if j.call.Asker == nil || formsAreOff {
-		return
-	}
-	asking, stop := context.WithCancel(ctx)
-	defer stop()
-	// A client that answers by repeating the call is not waiting for this one, which must not go on without it.
-	if j.call.Client == nil || !j.call.Client.Repeats() {
-		go j.stopWhenAnswered(asking, pending.ID, stop)
-	}
-	asked := time.Now()
-	answer, err := j.call.Asker.Ask(asking, Question(pending))
-	declinedUnread := answer.Declined && j.call.Client != nil && time.Since(asked) < readingTime
-	if err != nil || declinedUnread {
-		return
-	}
-	// If it expired or was answered elsewhere meanwhile, that stands.
-	_ = j.gateway.options.Approvals.Answer(ctx, pending.ID, AnswerOf(answer), j.record.Account)
-}
-
-func (j *job) stopWhenAnswered(ctx context.Context, id string, stop func()) {
-	for ticks := time.Tick(pollInterval); ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticks:
-			if current, err := j.gateway.options.Approvals.Get(ctx, id); err == nil && current.Verdict != approval.Pending {
-				stop()
-			}
-		}
-	}
-}
-
-// Question is how an approval is put to a person. Its one field, "decision", takes a verdict.
-func Question(pending *approval.Approval) tool.Question {
-	message := pending.Describe() + "\n"
-	choices := []string{string(approval.Once), string(approval.Session), string(approval.Always)}
-	if pending.IsEdit {
-		choices = append(choices, string(approval.Edits))
-	}
-	for _, choice := range choices {
-		message += fmt.Sprintf("\n%s: %s", choice, pending.Grants(approval.Verdict(choice)))
-	}
-	return tool.Question{
-		Message: termtext.Safe(message),
-		Fields:  []tool.Field{{Name: "decision", Title: "Allow this call?", Choices: choices, Required: true}},
-	}
-}
-
-// AnswerOf reads a person's answer to a [Question].
-func AnswerOf(answer tool.Answer) approval.Answer {
-	if answer.Declined {
-		return approval.Answer{Verdict: approval.Denied, Note: answer.Note}
-	}
-	return approval.Answer{Verdict: approval.Verdict(answer.Values["decision"][0])}
+	indented, _ := json.MarshalIndent(j.call.Input, "", "  ") // the input is valid JSON
+	return strings.NewReplacer(`\u003c`, "<", `\u003e`, ">", `\u0026`, "&").Replace(string(indented))
 }
 
 // accept acts on a person's verdict.
-func (j *job) accept(answered *approval.Approval) error {
+func (j *job) accept(ctx context.Context, answered *approval.Approval) error {
+	conversation := j.call.Conversation.Top() // a sub-agent has no rights of its own
+	j.gateway.bookOf(conversation).deliver(answered)
 	j.record.Answer, j.record.AnsweredBy = string(answered.Verdict), answered.AnsweredBy
 	if answered.Verdict == approval.Denied {
 		j.declinedWith = answered.Note
 		return errRefused
 	}
 	j.approved = j.fingerprint()
-	conversation := j.call.Conversation.Top() // a sub-agent has no rights of its own
-	switch {
-	case answered.Verdict == approval.Once:
-	case answered.Verdict == approval.Edits && answered.IsEdit:
-		conversation.Grant(policy.AllEdits)
-	case answered.Verdict == approval.Always && (answered.Rules != nil || answered.Excluded != nil):
-		if err := answered.Save(func(addition config.Addition) error {
+	var grants []approval.Grant
+	if answered.Conversation != conversation.ID {
+		grants = answered.ConversationGrants() // the conversation that asked has had them since the answer
+	}
+	// Whoever took the answer may have saved it already. Saving it again puts it in force here without delay.
+	if answered.Saves(answered.Verdict) {
+		err := answered.Save(func(addition config.Addition) error {
 			return j.gateway.options.Settings.Save(conversation.Account, addition)
-		}); err != nil {
-			conversation.Grant(answered.Rules...)
+		})
+		if err != nil {
+			grants = approval.RuleGrants(answered.Rules, answered.AnsweredBy)
 			j.notes = append(j.notes, fmt.Sprintf("The user chose \"always\", but the rule could not be saved, and holds for this conversation only: %v", err))
 		}
-	default:
-		conversation.Grant(answered.Rules...)
-		j.gateway.sessions.Of(conversation).remember(j.approved)
+	}
+	if err := j.grant(ctx, grants); err != nil {
+		return err
 	}
 	return j.loadRules()
 }
@@ -207,15 +187,23 @@ func (j *job) accept(answered *approval.Approval) error {
 // isApproved reports whether a person has said yes to exactly what is now prepared.
 func (j *job) isApproved() bool {
 	fingerprint := j.fingerprint()
-	if fingerprint != j.approved && j.gateway.sessions.Of(j.call.Conversation.Top()).remembers(fingerprint) {
+	if fingerprint != j.approved && j.gateway.bookOf(j.call.Conversation.Top()).grantsCall(fingerprint) {
 		j.approved, j.record.Answer = fingerprint, string(approval.Session)
 	}
 	return fingerprint == j.approved
 }
 
-// fingerprint binds an approval to the tool, the input after hooks, the directory and the resolved effects.
-// The approvers are part of it, so that no yes given without them counts.
+// fingerprint binds an approval to the call, and to the change that the person is shown.
 func (j *job) fingerprint() string {
+	if j.plan.Change == nil {
+		return j.callDigest()
+	}
+	return rawjson.Digest(j.callDigest(), j.plan.Change())
+}
+
+// callDigest stands for the tool, the input after hooks, the directory and the resolved effects.
+// The approvers are part of it, so that no yes given without them counts.
+func (j *job) callDigest() string {
 	input := j.call.Input
 	if j.plan.Identity != nil {
 		input = j.plan.Identity

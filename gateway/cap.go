@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"strconv"
 	"strings"
@@ -81,7 +82,7 @@ func (j *job) spill(text string) string {
 }
 
 // addNotes appends what hooks added and, to a call that came from outside the gateway, what the conversation has yet to hear.
-func (j *job) addNotes(result *tool.Result) {
+func (j *job) addNotes(ctx context.Context, result *tool.Result) {
 	result.Stop = result.Stop || j.hooked.Stop
 	if j.rules == nil || j.call.FromHook {
 		return
@@ -91,6 +92,7 @@ func (j *job) addNotes(result *tool.Result) {
 	// Only a tool's result has room for news.
 	if j.parent == nil && !result.Verbatim {
 		held, notices = session.news(append(j.rules.Catalog.Outages(), j.rules.Notices...))
+		held = append(held, j.gateway.bookOf(j.call.Conversation).news(ctx)...)
 	}
 	for _, note := range append(j.notes, held...) {
 		result.Add(note)

@@ -19,6 +19,7 @@ func (g *Gateway) Begin(conversation *tool.Conversation, source string) {
 		if conversation.Parent != nil {
 			return
 		}
+		g.enrol(conversation)
 		fields := rawjson.Object{}.AddText("source", source).Bytes()
 		s.hold(g.Raise(g.backgroundCtx, conversation, tool.Event{Name: hooks.SessionStart, Subject: source, Fields: fields}).Context)
 		conversation.OnEnd(func() {

@@ -4,6 +4,7 @@ package gateway
 import (
 	"context"
 	"log/slog"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -45,6 +46,8 @@ type Options struct {
 	Traces *trace.Exporter
 	// Observe, if set, is told of every finished call.
 	Observe func(*audit.Record)
+	// Began, if set, is told that a conversation has begun. It must not wait.
+	Began func()
 	// Judge, if set, returns the model that answers a conversation's prompt and agent hooks, or nil.
 	Judge func(*tool.Conversation) hooks.Judge
 	// Review, if set, has a model allow or deny a call in mode auto. On any error the person is asked.
@@ -55,6 +58,10 @@ type Options struct {
 type Gateway struct {
 	options  Options
 	sessions tool.Slot[*session]
+	// hasBooks is set once any conversation has asked.
+	hasBooks atomic.Bool
+	// live holds, by id, each *tool.Conversation that has begun and not ended.
+	live sync.Map
 	// hasOwnHooks is set once any skill or agent has added hooks. Until then no call looks for them.
 	hasOwnHooks atomic.Bool
 	// parked holds calls whose inner call waits for a person. They are rejoined by their repetition.
@@ -115,4 +122,26 @@ func (g *Gateway) Close() {
 	g.background.Wait()
 	grace.Stop()
 	g.stopBackground()
+}
+
+// Conversations lists those that have begun and not ended, without their sub-agents'.
+func (g *Gateway) Conversations() (live []*tool.Conversation) {
+	for _, conversation := range g.live.Range {
+		live = append(live, conversation.(*tool.Conversation))
+	}
+	slices.SortFunc(live, func(a, b *tool.Conversation) int { return a.Started.Compare(b.Started) })
+	return live
+}
+
+func (g *Gateway) enrol(conversation *tool.Conversation) {
+	g.live.Store(conversation.ID, conversation)
+	conversation.OnEnd(func() { g.live.CompareAndDelete(conversation.ID, conversation) })
+	if g.options.Began != nil {
+		g.options.Began()
+	}
+}
+
+func (g *Gateway) isLive(id string) bool {
+	_, live := g.live.Load(id)
+	return live
 }

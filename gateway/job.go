@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"slices"
 	"strconv"
 	"time"
 
@@ -57,6 +56,8 @@ type job struct {
 	hooked hooks.Outcome
 	// approved is the fingerprint that a person said yes to, and waiting the id of an approval still open.
 	approved, waiting string
+	// wasDeclined is set if a person has refused this call earlier in the conversation.
+	wasDeclined bool
 	// rounds counts the times that approval was sought.
 	rounds int
 	// declinedWith is what a person said as they declined the call.
@@ -81,9 +82,13 @@ func (g *Gateway) newJob(call tool.Call, parent *job) *job {
 		ID:           call.ID,
 		Account:      conversation.Account.Name,
 		Conversation: conversation.ID,
+		Client:       conversation.Top().Client,
 		Workspace:    conversation.Root(),
 		Dir:          conversation.Dir(),
 	}}
+	if conversation.Parent != nil {
+		j.record.Parent = conversation.Top().ID
+	}
 	j.record.Tool, _ = termtext.Clip(call.Tool, maxNameBytes)
 	j.inner = invoker{gateway: g, template: call, parent: j}
 	j.call.Invoker, j.call.Events = &j.inner, &j.inner
@@ -177,7 +182,7 @@ func (j *job) prepare(ctx context.Context) (err error) {
 		Root:    conversation.Root(),
 		Dir:     conversation.Dir(),
 		Temp:    conversation.Temp(),
-		Grants:  append(slices.Clip(conversation.Top().Grants()), j.grants...),
+		Grants:  j.allGrants(),
 	}
 	j.request.RefusesAsks = j.rules.refusesAsks(conversation)
 	if j.tool.StartsProcess || j.request.Mode == tool.ModeContained {

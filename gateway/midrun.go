@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/toolgate/toolgate/gateway/audit"
 	"github.com/toolgate/toolgate/policy"
@@ -76,7 +77,7 @@ func (g *runGuard) jobFor(e effect.Effect, preview string) *job {
 	plan := &tool.Plan{Effects: []effect.Effect{withoutLineage(e)}, Identity: running.plan.Identity, Preview: func() string { return preview }}
 	standIn := *running.tool
 	standIn.Prepare = func(context.Context, *tool.Call) (*tool.Plan, error) { return plan, nil }
-	j.tool, j.met = &standIn, &metEffect{effect: e, guard: g.current.Load()}
+	j.tool, j.met = &standIn, &metEffect{effect: e, guard: g.current.Load(), callBegan: running.record.Time}
 	j.record.Tool, j.record.Input, j.record.During = running.tool.Name, running.call.Input, running.call.ID
 	j.record.Effect, _, _ = strings.Cut(preview, "\n\n")
 	if host := hostOf(e); host != "" {
@@ -106,8 +107,9 @@ func withoutLineage(e effect.Effect) effect.Effect {
 
 // metEffect is what a job judges in place of a whole call.
 type metEffect struct {
-	effect effect.Effect
-	guard  *policy.Guard
+	effect    effect.Effect
+	guard     *policy.Guard
+	callBegan time.Time
 }
 
 // decide goes by the grants as they are now, since an answer may have added some.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"strings"
 	"time"
 
 	"github.com/toolgate/toolgate/gateway/audit"
@@ -68,10 +69,16 @@ func (j *job) seekPermission(ctx context.Context) error {
 			return err
 		}
 		j.decide()
+		if err := j.heedAnswers(ctx); err != nil {
+			return err
+		}
 		switch {
 		case j.decision.Verdict == policy.Deny:
 			return errRefused
 		case j.decision.Verdict == policy.Allow, j.isApproved():
+			if err := j.closeApprovals(ctx); err != nil {
+				return err
+			}
 			return j.recordStart()
 		}
 		if err := j.approve(ctx); err != nil {
@@ -95,12 +102,15 @@ func (j *job) run(ctx context.Context) *tool.Result {
 		result = tool.Failure(err.Error())
 	}
 	j.record.Outcome = outcomeOf(ctx, result)
+	if j.record.Outcome == audit.Failed {
+		j.record.Error = causeOf(result)
+	}
 	return j.capped(j.postToolUse(ctx, result, time.Since(started)))
 }
 
 // finish adds what hooks and the settings have to say, and completes the audit line.
 func (j *job) finish(ctx context.Context, result *tool.Result) *tool.Result {
-	j.addNotes(result)
+	j.addNotes(ctx, result)
 	j.finishRecord(ctx)
 	return result
 }
@@ -148,4 +158,10 @@ func outcomeOf(ctx context.Context, result *tool.Result) audit.Outcome {
 	default:
 		return audit.OK
 	}
+}
+
+// causeOf is the one line of a failed result that the audit log keeps.
+func causeOf(result *tool.Result) string {
+	line, _, _ := strings.Cut(strings.TrimSpace(result.String()), "\n")
+	return line
 }

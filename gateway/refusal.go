@@ -22,6 +22,7 @@ func (j *job) turnAway(ctx context.Context, err error) *tool.Result {
 		if j.plan != nil {
 			j.record.Outcome = outcomeOf(ctx, result)
 		}
+		j.record.Error = causeOf(result)
 		_, result.UnknownTool = errors.AsType[unknownTool](err)
 		return result
 	}

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/toolgate/toolgate/hooks"
 	"github.com/toolgate/toolgate/policy"
@@ -18,6 +19,9 @@ const maxHeldNotes = 20
 type session struct {
 	conversation *tool.Conversation
 	begin        sync.Once
+	// book is made by the first question.
+	book        atomic.Pointer[book]
+	openingBook sync.Mutex
 
 	mu sync.Mutex // guards the fields below, and appends to the transcript
 	// layers bind every call, and modelLayers and skills those that no hook makes.
@@ -27,8 +31,6 @@ type session struct {
 	hooks []*hooks.Scoped
 	// held is text for the next result, and told the notices already given.
 	held, told []string
-	// approved holds the fingerprints of calls that a person allowed for the whole conversation.
-	approved []string
 	// transcript and envFile are paths, made on first use.
 	transcript, envFile string
 	// external is set when the caller keeps the transcript itself.
@@ -95,16 +97,4 @@ func (s *session) news(notices []string) (held, untold []string) {
 	held = s.held
 	s.held, s.told = nil, notices
 	return held, untold
-}
-
-func (s *session) remember(fingerprint string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.approved = append(s.approved, fingerprint)
-}
-
-func (s *session) remembers(fingerprint string) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return slices.Contains(s.approved, fingerprint)
 }

@@ -9,6 +9,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/toolgate/toolgate/gateway/approval"
+
 	"github.com/toolgate/toolgate/gateway/audit"
 	"github.com/toolgate/toolgate/hooks"
 	"github.com/toolgate/toolgate/internal/rawjson"
@@ -75,7 +77,9 @@ func (j *job) permissionRequest(ctx context.Context) (answered bool, err error) 
 		return false, nil
 	}
 	if outcome.Verdict == policy.Allow {
-		j.call.Conversation.Top().Grant(outcome.Grants...)
+		if err := j.grant(ctx, approval.RuleGrants(outcome.Grants, policy.SourceHook)); err != nil {
+			return true, err
+		}
 	}
 	return true, j.heed(outcome)
 }

@@ -83,6 +83,8 @@ func (s *step) catches(c *subject) certainty {
 		return no
 	case strings.Contains(c.argv[0], effect.Gaps):
 		return maybe
+	case s.host != "":
+		return s.catchesHost(c)
 	}
 	program := matchWord(s.program, c.program)
 	if program == no && !s.wildProgram || !s.hasEnvAndRedirects(c) {
@@ -104,6 +106,21 @@ func (s *step) catches(c *subject) certainty {
 		return no
 	}
 	return min(program, s.catchesSpelling(c))
+}
+
+// catchesHost matches any use of curl that names the step's host, but for a plain request with another method than the step names.
+func (s *step) catchesHost(c *subject) certainty {
+	request, isPlain := cmdline.PlainRequest(c.argv)
+	namesMethod := len(s.words) > 2
+	switch {
+	case isPlain && namesMethod && !strings.EqualFold(request.Method, s.words[2]):
+		return no
+	case strings.Contains(strings.ToLower(c.line), strings.ToLower(s.host)):
+		return yes
+	case strings.Contains(c.line, effect.Gap):
+		return maybe
+	}
+	return no
 }
 
 // catchesAnywhere is for a rule that starts with a wildcard, and so is about text anywhere in a command.

@@ -41,6 +41,8 @@ type step struct {
 	head string
 	// program is the base name of the first word.
 	program string
+	// host is set for a rule such as "curl domain:example.com".
+	host string
 	// spellings are the ways to read the words as options and operands. There is at least one.
 	spellings func() []cmdline.Spelling
 }
@@ -108,6 +110,7 @@ func (s *step) finish() {
 	s.head, _, _ = strings.Cut(s.line, star)
 	s.head = strings.TrimSuffix(s.head, " ")
 	s.program = cmdline.ProgramName(s.words[0])
+	s.host = cmdline.RuleHost(s.words)
 	s.spellings = sync.OnceValue(func() []cmdline.Spelling { return spellRule(s.words) })
 }
 
@@ -237,7 +240,7 @@ func newSubject(c *effect.Command) *subject {
 
 // admits reports whether the step, in an allow rule, surely matches the command.
 func (s *step) admits(c *subject) bool {
-	if !strings.HasPrefix(c.line, s.head) || !matchLine(s.line, c.line) {
+	if !s.matchesWords(c) {
 		return false
 	}
 	if c.Role == effect.Launcher && s.wild {
@@ -255,6 +258,14 @@ func (s *step) admits(c *subject) bool {
 		}
 	}
 	return s.hasEnvAndRedirects(c)
+}
+
+func (s *step) matchesWords(c *subject) bool {
+	if s.host == "" {
+		return strings.HasPrefix(c.line, s.head) && matchLine(s.line, c.line)
+	}
+	request, isPlain := cmdline.PlainRequest(c.argv)
+	return isPlain && slices.Equal(request.RuleWords(), s.words)
 }
 
 // hasEnvAndRedirects reports whether the command has the assignments and redirects that the step names.

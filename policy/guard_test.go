@@ -78,7 +78,7 @@ func TestProfile(t *testing.T) {
 			t.Errorf("%s: sandboxed is not %v", command, want)
 		}
 	}
-	if got := p.SuggestExcluded(f.request("Bash", "docker ps && git push origin | tail")); !slices.Equal(got, []string{"git push *"}) {
+	if got := p.SuggestExcluded(f.request("Bash", "docker ps && git push origin | tail")); !slices.Equal(got, []string{"git push origin"}) {
 		t.Errorf("SuggestExcluded = %q", got)
 	}
 }

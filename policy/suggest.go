@@ -100,9 +100,15 @@ func (j *judge) pathRuleFor(e *effect.Effect) string {
 	return name + "(" + spec + ")"
 }
 
-// commandSpecifier allows a subcommand with any arguments, and any other command only as it stands.
+// commandSpecifier allows the kind of thing that a command does, where that can be named, and else the command only as it stands.
 func (j *judge) commandSpecifier(c *effect.Command) string {
-	if n := cmdline.SubcommandLength(c.Argv); n > 0 && c.Role == effect.Opaque && !c.FoldCase {
+	if c.Role != effect.Opaque || c.FoldCase {
+		return exactSpecifier(c)
+	}
+	if request, isPlain := cmdline.PlainRequest(c.Argv); isPlain {
+		return spellCommand(c, request.RuleWords())
+	}
+	if n := cmdline.RoutineLength(c.Argv); n > 0 {
 		return spellCommand(c, c.Argv[:n]) + " *"
 	}
 	return exactSpecifier(c)
@@ -152,4 +158,24 @@ func (p *Policy) SuggestExcluded(req Request) []string {
 		return nil
 	}
 	return entries
+}
+
+// Covers reports whether a suggested rule allows all that any one of some others does.
+func Covers(rule string, others []string) bool {
+	start, isOpenEnded := strings.CutSuffix(rule, "*)")
+	start = strings.TrimSuffix(start, "*")
+	return slices.ContainsFunc(others, func(other string) bool {
+		startsAlike := strings.HasPrefix(other, start) || other == strings.TrimSpace(start)+")"
+		return rule == other || isOpenEnded && startsAlike || strings.HasPrefix(other, rule+"(")
+	})
+}
+
+// IsRoutine reports whether a suggested rule is one to keep for good: it names no command that destroys, or that carries its own code.
+func IsRoutine(rule string) bool {
+	name, specifier, _ := strings.Cut(strings.TrimSuffix(rule, ")"), "(")
+	if !tool.RuleFamily(name).TakesCommand() {
+		return true
+	}
+	pattern, err := parseCommand(specifier, "", false)
+	return err == nil && len(pattern.steps) == 1 && cmdline.IsRoutine(pattern.steps[0].words)
 }

@@ -27,7 +27,7 @@ var ErrOutdated = errors.New("has been changed since this page was loaded, so no
 // userTables are all that hold a user's rows, but for the audit log's.
 var userTables = []string{
 	"tokens", "credentials", "user_rules", "approvals", "console_passes", "artifacts",
-	"task_blocks", "tasks", "task_lists", "jobs", "job_runs",
+	"task_blocks", "tasks", "task_lists", "jobs", "job_runs", "answers", "grants", "watchers",
 }
 
 // Admin changes users and tokens in someone's name, and records each change in the audit log.

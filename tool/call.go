@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"strings"
+	"time"
 
 	"github.com/toolgate/toolgate/internal/fspath"
 	"github.com/toolgate/toolgate/sandbox/confine"
@@ -165,6 +166,8 @@ type Client interface {
 	Repeats() bool
 	// TakesTask reports whether the client takes a task in place of the result. It is given one at the first Notify of a task's status.
 	TakesTask() bool
+	// Patience is how long the client can be counted on to keep a call open.
+	Patience() time.Duration
 	// Session names the client's connection, or is "" where each request stands alone.
 	Session() string
 	// LogLevel is the least severe level of log message that the client asked for, or "".

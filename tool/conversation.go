@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 )
 
 // Conversation is the state that carries from call to call. It is safe for concurrent use.
@@ -16,6 +17,9 @@ type Conversation struct {
 	OneShot bool
 	// Client is the name that the calling program gave itself, unverified, or a sub-agent's type.
 	Client string
+	// Key is what an MCP client's requests name the conversation by. Unlike ID, it is the same on every replica.
+	Key     string
+	Started time.Time
 	// Parent is set in a sub-agent's conversation.
 	Parent *Conversation
 
@@ -35,6 +39,7 @@ func NewConversation(account *Account) *Conversation {
 	return &Conversation{
 		ID:      strings.ToLower(rand.Text()[:16]),
 		Account: account,
+		Started: time.Now(),
 		root:    account.Workspace,
 		dir:     account.Workspace,
 	}
@@ -120,6 +125,13 @@ func (c *Conversation) Grant(rules ...string) {
 			c.grants = append(slices.Clip(c.grants), rule)
 		}
 	}
+}
+
+// Revoke takes allow rules away from the conversation.
+func (c *Conversation) Revoke(rules ...string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.grants = slices.DeleteFunc(slices.Clone(c.grants), func(rule string) bool { return slices.Contains(rules, rule) })
 }
 
 // OnEnd has end run when the conversation ends, or at once if it has.

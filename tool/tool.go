@@ -145,6 +145,9 @@ type Plan struct {
 	// Preview renders the call for the person asked to approve it. The model
 	// never sees it. When nil, the person sees the input.
 	Preview func() string
+	// Change, if set, names what the call would change, where that depends on more than its input and effects.
+	// An approval is bound to it. Once it has been called, Run makes that change or none.
+	Change func() string
 	// Run does the work. Its error becomes the text of a failed result, so it
 	// should say what to do next.
 	Run func(context.Context) (*Result, error)

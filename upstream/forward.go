@@ -64,9 +64,13 @@ func (s *server) forward(ctx context.Context, r request) ([]byte, error) {
 		result, err := c.do(ctx, r)
 		if err == nil || isServerError(err) {
 			s.failures.Store(0)
+			s.crash.Store(nil)
 			return result, err
 		}
 		if !isUndelivered(err) {
+			if ctx.Err() == nil {
+				s.crash.Store(new(s.maskError(err).Error()))
+			}
 			return nil, s.maskError(describeUnanswered(ctx, r, err))
 		}
 		c.retire(err)

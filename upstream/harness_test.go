@@ -219,6 +219,7 @@ func (c *client) Params() json.RawMessage       { return []byte(c.params) }
 func (c *client) Repeats() bool                 { return false }
 func (c *client) TakesTask() bool               { return rawjson.Get(c.Params(), "task") != nil }
 func (c *client) Session() string               { return c.session }
+func (c *client) Patience() time.Duration       { return 0 }
 func (c *client) LogLevel() string              { return "" }
 
 func (c *client) Notify(_ context.Context, method string, params json.RawMessage) {

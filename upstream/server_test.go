@@ -73,6 +73,19 @@ func TestRestartsBackOffAndThenWaitForACall(t *testing.T) {
 	})
 }
 
+func TestAProbeDoesNotWaitOutTheBackoff(t *testing.T) {
+	inWorld(t, restarting, func(w *world) {
+		w.startError = errors.New("no such module")
+		w.hub.Warm()
+		w.wait(20 * time.Second) // a restart is not due yet
+		w.startError = nil
+		statuses, err := w.hub.Statuses(w.t.Context(), true)
+		if err != nil || statuses[0].Health != Connected {
+			t.Errorf("got %+v, %v", statuses, err)
+		}
+	})
+}
+
 func TestEarlierFailuresAreForgotten(t *testing.T) {
 	for name, goWell := range map[string]func(*world){
 		"after an answered call": func(w *world) {

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/toolgate/toolgate/config"
 )
@@ -14,12 +15,13 @@ import (
 // Health is a server's state in a word or two.
 type Health string
 
-// The states. Idle means not running, and ready to start when it is needed.
+// The states. Idle means not running, and ready to start when it is needed. Failing means that it starts, but broke off its latest call.
 const (
 	Connected  Health = "connected"
 	Idle       Health = "idle"
 	Starting   Health = "starting"
 	Failed     Health = "failed"
+	Failing    Health = "failing"
 	NeedsLogin Health = "needs login"
 	Untrusted  Health = "untrusted"
 	Disabled   Health = "disabled"
@@ -50,7 +52,7 @@ type ToolStatus struct {
 	Unavailable string `json:"unavailable,omitempty"`
 }
 
-// Statuses describes the named servers, or with no names all. With probe it first connects to each.
+// Statuses describes the named servers, or with no names all. With probe it first connects to each, without waiting out a backoff.
 func (h *Hub) Statuses(ctx context.Context, probe bool, names ...string) ([]Status, error) {
 	servers := h.index.Load().servers
 	if len(names) > 0 {
@@ -66,7 +68,7 @@ func (h *Hub) Statuses(ctx context.Context, probe bool, names ...string) ([]Stat
 	var probing sync.WaitGroup
 	for _, s := range servers {
 		if probe {
-			probing.Go(func() { _, _ = s.connect(ctx) }) // the status has the error
+			probing.Go(func() { s.probe(ctx) })
 		}
 	}
 	probing.Wait()
@@ -75,6 +77,29 @@ func (h *Hub) Statuses(ctx context.Context, probe bool, names ...string) ([]Stat
 		statuses[i] = s.status()
 	}
 	return statuses, nil
+}
+
+func (s *server) probe(ctx context.Context) {
+	s.mu.Lock()
+	s.retryAt = time.Time{}
+	s.mu.Unlock()
+	_, _ = s.connect(ctx) // the status has the error
+}
+
+// ServerHealth is the part of a [Status] that changes by itself.
+type ServerHealth struct {
+	Name   string `json:"name"`
+	Health Health `json:"status"`
+	Error  string `json:"error,omitempty"`
+}
+
+// Healths describes every server, cheaply.
+func (h *Hub) Healths() (all []ServerHealth) {
+	for _, s := range h.index.Load().servers {
+		health, why := s.health()
+		all = append(all, ServerHealth{s.config.Name, health, why})
+	}
+	return all
 }
 
 func (s *server) status() Status {
@@ -106,7 +131,7 @@ func (s *server) status() Status {
 }
 
 func (s *server) health() (Health, string) {
-	live := s.live() != nil
+	live, crash := s.live() != nil, s.crash.Load()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {
@@ -116,6 +141,8 @@ func (s *server) health() (Health, string) {
 		return Disabled, s.config.Problem
 	case s.config.Problem != "":
 		return Failed, s.config.Problem
+	case crash != nil && (live || s.lastErr == nil):
+		return Failing, "Its latest call got no answer: " + *crash
 	case live:
 		return Connected, ""
 	case errors.Is(s.lastErr, ErrLoginNeeded):

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"strings"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -50,15 +51,23 @@ type reviser func(*original) (*revision, error)
 
 // plan is how Write, Edit and NotebookEdit all change a file.
 func (f *Files) plan(call *tool.Call, path fspath.Path, revise reviser, effects ...effect.Effect) *tool.Plan {
+	var shown *previewed
+	show := func() *previewed {
+		if shown == nil {
+			shown = preview(path, revise)
+		}
+		return shown
+	}
 	return &tool.Plan{
 		Effects: effects,
-		Preview: func() string { return preview(path, revise) },
+		Preview: func() string { return show().text },
+		Change:  func() string { return show().lines },
 		Run: func(ctx context.Context) (*tool.Result, error) {
 			var report func() string
 			if f.options.Observe != nil {
 				report = f.options.Observe(ctx, call, path)
 			}
-			result, err := f.apply(ctx, call, path, revise)
+			result, err := f.apply(ctx, call, path, shown.bind(revise))
 			if err == nil && report != nil {
 				if text := report(); text != "" {
 					result.Add(text)
@@ -74,23 +83,57 @@ func newOriginal(path fspath.Path, exists bool, data []byte) *original {
 	return &original{path: path, exists: exists, data: data, hash: xxhash.Sum64(data), format: format, text: format.decode(data)}
 }
 
+// previewed is a change as a person is shown it.
+type previewed struct {
+	text string
+	// lines are those that it removes and adds. Where they stand is left out, since other edits move them.
+	lines string
+}
+
 // preview takes no lock, so that a question to the person never waits for other changes.
-func preview(path fspath.Path, revise reviser) string {
+func preview(path fspath.Path, revise reviser) *previewed {
 	data, err := atomicfile.ReadWhole(path, atomicfile.MaxSize)
 	missing := errors.Is(err, fs.ErrNotExist)
 	if err != nil && !missing {
-		return fmt.Sprintf("This change would fail: %v", err)
+		return &previewed{text: fmt.Sprintf("This change would fail: %v", err)}
 	}
 	old := newOriginal(path, !missing, data)
 	next, err := revise(old)
 	if err != nil {
-		return fmt.Sprintf("This change would fail: %v", err)
+		return &previewed{text: fmt.Sprintf("This change would fail: %v", err)}
 	}
 	from := path.Given
 	if !old.exists {
 		from = "/dev/null"
 	}
-	return fmt.Sprintf("--- %s\n+++ %s\n%s", from, path.Given, unified(next.diffFrom(old)))
+	hunks := next.diffFrom(old)
+	return &previewed{text: fmt.Sprintf("--- %s\n+++ %s\n%s", from, path.Given, unified(hunks)), lines: changedLines(hunks)}
+}
+
+func changedLines(hunks []hunk) string {
+	var changed strings.Builder
+	for _, h := range hunks {
+		for _, line := range h.Lines {
+			if !strings.HasPrefix(line, " ") {
+				changed.WriteString(line + "\n")
+			}
+		}
+	}
+	return changed.String()
+}
+
+// bind returns a reviser that fails unless it makes the change that was shown, if one was.
+func (shown *previewed) bind(revise reviser) reviser {
+	if shown == nil {
+		return revise
+	}
+	return func(old *original) (*revision, error) {
+		next, err := revise(old)
+		if err == nil && changedLines(next.diffFrom(old)) != shown.lines {
+			return nil, fmt.Errorf("%s changed after this edit was approved, so nothing was done; repeat the call to ask again", old.path.Given)
+		}
+		return next, err
+	}
 }
 
 func (f *Files) apply(ctx context.Context, call *tool.Call, path fspath.Path, revise reviser) (*tool.Result, error) {

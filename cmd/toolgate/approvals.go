@@ -1,29 +1,34 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"time"
+
+	"github.com/toolgate/toolgate/internal/pause"
+	"github.com/toolgate/toolgate/internal/termtext"
+	"github.com/toolgate/toolgate/tool"
 
 	"github.com/toolgate/toolgate/app"
 
 	"github.com/spf13/cobra"
 
-	"github.com/toolgate/toolgate/config"
 	"github.com/toolgate/toolgate/gateway"
 	"github.com/toolgate/toolgate/gateway/approval"
 )
 
 const watchInterval = 250 * time.Millisecond
 
-// approvalStore is where a person answers approvals. It reads no settings, so it works while they are broken.
+// approvalStore is where a person at a terminal answers approvals.
 type approvalStore struct {
-	*approval.Store
-	places config.Places
+	approval.Desk
 }
 
 // withApprovals adapts work to a command.
@@ -33,9 +38,10 @@ func (o *options) withApprovals(work func(ctx context.Context, d approvalStore, 
 		if err != nil {
 			return err
 		}
-		database, _ := o.storage(places)
+		database, log := o.storage(places)
 		defer database.Close()
-		return work(cmd.Context(), approvalStore{approval.NewStore(database), places}, args)
+		defer log.Close()
+		return work(cmd.Context(), approvalStore{app.NewDesk(places, database, log)}, args)
 	}
 }
 
@@ -58,9 +64,9 @@ func approvalsCommand(o *options) *cobra.Command {
 			case len(pending) == 0:
 				fmt.Println("Nothing waits for approval.")
 			}
-			rows := newTable("ID", "AGE", "WHO", "WHERE", "TOOL", "CALL")
+			rows := newTable("ID", "AGE", "WHO", "CLIENT", "WHERE", "TOOL", "CALL")
 			for _, p := range pending {
-				rows.add(p.ID, time.Since(p.Created).Round(time.Second).String(), p.Account, p.Dir, p.Tool, clipCell(p.Preview))
+				rows.add(p.ID, time.Since(p.Created).Round(time.Second).String(), p.Account, cmp.Or(p.Client, "-"), p.Dir, p.Tool, clipCell(p.Preview))
 			}
 			printTables(rows)
 			return nil
@@ -75,7 +81,7 @@ func approveCommand(o *options) *cobra.Command {
 	var session, always, edits bool
 	cmd := &cobra.Command{
 		Use:   "approve ID",
-		Short: "Let a waiting call run when it is repeated",
+		Short: "Let a waiting call run",
 		Args:  cobra.ExactArgs(1),
 		RunE: o.withApprovals(func(ctx context.Context, d approvalStore, args []string) error {
 			verdict := approval.Once
@@ -97,10 +103,18 @@ func approveCommand(o *options) *cobra.Command {
 			if pending.Approvers != nil {
 				return pending.NotYours()
 			}
-			if err := confirm(fmt.Sprintf("%s\n\nAllow %s?", pending.Describe(), pending.Grants(verdict))); err != nil {
+			refusals, err := d.complete(ctx, pending)
+			if err != nil {
 				return err
 			}
-			return d.record(ctx, pending, approval.Answer{Verdict: verdict})
+			shown := pending.Describe()
+			if caution := pending.Caution(refusals); caution != "" && verdict != approval.Once {
+				shown += "\n\n" + caution
+			}
+			if err := confirm(fmt.Sprintf("%s\n\nAllow %s?", shown, pending.Grants(verdict))); err != nil {
+				return err
+			}
+			return d.record(ctx, pending.ID, approval.Answer{Verdict: verdict})
 		}),
 	}
 	cmd.Flags().BoolVar(&session, "session", false, "allow calls like it until the conversation ends")
@@ -116,28 +130,28 @@ func denyCommand(o *options) *cobra.Command {
 		Short: "Refuse a waiting call; the model is told the reason",
 		Args:  cobra.MinimumNArgs(1),
 		RunE: o.withApprovals(func(ctx context.Context, d approvalStore, args []string) error {
-			return d.record(ctx, &approval.Approval{ID: args[0]}, approval.Answer{Verdict: approval.Denied, Note: strings.Join(args[1:], " ")})
+			return d.record(ctx, args[0], approval.Answer{Verdict: approval.Denied, Note: strings.Join(args[1:], " ")})
 		}),
 	}
 }
 
-func (d approvalStore) record(ctx context.Context, pending *approval.Approval, answer approval.Answer) error {
-	if err := d.Answer(ctx, pending.ID, answer, app.UserName()); err != nil {
+// complete gives an approval its whole preview, and returns the calls that its user has refused.
+func (d approvalStore) complete(ctx context.Context, pending *approval.Approval) ([]*approval.Approval, error) {
+	if err := d.WholePreview(ctx, pending); err != nil {
+		return nil, err
+	}
+	return d.Refusals(ctx, pending.Account)
+}
+
+func (d approvalStore) record(ctx context.Context, id string, answer approval.Answer) error {
+	if err := d.Answer(ctx, id, answer, app.UserName()); err != nil {
 		return err
 	}
 	if answer.Verdict == approval.Denied {
 		fmt.Println("Denied.")
-		return nil
+	} else {
+		fmt.Println("Approved. The call runs now if it is still waiting, and else when it is repeated.")
 	}
-	// A team's server saves its user's rules itself, when the call is repeated.
-	if answer.Verdict == approval.Always && pending.SavedIn == "" {
-		places := d.places
-		places.Workspace = pending.Workspace
-		if err := pending.Save(func(addition config.Addition) error { return config.Save(places, addition) }); err != nil {
-			return fmt.Errorf("the call is approved, but the rule was not saved: %w", err)
-		}
-	}
-	fmt.Println("Approved. The call runs when it is repeated.")
 	return nil
 }
 
@@ -147,25 +161,65 @@ func (d approvalStore) watch(ctx context.Context) error {
 		return err
 	}
 	defer t.close()
-	fmt.Fprintln(t.out, "Waiting for calls to approve. Ctrl-C stops.")
-	for ticks := time.Tick(watchInterval); ; <-ticks {
-		pending, err := d.Pending(ctx, "")
-		if err != nil {
-			return err
-		}
-		pending = slices.DeleteFunc(pending, func(p *approval.Approval) bool { return p.Approvers != nil })
-		if len(pending) == 0 {
-			continue
-		}
-		fmt.Fprintln(t.out)
-		answer, err := t.ask(gateway.Question(pending[0]))
-		if err != nil {
-			return nil // the person ended the input
-		}
-		if err := d.record(ctx, pending[0], gateway.AnswerOf(answer)); errors.Is(err, approval.ErrNotPending) {
-			printText(os.Stderr, err.Error())
-		} else if err != nil {
-			return err
-		}
+	ctx, stop := untilSignalled(ctx)
+	defer stop()
+	leave, err := d.stayPresent(ctx)
+	if err != nil {
+		return err
 	}
+	defer leave()
+	defer context.AfterFunc(ctx, t.close)()
+	fmt.Fprintln(t.out, "Waiting for calls to approve. Ctrl-C stops.")
+	for err == nil && pause.For(ctx, watchInterval) == nil {
+		err = d.askAboutOldest(ctx, t)
+	}
+	if ctx.Err() != nil || errors.Is(err, tool.ErrNoAnswer) {
+		return nil // the person has left
+	}
+	return err
+}
+
+// stayPresent has calls wait for this terminal's answer, until leave is called.
+func (d approvalStore) stayPresent(ctx context.Context) (leave func(), err error) {
+	id, holderOfState := rand.Text(), &tool.Account{}
+	if err := d.Watch(ctx, id, holderOfState); err != nil {
+		return nil, err
+	}
+	present, stop := context.WithCancel(ctx)
+	var renewing sync.WaitGroup
+	renewing.Go(func() {
+		for pause.For(present, approval.WatchLifetime/5) == nil {
+			_ = d.Watch(present, id, holderOfState) // listing the approvals meets the same error
+		}
+	})
+	return func() {
+		stop()
+		renewing.Wait()
+		_ = d.StopWatching(context.WithoutCancel(ctx), id) // it lapses by itself
+	}, nil
+}
+
+func (d approvalStore) askAboutOldest(ctx context.Context, t *terminal) error {
+	pending, err := d.Pending(ctx, "")
+	i := slices.IndexFunc(pending, func(p *approval.Approval) bool { return p.Approvers == nil })
+	if err != nil || i < 0 {
+		return err
+	}
+	oldest := pending[i]
+	refusals, err := d.complete(ctx, oldest)
+	if err != nil {
+		return err
+	}
+	fmt.Fprintln(t.out)
+	if oldest.Client != "" {
+		fmt.Fprintf(t.out, "From %s, conversation %s:\n", termtext.Line(oldest.Client, 64), oldest.Conversation)
+	}
+	answer, err := t.ask(gateway.Question(oldest, refusals))
+	if err != nil {
+		return err
+	}
+	if err := d.record(ctx, oldest.ID, gateway.AnswerOf(answer)); err != nil {
+		printText(os.Stderr, err.Error())
+	}
+	return nil
 }

@@ -80,7 +80,8 @@ func auditCommand(o *options) *cobra.Command {
 	shared.StringVar(&q.filter.Conversation, "conversation", "", "only this conversation's")
 	shared.StringVar(&q.filter.Decision, "decision", "", "allow, ask or deny")
 	shared.StringVar(&q.filter.Outcome, "outcome", "", "ok, error, refused, invalid, cancelled or running")
-	shared.StringVar(&q.filter.Text, "grep", "", "only calls whose input or reason has this `text`")
+	shared.StringVar(&q.filter.Text, "grep", "", "only calls whose input or reason has this `text`, in any letter case")
+	shared.StringVar(&q.filter.AnsweredBy, "approver", "", "only those that this `person` allowed or declined")
 	shared.StringVar(&q.since, "since", "", "only from this `time`: 2h, 7d, 2027-01-31 or RFC 3339")
 	shared.BoolVar(&q.asJSON, "json", false, "print JSON: an array, or with --follow a line for each call")
 	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "go on with new calls")
@@ -120,7 +121,11 @@ func (q *auditQuery) printLine(r *audit.Record) {
 		printText(os.Stdout, string(tool.JSON(r)))
 		return
 	}
-	line := fmt.Sprintf("%s  %s  %-5s  %-9s  %s  %s", r.Time.Local().Format(time.DateTime), r.Account, cmp.Or(r.Decision, "-"), r.Outcome, r.Tool, clipCell(r.Summary()))
+	outcome := string(r.Outcome)
+	if r.SentAway() {
+		outcome = "asked"
+	}
+	line := fmt.Sprintf("%s  %s  %-5s  %-9s  %s  %s", r.Time.Local().Format(time.DateTime), r.Account, cmp.Or(r.Decision, "-"), outcome, r.Tool, clipCell(r.Summary()))
 	if grounds := cmp.Or(r.Answer, r.Rule); grounds != "" {
 		line += "  [" + grounds + "]"
 	}

@@ -43,29 +43,38 @@ func historyOf(a *app.App, filter audit.Filter) *replay.History {
 }
 
 func auditSuggestCommand(o *options, q *auditQuery) *cobra.Command {
-	return o.addSettingsFlags(&cobra.Command{
+	var all bool
+	cmd := &cobra.Command{
 		Use:   "suggest",
 		Short: "Propose the narrow allow rules that would have saved the most prompts",
 		Long:  "Propose the narrow allow rules that would have saved the most prompts in this workspace. A rule that covers a call which a person declined is never proposed.",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return o.withHistory(q, func(history *replay.History) error {
-				return printSuggestions(cmd.Context(), history, q.asJSON)
+				return printSuggestions(cmd.Context(), history, all, q.asJSON)
 			})
 		},
-	})
+	}
+	cmd.Flags().BoolVar(&all, "all", false, "also list rules that were needed only once, or that name a command which destroys")
+	return o.addSettingsFlags(cmd)
 }
 
-func printSuggestions(ctx context.Context, history *replay.History, asJSON bool) error {
+func printSuggestions(ctx context.Context, history *replay.History, all, asJSON bool) error {
 	suggestions, err := history.Suggest(ctx)
 	if err != nil {
 		return err
+	}
+	if found := len(suggestions); !all {
+		suggestions = replay.Best(suggestions)
+		if leftOut := found - len(suggestions); leftOut > 0 {
+			defer tell(fmt.Sprintf("--all lists %d more, which were seldom needed or could destroy something", leftOut))
+		}
 	}
 	if asJSON {
 		return printJSON(suggestions)
 	}
 	if len(suggestions) == 0 {
-		fmt.Println("No rule would have saved a prompt.")
+		fmt.Println("There is no rule to propose.")
 	}
 	rows := newTable("PROMPTS", "RULE FOR permissions.allow", "FOR EXAMPLE")
 	for _, s := range suggestions {

@@ -71,7 +71,7 @@ func (o *options) openCall(args []string) (a *app.App, call tool.Call, err error
 		return nil, call, err
 	}
 	call.Conversation = tool.NewConversation(a.Owner.Account())
-	call.Conversation.OneShot = true
+	call.Conversation.OneShot, call.Conversation.Client = true, "toolgate call"
 	return a, call, nil
 }
 

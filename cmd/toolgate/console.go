@@ -39,12 +39,13 @@ func consoleCommand(o *options) *cobra.Command {
 				return o.printTeamLink(cmd.Context(), places, database, commandLineAdmin(database, log), user)
 			}
 			if site, found := app.FindSite(places, false); found {
+				site.Workspace = places.Workspace
 				return printLink(cmd.Context(), database, site, app.UserName())
 			}
 			if _, found := app.FindSite(places, true); found {
 				return errors.New("this state belongs to a team's server; say who the link is for with --user")
 			}
-			return o.serveConsole(cmd.Context(), port)
+			return o.serveConsole(cmd.Context(), places, port)
 		},
 	}
 	cmd.Flags().StringVar(&user, "user", "", "make the link for this `user` of a team's server")
@@ -78,7 +79,7 @@ func printLink(ctx context.Context, database *store.Store, site console.Site, us
 	return err
 }
 
-func (o *options) serveConsole(ctx context.Context, port uint16) error {
+func (o *options) serveConsole(ctx context.Context, places config.Places, port uint16) error {
 	ctx, stop := untilSignalled(ctx)
 	defer stop()
 	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: int(port)})
@@ -89,10 +90,17 @@ func (o *options) serveConsole(ctx context.Context, port uint16) error {
 	o.http, o.publicURL = &app.HTTPOptions{Listener: listener}, ""
 	a, err := o.open(app.OneShot)
 	if err != nil {
+		// If it is the project's settings that are broken, the console can say so, and serve the other projects.
+		elsewhere := places
+		elsewhere.Workspace = ""
+		a, err = o.openIn(elsewhere, app.OneShot)
+	}
+	if err != nil {
 		return err
 	}
 	defer a.Close()
 	return a.ServeConsole(ctx, func(database *store.Store, site console.Site) error {
+		site.Workspace = places.Workspace
 		if err := printLink(ctx, database, site, app.UserName()); err != nil {
 			return err
 		}

@@ -78,6 +78,10 @@ func (o *options) open(purpose app.Purpose) (*app.App, error) {
 	if err != nil {
 		return nil, err
 	}
+	return o.openIn(places, purpose)
+}
+
+func (o *options) openIn(places config.Places, purpose app.Purpose) (*app.App, error) {
 	return app.Open(app.Options{
 		Purpose: purpose, Places: places, Flags: o.settingsFlags(), Version: version(), Log: o.logger(),
 		Database: o.database, PublicURL: o.publicURL, StateFlag: o.stateFlag(places), HTTP: o.http,

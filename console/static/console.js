@@ -1,4 +1,4 @@
-// Pages work without this script. It adds the session's key to addresses that lack one, and keeps lists current.
+// Pages work without this script. It adds the session's key to addresses that lack one, and shows local times.
 "use strict";
 
 // Unlike cookies, localStorage is not shared between ports.
@@ -34,6 +34,9 @@ addEventListener("pageshow", (event) => {
   if (event.persisted) location.reload();
 });
 
+// This makes Back to a form's result, or a reload of it, ask for the page and not send the form again.
+history.replaceState(null, "");
+
 function localiseTimes(root) {
   for (const time of root.querySelectorAll("time")) {
     const at = new Date(time.dateTime);
@@ -42,39 +45,5 @@ function localiseTimes(root) {
   }
 }
 
-// Nothing in a queue moves under the pointer: what is new goes last, and what is gone stays, greyed out.
-function mergeQueue(shown, fresh) {
-  const waiting = new Set([...fresh.children].map((item) => item.id));
-  for (const item of shown.children) item.inert = !waiting.has(item.id);
-  shown.append(...[...fresh.children].filter((item) => !document.getElementById(item.id)));
-  document.title = (waiting.size ? `(${waiting.size}) ` : "") + title;
-}
-
-function isBeingRead(region) {
-  return region.querySelector("details[open], :focus-visible") || !getSelection().isCollapsed;
-}
-
-async function refresh() {
-  const began = performance.now();
-  try {
-    const response = await fetch(location.href, { headers: { "Toolgate-Page": document.body.dataset.page } });
-    if (response.status === 401) return location.reload();
-    if (response.status >= 500) throw new Error(response.statusText);
-    const fresh = new DOMParser().parseFromString(await response.text(), "text/html").getElementById("live") ?? document.createElement("div");
-    localiseTimes(fresh);
-    if (isQueue) mergeQueue(live, fresh);
-    else if (!isBeingRead(live) && live.innerHTML !== fresh.innerHTML) live.replaceChildren(...fresh.childNodes);
-    offline.hidden = true;
-  } catch {
-    offline.hidden = false;
-  }
-  // A search that is slow is repeated less often.
-  setTimeout(refresh, Math.max(document.hidden ? 10000 : 1500, 10 * (performance.now() - began)));
-}
-
-const title = document.title;
-const live = document.getElementById("live");
-const offline = document.getElementById("offline");
-const isQueue = live?.hasAttribute("data-queue");
 localiseTimes(document);
-if (live) setTimeout(refresh, 1000);
+for (const zone of document.getElementsByName("zone")) zone.value = new Date().getTimezoneOffset();

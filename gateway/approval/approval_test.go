@@ -35,7 +35,7 @@ func openStore(t *testing.T, stateDir string) testStore {
 
 func (s testStore) open(account, fingerprint string, approvers ...string) (approval *Approval, isNew bool) {
 	s.t.Helper()
-	approval, isNew, err := s.Open(s.t.Context(), account, fingerprint, Request{Tool: "Bash", Preview: fingerprint, Approvers: approvers}, lifetime)
+	approval, isNew, err := s.Open(s.t.Context(), Call{Account: account, Fingerprint: fingerprint}, Request{Tool: "Bash", Conversation: "talk", Preview: fingerprint, Approvers: approvers}, lifetime)
 	if err != nil {
 		s.t.Fatal(err)
 	}
@@ -246,4 +246,66 @@ func TestANoteReachesTheProcessThatWaits(t *testing.T) {
 	if err != nil || used.Answer != (Answer{Denied, "use git rm"}) || !reflect.DeepEqual(used.Request, opened.Request) {
 		t.Errorf("got %+v, %v", used, err)
 	}
+}
+
+func TestAnotherConversationInheritsOnlyAnAnswerThatItIsLetTo(t *testing.T) {
+	s := openStore(t, t.TempDir())
+	for _, c := range []struct {
+		verdict        Verdict
+		inherits, want bool
+	}{{Pending, true, false}, {Once, false, false}, {Once, true, true}, {Session, true, false}} {
+		call := fmt.Sprint(c)
+		first, _ := s.open("ana", call)
+		if c.verdict != Pending {
+			s.answer(first.ID, c.verdict)
+		}
+		other := Call{Account: "ana", Caller: "other", Fingerprint: call, Inherits: func(*Approval) bool { return c.inherits }}
+		second, _, err := s.Open(t.Context(), other, Request{}, lifetime)
+		if err != nil || (second.ID == first.ID) != c.want {
+			t.Errorf("%+v: got %+v, %v", c, second, err)
+		}
+	}
+}
+
+func TestAGrantIsThereFromTheAnswerUntilItIsTakenBack(t *testing.T) {
+	s := openStore(t, t.TempDir())
+	opened, _ := s.open("ana", "make")
+	s.answer(opened.ID, Session)
+	others, _ := s.Grants(t.Context(), "bob", "talk")
+	grants, err := s.Grants(t.Context(), "ana", "talk")
+	if err != nil || len(grants) != 1 || grants[0].Fingerprint != "make" || others != nil {
+		t.Fatalf("Ana has %+v and Bob %+v, %v", grants, others, err)
+	}
+	if err := s.TakeBack(t.Context(), "talk", grants[0]); err != nil {
+		t.Fatal(err)
+	}
+	grants, _ = s.Grants(t.Context(), "ana", "talk")
+	if _, isNew := s.open("ana", "make"); grants != nil || !isNew {
+		t.Errorf("%+v are left; the call asks anew: %v", grants, isNew)
+	}
+}
+
+func TestOnlySomeoneWhoCouldAnswerCountsAsWatching(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := openStore(t, t.TempDir())
+		own, _ := s.open("ana", "make")
+		needsOps, _ := s.open("ana", "deploy", "ops")
+		for _, c := range []struct {
+			person tool.Account
+			want   string
+		}{
+			{tool.Account{Name: "ana", Groups: []string{"ops"}}, "true false"},
+			{tool.Account{Name: "bob"}, "false false"},
+			{tool.Account{Name: "cy", Groups: []string{"ops"}}, "false true"},
+			{tool.Account{}, "true false"},
+		} {
+			err := s.Watch(t.Context(), c.person.Name, &c.person)
+			first, _ := s.IsWatched(t.Context(), own)
+			second, _ := s.IsWatched(t.Context(), needsOps)
+			if got := fmt.Sprint(first, second); got != c.want || err != nil {
+				t.Errorf("%+v: %s, %v", c.person, got, err)
+			}
+			time.Sleep(WatchLifetime)
+		}
+	})
 }

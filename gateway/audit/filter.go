@@ -2,8 +2,10 @@ package audit
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -19,31 +21,43 @@ type Filter struct {
 	Account, Conversation string
 	Workspace             string
 	Decision, Outcome     string
-	// Text must occur in the input or the reason.
+	// AnsweredBy is who allowed or declined the call, in any letter case.
+	AnsweredBy string
+	// Text must occur in the input, the reason or the effect, in any letter case.
 	Text  string
 	Since time.Time
 	// Before pages back: only records older than it pass.
 	Before time.Time
+	// Keep, if set, has the last word.
+	Keep func(*Record) bool
 }
 
 // Matches reports whether the record passes.
 func (f *Filter) Matches(r *Record) bool {
 	is := func(want, got string) bool { return want == "" || want == got }
-	sameCaller := is(f.Account, r.Account) && is(f.Conversation, r.Conversation) && is(f.Workspace, r.Workspace)
+	sameConversation := is(f.Conversation, r.Conversation) || f.Conversation == r.Parent
+	sameCaller := is(f.Account, r.Account) && sameConversation && is(f.Workspace, r.Workspace)
+	sameApprover := f.AnsweredBy == "" || strings.EqualFold(f.AnsweredBy, r.AnsweredBy)
 	sameResult := is(f.Decision, r.Decision) && is(f.Outcome, string(r.Outcome))
-	return sameCaller && sameResult && f.matchesTool(r.Tool) && f.matchesTime(r.Time) && f.matchesText(r)
+	passes := sameCaller && sameApprover && sameResult && f.matchesTool(r.Tool) && f.matchesTime(r.Time) && f.matchesText(r)
+	return passes && (f.Keep == nil || f.Keep(r))
 }
 
 // matchesText looks at the input as it is written, and as it reads without its escapes.
 func (f *Filter) matchesText(r *Record) bool {
-	if strings.Contains(r.Reason, f.Text) || bytes.Contains(r.Input, []byte(f.Text)) {
+	if f.Text == "" {
+		return true
+	}
+	wanted := bytes.ToLower([]byte(f.Text))
+	isIn := func(text []byte) bool { return bytes.Contains(bytes.ToLower(text), wanted) }
+	if isIn([]byte(r.Reason)) || isIn([]byte(r.Effect)) || isIn(r.Input) {
 		return true
 	}
 	if !bytes.ContainsRune(r.Input, '\\') {
 		return false
 	}
 	for decoded := range rawjson.Texts(r.Input) {
-		if bytes.Contains(decoded, []byte(f.Text)) {
+		if isIn(decoded) {
 			return true
 		}
 	}
@@ -79,12 +93,20 @@ func (f *Filter) matchesTime(at time.Time) bool {
 
 // Summary is the part of the input that says most about the call.
 func (r *Record) Summary() string {
-	for _, key := range []string{"command", "file_path", "notebook_path", "url", "pattern", "query"} {
+	for _, key := range []string{"command", "file_path", "notebook_path", "url", "pattern", "query", "call"} {
 		if text := rawjson.Text(r.Input, key); text != "" {
 			return text
 		}
 	}
 	return string(r.Input)
+}
+
+// Line says what the record is about: the effect that a call met, or else its summary, with a file named from the workspace.
+func (r *Record) Line() string {
+	if r.Workspace == "" {
+		return cmp.Or(r.Effect, r.Summary())
+	}
+	return strings.TrimPrefix(cmp.Or(r.Effect, r.Summary()), r.Workspace+string(filepath.Separator))
 }
 
 // Judgeable reports whether the part of the input that rules look at was kept whole.

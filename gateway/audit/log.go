@@ -79,6 +79,14 @@ func (l *Log) Configure(limits Limits, variables map[string]string) {
 	l.limits, l.masker = limits, masker
 }
 
+// Mask hides the secrets in a text, as the log does in its records.
+func (l *Log) Mask(text string) string {
+	l.mu.Lock()
+	masker := l.masker
+	l.mu.Unlock()
+	return masker.Text(text)
+}
+
 // Begin writes the line of a call that is about to run. Finish fills in its end.
 func (l *Log) Begin(record *Record) error {
 	record.Outcome = Running
@@ -107,8 +115,10 @@ func (l *Log) Finish(record *Record) error {
 	if at := record.begun; at != nil {
 		defer at.file.release()
 		l.buffer = record.appendEnding(l.buffer[:0])
-		_, err := at.file.patcher.WriteAt(l.buffer, at.offset)
-		return err
+		if _, err := at.file.patcher.WriteAt(l.buffer, at.offset); err != nil || record.Error == "" {
+			return err
+		}
+		return l.appendError(record)
 	}
 	end, err := l.append(record)
 	if err == nil {

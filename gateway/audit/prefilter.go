@@ -14,7 +14,7 @@ type prefilter struct {
 	lineStart []byte
 	// values must each occur in the line, with their quotes.
 	values [][]byte
-	// text must occur in it too, unless it has a \u escape, with which a client may have spelt any character.
+	// text must occur in it too, in any letter case, unless it has a \u escape, with which a client may have spelt any character.
 	text []byte
 }
 
@@ -26,7 +26,7 @@ func newPrefilter(f *Filter) *prefilter {
 		}
 	}
 	if !strings.ContainsFunc(f.Text, mayBeEscaped) && !strings.Contains(f.Text, "/") {
-		p.text = []byte(f.Text)
+		p.text = bytes.ToLower([]byte(f.Text))
 	}
 	return p
 }
@@ -43,7 +43,7 @@ func (p *prefilter) mayMatch(line []byte) bool {
 			return false
 		}
 	}
-	mayHaveText := bytes.Contains(line, p.text) || bytes.Contains(rest, []byte(`\u`))
+	mayHaveText := len(p.text) == 0 || bytes.Contains(bytes.ToLower(line), p.text) || bytes.Contains(rest, []byte(`\u`))
 	return mayHaveText && p.mayMatchTime(rest) && p.mayMatchTool(rest)
 }
 

@@ -26,6 +26,9 @@ func (l *Log) Query(ctx context.Context, filter Filter, limit int) (_ []*Record,
 	} else {
 		err = queryFiles(ctx, l.dir, filter, found)
 	}
+	if err == nil && l.table == nil {
+		err = fillInErrors(ctx, l.dir, found.records)
+	}
 	if err != nil {
 		return nil, err
 	}

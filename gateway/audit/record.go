@@ -2,6 +2,7 @@
 package audit
 
 import (
+	"cmp"
 	"encoding/json"
 	"strconv"
 	"time"
@@ -16,6 +17,9 @@ const Version = 1
 
 // HookRulePrefix begins a record's Rule when a hook decided. The hook's name follows.
 const HookRulePrefix = "hook: "
+
+// AnswerTool is the tool of the line for an answer that was given in the console or a terminal.
+const AnswerTool = "approval:answer"
 
 // Outcome is how a call ended.
 type Outcome string
@@ -32,16 +36,19 @@ const (
 
 // Record is one call.
 type Record struct {
-	Version      int             `json:"v"`
-	Time         time.Time       `json:"time"`
-	ID           string          `json:"id"`
-	Account      string          `json:"principal"`
-	Conversation string          `json:"conversation"`
-	Workspace    string          `json:"workspace,omitempty"`
-	Dir          string          `json:"dir,omitempty"`
-	Mode         string          `json:"mode,omitempty"`
-	Tool         string          `json:"tool"`
-	Input        json.RawMessage `json:"input,omitempty"`
+	Version      int       `json:"v"`
+	Time         time.Time `json:"time"`
+	ID           string    `json:"id"`
+	Account      string    `json:"principal"`
+	Conversation string    `json:"conversation"`
+	// Parent is set on a sub-agent's line, and is the conversation that a person holds. Client is that one's program.
+	Parent    string          `json:"parent,omitempty"`
+	Client    string          `json:"client,omitempty"`
+	Workspace string          `json:"workspace,omitempty"`
+	Dir       string          `json:"dir,omitempty"`
+	Mode      string          `json:"mode,omitempty"`
+	Tool      string          `json:"tool"`
+	Input     json.RawMessage `json:"input,omitempty"`
 	// During is set on the line for something that a call met as it ran, and is that call's id. Effect says what it was.
 	During string `json:"during,omitempty"`
 	Effect string `json:"effect,omitempty"`
@@ -53,9 +60,11 @@ type Record struct {
 	Source   string `json:"source,omitempty"`
 	Reason   string `json:"reason,omitempty"`
 	// Approval is the id of the approval asked for, Answer its verdict, and AnsweredBy who gave that.
-	Approval   string  `json:"approval,omitempty"`
-	Answer     string  `json:"answer,omitempty"`
-	AnsweredBy string  `json:"answered_by,omitempty"`
+	Approval   string `json:"approval,omitempty"`
+	Answer     string `json:"answer,omitempty"`
+	AnsweredBy string `json:"answered_by,omitempty"`
+	// Error says in one line why the call failed.
+	Error      string  `json:"error,omitempty"`
 	Outcome    Outcome `json:"outcome"`
 	DurationMS float64 `json:"duration_ms"`
 
@@ -75,6 +84,7 @@ func (r *Record) appendLine(out []byte, masker *secret.Masker) []byte {
 	line := rawjson.Object(out)
 	for _, field := range [...]struct{ name, value string }{
 		{"id", r.ID}, {"principal", r.Account}, {"conversation", clip(r.Conversation)}, {"workspace", r.Workspace},
+		{"parent", r.Parent}, {"client", r.Client},
 		{"dir", r.Dir}, {"mode", r.Mode}, {"tool", clip(r.Tool)}, {"decision", r.Decision}, {"rule", masker.Text(clip(r.Rule))},
 		{"during", r.During}, {"effect", masker.Text(clip(r.Effect))},
 		{"source", r.Source}, {"reason", masker.Text(clip(r.Reason))}, {"approval", r.Approval}, {"answer", r.Answer}, {"answered_by", r.AnsweredBy},
@@ -86,6 +96,9 @@ func (r *Record) appendLine(out []byte, masker *secret.Masker) []byte {
 	if r.Hosts != nil {
 		hosts, _ := json.Marshal(r.Hosts) // strings always encode
 		line = line.Add("hosts", hosts)
+	}
+	if r.Error != "" {
+		line = line.AddText("error", r.maskedError(masker))
 	}
 	if r.Input != nil {
 		line = appendInput(line.Add("input", []byte{}), r.Input, masker)
@@ -112,4 +125,12 @@ func (r *Record) appendEnding(out []byte) []byte {
 		out = append(out, ' ')
 	}
 	return append(out, '\n')
+}
+
+// TopConversation is the conversation that a person holds, of which the call's may be a sub-agent's.
+func (r *Record) TopConversation() string { return cmp.Or(r.Parent, r.Conversation) }
+
+// SentAway reports whether the call was turned back only because its approval had no answer yet.
+func (r *Record) SentAway() bool {
+	return r.Outcome == Refused && r.Decision == "ask" && r.Approval != "" && r.Answer == ""
 }

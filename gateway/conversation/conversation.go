@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/toolgate/toolgate/internal/termtext"
+
 	"github.com/toolgate/toolgate/tool"
 )
 
@@ -15,6 +17,7 @@ const (
 	IdleLimit = 2 * time.Hour
 	// MaxPerAccount bounds the conversations that one account can name. Beyond it the longest idle ends.
 	MaxPerAccount = 256
+	maxClientName = 64
 )
 
 // Registry holds the live conversations. The zero value is ready.
@@ -60,7 +63,7 @@ func (r *Registry) start(account *tool.Account, key, client string) *entry {
 		r.live[account.Name] = map[string]*entry{}
 	}
 	e := &entry{conversation: tool.NewConversation(account)}
-	e.conversation.Client = client
+	e.conversation.Client, e.conversation.Key = termtext.Line(client, maxClientName), key
 	e.expiry = time.AfterFunc(IdleLimit, func() { r.expire(account.Name, key, e) })
 	r.live[account.Name][key] = e
 	return e

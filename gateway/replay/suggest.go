@@ -32,17 +32,35 @@ func (h *History) Suggest(ctx context.Context) ([]Suggestion, error) {
 	// Only a call that asked can have been a prompt, so the rest are not even decoded.
 	asked := h.Filter
 	asked.Decision = cmp.Or(asked.Decision, string(policy.Ask))
-	counts := tally{byRule: map[string]Suggestion{}, declined: map[string]bool{}}
+	counts := tally{byRule: map[string]Suggestion{}, declined: map[string]bool{}, denials: map[string]bool{}}
+	// A call that was declined after it had been sent away may never have come back to learn so.
+	err := h.Log.Read(ctx, audit.Filter{Tool: audit.AnswerTool, Since: h.Filter.Since}, func(r *audit.Record) {
+		if r.Answer == string(approval.Denied) {
+			counts.denials[r.Approval] = true
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
 	if _, err := h.each(ctx, asked, counts.add); err != nil {
 		return nil, err
 	}
-	return counts.ranked(), nil
+	declined := slices.Collect(maps.Keys(counts.declined))
+	return slices.DeleteFunc(counts.ranked(), func(s Suggestion) bool { return policy.Covers(s.Rule, declined) }), nil
+}
+
+// Best keeps the few suggestions that are worth saving: routine rules that were needed more than once.
+func Best(ranked []Suggestion) []Suggestion {
+	const most = 10
+	best := slices.DeleteFunc(slices.Clone(ranked), func(s Suggestion) bool { return s.Prompts < 2 || !policy.IsRoutine(s.Rule) })
+	return best[:min(len(best), most)]
 }
 
 // tally counts prompts by the rules that would have saved them.
 type tally struct {
-	byRule   map[string]Suggestion
-	declined map[string]bool
+	byRule map[string]Suggestion
+	// declined holds the rules of calls that a person refused, and denials the ids of their approvals.
+	declined, denials map[string]bool
 	// unanswered holds the ids of the approvals whose last call was sent away to wait for a person.
 	unanswered recent[bool]
 }
@@ -55,7 +73,7 @@ func (t *tally) add(r *audit.Record, now Judgement) {
 		t.unanswered.put(r.Approval, r.Answer == "")
 	}
 	for _, rule := range now.Suggested {
-		if r.Answer == string(approval.Denied) {
+		if r.Answer == string(approval.Denied) || t.denials[r.Approval] {
 			t.declined[rule] = true
 			delete(t.byRule, rule)
 		}

@@ -37,6 +37,18 @@ func (e *exchange) Ask(ctx context.Context, question tool.Question) (tool.Answer
 	}
 }
 
+// Patience implements [tool.Client].
+func (e *exchange) Patience() time.Duration {
+	name := e.current().name
+	switch {
+	case waitsForPerson(name):
+		return time.Hour // as init sets them up
+	case strings.HasPrefix(name, "gemini-cli"):
+		return 9 * time.Minute // its own limit is ten
+	}
+	return formTimeout
+}
+
 // waitsForPerson recognises the clients that keep a call open for as long as a person takes.
 func waitsForPerson(client string) bool {
 	return client == "claude-code" || strings.HasPrefix(client, "codex") || strings.HasPrefix(client, "Visual Studio Code")

@@ -120,6 +120,15 @@ func realPath(dir, name string) string {
 	return path.Real
 }
 
+// Branch returns the name of the branch that is checked out, or "".
+func (r Repository) Branch() string {
+	name, isBranch := strings.CutPrefix(readText(filepath.Join(r.GitDir, "HEAD")), "ref: refs/heads/")
+	if !isBranch {
+		return ""
+	}
+	return name
+}
+
 // readText returns a regular file's text, trimmed, or else "". It follows no link.
 func readText(path string) string {
 	text, _ := atomicfile.ReadWhole(fspath.Path{Real: path}, maxFileSize)
