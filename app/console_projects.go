@@ -39,7 +39,8 @@ func (p *consoleProjects) userState(_ context.Context, person *tool.Account, pro
 			flags = agents[len(agents)-1].Flags
 		}
 		var err error
-		if a, err = p.open(project, flags); err != nil {
+		a, err = p.open(project, flags)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -195,7 +195,7 @@ type pulse struct {
 // watch notes that the person has a page open, so that calls wait for them.
 func (c *console) watch(v *visit) error {
 	watcher := &tool.Account{Name: v.owner(), Groups: v.Person.Groups}
-	if err := c.Approvals.Watch(v.ctx, rawjson.Digest(sessionSecret(v)), watcher); err != nil {
+	if err := c.Approvals.Watch(v.ctx, watcherID(v), watcher); err != nil {
 		return err
 	}
 	news := pulse{map[string]string{}, map[string]string{}}
@@ -217,3 +217,5 @@ func (c *console) watch(v *visit) error {
 	_, _ = v.w.Write(tool.JSON(news)) // it fails only if the browser has gone
 	return nil
 }
+
+func watcherID(v *visit) string { return rawjson.Digest("watcher", sessionSecret(v)) }

@@ -134,7 +134,8 @@ func (c *console) listCalls(v *visit) error {
 		return err
 	}
 	page := callsPage{Query: v.req.URL.Query()}
-	if page.Calls, page.Older, err = c.pageOfCalls(v, filter); err != nil {
+	page.Calls, page.Older, err = c.pageOfCalls(v, filter)
+	if err != nil {
 		return err
 	}
 	for _, a := range v.Waiting {
@@ -193,7 +194,8 @@ func (c *console) callFilter(v *visit) (filter audit.Filter, err error) {
 			return slices.ContainsFunc(waiting, func(a *approval.Approval) bool { return a.ID == r.Approval })
 		}
 	}
-	if filter.Since, filter.Before, err = v.period(); err != nil {
+	filter.Since, filter.Before, err = v.period()
+	if err != nil {
 		return filter, err
 	}
 	return filter, filter.Check()

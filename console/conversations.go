@@ -15,8 +15,9 @@ const (
 	recentCalls = 1000
 	// reportLag is how long a process may take to report a new conversation.
 	reportLag = 3 * time.Second
-	// quietAfter is when a conversation of which nothing more is known counts as an earlier one.
+	// quietAfter is when a conversation of which nothing more is known counts as an earlier one, and lostAfter when it does with a call still running.
 	quietAfter = 30 * time.Minute
+	lostAfter  = 2 * time.Hour
 )
 
 // Activity is what running processes say of a person's conversations.
@@ -78,7 +79,8 @@ func (c *conversation) State() string {
 }
 
 func (c *conversation) isCurrent() bool {
-	mayGoOn := !c.Ended && (len(c.Running) > 0 || time.Since(c.Active) < quietAfter)
+	quiet := time.Since(c.Active)
+	mayGoOn := !c.Ended && (quiet < quietAfter || len(c.Running) > 0 && quiet < lostAfter)
 	return c.isLive || len(c.Waiting) > 0 || mayGoOn
 }
 

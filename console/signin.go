@@ -156,6 +156,7 @@ func (c *console) signOut(v *visit) error {
 	if err != nil && !errors.Is(err, errNoTicket) {
 		return err
 	}
+	_ = c.Approvals.StopWatching(v.ctx, watcherID(v)) // it lapses by itself
 	c.setCookie(v, sessionCookie, "", v.Base+"/", -time.Second)
 	return v.redirect(home)
 }

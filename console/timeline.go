@@ -36,10 +36,12 @@ type history struct {
 func (c *console) loadHistory(v *visit) (h history, err error) {
 	id, activity := v.req.PathValue("id"), c.Activity(v.Person)
 	filter := audit.Filter{Account: v.owner(), Conversation: id}
-	if _, filter.Before, err = v.period(); err != nil {
+	_, filter.Before, err = v.period()
+	if err != nil {
 		return h, err
 	}
-	if h.calls, h.older, err = c.pageOfCalls(v, filter); err != nil {
+	h.calls, h.older, err = c.pageOfCalls(v, filter)
+	if err != nil {
 		return h, err
 	}
 	var records []*audit.Record
@@ -65,10 +67,10 @@ func (c *console) loadChanges(h *history) (err error) {
 		return nil
 	}
 	projects := []string{h.Project}
-	if repository, found := gitrepo.Find(h.Project); found && repository.GitDir != repository.CommonDir {
+	if repository, found := gitrepo.Find(h.Project); found {
 		projects = append(projects, filepath.Dir(repository.CommonDir))
 	}
-	for _, project := range projects {
+	for _, project := range slices.Compact(projects) {
 		h.all, err = c.Undo.List(project)
 		h.own = slices.DeleteFunc(slices.Clone(h.all), func(change undo.Change) bool { return !change.BelongsTo(h.ID) })
 		if err != nil || len(h.own) > 0 {
@@ -140,11 +142,13 @@ func (c *console) showConversation(v *visit) error {
 			page.Changes++
 		}
 	}
-	if page.Queue, err = c.queueOf(v, h.Waiting); err != nil {
+	page.Queue, err = c.queueOf(v, h.Waiting)
+	if err != nil {
 		return err
 	}
 	if !h.Ended {
-		if page.Grants, err = c.Approvals.Grants(v.ctx, v.owner(), h.ID); err != nil {
+		page.Grants, err = c.Approvals.Grants(v.ctx, v.owner(), h.ID)
+		if err != nil {
 			return err
 		}
 	}

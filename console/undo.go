@@ -35,6 +35,8 @@ type diffPage struct {
 	Diff    diffView
 	// Rewinds is set if the changes are one and all that came after it, and Redoes if they are a restore.
 	Rewinds, Redoes bool
+	// IsPartial is set if all of the conversation was asked for, and its earliest changes are no longer kept.
+	IsPartial bool
 	// Obstacle says why they cannot be taken back. Replaced and Skipped are the files that doing so all the same would overwrite, and leave.
 	Obstacle          string
 	Replaced, Skipped []string
@@ -60,10 +62,14 @@ func (c *console) chooseChanges(v *visit, h history) (page diffPage, err error) 
 		choice.Conversation = h.ID
 	}
 	page = diffPage{conversation: h.conversation, Rewinds: choice.To != ""}
-	if page.Changes, err = c.Undo.Choose(h.own, choice); err != nil {
+	page.Changes, err = c.Undo.Choose(h.own, choice)
+	if err != nil {
 		v.status = http.StatusConflict
 		return page, fmt.Errorf("%w: it may have been undone already, or be too old to be kept", err)
 	}
+	choice.Partial = false
+	_, err = c.Undo.Choose(h.own, choice)
+	page.IsPartial = err != nil
 	page.Redoes = page.Changes[0].IsUndo()
 	diffs, err := undo.Diff(h.all, page.Changes, nil)
 	page.Diff = viewOf(diffs, diffFiles, diffLines)

@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/toolgate/toolgate/tool/tooltest"
+
 	"github.com/toolgate/toolgate/internal/testenv"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -128,7 +130,7 @@ func TestATimelineListsTheHostsThatWereReached(t *testing.T) {
 	v.post(http.StatusOK, timeline+"/grants", "grant", grant)
 	result = c.start("Bash", fetch)
 	v.answer(v.awaitApproval(), "denied", "note", "use the mirror")
-	lacks(t, result().text, "this is a.example")
+	contains(t, result().text, "use the mirror")
 	v.get(timeline, "use the mirror")
 }
 
@@ -158,6 +160,11 @@ func TestATeamsUserSavesARuleAtOnce(t *testing.T) {
 	v.answer(id, "always")
 	v.get("/rules", "Edit(./a)", "Forget")
 	ana.ok("Write", object{"file_path": "a", "content": "private"})
+	v.post(http.StatusOK, "/rules/forget", "rule", "Edit(./a)")
+	v.answer(approvalID(t, ana.fails("Write", object{"file_path": "a", "content": "2"})), "always")
+	v.post(http.StatusOK, "/rules/forget", "rule", "Edit(./a)")
+	ana.ok("Write", object{"file_path": "a", "content": "2"})
+	lacks(t, v.get("/rules"), "Edit(./a)")
 	v.answer(approvalID(t, ana.fails("Write", object{"file_path": "b", "content": "1"})), "session")
 
 	timeline := find(t, `(/conversations/\w+)`, v.get("/conversations"))
@@ -171,6 +178,41 @@ func TestATeamsUserSavesARuleAtOnce(t *testing.T) {
 	lacks(t, bob.post(http.StatusOK, "/watch", "shown", id), "Allowed")
 	lacks(t, bob.get("/calls/export?user=ana"), "private")
 	v.get(timeline, grant)
+}
+
+func TestOneReplicasConsoleAnswersAnothersCall(t *testing.T) {
+	w := newWorld(t)
+	w.shareDatabase()
+	both := w.replicas(tooltest.FreeAddress(t), tooltest.FreeAddress(t))
+	ana := both[0].as(dial{}, w.newToken("ana"))
+	v := w.enter(w.link("--user", "ana", "--public-url", both[1].url))
+	v.watch()
+	long := object{"file_path": "a", "content": strings.Repeat("a line\n", 20_000) + "the end\x00\n"}
+	result := ana.start("Write", long)
+	id := v.awaitApproval()
+	v.get("/approvals/"+id, "the end")
+	timeline := find(t, `(/conversations/\w+)`, v.answer(id, "session"))
+	wantOK(t, result())
+	ana.ok("Write", object{"file_path": "a", "content": "granted"})
+
+	v.post(http.StatusOK, timeline+"/grants", "grant", find(t, `name="grant" value="(\w+)"`, v.get(timeline)))
+	result = ana.start("Write", long)
+	v.answer(v.awaitApproval(), "denied", "note", "too long\x00")
+	contains(t, result().text, "too long")
+	ana.fails("Read", object{"file_path": "missing"})
+	eventually(t, "the cause", func() bool { return strings.Contains(v.get("/calls?outcome=error"), "does not exist") })
+	v.get("/conversations", timeline)
+}
+
+func TestAWaitEndsBeforeTheApprovalOrWithTheWatcher(t *testing.T) {
+	w := newWorld(t)
+	v := w.console()
+	v.post(http.StatusOK, "/watch")
+	w.stdio(dial{}, "--settings", `{"approvalExpirySeconds": 2}`).fails("Bash", shell("touch a"), "Approval needed")
+	result := w.stdio(dial{name: "claude-code"}).start("Bash", shell("touch b"))
+	eventually(t, "the approval", func() bool { return strings.Contains(v.get("/approvals"), "touch b") })
+	v.post(http.StatusUnauthorized, "/leave")
+	contains(t, result().text, "toolgate approve")
 }
 
 func TestADeniedCallStaysDenied(t *testing.T) {

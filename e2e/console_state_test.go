@@ -75,6 +75,19 @@ func TestOneConsoleCoversEveryProject(t *testing.T) {
 	eventually(t, "its end", func() bool { return strings.Contains(v.get("/conversations", "elsewhere in other"), "Earlier") })
 }
 
+func TestAKilledAgentsCallIsNotShownAsRunning(t *testing.T) {
+	w := newWorld(t)
+	e := w.listen("--allowedTools", "Bash")
+	e.streamable(dial{}).start("Bash", shell("sleep 30"))
+	eventually(t, "the call", func() bool { return strings.Contains(w.must("audit"), "running") })
+	w.enter(w.link()).get("/conversations", `badge running">`, "sleep 30")
+	_ = e.cmd.Process.Kill()
+	<-e.exited
+	v := w.console()
+	eventually(t, "the truth", func() bool { return strings.Contains(v.get("/calls"), ">cut off<") })
+	v.get("/conversations", "Earlier")
+}
+
 func TestTheConsoleStartsWhereTheSettingsAreBroken(t *testing.T) {
 	w := newWorld(t)
 	w.write(".toolgate/settings.json", `{"permissions": `)

@@ -48,7 +48,8 @@ func (j *job) approve(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("the call needs approval, which could not be recorded: %w", err)
 	}
-	if pending.Verdict == approval.Pending && !j.ask(ctx, pending) {
+	wasOpen := pending.Verdict == approval.Pending
+	if wasOpen && !j.ask(ctx, pending) {
 		j.awaitWatcher(ctx, pending)
 	}
 	for {
@@ -57,7 +58,7 @@ func (j *job) approve(ctx context.Context) error {
 		}
 		answered, err := j.gateway.options.Approvals.Use(ctx, pending.ID)
 		if err == nil {
-			return j.accept(ctx, answered)
+			return j.accept(ctx, answered, wasOpen)
 		}
 		if !errors.Is(err, approval.ErrNotPending) {
 			return err
@@ -154,8 +155,8 @@ func (j *job) preview() string {
 	return strings.NewReplacer(`\u003c`, "<", `\u003e`, ">", `\u0026`, "&").Replace(string(indented))
 }
 
-// accept acts on a person's verdict.
-func (j *job) accept(ctx context.Context, answered *approval.Approval) error {
+// accept acts on a person's verdict. isFresh is set if it came while this call waited.
+func (j *job) accept(ctx context.Context, answered *approval.Approval, isFresh bool) error {
 	conversation := j.call.Conversation.Top() // a sub-agent has no rights of its own
 	j.gateway.bookOf(conversation).deliver(answered)
 	j.record.Answer, j.record.AnsweredBy = string(answered.Verdict), answered.AnsweredBy
@@ -169,7 +170,8 @@ func (j *job) accept(ctx context.Context, answered *approval.Approval) error {
 		grants = answered.ConversationGrants() // the conversation that asked has had them since the answer
 	}
 	// Whoever took the answer may have saved it already. Saving it again puts it in force here without delay.
-	if answered.Saves(answered.Verdict) {
+	// An older answer is not saved again, since the person may have removed its rule.
+	if isFresh && answered.Saves(answered.Verdict) {
 		err := answered.Save(func(addition config.Addition) error {
 			return j.gateway.options.Settings.Save(conversation.Account, addition)
 		})

@@ -68,7 +68,7 @@ func (s *server) forward(ctx context.Context, r request) ([]byte, error) {
 			return result, err
 		}
 		if !isUndelivered(err) {
-			if ctx.Err() == nil {
+			if !errors.Is(ctx.Err(), context.Canceled) && !errors.Is(err, ErrLoginNeeded) {
 				s.crash.Store(new(s.maskError(err).Error()))
 			}
 			return nil, s.maskError(describeUnanswered(ctx, r, err))

@@ -44,7 +44,7 @@ type server struct {
 	pins     pins
 	// failures counts failed starts and lost connections since the last answered request.
 	failures atomic.Int32
-	// crash says how the connection was lost during the latest request. It is nil once one has been answered.
+	// crash says why the latest request got no answer. It is nil once one has been answered.
 	crash atomic.Pointer[string]
 	// listing is what the server listed last, in this run or an earlier one. It is nil until then.
 	listing atomic.Pointer[listing]

@@ -15,7 +15,7 @@ import (
 // Health is a server's state in a word or two.
 type Health string
 
-// The states. Idle means not running, and ready to start when it is needed. Failing means that it starts, but broke off its latest call.
+// The states. Idle means not running, and ready to start when it is needed. Failing means that it starts, but did not answer its latest call.
 const (
 	Connected  Health = "connected"
 	Idle       Health = "idle"
@@ -142,7 +142,7 @@ func (s *server) health() (Health, string) {
 	case s.config.Problem != "":
 		return Failed, s.config.Problem
 	case crash != nil && (live || s.lastErr == nil):
-		return Failing, "Its latest call got no answer: " + *crash
+		return Failing, "its latest call got no answer: " + *crash
 	case live:
 		return Connected, ""
 	case errors.Is(s.lastErr, ErrLoginNeeded):
