@@ -134,6 +134,20 @@ func TestATimelineListsTheHostsThatWereReached(t *testing.T) {
 	v.get(timeline, "use the mirror")
 }
 
+func TestACardShowsAPushsCommits(t *testing.T) {
+	eachForge(t, func(t *testing.T, w *world, _ string) {
+		c, v := w.contained(dial{}), w.console()
+		c.ok("Bash", shell(commit("rounding")+"true"))
+		v.watch()
+		result := c.start("Bash", shell("git push"))
+		id := v.awaitApproval()
+		v.get("/approvals", " rounding", "README | 1", "Allow once")
+		v.answer(id, "once")
+		wantOK(t, result())
+		contains(t, w.atForge("trunk"), "rounding")
+	})
+}
+
 func TestAnAnswerIsAFactWithNoRepeat(t *testing.T) {
 	w := newWorld(t)
 	w.prepareTally()
