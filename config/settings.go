@@ -29,7 +29,9 @@ type Settings struct {
 	ApprovalExpirySeconds int `json:"approvalExpirySeconds"`
 	// Approvers are ask rules that the caller cannot answer.
 	Approvers []Approver `json:"approvers"`
-	// PassEnv names secrets of toolgate's that child processes inherit all the same.
+	// MaskSecrets puts placeholders for secrets in the results of built-in tools.
+	MaskSecrets bool `json:"maskSecrets"`
+	// PassEnv names secrets that child processes inherit all the same: toolgate's own and, in mode contained, any.
 	PassEnv                    []string                  `json:"passEnv"`
 	BashOutputMaxChars         int                       `json:"bashOutputMaxChars"`
 	DisableSkillShellExecution bool                      `json:"disableSkillShellExecution"`
@@ -260,6 +262,7 @@ func Defaults() Settings {
 		Permissions:           Permissions{DefaultMode: "default"},
 		Sandbox:               Sandbox{Enabled: true, AllowUnsandboxedCommands: true},
 		Elicitation:           true,
+		MaskSecrets:           true,
 		ApprovalExpirySeconds: 900,
 		ToolSearch:            ToolSearch{Mode: "auto", BudgetBytes: 64 << 10, BudgetTools: 80},
 		Search:                Search{IndexMemoryMB: 200},

@@ -28,7 +28,7 @@ func TestNoToolReadsStateOrAnEnvironment(t *testing.T) {
 	}
 	lacks(t, c.ok("Grep", object{"pattern": "stored-tok", "path": w.home, "output_mode": "content"}), "token-value")
 	lacks(t, c.ok("Bash", object{"command": "env"}, "PATH="), "model-key-value", token)
-	w.stdio(dial{}, append(bypass, "--settings", `{"passEnv": ["ANTHROPIC_API_KEY"]}`)...).ok("Bash", object{"command": "env"}, "model-key-value")
+	w.stdio(dial{}, append(bypass, "--settings", `{"passEnv": ["ANTHROPIC_API_KEY"]}`)...).ok("Bash", object{"command": "env"}, "=[secret:ANTHROPIC_API_KEY]")
 	needSandbox(w)
 	w.write("peek.sh", "cat "+quote(stored)+" "+environ+" /proc/*/environ; echo done")
 	lacks(t, c.ok("Bash", object{"command": "sh peek.sh"}, "done"), "token-value", "model-key-value", token)

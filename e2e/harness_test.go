@@ -277,7 +277,13 @@ func contains(t *testing.T, text string, wants ...string) {
 	}
 }
 
+// lacks fails for a masked secret too, so that masking cannot pass for a guard that keeps it from being read.
 func lacks(t *testing.T, text string, unwanted ...string) {
+	t.Helper()
+	doesNotShow(t, text, append(unwanted, "[secret:")...)
+}
+
+func doesNotShow(t *testing.T, text string, unwanted ...string) {
 	t.Helper()
 	for _, word := range unwanted {
 		if strings.Contains(text, word) {

@@ -6,6 +6,7 @@ import "testing"
 
 func TestCredentialsAreWithheldFromTheSandbox(t *testing.T) {
 	w := newWorld(t)
+	w.write("~/.config/toolgate/settings.yaml", "maskSecrets: false")
 	needSandbox(w)
 	w.env = []string{"DENIED=private-value", "MASKED=private-value", "OTHER=public-value"}
 	for _, name := range []string{"~/.shoprc", "conf/token", "keys/a/b.pem", "~/vault/c"} {

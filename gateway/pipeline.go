@@ -69,6 +69,7 @@ func (j *job) seekPermission(ctx context.Context) error {
 			return err
 		}
 		j.decide()
+		j.learnSecrets()
 		if err := j.heedAnswers(ctx); err != nil {
 			return err
 		}
@@ -87,7 +88,7 @@ func (j *job) seekPermission(ctx context.Context) error {
 	}
 }
 
-// run does the work of an admitted call: run, PostToolUse, cap.
+// run does the work of an admitted call: run, PostToolUse, mask, cap.
 func (j *job) run(ctx context.Context) *tool.Result {
 	guard := j.newGuard()
 	j.call.Guard = guard
@@ -105,7 +106,7 @@ func (j *job) run(ctx context.Context) *tool.Result {
 	if j.record.Outcome == audit.Failed {
 		j.record.Error = causeOf(result)
 	}
-	return j.capped(j.postToolUse(ctx, result, time.Since(started)))
+	return j.capped(j.masked(j.postToolUse(ctx, result, time.Since(started))))
 }
 
 // finish adds what hooks and the settings have to say, and completes the audit line.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/toolgate/toolgate/hooks"
 	"github.com/toolgate/toolgate/policy"
+	"github.com/toolgate/toolgate/redact"
 	"github.com/toolgate/toolgate/tool"
 )
 
@@ -31,6 +32,9 @@ type session struct {
 	hooks []*hooks.Scoped
 	// held is text for the next result, and told the notices already given.
 	held, told []string
+	// secrets is made on first use, and has the variables of secretsRules.
+	secrets      *redact.Secrets
+	secretsRules *Rules
 	// transcript and envFile are paths, made on first use.
 	transcript, envFile string
 	// external is set when the caller keeps the transcript itself.

@@ -2,8 +2,10 @@ package policy
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/toolgate/toolgate/internal/fspath"
+	"github.com/toolgate/toolgate/redact"
 	"github.com/toolgate/toolgate/sandbox/confine"
 	"github.com/toolgate/toolgate/tool"
 	"github.com/toolgate/toolgate/tool/effect"
@@ -55,4 +57,10 @@ func (j *judge) hiddenFromCommands() []string {
 	return slices.DeleteFunc(append([]string{"/proc", "/dev"}, j.profile().Hidden...), func(dir string) bool {
 		return slices.ContainsFunc(j.Effects, func(e effect.Effect) bool { return fspath.Within(dir, e.Path.Real) })
 	})
+}
+
+// isSecretVariable reports whether commands must do without a NAME=value pair.
+func (p *ruleset) isSecretVariable(pair string) bool {
+	name, _, _ := strings.Cut(pair, "=")
+	return redact.IsSecretVariable(pair) && !slices.Contains(p.passEnv, name)
 }

@@ -53,6 +53,9 @@ func (p *ruleset) buildProfile(root string, contained bool) *confine.Profile {
 		TempClaims:  p.places.TempClaims,
 		WithheldEnv: p.sandbox.Credentials.Variables(),
 	}
+	if contained {
+		profile.IsSecret = p.isSecretVariable
+	}
 	if places.home != "" {
 		for name := range strings.FieldsSeq(logins) {
 			profile.Hidden = append(profile.Hidden, filepath.Join(places.home, name))

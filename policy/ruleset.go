@@ -16,6 +16,7 @@ import (
 type ruleset struct {
 	permissions config.Permissions
 	sandbox     config.Sandbox
+	passEnv     []string
 	places      Places
 	// managedOnly means that a conversation's grants do not count.
 	managedOnly bool
@@ -39,6 +40,7 @@ func compile(s *config.Settings, places Places) (*ruleset, error) {
 	p := &ruleset{
 		permissions: s.Permissions,
 		sandbox:     s.Sandbox,
+		passEnv:     s.PassEnv,
 		places:      places,
 		managedOnly: s.AllowManagedPermissionRulesOnly,
 		views:       map[toolKey]*view{},

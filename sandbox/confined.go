@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/toolgate/toolgate/sandbox/confine"
@@ -46,6 +47,7 @@ func (l *Launcher) startConfined(profile *confine.Profile, c Command, personsEnv
 			c.ended()
 		}()
 	}
+	p.Denied = slices.DeleteFunc(slices.AppendSeq(paths(places.Places, hidden), maps.Keys(l.git.committed)), func(path string) bool { return !places.Records(path) })
 	survey := l.survey
 	p.notes = func(output string) (notes []string) {
 		if session != nil {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/toolgate/toolgate/internal/proc"
+	"github.com/toolgate/toolgate/sandbox/confine"
 	"github.com/toolgate/toolgate/sandbox/relay"
 	"github.com/toolgate/toolgate/sandbox/supervisor"
 	"github.com/toolgate/toolgate/tool"
@@ -48,6 +49,9 @@ func Helper(role string) Command {
 
 // Process is a started command. It is safe for concurrent use.
 type Process struct {
+	// Denied are the files and folders in the working directories that rules hide, and Withheld the variables that it did not get.
+	Denied, Withheld []string
+
 	done  chan struct{}
 	code  int // set before done is closed
 	stop  func(grace time.Duration)
@@ -116,14 +120,20 @@ func exitCode(status syscall.WaitStatus) int {
 	return status.ExitStatus()
 }
 
-// envWithout returns the command's environment less the withheld variables that it only inherits.
-func (c Command) envWithout(withheld []string) tool.Env {
-	if len(withheld) == 0 {
-		return c.Env
+// envUnder returns the command's environment less the variables that it only inherits, and that a profile withholds.
+func (c Command) envUnder(profile *confine.Profile) (env tool.Env, withheld []string) {
+	if len(profile.WithheldEnv) == 0 && profile.IsSecret == nil {
+		return c.Env, nil
 	}
-	return slices.DeleteFunc(slices.Clone(c.Env), func(pair string) bool {
+	for _, pair := range c.Env {
 		name, _, _ := strings.Cut(pair, "=")
 		_, isOwn := c.OwnEnv[name]
-		return !isOwn && slices.Contains(withheld, name)
-	})
+		isSecret := slices.Contains(profile.WithheldEnv, name) || profile.IsSecret != nil && profile.IsSecret(pair)
+		if isSecret && !isOwn {
+			withheld = append(withheld, name)
+		} else {
+			env = append(env, pair)
+		}
+	}
+	return env, withheld
 }

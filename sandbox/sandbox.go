@@ -62,7 +62,8 @@ func New() *Launcher {
 // or if the machine offers no sandbox and the profile does not require one.
 func (l *Launcher) Start(profile *confine.Profile, c Command) (*Process, error) {
 	personsEnv := c.Env
-	c.Env = c.envWithout(profile.WithheldEnv)
+	var withheld []string
+	c.Env, withheld = c.envUnder(profile)
 	if c.program == "" {
 		program, err := c.Env.LookPath(c.Argv[0])
 		if err != nil {
@@ -89,6 +90,7 @@ func (l *Launcher) Start(profile *confine.Profile, c Command) (*Process, error) 
 	if err != nil {
 		return nil, fmt.Errorf("sandbox: %w", adviseIsolated(profile, err))
 	}
+	p.Withheld = withheld
 	return p, nil
 }
 

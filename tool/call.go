@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/toolgate/toolgate/internal/fspath"
+	"github.com/toolgate/toolgate/redact"
 	"github.com/toolgate/toolgate/sandbox/confine"
 	"github.com/toolgate/toolgate/tool/effect"
 )
@@ -42,6 +43,8 @@ type Call struct {
 	Env Env
 	// Guard judges effects found while running. It is set once the call is allowed.
 	Guard Guard
+	// Secrets masks output that leaves by another way than the result, and restores what the model writes back. It may be nil.
+	Secrets *redact.View
 	// Invoker makes further calls as the same caller.
 	Invoker Invoker
 	// Events raises hook events in the call's conversation.

@@ -51,6 +51,12 @@ func (f *Files) editTool() *tool.Tool {
 }
 
 func edit(call *tool.Call, old *original, in editInput) (next *revision, err error) {
+	for _, text := range []*string{&in.OldString, &in.NewString} {
+		*text, err = call.Secrets.Restore(old.text, *text)
+		if err != nil {
+			return nil, err
+		}
+	}
 	switch {
 	case in.OldString == in.NewString:
 		return nil, errors.New("old_string and new_string are the same, so there is nothing to change")

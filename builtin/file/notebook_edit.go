@@ -47,7 +47,14 @@ func (f *Files) notebookEditTool() *tool.Tool {
 			return nil, err
 		}
 		in.EditMode = cmp.Or(in.EditMode, "replace")
-		revise := func(old *original) (*revision, error) { return f.editNotebook(call, old, in) }
+		revise := func(old *original) (_ *revision, err error) {
+			in := in
+			in.NewSource, err = call.Secrets.Restore(old.text, in.NewSource)
+			if err != nil {
+				return nil, err
+			}
+			return f.editNotebook(call, old, in)
+		}
 		return f.plan(call, path, revise, effect.Writes(path), effect.Reads(path)), nil
 	})
 }

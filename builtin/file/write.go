@@ -45,6 +45,10 @@ func (f *Files) write(call *tool.Call, old *original, content string) (*revision
 	if err := f.checkSeen(call, old, true); err != nil {
 		return nil, err
 	}
+	content, err := call.Secrets.Restore(old.text, content)
+	if err != nil {
+		return nil, err
+	}
 	if err := checkFits(old.text, content); err != nil {
 		return nil, err
 	}

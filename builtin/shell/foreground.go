@@ -22,6 +22,9 @@ const (
 	maxProgress      = 2000
 )
 
+var errPlaceholder = errors.New("the command did not run: it holds the placeholder of a secret, which a program would take as it stands. " +
+	"Programs read the real files and variables, and Edit and Write keep a file's secrets")
+
 // commandResponse is the tool_response that hooks receive.
 type commandResponse struct {
 	Stdout         string `json:"stdout"`
@@ -37,6 +40,9 @@ type commandResponse struct {
 
 // start starts the command, and returns what the model should know about where it runs.
 func (c *command) start(ctx context.Context, out *capture) (run *running, notes []string, err error) {
+	if c.call.Secrets != nil && c.call.Secrets.HasPlaceholder(c.Command) {
+		return nil, nil, errPlaceholder
+	}
 	profile := c.call.Guard.Profile()
 	started := sandbox.Command{Argv: c.interpreter.argv, Env: c.env, Dir: c.dir}
 	c.watch, err = c.beginWatch(ctx)
@@ -47,7 +53,7 @@ func (c *command) start(ctx context.Context, out *capture) (run *running, notes 
 	if c.watch != nil && c.watch.supervisor != nil {
 		started.Supervisor, started.Caller.Seek = c.watch.supervisor, c.watch.supervisor.Seek
 	}
-	run, err = start(c.session.launcher, profile, started, c.Command, out)
+	run, err = start(c.session.launcher, profile, started, c.Command, out, c.call.Secrets)
 	if err != nil {
 		c.watch.abandon()
 		return nil, nil, err
@@ -100,11 +106,20 @@ func (c *command) runInForeground(ctx context.Context) (*tool.Result, error) {
 	if end.killed == nil {
 		notes = append(notes, c.carryDir(end.report))
 	}
-	notes = slices.Concat(notes, run.process.Notes(response.Stdout), changeNotes)
+	notes = slices.Concat(notes, run.process.Notes(response.Stdout), c.withheldNotes(run.process.Withheld, response.Stdout), changeNotes)
 
 	result := tool.Text(withNotes(cmp.Or(joinLines(status, response.Stdout), "(no output)"), notes))
 	result.IsError, result.Response = failed, tool.Respond(func() commandResponse { return response })
 	return result, nil
+}
+
+// withheldNotes names the variables that the command has had to do without, if it or its output speaks of them.
+func (c *command) withheldNotes(withheld []string, output string) []string {
+	missed := slices.DeleteFunc(slices.Clone(withheld), func(name string) bool { return !strings.Contains(c.Command, name) && !strings.Contains(output, name) })
+	if len(missed) == 0 {
+		return nil
+	}
+	return []string{"Commands do not inherit " + strings.Join(missed, ", ") + ", as a secret. Unless sandbox.credentials lists it, a person can name it in the setting passEnv."}
 }
 
 // carryDir makes the directory in which the command ended that of the conversation, and says so.

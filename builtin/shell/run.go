@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/toolgate/toolgate/internal/proc"
+	"github.com/toolgate/toolgate/redact"
 	"github.com/toolgate/toolgate/sandbox"
 	"github.com/toolgate/toolgate/sandbox/confine"
 	"github.com/toolgate/toolgate/sandbox/supervisor"
@@ -34,6 +35,7 @@ type running struct {
 	// supervisor may be nil.
 	supervisor *supervisor.Supervisor
 	output     *stream
+	masked     *redact.Stream
 	reports    *stream
 	report     proc.Buffer
 }
@@ -48,8 +50,8 @@ type ending struct {
 	report string
 }
 
-// start runs an interpreter on script. stdout and stderr share one pipe, which keeps their order.
-func start(launcher *sandbox.Launcher, profile *confine.Profile, c sandbox.Command, script string, out io.Writer) (*running, error) {
+// start runs an interpreter on script. stdout and stderr share one pipe, which keeps their order. secrets may be nil.
+func start(launcher *sandbox.Launcher, profile *confine.Profile, c sandbox.Command, script string, out io.Writer, secrets *redact.View) (*running, error) {
 	var pipes proc.Pipes
 	output, theirOutput := pipes.FromChild()
 	reports, theirReports := pipes.FromChild()
@@ -70,7 +72,12 @@ func start(launcher *sandbox.Launcher, profile *confine.Profile, c sandbox.Comma
 		return nil, fmt.Errorf("the command did not run: %w", err)
 	}
 	r := &running{process: process, supervisor: c.Supervisor, report: proc.Buffer{Limit: maxReport}}
-	r.output, r.reports = follow(output, out), follow(reports, &r.report)
+	if secrets != nil {
+		secrets.LearnDenied(process.Denied)
+		secrets.LearnVariables(c.Env)
+	}
+	r.masked = secrets.Stream(out)
+	r.output, r.reports = follow(output, r.masked), follow(reports, &r.report)
 	return r, nil
 }
 
@@ -88,6 +95,7 @@ func (r *running) wait(ctx context.Context, timeout time.Duration) ending {
 	end.code = r.process.Wait()
 	r.reports.finish(0)
 	r.output.finish(lateOutput)
+	r.masked.Flush()
 	end.report = string(r.report.Data)
 	return end
 }

@@ -89,3 +89,6 @@ func randomRuns(text string) []string {
 	}
 	return runs
 }
+
+// LooksRandom reports whether text has a long run of letters and digits mixed, as a key has and a name has not.
+func LooksRandom(text string) bool { return randomRuns(text) != nil }

@@ -26,6 +26,8 @@ type Masker struct {
 	patterns Patterns
 	// telling holds the bytes whose escapes can hide a value: the values' own, and those that begin a further escape.
 	telling byteSet
+	// starts rules out most text at a glance. It is nil while there are no values.
+	starts *gramSet
 }
 
 // NewMasker returns a masker for these values and patterns. Values shorter than MinBytes are left out.
@@ -43,6 +45,9 @@ func NewMasker(values []string, patterns Patterns) *Masker {
 		}
 	}
 	m.telling.add(escapeMarks)
+	if m.values != nil {
+		m.starts = gramsOf(m.values)
+	}
 	return m
 }
 
@@ -58,6 +63,9 @@ func formsOf(value string) []string {
 	return forms
 }
 
+// FindPlain is Find for the known values as they stand, with no escapes undone.
+func (m *Masker) FindPlain(text []byte) []Span { return merge(m.findValues(text, 0)) }
+
 // Find returns the places of the secrets in text, in order. No two overlap.
 func (m *Masker) Find(text []byte) []Span {
 	if len(text) < MinBytes {
@@ -71,8 +79,10 @@ func (m *Masker) Find(text []byte) []Span {
 // findValues looks for the known values in text, and under up to depth layers of escapes.
 func (m *Masker) findValues(text []byte, depth int) []Span {
 	var spans []Span
-	for _, value := range m.values {
-		spans = appendOccurrences(spans, text, value)
+	if m.starts != nil && m.starts.meets(text) {
+		for _, value := range m.values {
+			spans = appendOccurrences(spans, text, value)
+		}
 	}
 	if len(m.values) == 0 || depth == 0 || !hasEscapeOf(text, &m.telling) {
 		return spans

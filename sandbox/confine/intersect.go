@@ -28,6 +28,7 @@ func Intersect(a, b *Profile) *Profile {
 		Mask:        func(path string, isDir bool) Access { return max(a.Mask(path, isDir), b.Mask(path, isDir)) },
 		MaskRoots:   slices.Concat(a.MaskRoots, b.MaskRoots),
 		WithheldEnv: slices.Concat(a.WithheldEnv, b.WithheldEnv),
+		IsSecret:    eitherHolds(a.IsSecret, b.IsSecret),
 		AllowHost:   bothAllow(a.AllowHost, b.AllowHost),
 		Sockets:     overlap(a.reachableSockets(b), b.reachableSockets(a)),
 		AllSockets:  a.AllSockets && b.AllSockets,
@@ -66,4 +67,12 @@ func bothAllow(a, b func(host string) bool) func(host string) bool {
 		return a
 	}
 	return func(host string) bool { return a(host) && b(host) }
+}
+
+// eitherHolds joins two tests, of which nil holds for nothing.
+func eitherHolds(a, b func(string) bool) func(string) bool {
+	if a == nil && b == nil {
+		return nil
+	}
+	return func(text string) bool { return a != nil && a(text) || b != nil && b(text) }
 }

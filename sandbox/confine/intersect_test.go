@@ -10,7 +10,7 @@ func full(host string, writable ...string) *Profile {
 	some := []string{"/some"}
 	return &Profile{
 		Enabled: true, Required: true, NeedsMasks: some, Workdirs: some, Writable: writable, ReadOnly: some, Hidden: some, Readable: some,
-		Mask: func(string, bool) Access { return Open }, MaskRoots: some, WithheldEnv: some, Sockets: some, AllSockets: true, Isolation: &Isolation{}, TempClaims: "/claims",
+		Mask: func(string, bool) Access { return Open }, MaskRoots: some, WithheldEnv: some, Sockets: some, AllSockets: true, Isolation: &Isolation{}, TempClaims: "/claims", IsSecret: func(string) bool { return true },
 		AllowHost: func(name string) bool { return name == host || name == "both.example" },
 	}
 }

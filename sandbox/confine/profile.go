@@ -36,6 +36,8 @@ type Profile struct {
 	MaskRoots []string
 	// WithheldEnv names the variables that a process does not inherit.
 	WithheldEnv []string
+	// IsSecret, if set, says of a NAME=value pair that a process does not inherit it either.
+	IsSecret func(pair string) bool
 
 	// AllowHost is nil while the network is the host's. Otherwise the network is
 	// private, and it says which hosts a process may reach if no supervisor judges for it.

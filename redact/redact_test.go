@@ -1,0 +1,128 @@
+package redact
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+const (
+	key = "q8Zr4Lw0Xk2Vb7Nc9Td1"
+	// token is in two parts, so that no scanner takes this file for a leak.
+	token = "ghp_" + "u7Qw2Ee9Rt4Yy6Ui1Op3As5Df8Gh0Jk2Lz9X"
+	pem   = "-----BEGIN PRIVATE KEY-----\nMC4CAQAwBQYDK2VwBCIEIP1q8Zr4Lw0Xk2Vb7Nc9Td1u7Qw2Ee9Rt4Yy6Ui1Op3A\ns5Df8Q==\n-----END PRIVATE KEY-----\n"
+)
+
+func viewOf(t testing.TB, files map[string]string) *View {
+	dir, _ := filepath.EvalSymlinks(t.TempDir())
+	for name, content := range files {
+		_ = os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o755)
+		if err := os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	s := New(nil)
+	s.Refresh(dir)
+	return s.For(dir, dir, nil)
+}
+
+func TestWhichValuesAreSecret(t *testing.T) {
+	for line, want := range map[string]string{
+		"API_KEY=" + key:                            "API_KEY=[secret:API_KEY]",
+		"\ufeffexport A='" + key + "'\r\n":          "\ufeffexport A='[secret:A]'\r\n",
+		`B="` + key + `" # a comment`:               `B="[secret:B]" # a comment`,
+		"SESSION=Tr0ub4dor&3":                       "SESSION=[secret:SESSION]",
+		"DB_PASSWORD=postgres":                      "DB_PASSWORD=[secret:DB_PASSWORD]",
+		"URL=postgres://app:s3cr3t-pw@db:5432/shop": "URL=postgres://app:[secret:URL_PASSWORD]@db:5432/shop",
+		"HOOK=https://hooks.example.com/a/" + key:   "HOOK=https://hooks.example.com/a/[secret:HOOK]",
+
+		"DEBUG=true": "", "PORT=3000": "", "HOST=localhost": "", "NODE_ENV=development": "", "REGION=us-east-1": "", "TITLE=My Cool App": "",
+		"API=https://api.example.com/v2": "", "KEY_FILE=/etc/app/key": "", "USE_TOKEN=false": "", "MODEL=gpt-4o-mini": "", "FROM=noreply@example.com": "",
+	} {
+		if want == "" {
+			want = line
+		}
+		if got := viewOf(t, map[string]string{".env": line}).Mask(line); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestWhereAValueIsMasked(t *testing.T) {
+	v := viewOf(t, map[string]string{
+		".env": "API_KEY=" + key + "\nDB_PASSWORD=postgres\nSIGNING_SECRET=a&b/c\"d+9999\nDEV_SECRET=the-shared-one\n", ".env.example": "DEV_SECRET=the-shared-one\n",
+		".hidden/deep/.env": "DEEP_TOKEN=far-down-value\n",
+	})
+	for text, want := range map[string]string{
+		`{"k":"` + key + `"}`:              `{"k":"[secret:API_KEY]"}`,
+		`import "postgres"`:                "",
+		"the-shared-one":                   "",
+		"sk_stream_wait_memory_v2_handler": "",
+		"AKIA" + "IOSFODNN7EXAMPLE":        "",
+		"auth_test.go:9:" + token:          "",
+		`if line == "-----BEGIN PRIVATE KEY-----" { return errNotSupportedHere }`: "",
+		".hidden/deep/.env:1:DEEP_TOKEN=far-down-value":                           ".hidden/deep/.env:1:DEEP_TOKEN=[secret:DEEP_TOKEN]",
+		"auth.go:9:" + token: "auth.go:9:" + distinct("token", token),
+	} {
+		if want == "" {
+			want = text
+		}
+		if got := v.Mask(text); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+	for _, text := range []string{`"a\u0026b\/c\"d+9999"`, "?s=a%26b%2Fc%22d%2B9999"} {
+		if got := v.Mask(text); strings.Contains(got, "9999") {
+			t.Errorf("got %q", got)
+		}
+	}
+}
+
+func TestAStreamMasksWhereverItIsCut(t *testing.T) {
+	v := viewOf(t, map[string]string{".env": "API_KEY=" + key})
+	text := "one " + key + "\n" + pem + "two " + token + " anOrdinaryLongIdentifier"
+	want := v.Mask(text)
+	if strings.Contains(want, "q8Zr") || strings.Contains(want, "s5Df8") || strings.Count(want, "\n") != 5 || !strings.HasSuffix(want, "Identifier") {
+		t.Fatalf("got %q", want)
+	}
+	for cut := range len(text) {
+		var out strings.Builder
+		stream := v.Stream(&out)
+		_, _ = stream.Write([]byte(text[:cut]))
+		_, _ = stream.Write([]byte(text[cut:]))
+		stream.Flush()
+		if out.String() != want {
+			t.Fatalf("cut at %d: got %q", cut, out.String())
+		}
+	}
+}
+
+func TestASecretGoesBackOnlyWhereItCameFrom(t *testing.T) {
+	files := map[string]string{".env": "API_KEY=" + key + "\nPASS=abc\n", ".env.prod": "API_KEY=other-" + key[:9] + "\n", "main.go": pem + token}
+	v := viewOf(t, files)
+	for name, content := range files {
+		masked := v.Mask(content)
+		if got, err := v.Restore([]byte(content), masked); got != content || masked == content || err != nil {
+			t.Errorf("%s: got %q, %v", name, got, err)
+		}
+		for other, otherContent := range files {
+			if _, err := v.Restore([]byte(otherContent), masked); other != name && err == nil {
+				t.Errorf("a secret of %s went into %s", name, other)
+			}
+		}
+	}
+	if got, err := v.Restore(nil, "Such as [secret:NAME]."); got != "Such as [secret:NAME]." || err != nil {
+		t.Errorf("a text about placeholders: got %q, %v", got, err)
+	}
+}
+
+func BenchmarkMask(b *testing.B) {
+	v := viewOf(b, map[string]string{".env": "API_KEY=" + key + "\nDB_PASSWORD=s3cr3t-pw\nOTHER_TOKEN=" + token})
+	source, _ := os.ReadFile("values.go")
+	text := string(source)
+	b.SetBytes(int64(len(text)))
+	for b.Loop() {
+		v.Mask(text)
+	}
+}
