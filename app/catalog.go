@@ -22,6 +22,7 @@ import (
 	"github.com/toolgate/toolgate/builtin/worktree"
 	"github.com/toolgate/toolgate/config"
 	"github.com/toolgate/toolgate/policy"
+	"github.com/toolgate/toolgate/share"
 	"github.com/toolgate/toolgate/tool"
 	"github.com/toolgate/toolgate/upstream"
 )
@@ -43,7 +44,10 @@ type builtins struct {
 func (a *App) newBuiltins() *builtins {
 	languageServers := lsp.New(a.Config)
 	a.onClose(languageServers.Close)
-	searcher := search.New(search.Options{IndexMemoryMB: func() int { return a.Config().Search.IndexMemoryMB }})
+	searcher := search.New(search.Options{
+		IndexMemoryMB: func() int { return a.Config().Search.IndexMemoryMB },
+		Shared:        share.Dialer{StateDir: a.places.StateDir, Start: share.Spawn},
+	})
 	a.onClose(searcher.Close)
 
 	b := &builtins{tasks: task.New(a.store), skills: a.newSkills()}

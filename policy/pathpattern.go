@@ -126,12 +126,7 @@ func (p *pathPattern) compile(rest string) error {
 	p.rest, p.needle = rest, ""
 	compiler := glob.Compiler{Separators: []rune{'/'}, Globstar: true}
 	if !strings.ContainsAny(rest, `[{}\`) {
-		for piece := range strings.FieldsFuncSeq(rest, func(c rune) bool { return c == '*' || c == '?' || c >= utf8.RuneSelf }) {
-			piece = strings.Trim(piece, "/")
-			if len(piece) > len(p.needle) {
-				p.needle = piece
-			}
-		}
+		p.needle = longestLiteral(rest)
 		// Stars and question marks cannot be malformed, so compiling can wait for a likely match.
 		p.compiled = sync.OnceValue(func() *glob.Pattern {
 			compiled, _ := compiler.Compile(rest)
@@ -145,6 +140,26 @@ func (p *pathPattern) compile(rest string) error {
 	compiled, err := compiler.Compile(spellOutClasses(rest))
 	p.compiled = func() *glob.Pattern { return compiled }
 	return err
+}
+
+// longestLiteral takes a pattern whose only wildcards are stars and question marks.
+func longestLiteral(pattern string) (longest string) {
+	for piece := range strings.FieldsFuncSeq(pattern, func(c rune) bool { return c == '*' || c == '?' || c >= utf8.RuneSelf }) {
+		piece = strings.Trim(piece, "/")
+		if len(piece) > len(longest) {
+			longest = piece
+		}
+	}
+	return longest
+}
+
+// nameNeedle is text in lower case, perhaps none, that is in the name of whatever matches while its folder does not.
+func (p *pathPattern) nameNeedle() string {
+	last := p.rest[strings.LastIndexByte(p.rest, '/')+1:]
+	if strings.ContainsAny(p.rest, `[{}\`) || strings.Contains(last, "**") {
+		return ""
+	}
+	return strings.ToLower(longestLiteral(last))
 }
 
 var classSyntax = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\\.|\[(?:\[:\w+:\]|\\.|[^\]])+\]`) })

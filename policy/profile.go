@@ -47,6 +47,7 @@ func (p *ruleset) buildProfile(root string, contained bool) *confine.Profile {
 		Writable:    slices.Clone(files.AllowWrite),
 		ReadOnly:    slices.Concat(places.guarded, files.DenyWrite),
 		Hidden:      append([]string{places.state}, files.DenyRead...),
+		StateDir:    places.state,
 		Sockets:     network.AllowUnixSockets,
 		AllSockets:  network.AllowAllUnixSockets,
 		AllowHost:   p.hostFilter(contained),
@@ -69,7 +70,7 @@ func (p *ruleset) buildProfile(root string, contained bool) *confine.Profile {
 	profile.ReadOnly = realPaths(profile.ReadOnly)
 	profile.Hidden = realPaths(profile.Hidden)
 	profile.Readable = realPaths([]string{places.output}, files.AllowRead)
-	profile.Mask = m.access
+	profile.Mask, profile.MayMask = m.access, m.nameTest()
 	p.isolate(profile)
 	profile.Readable = slices.DeleteFunc(profile.Readable, func(path string) bool { return p.staysHidden(path, m.anchors) })
 	if p.sandbox.FailIfUnavailable {
@@ -163,6 +164,21 @@ func (m *masks) access(path string, _ bool) confine.Access {
 		return confine.ReadOnly
 	}
 	return confine.Open
+}
+
+// nameTest returns a [confine.Profile.MayMask].
+func (m *masks) nameTest() func(name string) bool {
+	var needles []string
+	for _, r := range slices.Concat(m.hidden, m.readOnly) {
+		needles = append(needles, r.path.nameNeedle())
+	}
+	return func(name string) bool {
+		if !isASCII(name) {
+			return true // it has other spellings
+		}
+		name = strings.ToLower(name)
+		return mayBeProtected(name) || slices.ContainsFunc(needles, func(needle string) bool { return strings.Contains(name, needle) })
+	}
 }
 
 // realPaths follows the links in each name, and drops empty and repeated ones.

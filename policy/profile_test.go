@@ -1,7 +1,9 @@
 package policy_test
 
 import (
+	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/toolgate/toolgate/sandbox/confine"
@@ -56,5 +58,30 @@ func TestACommandTakenOnTrustIsHeldToItsWord(t *testing.T) {
 		if got := f.policy(c.setting).Guard(req).Profile().Limits; got != c.want {
 			t.Errorf("%s under %s: got %+v", c.command, c.setting, got)
 		}
+	}
+}
+
+func TestANameThatFailsTheQuickTestIsMaskedLikeAnyOther(t *testing.T) {
+	f := newFixture(t)
+	names := strings.Fields(`.env .ENV .env.local a.pem key.PEM x.yml config secrets main.go ab axb b é.txt café git .config .claude .CLAUDE
+		worktrees .vscode .npmrc node_modules`)
+	for _, pattern := range []string{
+		".env", ".env*", "**/*.pem", "config/*.yml", "**/secrets/**", "config/*", "a?b", "a**b", "*.{pem,yml}", "{config/b,ab}", "[a-c]", "caf?", "*é*", "**/config/**/b",
+	} {
+		profile := f.compile(f.settings("deny Read("+pattern+")", "deny Edit(**/x.yml)")).Profile()
+		for _, top := range append(names, "") {
+			for _, inner := range append(names, "") {
+				dir := filepath.Join(f.vars.Replace("$WS"), top, inner)
+				usual := profile.Mask(dir+"/\x00", false)
+				for _, name := range names {
+					if !profile.MayMask(name) && profile.Mask(dir+"/"+name, false) > usual {
+						t.Errorf("under %s, the test fails %s in %s", pattern, name, dir)
+					}
+				}
+			}
+		}
+	}
+	if f.compile(f.settings("deny Read(**/*.pem)")).Profile().MayMask("main.go") {
+		t.Error("the test passes every name")
 	}
 }

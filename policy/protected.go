@@ -44,6 +44,11 @@ func protected(name string, withGit bool) bool {
 	return false
 }
 
+// mayBeProtected reports whether a name, in lower case, can make a path protected from commands.
+func mayBeProtected(name string) bool {
+	return protectedNames()[name] || name == "git" || name == ".claude"
+}
+
 // protectedFromCommands is protected, for a path in a working directory that a running program changes.
 func protectedFromCommands(below string) bool {
 	holdsWorktrees := strings.HasSuffix(below, ".claude")

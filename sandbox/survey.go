@@ -15,6 +15,7 @@ import (
 	"github.com/toolgate/toolgate/internal/gitrepo"
 	"github.com/toolgate/toolgate/internal/watch"
 	"github.com/toolgate/toolgate/sandbox/confine"
+	"github.com/toolgate/toolgate/share"
 )
 
 // maxMasks bounds the entries that patterns restrict. Each costs every command a mount, and the kernel allows 100,000.
@@ -23,7 +24,7 @@ const maxMasks = 20_000
 // survey keeps track of the entries that a profile's patterns, or git, restrict.
 type survey struct {
 	profile *confine.Profile
-	watcher *watch.Watcher
+	watcher *share.Watcher
 	// fixed are the places that no change on disk moves, and gitDirs the git folders among them.
 	fixed   []place
 	gitDirs []string
@@ -34,6 +35,8 @@ type survey struct {
 	ownRepos map[string]bool
 	// Until they are reported: new protected entries, new repositories, and what was moved aside.
 	appeared, repos, moved []string
+	// toldOfWatches is set once a result has said that the watches have run out.
+	toldOfWatches bool
 }
 
 // newSurvey starts a survey for a profile, closing the one before.
@@ -41,7 +44,7 @@ func newSurvey(profile *confine.Profile, previous *survey) *survey {
 	s := &survey{profile: profile, ownRepos: map[string]bool{}}
 	if previous != nil {
 		previous.watcher.Close()
-		s.ownRepos = previous.ownRepos
+		s.ownRepos, s.toldOfWatches = previous.ownRepos, previous.toldOfWatches
 	}
 	add := func(paths []string, use use, rank rank) {
 		for _, path := range paths {
@@ -65,8 +68,24 @@ func newSurvey(profile *confine.Profile, previous *survey) *survey {
 	add(profile.ReadOnly, readOnly, plain)
 	add(profile.Hidden, hidden, plain)
 	add(profile.Readable, revealed, plain)
-	s.watcher = watch.New(slices.Concat(profile.Workdirs, profile.MaskRoots, s.gitDirs), watch.Options{NamesOnly: true, Descend: s.descend})
+	options := share.WatchOptions{Rationed: profile.Isolation != nil, Descend: s.descend, Matters: s.matters}
+	// The shared watcher leaves out most of what is in a git folder.
+	isInGit := func(path string) bool { return strings.Contains(path, "/.git/") }
+	if !slices.ContainsFunc(slices.Concat(profile.Workdirs, profile.Readable), isInGit) {
+		options.Dialer = share.Dialer{StateDir: profile.StateDir, Start: share.Spawn}
+	}
+	s.watcher = share.NewWatcher(slices.Concat(profile.Workdirs, profile.MaskRoots, s.gitDirs), options)
 	return s
+}
+
+// matters returns a test that passes at least the names of those files in a folder that classify restricts.
+func (s *survey) matters(dir string) func(name string) bool {
+	anyFile := dir + "/\x00"
+	_, isInGit := s.inGitDir(anyFile)
+	if isInGit || s.profile.MayMask == nil || s.mask(anyFile, false) != confine.Open {
+		return func(string) bool { return true }
+	}
+	return func(name string) bool { return name == ".git" || s.profile.MayMask(name) }
 }
 
 func (s *survey) checkSize() error {
@@ -242,6 +261,11 @@ func (s *survey) takeNotes(absent []string, watched bool) (notes []string) {
 	note("New git repository: %s. The sandbox did not guard its config and hooks, which git runs outside the sandbox too.", s.repos)
 	note("The sandbox guards git's config and hooks, and moved aside %s.", s.moved)
 	s.appeared, s.repos, s.moved = nil, nil, nil
+	if s.watcher.Starved() && !s.toldOfWatches {
+		s.toldOfWatches = true
+		notes = append(notes, "There are too few inotify watches for this workspace, so each command waits while its files are listed. "+
+			"Tell the person, who can raise fs.inotify.max_user_watches.")
+	}
 	return notes
 }
 

@@ -13,6 +13,7 @@ import (
 
 // filter is Grep's glob and type. A file must pass both. It never brings back an ignored file.
 type filter struct {
+	text  filterText
 	globs []globRule // the last given first
 	// selective is set if some glob names files to take, so that the rest are left.
 	selective bool
@@ -24,9 +25,12 @@ type globRule struct {
 	negated, dirOnly bool
 }
 
-func newFilter(globs, typeName, root string) (*filter, error) {
-	f := &filter{}
-	for _, glob := range slices.Backward(splitGlobs(globs, filepath.ToSlash(root))) {
+// filterText is a filter as the call gave it, with the path that it named.
+type filterText struct{ Globs, Type, Root string }
+
+func newFilter(text filterText) (*filter, error) {
+	f := &filter{text: text}
+	for _, glob := range slices.Backward(splitGlobs(text.Globs, filepath.ToSlash(text.Root))) {
 		var rule globRule
 		glob, rule.negated = strings.CutPrefix(glob, "!")
 		glob, rule.dirOnly = strings.CutSuffix(glob, "/")
@@ -41,10 +45,10 @@ func newFilter(globs, typeName, root string) (*filter, error) {
 		f.globs = append(f.globs, rule)
 		f.selective = f.selective || !rule.negated
 	}
-	if typeName == "" {
+	if text.Type == "" {
 		return f, nil
 	}
-	for _, glob := range filetype.Patterns(typeName) {
+	for _, glob := range filetype.Patterns(text.Type) {
 		patterns, err := wildcard.Compile(glob)
 		if err != nil {
 			return nil, err
@@ -52,7 +56,7 @@ func newFilter(globs, typeName, root string) (*filter, error) {
 		f.types = append(f.types, patterns...)
 	}
 	if f.types == nil {
-		return nil, fmt.Errorf("%.40q is not a file type; use one of ripgrep's, such as go, py, js, ts, rust, java, c or cpp, or else glob", typeName)
+		return nil, fmt.Errorf("%.40q is not a file type; use one of ripgrep's, such as go, py, js, ts, rust, java, c or cpp, or else glob", text.Type)
 	}
 	return f, nil
 }

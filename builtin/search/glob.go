@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"os"
 	"path"
 	"path/filepath"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/toolgate/toolgate/builtin/search/tree"
 	"github.com/toolgate/toolgate/internal/fspath"
+	"github.com/toolgate/toolgate/internal/ignore"
 	"github.com/toolgate/toolgate/internal/wildcard"
 	"github.com/toolgate/toolgate/tool"
 	"github.com/toolgate/toolgate/tool/effect"
@@ -40,6 +42,8 @@ type globResponse struct {
 type globRoot struct {
 	path     fspath.Path
 	patterns wildcard.Set
+	// texts are what the patterns were compiled from.
+	texts []string
 }
 
 func (s *Search) globTool() *tool.Tool {
@@ -93,6 +97,7 @@ func globRoots(call *tool.Call, base fspath.Path, pattern string) ([]globRoot, e
 			roots = append(roots, globRoot{path: at})
 		}
 		roots[i].patterns = append(roots[i].patterns, compiled)
+		roots[i].texts = append(roots[i].texts, rest)
 	}
 	return roots, nil
 }
@@ -113,12 +118,7 @@ func (s *Search) glob(ctx context.Context, call *tool.Call, base fspath.Path, ro
 	defer cancel()
 	g := &globSearch{ctx: limited, call: call}
 	for _, root := range roots {
-		var folder *tree.Folder
-		if x := s.indexFor(call, root.path); x != nil {
-			defer x.Improve()
-			folder = x.Folder(root.path.Real)
-		}
-		g.walk(root, folder, "")
+		g.search(s.indexes, root)
 	}
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
@@ -143,51 +143,51 @@ type globMatch struct {
 	modTime int64
 }
 
-// walk searches a root, from disk if folder is nil. If a link led to the root, prefix is that link's path as the patterns see it.
-func (g *globSearch) walk(root globRoot, folder *tree.Folder, prefix string) {
-	if folder == nil {
-		if info, err := os.Lstat(root.path.Real); err != nil || !info.IsDir() {
+// search follows the index's leads, and if there are none or they break off, scans.
+func (g *globSearch) search(indexes *client, root globRoot) {
+	before := slices.Clone(g.newest)
+	for _, whole := range []bool{false, true} {
+		replies := indexes.ask(g.ctx, g.call, request{Dir: root.path.Real, Glob: root.texts, Whole: whole})
+		defer replies.close()
+		if !replies.usable() {
+			break
+		}
+		within := newScope(g.call, root.path)
+		g.followLeads(root, within, "", replies.leads())
+		// Each file that the rules hide leaves room for an older one, which may not have been sent.
+		if replies.usable() && (whole || !within.hid[fileLead]) {
 			return
 		}
-		folder = tree.Scan(root.path.Real, nil)
+		g.newest = slices.Clone(before)
 	}
-	within := newScope(g.call, root.path, folder)
-	relative := func(folder *tree.Folder) string {
-		if prefix == "" {
-			return within.relative(folder)
+	g.scan(root, "")
+}
+
+// scan searches a root on disk. If a link led to it, prefix is that link's path as the patterns see it.
+func (g *globSearch) scan(root globRoot, prefix string) {
+	if info, err := os.Lstat(root.path.Real); err != nil || !info.IsDir() {
+		return
+	}
+	within := newScope(g.call, root.path)
+	g.followLeads(root, within, prefix, within.scan(g.ctx, nil).forGlob(root.patterns, prefix, g.tooOld))
+}
+
+func (g *globSearch) followLeads(root globRoot, within *scope, prefix string, leads iter.Seq[lead]) {
+	for found := range leads {
+		if found.ModTime != 0 && found.Kind == fileLead && g.tooOld(found.ModTime) {
+			continue
 		}
-		return path.Join(prefix, within.relative(folder))
+		path, ok := within.visiblePath(found)
+		switch {
+		case !ok:
+		case found.Kind == unreadableLead:
+			g.unreadable = true
+		case found.Kind == linkLead:
+			g.followLink(root, within, prefix, found)
+		default:
+			g.addFile(within, path, found.ModTime)
+		}
 	}
-	var here []*wildcard.Pattern
-	walker := tree.Walker{
-		Enter: func(entry *tree.Entry) bool {
-			return root.patterns.Reaches(relative(entry.Folder)) && within.enters(entry.Folder) && g.ctx.Err() == nil
-		},
-		Wants: func(folder *tree.Folder, listing *tree.Listing) bool {
-			return listing.HasLinks || root.patterns.MayMatchIn(relative(folder), listing.Names)
-		},
-		Visit: func(folder *tree.Folder, entries []*tree.Entry) bool {
-			dir := relative(folder)
-			here = here[:0]
-			for i := range root.patterns {
-				if root.patterns[i].MatchesFolder(dir) {
-					here = append(here, &root.patterns[i])
-				}
-			}
-			for _, entry := range entries {
-				switch {
-				case entry.IsLink:
-					g.follow(root, within, folder, dir, entry.Name)
-				case folder.Kept() && g.tooOld(entry.ModTime):
-				case slices.ContainsFunc(here, func(p *wildcard.Pattern) bool { return p.MatchesName(entry.Name) }):
-					g.addFile(within, folder, entry)
-				}
-			}
-			return g.ctx.Err() == nil
-		},
-		Failed: func(folder *tree.Folder) { g.unreadable = g.unreadable || within.admits(folder) },
-	}
-	walker.Walk(folder)
 }
 
 // tooOld reports whether enough files have been found that are at least as new.
@@ -195,15 +195,17 @@ func (g *globSearch) tooOld(modTime int64) bool {
 	return len(g.newest) > maxGlobFiles && modTime <= g.newest[maxGlobFiles].modTime
 }
 
-func (g *globSearch) addFile(within *scope, folder *tree.Folder, entry *tree.Entry) {
-	file, ok := within.visiblePath(folder, entry.Name)
-	if !ok {
-		return
+// addFile looks up a time that is 0.
+func (g *globSearch) addFile(within *scope, file string, modTime int64) {
+	if modTime == 0 {
+		info, err := tree.Stat(file)
+		if err != nil {
+			return
+		}
+		modTime = info.ModTime
 	}
-	if folder.Kept() {
-		g.add(globMatch{within.name(file), entry.ModTime})
-	} else if info, err := tree.Stat(file); err == nil && !g.tooOld(info.ModTime) {
-		g.add(globMatch{within.name(file), info.ModTime})
+	if !g.tooOld(modTime) {
+		g.add(globMatch{within.name(file), modTime})
 	}
 }
 
@@ -219,15 +221,11 @@ func (g *globSearch) add(match globMatch) {
 	}
 }
 
-// follow goes through a link if the pattern spells out its name and the rules allow what it leads to.
-func (g *globSearch) follow(root globRoot, within *scope, folder *tree.Folder, dir, name string) {
-	if !root.patterns.Names(name) {
-		return
-	}
-	link, ok := within.visiblePath(folder, name)
-	if !ok {
-		return
-	}
+// followLink goes through a link that the pattern names, if the rules allow what it leads to.
+func (g *globSearch) followLink(root globRoot, within *scope, prefix string, found lead) {
+	link, name := tree.Join(found.Dir, found.Name), found.Name
+	folder := ignore.Relative(within.root, found.Dir)
+	dir := path.Join(prefix, folder)
 	target, err := g.call.Path(link)
 	if err != nil || g.call.Guard.Check(effect.Reads(target)) != nil {
 		return
@@ -238,8 +236,8 @@ func (g *globSearch) follow(root globRoot, within *scope, folder *tree.Folder, d
 		g.add(globMatch{within.name(link), info.ModTime().UnixNano()})
 	case info.IsDir() && !slices.Contains(g.following, target.Real):
 		g.following = append(g.following, target.Real)
-		target.Given = filepath.Join(root.path.Given, within.relative(folder), name)
-		g.walk(globRoot{target, root.patterns}, nil, path.Join(dir, name))
+		target.Given = filepath.Join(root.path.Given, folder, name)
+		g.scan(globRoot{path: target, patterns: root.patterns}, path.Join(dir, name))
 		g.following = g.following[:len(g.following)-1]
 	}
 }

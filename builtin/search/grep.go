@@ -7,11 +7,11 @@ import (
 	"iter"
 	"math"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/toolgate/toolgate/builtin/search/index"
 	"github.com/toolgate/toolgate/builtin/search/pattern"
 	"github.com/toolgate/toolgate/builtin/search/tree"
 	"github.com/toolgate/toolgate/internal/fspath"
@@ -103,7 +103,7 @@ func newQuery(in grepInput, root fspath.Path) (q *query, err error) {
 	if err != nil {
 		return nil, err
 	}
-	q.filter, err = newFilter(in.Glob, in.Type, root.Given)
+	q.filter, err = newFilter(filterText{in.Glob, in.Type, root.Given})
 	return q, err
 }
 
@@ -122,15 +122,15 @@ func (q *query) enough(lines, size int) bool {
 // target is a file to search.
 type target struct {
 	path string
-	// summary is set if the index can tell which of the file's blocks may match.
-	summary *tree.Summary
+	// spans and stamp are as in a lead.
+	spans []span
+	stamp tree.Stamp
 }
 
 // grepSearch is one search under way.
 type grepSearch struct {
 	*query
-	ctx        context.Context
-	candidates *index.Candidates
+	ctx context.Context
 	// name spells a path for the result.
 	name func(path string) string
 	// named is set when the call names one file, which is searched even if binary.
@@ -151,23 +151,13 @@ func (s *Search) grep(ctx context.Context, call *tool.Call, path fspath.Path, q 
 	ctx, cancel := context.WithTimeoutCause(ctx, grepTimeout,
 		fmt.Errorf("the search took over %v and was stopped; narrow the path or glob, or use smaller repeat counts in the pattern", grepTimeout))
 	defer cancel()
-	g := &grepSearch{query: q, ctx: ctx}
+	var g *grepSearch
 	var outputs []*output
 	switch {
 	case info.IsDir():
-		var folder *tree.Folder
-		if x := s.indexFor(call, path); x != nil {
-			defer x.Improve()
-			folder, g.candidates = x.Search(path.Real, q.pattern)
-		}
-		if folder == nil {
-			folder = tree.Scan(path.Real, ignore.NewLoader(ignore.UserOf(call.Env.Get, call.Conversation.Account.Boundary)))
-		}
-		within := newScope(call, path, folder)
-		g.name, within.excludes = within.name, q.filter.excludesFolder
-		outputs = g.searchAll(g.batches(within))
+		g, outputs = s.grepFolder(ctx, call, path, q)
 	case info.Mode().IsRegular():
-		g.named, g.name = true, func(string) string { return oneLine(display(call, path.Given)) }
+		g = &grepSearch{query: q, ctx: ctx, named: true, name: func(string) string { return oneLine(display(call, path.Given)) }}
 		outputs = []*output{{}}
 		newScanner(g).searchBatch([]target{{path: path.Real}}, outputs[0])
 	default:
@@ -179,75 +169,62 @@ func (s *Search) grep(ctx context.Context, call *tool.Call, path fspath.Path, q 
 	return g.result(outputs), nil
 }
 
-// batches yields, in order, the files that may match and that the caller may see.
-func (g *grepSearch) batches(within *scope) iter.Seq[[]target] {
+// grepFolder follows the index's leads, and if there are none or they break off, scans.
+func (s *Search) grepFolder(ctx context.Context, call *tool.Call, path fspath.Path, q *query) (*grepSearch, []*output) {
+	within := newScope(call, path)
+	follow := func(leads iter.Seq[lead]) (*grepSearch, []*output) {
+		g := &grepSearch{query: q, ctx: ctx, name: within.name}
+		return g, g.searchAll(g.batches(within, leads))
+	}
+	wanted := &grepRequest{Required: q.pattern.Required, SpansLines: q.pattern.SpansLines, Filter: q.filter.text, FirstMatch: q.mode == modeFiles}
+	for _, whole := range []bool{false, true} {
+		replies := s.indexes.ask(ctx, call, request{Dir: path.Real, Grep: wanted, Whole: whole})
+		defer replies.close()
+		if !replies.usable() {
+			break
+		}
+		g, outputs := follow(replies.leads())
+		if replies.usable() && (whole || !g.mayLackNote(within, outputs)) {
+			return g, outputs
+		}
+	}
+	return follow(within.scan(ctx, ignore.NewLoader(userOf(call))).forGrep(q.filter, nil))
+}
+
+// mayLackNote reports whether the rules have hidden a lead that stood for all of its kind, where that shows in the result.
+func (g *grepSearch) mayLackNote(within *scope, outputs []*output) bool {
+	matched := slices.ContainsFunc(outputs, func(out *output) bool { return out.lines > 0 })
+	hidSkipped := within.hid[ignoredLead] || within.hid[binaryLead]
+	return within.hid[unreadableLead] || hidSkipped && !matched
+}
+
+// batches yields, in order, the files that the caller may see, and notes what is skipped.
+func (g *grepSearch) batches(within *scope, leads iter.Seq[lead]) iter.Seq[[]target] {
+	notes := [leadKinds]*atomic.Bool{ignoredLead: &g.skipped.ignored, binaryLead: &g.skipped.binary, unreadableLead: &g.skipped.unreadable}
 	return func(yield func([]target) bool) {
 		batch := make([]target, 0, batchSize)
-		walker := tree.Walker{
-			Enter: func(entry *tree.Entry) bool {
-				if entry.Ignored && !g.skipped.ignored.Load() && within.admits(entry.Folder) {
-					g.skipped.ignored.Store(true)
+		for found := range leads {
+			note := notes[found.Kind]
+			if note != nil && note.Load() {
+				continue
+			}
+			path, ok := within.visiblePath(found)
+			if ok && note != nil {
+				note.Store(true)
+			} else if ok {
+				batch = append(batch, target{path, found.Spans, found.Stamp})
+			}
+			if len(batch) == batchSize {
+				if !yield(batch) {
+					return
 				}
-				return !entry.Ignored && g.ctx.Err() == nil && within.enters(entry.Folder)
-			},
-			Visit: func(folder *tree.Folder, entries []*tree.Entry) bool {
-				for _, entry := range entries {
-					if next, ok := g.consider(within, folder, entry); ok {
-						batch = append(batch, next)
-					}
-					if len(batch) == batchSize {
-						if !yield(batch) {
-							return false
-						}
-						batch = make([]target, 0, batchSize)
-					}
-				}
-				return true
-			},
-			Failed: func(folder *tree.Folder) {
-				if within.admits(folder) {
-					g.skipped.unreadable.Store(true)
-				}
-			},
+				batch = make([]target, 0, batchSize)
+			}
 		}
-		if walker.Walk(within.root) && len(batch) > 0 {
+		if len(batch) > 0 {
 			yield(batch)
 		}
 	}
-}
-
-// consider reports whether a file is to be searched, and notes why if not. It runs for every file of the tree, so the cheapest tests come first.
-func (g *grepSearch) consider(within *scope, folder *tree.Folder, entry *tree.Entry) (target, bool) {
-	var reason *atomic.Bool // for skipping the file, if that is worth telling
-	summary := entry.Summary.Load()
-	switch {
-	case entry.IsLink:
-		return target{}, false
-	case entry.Ignored:
-		reason = &g.skipped.ignored
-	case !g.candidates.Knows(summary), !summary.Watched && !isCurrent(summary, folder.Join(entry.Name)):
-		summary = nil
-	case summary.Binary && len(summary.Blocks) == 0:
-		reason = &g.skipped.binary
-	case summary.Binary:
-		summary = nil // it turns binary partway, which a scan reports
-	case !g.candidates.HasFile(summary):
-		return target{}, false
-	}
-	alreadyNoted := reason != nil && reason.Load()
-	if alreadyNoted || !g.filter.takesFile(within.relative(folder), entry.Name) {
-		return target{}, false
-	}
-	path, ok := within.visiblePath(folder, entry.Name)
-	if ok && reason != nil {
-		reason.Store(true)
-	}
-	return target{path, summary}, ok && reason == nil
-}
-
-func isCurrent(summary *tree.Summary, path string) bool {
-	info, err := tree.Stat(path)
-	return err == nil && summary.Describes(info)
 }
 
 // searchAll has workers take batches in order until there is enough output.

@@ -8,11 +8,11 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/toolgate/toolgate/builtin/search/index"
 	"github.com/toolgate/toolgate/builtin/search/pattern"
 	"github.com/toolgate/toolgate/builtin/search/tree"
-	"github.com/toolgate/toolgate/internal/ignore"
 	"github.com/toolgate/toolgate/internal/watch"
 	"github.com/toolgate/toolgate/tool"
 	"github.com/toolgate/toolgate/tool/tooltest"
@@ -20,7 +20,7 @@ import (
 
 func startIndexed(t *testing.T, files map[string]string) session {
 	s := start(t, 64, files)
-	s.search.indexes.MinFiles = 1
+	s.search.indexes.minEntries = 0
 	s.catchUp()
 	return s
 }
@@ -28,9 +28,31 @@ func startIndexed(t *testing.T, files map[string]string) session {
 // catchUp has the index take in all changes, and waits until it has.
 func (s session) catchUp() *index.Index {
 	s.Run("Glob", `{"pattern":"none"}`)
-	x := s.search.indexes.Get(s.Template.Conversation.Root(), ignore.UserOf(s.Template.Env.Get, s.Template.Conversation.Account.Boundary))
+	// The search has left the index held, so this finds it, and needs no watcher.
+	x, release := s.shared.indexes.Hold(s.spec(), nil)
+	defer release()
+	x.Improve()
 	x.Wait()
 	return x
+}
+
+func (s session) spec() index.Spec { return s.search.indexes.specFor(&s.Template) }
+
+// restart ends the shared part, as the last window does, and returns a new window. meanwhile runs while there is none.
+func (s session) restart(meanwhile func()) session {
+	s.search.Close()
+	s.shared.serving.Wait()
+	meanwhile()
+	return s.window()
+}
+
+// window is another client of the same state folder and workspace.
+func (s session) window() session {
+	other := start(s.t, 0, nil)
+	indexes := other.search.indexes
+	indexes.dialer, indexes.limitMB, indexes.minEntries = s.search.indexes.dialer, s.search.indexes.limitMB, 0
+	other.Template, other.Dir, other.shared = s.Template, s.Dir, s.shared
+	return other
 }
 
 // scanning is the same workspace and caller with no index.
@@ -59,14 +81,32 @@ func TestIndexRulesOutFilesAndBlocks(t *testing.T) {
 	s.gives("Grep", `{"pattern":"Zebra","output_mode":"content"}`, "hit:3001:a Zebra_Crossing")
 }
 
-func TestWhoGetsNoIndex(t *testing.T) {
-	small, oneShot := start(t, 64, map[string]string{"a": ""}), start(t, 64, map[string]string{"a": ""})
-	oneShot.search.indexes.MinFiles, oneShot.Template.Conversation.OneShot = 1, true
+func TestWhoStartsNoSharedProcess(t *testing.T) {
+	small, oneShot := start(t, 64, map[string]string{"a": "zebra"}), start(t, 64, map[string]string{"a": "zebra"})
+	oneShot.search.indexes.minEntries, oneShot.Template.Conversation.OneShot = 0, true
 	for name, s := range map[string]session{"a small tree": small, "a single call": oneShot} {
-		if s.catchUp().Folder(s.Dir) != nil {
-			t.Errorf("%s built an index", name)
+		s.gives("Grep", `{"pattern":"zebra"}`, "a")
+		if left, _ := os.ReadDir(s.search.indexes.dialer.StateDir); len(left) > 0 {
+			t.Errorf("%s made %v", name, left)
 		}
 	}
+}
+
+func TestWhatTheRulesHideStandsInForNothing(t *testing.T) {
+	files := map[string]string{".ignore": "*.log", "a/x.log": "", "a/x.bin": "\x00", "b/x.log": "", "b/x.bin": "\x00"}
+	for i := range 2 * maxGlobFiles {
+		files[fmt.Sprintf("a/%d.txt", i)] = ""
+	}
+	s := start(t, 64, files)
+	s.must(os.Chtimes(s.WriteFile("b/old.txt", ""), time.Time{}, time.Unix(1e9, 0)))
+	s.search.indexes.minEntries = 0
+	s.catchUp()
+	s.Guard.Denied = []string{filepath.Join(s.Dir, "a")}
+	s.gives("Glob", `{"pattern":"*.txt"}`, "b/old.txt")
+	s.gives("Grep", `{"pattern":"zebra"}`, "~Ignored files")
+	s.gives("Grep", `{"pattern":"zebra"}`, "~Binary files")
+	s.Guard.Denied = append(s.Guard.Denied, filepath.Join(s.Dir, "b"))
+	s.gives("Grep", `{"pattern":"zebra"}`, "No matches found.")
 }
 
 func TestRulesApplyToEachCallerOfAnIndex(t *testing.T) {
@@ -82,7 +122,7 @@ func TestChangesOutOfTheWatchersSight(t *testing.T) {
 	for name, quota := range map[string]int{"a hard link": 100, "a hard link to a file with no watch": 0} {
 		t.Run(name, func(t *testing.T) {
 			s := start(t, 64, map[string]string{"a": "old text", "c": "old text", "moved/d": "old text", "e": "\x00"})
-			s.search.indexes.MinFiles, s.search.indexes.Watches = 1, watch.NewQuota(quota)
+			s.search.indexes.minEntries, s.shared.quota = 0, watch.NewQuota(quota)
 			s.catchUp()
 			s.must(os.Link(filepath.Join(s.Dir, "a"), filepath.Join(s.Dir, "b")))
 			s.WriteFile("b", "zebra")
@@ -139,7 +179,7 @@ func (s session) addNoise() (summarized bool) {
 
 func TestFilesPastTheMemoryCapAreScanned(t *testing.T) {
 	s := start(t, 1, nil)
-	s.search.indexes.MinFiles = 1
+	s.search.indexes.minEntries = 0
 	if s.addNoise() {
 		t.Error("all of it fitted")
 	}
@@ -195,8 +235,9 @@ func TestIndexedAndScannedAnswersAreEqual(t *testing.T) {
 		hardLinks := seed >= 4
 		random := rand.New(rand.NewPCG(seed, 9))
 		indexed := startIndexed(t, map[string]string{"stays": randomText(random, 500)})
-		scanned := indexed.scanning()
+		scanned, windows := indexed.scanning(), []session{indexed, indexed.window()}
 		for round := range 120 {
+			indexed = windows[round%2]
 			for range random.IntN(5) {
 				indexed.mutate(random, hardLinks)
 			}

@@ -128,7 +128,7 @@ func TestIgnoresAsRipgrepDoes(t *testing.T) {
 
 func TestEveryTypeCompiles(t *testing.T) {
 	for _, name := range filetype.Names() {
-		if _, err := newFilter("", name, "/"); err != nil {
+		if _, err := newFilter(filterText{"", name, "/"}); err != nil {
 			t.Error(err)
 		}
 	}

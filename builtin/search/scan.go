@@ -57,8 +57,8 @@ func (s *scanner) searchFile(next target) error {
 		return err
 	}
 	defer file.Close()
-	if next.summary != nil && next.summary.Stamp == file.Stamp && !s.pattern.SpansLines && !s.hasContext() {
-		return s.searchBlocks(file, next.summary.Blocks)
+	if next.spans != nil && next.stamp == file.Stamp && !s.hasContext() {
+		return s.searchParts(file, next.spans)
 	}
 	s.text.Reset(file)
 	if s.pattern.SpansLines {
@@ -67,21 +67,13 @@ func (s *scanner) searchFile(next target) error {
 	return s.searchLines(0)
 }
 
-// searchBlocks reads only the runs of blocks that may match.
-func (s *scanner) searchBlocks(file tree.File, blocks []tree.Block) error {
-	var previous tree.Block
-	for i := 0; i < len(blocks); i++ {
-		if s.candidates.HasBlock(blocks[i]) {
-			// Where the first match is enough, as for a list of files, a block at a time reads the least.
-			for s.mode != modeFiles && i+1 < len(blocks) && s.candidates.HasBlock(blocks[i+1]) {
-				i++
-			}
-			s.text.ResetRange(file, int64(previous.End), int64(blocks[i].End))
-			if err := s.searchLines(int(previous.Lines)); !errors.Is(err, io.EOF) {
-				return err
-			}
+// searchParts reads only the parts that may match.
+func (s *scanner) searchParts(file tree.File, parts []span) error {
+	for _, part := range parts {
+		s.text.ResetRange(file, int64(part.Start), int64(part.End))
+		if err := s.searchLines(int(part.Lines)); !errors.Is(err, io.EOF) {
+			return err
 		}
-		previous = blocks[i]
 	}
 	return nil
 }

@@ -1,8 +1,9 @@
-// Package search provides Glob and Grep. Both walk a tree that is either read
-// from disk as they go or kept by the index, and answer the same from either.
+// Package search provides Glob and Grep. Both follow leads, which come either from a walk of the
+// disk or from the index in the shared process, and answer the same from either. Only this side knows the rules.
 package search
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -13,10 +14,10 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/toolgate/toolgate/builtin/search/index"
 	"github.com/toolgate/toolgate/builtin/search/tree"
 	"github.com/toolgate/toolgate/internal/fspath"
 	"github.com/toolgate/toolgate/internal/ignore"
+	"github.com/toolgate/toolgate/share"
 	"github.com/toolgate/toolgate/tool"
 )
 
@@ -24,39 +25,27 @@ const family = "search"
 
 // Options configure the search tools.
 type Options struct {
-	// IndexMemoryMB caps all indexes together, and is asked at each search. Nil or 0 means no index.
+	// IndexMemoryMB caps a workspace's index, and is asked at each search. 0 means no index.
 	IndexMemoryMB func() int
+	// Shared leads to the process that holds the indexes, which runs [NewService].
+	Shared share.Dialer
 }
 
 // Search is the family of search tools.
 type Search struct {
-	indexes *index.Pool
+	indexes *client
 }
 
 // New returns the search tools.
 func New(options Options) *Search {
-	return &Search{indexes: index.NewPool(func() int {
-		if options.IndexMemoryMB == nil {
-			return 0
-		}
-		return options.IndexMemoryMB() << 20
-	})}
+	return &Search{indexes: &client{dialer: options.Shared, limitMB: options.IndexMemoryMB, minEntries: share.LargeTree, workspaces: map[string]*workspace{}}}
 }
 
 // Tools lists the family.
 func (s *Search) Tools() []*tool.Tool { return []*tool.Tool{s.globTool(), s.grepTool()} }
 
-// Close drops the indexes. Searches go on working, by scanning.
-func (s *Search) Close() { s.indexes.Close() }
-
-// indexFor returns the index that covers a path, or nil.
-func (s *Search) indexFor(call *tool.Call, path fspath.Path) *index.Index {
-	root := call.Conversation.Root()
-	if call.Conversation.OneShot || !fspath.Within(root, path.Real) {
-		return nil
-	}
-	return s.indexes.Get(root, ignore.UserOf(call.Env.Get, call.Conversation.Account.Boundary))
-}
+// Close lets go of the indexes. Searches go on working, by scanning.
+func (s *Search) Close() { s.indexes.close() }
 
 // statRoot looks at the place to be searched.
 func statRoot(call *tool.Call, path fspath.Path) (fs.FileInfo, error) {
@@ -70,20 +59,20 @@ func statRoot(call *tool.Call, path fspath.Path) (fs.FileInfo, error) {
 // scope is one folder as one caller may see it. It is for one goroutine at a time.
 type scope struct {
 	guard tool.Guard
-	root  *tree.Folder
+	root  string
 	// shown is how the root's name starts each path in a result.
-	shown string
-	// excludes, if set, shuts out further folders.
-	excludes func(folder, name string) bool
-	admitted map[*tree.Folder]bool
+	shown    string
+	admitted map[string]bool
+	// hid has the kinds of leads that the rules have hidden.
+	hid [leadKinds]bool
 }
 
-func newScope(call *tool.Call, path fspath.Path, root *tree.Folder) *scope {
+func newScope(call *tool.Call, path fspath.Path) *scope {
 	shown := display(call, path.Given)
 	if shown != "" && !os.IsPathSeparator(shown[len(shown)-1]) {
 		shown += string(filepath.Separator)
 	}
-	return &scope{guard: call.Guard, root: root, shown: shown, admitted: map[*tree.Folder]bool{root: true}}
+	return &scope{guard: call.Guard, root: path.Real, shown: shown, admitted: map[string]bool{path.Real: true}}
 }
 
 // display is a path from the current directory if it lies there, and otherwise in full.
@@ -94,40 +83,35 @@ func display(call *tool.Call, path string) string {
 	return path
 }
 
-func (s *scope) relative(folder *tree.Folder) string {
-	return ignore.Relative(s.root.Path, folder.Path)
-}
-
 // admits reports whether the caller may see into a folder.
-func (s *scope) admits(folder *tree.Folder) bool {
-	admitted, known := s.admitted[folder]
+func (s *scope) admits(dir string) bool {
+	admitted, known := s.admitted[dir]
 	if !known {
-		admitted = s.admits(folder.Parent) && !s.guard.Hides(folder.Path, true) && !s.isExcluded(folder)
-		s.admitted[folder] = admitted
+		admitted = len(dir) > len(s.root) && s.admits(filepath.Dir(dir)) && !s.guard.Hides(dir, true)
+		s.admitted[dir] = admitted
 	}
 	return admitted
 }
 
-func (s *scope) isExcluded(folder *tree.Folder) bool {
-	return s.excludes != nil && s.excludes(s.relative(folder.Parent), filepath.Base(folder.Path))
+// scan is a walk of the disk that stays out of what the caller may not see. With no loader, nothing is ignored.
+func (s *scope) scan(ctx context.Context, loader *ignore.Loader) walk {
+	return walk{ctx: ctx, root: tree.Scan(s.root, loader), enters: s.admits}
 }
 
-// enters reports whether a walk should go into a folder. Walking one that is in memory is cheaper
-// than asking the rules about it, so there they are asked only once a file is found.
-func (s *scope) enters(folder *tree.Folder) bool { return folder.Kept() || s.admits(folder) }
-
-// visiblePath returns a file's real path, if the caller may see it.
-func (s *scope) visiblePath(folder *tree.Folder, name string) (path string, ok bool) {
-	if !s.admits(folder) {
-		return "", false
+// visiblePath returns a lead's real path, if the caller may see it.
+func (s *scope) visiblePath(found lead) (path string, ok bool) {
+	path, ok = found.Dir, s.admits(found.Dir)
+	if ok && found.Name != "" {
+		path = tree.Join(found.Dir, found.Name)
+		ok = !s.guard.Hides(path, false)
 	}
-	path = folder.Join(name)
-	return path, !s.guard.Hides(path, false)
+	s.hid[found.Kind] = s.hid[found.Kind] || !ok
+	return path, ok
 }
 
 // name is how a result spells a real path under the root.
 func (s *scope) name(path string) string {
-	return oneLine(s.shown + filepath.FromSlash(ignore.Relative(s.root.Path, path)))
+	return oneLine(s.shown + filepath.FromSlash(ignore.Relative(s.root, path)))
 }
 
 // oneLine quotes a name that would not pass for one line of text.

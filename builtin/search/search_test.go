@@ -2,12 +2,17 @@ package search
 
 import (
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
+	"github.com/toolgate/toolgate/builtin/search/index"
+	"github.com/toolgate/toolgate/internal/watch"
+	"github.com/toolgate/toolgate/share"
 	"github.com/toolgate/toolgate/tool/tooltest"
 )
 
@@ -15,12 +20,27 @@ type session struct {
 	*tooltest.Session
 	t      testing.TB
 	search *Search
+	shared *sharedHere
+}
+
+// sharedHere runs in the test's process what the shared process would.
+type sharedHere struct {
+	indexes index.Pool
+	quota   *watch.Quota
+	serving sync.WaitGroup
+}
+
+func (h *sharedHere) start(listener *net.UnixListener, key string) error {
+	h.serving.Go(func() { share.Serve(listener, key, serviceOf(&h.indexes), h.quota) })
+	return nil
 }
 
 func start(t testing.TB, indexMB int, files map[string]string) session {
-	search := New(Options{IndexMemoryMB: func() int { return indexMB }})
+	shared, stateDir := &sharedHere{quota: &watch.Quota{}}, t.TempDir()
+	t.Cleanup(shared.serving.Wait)
+	search := New(Options{IndexMemoryMB: func() int { return indexMB }, Shared: share.Dialer{StateDir: stateDir, Start: shared.start}})
 	t.Cleanup(search.Close)
-	s := session{tooltest.New(t, search.Tools()...), t, search}
+	s := session{tooltest.New(t, search.Tools()...), t, search, shared}
 	for name, content := range files {
 		s.WriteFile(name, content)
 	}

@@ -26,6 +26,7 @@ func benchmarks() []benchmark {
 		{"sandbox", "Sandbox", benchSandbox},
 		{"undo", "Commands with undo", benchUndo},
 		{"search", "Search", benchSearch},
+		{"windows", "Many windows", benchWindows},
 		{"tools", "Tools", benchTools},
 		{"toolsearch", "ToolSearch", benchToolSearch},
 		{"agent", "Agent", benchAgent},
@@ -40,7 +41,7 @@ func main() {
 	}
 	b := &suite{}
 	flag.StringVar(&b.toolgate, "toolgate", "", "the `binary` to measure (default: built from this checkout)")
-	flag.StringVar(&b.tree, "tree", "", "a large source `tree`, such as linux-source-6.1, for search and sandbox")
+	flag.StringVar(&b.tree, "tree", "", "a large source `tree`, such as linux-source-6.1, for search, windows and sandbox")
 	flag.Usage = func() {
 		fmt.Fprint(os.Stderr, "usage: go run ./cmd/bench [flags] [benchmark...]\n\nbenchmarks:")
 		for _, each := range benchmarks() {

@@ -15,8 +15,7 @@ func benchSandbox(b *suite) error {
 		if s.dir == "" {
 			continue
 		}
-		settings := `{"sandbox": {"failIfUnavailable": true}, "permissions": {"deny": ["Read(**/*.pem)", "Read(**/.env)", "Read(**/secrets/**)"]}}`
-		c := startStdio(s.command(b.toolgate, "serve", "--settings", settings))
+		c := startStdio(s.command(b.toolgate, "serve", "--settings", denyingSettings))
 		sandboxed := func() { call(c, "Bash", object{"command": "true"}) }
 		first := timed(sandboxed)
 		var bare, ours []time.Duration
@@ -24,7 +23,7 @@ func benchSandbox(b *suite) error {
 			bare = append(bare, timed(func() { check(s.command("bash", "-c", "true").Run()) }))
 			ours = append(ours, timed(sandboxed))
 		}
-		c.stop()
+		s.closeAll(c)
 		printRow(name, ms(median(bare)), ms(median(ours)), ratio(median(ours), median(bare)), ms(first))
 	}
 	fmt.Printf("\nMedians of %d interleaved runs, with three `**` deny rules.\n", rounds)

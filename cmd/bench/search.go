@@ -84,17 +84,10 @@ func (b *suite) searchTree(s fixture, detailed bool) error {
 	all := queries()
 	files := len(head(s.command("rg", "--files", "--hidden"), 0))
 	head(all[0].ripgrep(s), 0) // warms the cache
-	var firsts, scans []time.Duration
-	for range 5 {
-		fresh := startStdio(s.command(b.toolgate, "serve"))
-		firsts = append(firsts, timed(func() { call(fresh, "Grep", all[0].input(0)) }))
-		fresh.stop()
-		scans = append(scans, timed(func() { head(all[0].ripgrep(s), 0) }))
-	}
 	c := startStdio(s.command(b.toolgate, "serve"))
-	defer c.stop()
+	defer s.closeAll(c)
 	call(c, "Grep", all[0].input(0))
-	building := timed(func() { awaitIdle(c.pid()) })
+	building := timed(s.awaitIndex)
 
 	compare := func(q query, limit int) (theirs, ours time.Duration) {
 		return medianTime(3, func() { head(q.ripgrep(s), limit) }), medianTime(5, func() { call(c, "Grep", q.input(limit)) })
@@ -132,7 +125,6 @@ func (b *suite) searchTree(s fixture, detailed bool) error {
 	row := func(name string, theirs, ours time.Duration) {
 		printRow(name, ms(theirs), ms(ours), ratio(theirs, ours))
 	}
-	row("First search, with no index", median(scans), median(firsts))
 	for _, pattern := range []string{`\b[A-Z]\w{60,}\b`, `^\s{40,}\S`} {
 		theirs, ours := compare(query{pattern: pattern, mode: "count"}, 0)
 		row("Cannot be narrowed: `"+pattern+"`", theirs, ours)
@@ -142,7 +134,9 @@ func (b *suite) searchTree(s fixture, detailed bool) error {
 			medianTime(5, func() { call(c, "Glob", object{"pattern": pattern}) }))
 	}
 	printRow("Time to build the index", "", fmt.Sprintf("%.0f s", building.Seconds()), "")
-	printRow("Resident: now, and at its peak", "", mb(memoryMB(c.pid(), "VmRSS"))+", "+mb(memoryMB(c.pid(), "VmHWM")), "")
+	for _, pid := range s.sharedProcesses() {
+		printRow("The shared process, resident: now, and at its peak", "", mb(memoryMB(pid, "VmRSS"))+", "+mb(memoryMB(pid, "VmHWM")), "")
+	}
 	return nil
 }
 

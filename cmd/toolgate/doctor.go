@@ -113,6 +113,7 @@ func (o *options) diagnose(ctx context.Context) (r report) {
 	}
 	diagnoseHooks(a, &r)
 	diagnoseServers(ctx, a, &r)
+	diagnoseWatches(a.Places().Workspace, &r)
 	diagnoseSandbox(a, &r)
 	return r
 }

@@ -17,10 +17,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/toolgate/toolgate/builtin/repl"
+	"github.com/toolgate/toolgate/builtin/search"
 	"github.com/toolgate/toolgate/internal/proc"
 	"github.com/toolgate/toolgate/internal/termtext"
 	"github.com/toolgate/toolgate/sandbox"
 	"github.com/toolgate/toolgate/sandbox/relay"
+	"github.com/toolgate/toolgate/share"
 )
 
 // release is set by the linker in a packaged build.
@@ -37,12 +39,13 @@ func main() {
 	os.Exit(run())
 }
 
-// runHelper never returns in a process that toolgate has started as its reaper, its sandbox, a stand-in for ssh or the REPL's engine.
+// runHelper never returns in a process that toolgate has started as its reaper, its sandbox, a stand-in for ssh, the REPL's engine or the shared process.
 func runHelper() {
 	proc.Main()
 	sandbox.Main()
 	relay.Main()
 	repl.Main()
+	share.Main(search.NewService)
 }
 
 func run() int {

@@ -10,7 +10,8 @@ import (
 const forkedNotExeced = 0x40
 
 // executable names the running binary even after an upgrade has replaced its file.
-func executable() string { return "/proc/self/exe" }
+// Executable is a path that runs this binary again.
+func Executable() string { return "/proc/self/exe" }
 
 // members lists the live processes of the tree's sessions, and their descendants. It updates the tree to be the set of their sessions.
 func (t tree) members() (all []member) {

@@ -4,7 +4,8 @@ package proc
 
 import "os"
 
-func executable() string {
+// Executable is a path that runs this binary again.
+func Executable() string {
 	path, _ := os.Executable() // starting "" reports the failure
 	return path
 }

@@ -30,7 +30,17 @@ func Main() {
 // Helper returns a command that runs this binary again, with an empty
 // environment, in a role that [IsHelper] recognises.
 func Helper(role string, args ...string) *exec.Cmd {
-	return &exec.Cmd{Path: executable(), Args: append([]string{role}, args...), Env: []string{}, Dir: string(os.PathSeparator)}
+	return &exec.Cmd{Path: Executable(), Args: append([]string{role}, args...), Env: []string{}, Dir: string(os.PathSeparator)}
+}
+
+// StartDetached starts a helper that is to end by itself, and so is left running when toolgate ends.
+func StartDetached(cmd *exec.Cmd) error {
+	detach(cmd)
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	go func() { _ = cmd.Wait() }() // only so that it leaves no zombie
+	return nil
 }
 
 // IsHelper reports whether this process was started by [Helper] in the given role.
@@ -97,14 +107,9 @@ func (r *reaperLink) send(pid int) bool {
 
 func (r *reaperLink) start() (err error) {
 	cmd := Helper(reaperName)
-	detach(cmd)
 	r.pipe, err = cmd.StdinPipe()
 	if err != nil {
 		return err
 	}
-	if err := cmd.Start(); err != nil {
-		return err
-	}
-	go func() { _ = cmd.Wait() }() // a reaper that dies is replaced by the next add
-	return nil
+	return StartDetached(cmd) // a reaper that dies is replaced by the next add
 }

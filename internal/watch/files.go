@@ -5,8 +5,8 @@ import (
 	"sync"
 )
 
-// Quota limits the watches that some Watchers together put on files, since all of
-// a user's programs draw on one supply. The zero value is ready, and safe for concurrent use.
+// Quota limits the watches of some Watchers together, since all of a user's programs draw on one supply.
+// Folders get theirs regardless, and files what is left. The zero value is ready, and safe for concurrent use.
 type Quota struct {
 	mu          sync.Mutex // guards the fields below
 	known       bool
@@ -20,14 +20,20 @@ func (q *Quota) take() bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if !q.known {
-		// Even two processes leave some to the user's editor.
-		q.known, q.limit = true, userLimit()*2/5
+		// Most are left to the user's editor.
+		q.known, q.limit = true, UserLimit()*45/100
 	}
 	if q.used >= q.limit {
 		return false
 	}
 	q.used++
 	return true
+}
+
+func (q *Quota) takeAnyway() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.used++
 }
 
 func (q *Quota) giveBack(count int) {
@@ -53,13 +59,13 @@ type link struct {
 // that comes through, even one made later. It returns false if there is no watch to spare.
 // Scan ends the watch too.
 func (w *Watcher) WatchFile(dir, name string) bool {
-	if w.queue == nil || !w.options.Files.take() {
+	if w.queue == nil || !w.options.Quota.take() {
 		return false
 	}
 	id, err := w.queue.addOnce(filepath.Join(dir, name))
 	first, known := w.files[id]
 	if err != nil || known {
-		w.options.Files.giveBack(1)
+		w.options.Quota.giveBack(1)
 	}
 	switch {
 	case err != nil:
@@ -88,7 +94,8 @@ func (l *link) has(dir, name string) bool {
 // yieldIfExhausted gives up every watch, so that other programs can have some, and takes fewer next time.
 func (w *Watcher) yieldIfExhausted(err error) {
 	if isExhausted(err) {
-		w.options.Files.halve()
+		w.options.Quota.halve()
+		w.starved = true
 		w.Close()
 	}
 }
@@ -100,8 +107,10 @@ func (w *Watcher) revisitFile(id int, visit func(Entry)) {
 		return
 	}
 	delete(w.files, id)
-	w.options.Files.giveBack(1)
+	w.options.Quota.giveBack(1)
 	for l := &first; l != nil; l = l.next {
-		visit(w.look(filepath.Join(l.dir, l.name)))
+		entry := w.look(filepath.Join(l.dir, l.name))
+		entry.Linked = true
+		visit(entry)
 	}
 }

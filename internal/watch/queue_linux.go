@@ -3,9 +3,6 @@ package watch
 import (
 	"encoding/binary"
 	"errors"
-	"os"
-	"strconv"
-	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -40,13 +37,6 @@ func newQueue(roots []string, namesOnly bool) *queue {
 	return q
 }
 
-// userLimit is how many watches all of the user's programs can have together.
-func userLimit() int {
-	text, _ := os.ReadFile("/proc/sys/fs/inotify/max_user_watches")
-	limit, _ := strconv.Atoi(strings.TrimSpace(string(text))) // if it is not known, none are to spare
-	return limit
-}
-
 func isExhausted(err error) bool { return errors.Is(err, unix.ENOSPC) }
 
 func (q *queue) add(path string) (int, error) { return q.addWith(path, q.mask) }
@@ -59,18 +49,28 @@ func (q *queue) addOnce(path string) (int, error) {
 }
 
 func (q *queue) addWith(path string, mask uint32) (int, error) {
+	if err := checkLocal(path); err != nil {
+		return 0, err
+	}
+	return unix.InotifyAddWatch(q.fd, path, mask)
+}
+
+// IsLocal reports whether a path is on a filesystem that only this machine changes, and whose timestamps the kernel keeps.
+func IsLocal(path string) bool { return checkLocal(path) == nil }
+
+func checkLocal(path string) error {
 	var stat unix.Statfs_t
 	if err := unix.Statfs(path, &stat); err != nil {
-		return 0, err
+		return err
 	}
 	const lustre, gpfs, virtualBox = 0x0bd00bd0, 0x47504653, 0x786f4256
 	switch uint32(stat.Type) {
 	case unix.NFS_SUPER_MAGIC, unix.SMB_SUPER_MAGIC, unix.SMB2_SUPER_MAGIC, unix.CIFS_SUPER_MAGIC,
 		unix.FUSE_SUPER_MAGIC, unix.V9FS_MAGIC, unix.CEPH_SUPER_MAGIC, unix.AFS_SUPER_MAGIC, unix.AFS_FS_MAGIC,
 		unix.CODA_SUPER_MAGIC, unix.OCFS2_SUPER_MAGIC, lustre, gpfs, virtualBox:
-		return 0, errRemote
+		return errRemote
 	}
-	return unix.InotifyAddWatch(q.fd, path, mask)
+	return nil
 }
 
 func (q *queue) remove(id int) {

@@ -7,7 +7,6 @@ import "errors"
 // queue never exists here: no other system can say that all past events have arrived.
 type queue struct{}
 
-func userLimit() int                       { return 0 }
 func isExhausted(error) bool               { return false }
 func newQueue([]string, bool) *queue       { return nil }
 func (*queue) add(string) (int, error)     { return 0, errors.ErrUnsupported }
@@ -15,3 +14,9 @@ func (*queue) addOnce(string) (int, error) { return 0, errors.ErrUnsupported }
 func (*queue) remove(int)                  {}
 func (*queue) read() ([]event, bool)       { return nil, false }
 func (*queue) close()                      {}
+
+// UserLimit is 0: this system has no watches.
+func UserLimit() int { return 0 }
+
+// InUse is 0: this system has no watches.
+func InUse() int { return 0 }

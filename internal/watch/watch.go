@@ -23,8 +23,13 @@ type Options struct {
 	Descend func(dir string) bool
 	// NamesOnly leaves out writes to files that already exist.
 	NamesOnly bool
-	// Files is what WatchFile draws on. Nil means a quota of this Watcher's own.
-	Files *Quota
+	// Quota is what the watches count against. Nil means one of this Watcher's own.
+	Quota *Quota
+	// MaxFolders, unless 0, is the most folders that are watched. A larger tree is not watched at all.
+	MaxFolders int
+
+	// remember keeps each folder's names, for [Reader.Listings].
+	remember bool
 }
 
 // Entry is a file or folder that was found, changed or removed. Links are never followed.
@@ -36,6 +41,8 @@ type Entry struct {
 	Gone bool
 	// Unlisted marks a folder whose entries could not be read.
 	Unlisted bool
+	// Linked marks the report of a watch from WatchFile. Path is the name that the file had then.
+	Linked bool
 }
 
 // Watcher follows the trees under some roots. It is not safe for concurrent use.
@@ -47,6 +54,9 @@ type Watcher struct {
 	folders map[int]*folder
 	files   map[int]link
 	missing []string // roots that did not exist at the last Scan
+	// folderWatches is how many of the quota's watches are on folders.
+	folderWatches int
+	starved       bool
 }
 
 type folder struct {
@@ -54,6 +64,9 @@ type folder struct {
 	path     string
 	isRoot   bool
 	children map[string]*folder
+	// names is as in a [Listing], and is true of the disk only while remembered is set.
+	names      string
+	remembered bool
 }
 
 // event says that something happened to the named entry of a watched folder,
@@ -67,14 +80,18 @@ type event struct {
 
 // New returns a watcher of roots, which are real paths. It does nothing until Scan.
 func New(roots []string, options Options) *Watcher {
-	options.Files = cmp.Or(options.Files, &Quota{})
-	w := &Watcher{options: options}
-	for _, root := range slices.Sorted(slices.Values(roots)) {
-		if !slices.ContainsFunc(w.roots, func(outer string) bool { return fspath.Within(outer, root) }) {
-			w.roots = append(w.roots, root)
+	options.Quota = cmp.Or(options.Quota, &Quota{})
+	return &Watcher{roots: Outermost(roots), options: options}
+}
+
+// Outermost leaves out the folders that lie in others.
+func Outermost(dirs []string) (roots []string) {
+	for _, dir := range slices.Sorted(slices.Values(dirs)) {
+		if !slices.ContainsFunc(roots, func(outer string) bool { return fspath.Within(outer, dir) }) {
+			roots = append(roots, dir)
 		}
 	}
-	return w
+	return roots
 }
 
 // Scan starts afresh and visits every entry, roots included, each folder before its
@@ -87,7 +104,7 @@ func (w *Watcher) Scan(visit func(Entry)) {
 	w.queue = newQueue(w.roots, w.options.NamesOnly)
 	w.folders = map[int]*folder{}
 	w.files = map[int]link{}
-	w.missing = nil
+	w.missing, w.starved = nil, false
 	for _, root := range w.roots {
 		if isDir(root) {
 			w.enter(&folder{path: root, isRoot: true}, visit)
@@ -133,10 +150,13 @@ func (w *Watcher) Drain(visit func(Entry)) (trusted bool) {
 func (w *Watcher) Close() {
 	if w.queue != nil {
 		w.queue.close()
-		w.options.Files.giveBack(len(w.files))
-		w.queue, w.files = nil, nil
+		w.options.Quota.giveBack(len(w.files) + w.folderWatches)
+		w.queue, w.files, w.folderWatches = nil, nil, 0
 	}
 }
+
+// Starved reports whether the watching that the last Scan began has ended for want of watches.
+func (w *Watcher) Starved() bool { return w.starved }
 
 func (w *Watcher) movesRoot(e event) bool {
 	f := w.folders[e.id]
@@ -146,6 +166,7 @@ func (w *Watcher) movesRoot(e event) bool {
 func (w *Watcher) revisit(e event, visit func(Entry)) {
 	w.revisitFile(e.id, visit)
 	if parent := w.folders[e.id]; parent != nil && e.name != "" {
+		parent.remembered = false
 		w.found(parent, e.name, w.look(filepath.Join(parent.path, e.name)), visit)
 	}
 }
@@ -180,6 +201,9 @@ func (w *Watcher) enter(f *folder, visit func(Entry)) (watched bool) {
 	if unlisted && (f.isRoot || watched) {
 		w.Close()
 	}
+	if w.options.remember && err == nil {
+		f.names, f.remembered = packNames(entries), true
+	}
 	visit(Entry{Path: f.path, Type: fs.ModeDir, Unlisted: unlisted})
 	for _, entry := range entries {
 		w.found(f, entry.Name(), Entry{Path: filepath.Join(f.path, entry.Name()), Type: entry.Type()}, visit)
@@ -191,7 +215,16 @@ func (w *Watcher) watch(path string) (id int, ok bool) {
 	if w.queue == nil {
 		return 0, false
 	}
+	if w.options.MaxFolders > 0 && w.folderWatches >= w.options.MaxFolders {
+		w.starved = true
+		w.Close()
+		return 0, false
+	}
 	id, err := w.queue.add(path)
+	if err == nil {
+		w.folderWatches++
+		w.options.Quota.takeAnyway()
+	}
 	w.yieldIfExhausted(err)
 	// The parent's watch tells when a missing or forbidden entry changes.
 	if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) {
@@ -210,6 +243,8 @@ func (w *Watcher) forget(f *folder) {
 	delete(w.folders, f.id)
 	if w.queue != nil {
 		w.queue.remove(f.id)
+		w.folderWatches--
+		w.options.Quota.giveBack(1)
 	}
 }
 

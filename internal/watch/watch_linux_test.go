@@ -94,7 +94,7 @@ func TestOptionsLeaveOutFoldersAndWrites(t *testing.T) {
 }
 
 func TestWatchFileSeesAWriteByAnotherLink(t *testing.T) {
-	root, w := watching(t, Options{Files: NewQuota(1)})
+	root, w := watching(t, Options{Quota: NewQuota(2)})
 	tooltest.WriteFile(t, root+"/inside", "")
 	tooltest.WriteFile(t, root+"/second", "")
 	w.Scan(nil)
@@ -119,9 +119,9 @@ func TestWatchFileSeesAWriteByAnotherLink(t *testing.T) {
 }
 
 func TestRunningOutOfWatchesLeavesSomeToOthers(t *testing.T) {
-	root, w := watching(t, Options{Files: NewQuota(100)})
+	root, w := watching(t, Options{Quota: NewQuota(100)})
 	watchAll := func() (watched int) {
-		for _, name := range []string{"a", "b", "c", "d"} {
+		for _, name := range []string{"a", "b", "c", "d", "e"} {
 			tooltest.WriteFile(t, root+"/"+name, "")
 			if w.WatchFile(root, name) {
 				watched++
@@ -136,7 +136,8 @@ func TestRunningOutOfWatchesLeavesSomeToOthers(t *testing.T) {
 		t.Error("the drain was trusted")
 	}
 	w.Scan(nil)
-	if after := watchAll(); before != 4 || after != 2 {
+	// With the folder's own, that is six and then three.
+	if after := watchAll(); before != 5 || after != 2 {
 		t.Errorf("%d watches, and then %d", before, after)
 	}
 }

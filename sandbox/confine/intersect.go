@@ -26,6 +26,8 @@ func Intersect(a, b *Profile) *Profile {
 		Hidden:      slices.Concat(a.Hidden, b.Hidden),
 		Readable:    overlap(a.Readable, b.Readable),
 		Mask:        func(path string, isDir bool) Access { return max(a.Mask(path, isDir), b.Mask(path, isDir)) },
+		MayMask:     eitherMay(a.MayMask, b.MayMask),
+		StateDir:    a.StateDir,
 		MaskRoots:   slices.Concat(a.MaskRoots, b.MaskRoots),
 		WithheldEnv: slices.Concat(a.WithheldEnv, b.WithheldEnv),
 		IsSecret:    eitherHolds(a.IsSecret, b.IsSecret),
@@ -75,4 +77,12 @@ func eitherHolds(a, b func(string) bool) func(string) bool {
 		return nil
 	}
 	return func(text string) bool { return a != nil && a(text) || b != nil && b(text) }
+}
+
+// eitherMay joins two tests, of which nil passes every name.
+func eitherMay(a, b func(name string) bool) func(name string) bool {
+	if a == nil || b == nil {
+		return nil
+	}
+	return func(name string) bool { return a(name) || b(name) }
 }

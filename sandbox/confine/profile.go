@@ -32,8 +32,12 @@ type Profile struct {
 	// Mask gives the access to an entry in or under one of Workdirs or MaskRoots.
 	// What it says of a folder holds for all beneath. It makes no system call.
 	Mask func(path string, isDir bool) Access
+	// MayMask, unless nil, is a quick test. A name that fails it gets the access of any unremarkable name in its folder.
+	MayMask func(name string) bool
 	// MaskRoots are folders outside Workdirs under which a pattern hides entries.
 	MaskRoots []string
+	// StateDir is toolgate's own folder, where processes meet to share a large workspace's watcher. It must be hidden.
+	StateDir string
 	// WithheldEnv names the variables that a process does not inherit.
 	WithheldEnv []string
 	// IsSecret, if set, says of a NAME=value pair that a process does not inherit it either.

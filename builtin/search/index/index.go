@@ -1,6 +1,7 @@
 package index
 
 import (
+	"runtime/debug"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -14,7 +15,7 @@ import (
 	"github.com/toolgate/toolgate/internal/watch"
 )
 
-// A workspace that is small, too large or cannot be watched is tried again after a wait that doubles.
+// A workspace that is too large or cannot be watched is read again after a wait that doubles.
 const (
 	firstRetry = 2 * time.Second
 	lastRetry  = 10 * time.Minute
@@ -22,14 +23,16 @@ const (
 
 // Index is one workspace's. It is safe for concurrent use.
 type Index struct {
-	minFiles int
+	spec Spec
 	// spare is the memory that the index may use. It must be called without mu.
 	spare  func() int
 	size   atomic.Int64
 	closed atomic.Bool
+	// restore reads the saved index, the first time. It must be called without mu.
+	restore func()
 
 	mu sync.Mutex // guards the fields below
-	// While ready is set, mirror is current and searches may use it. Otherwise only the worker may.
+	// While ready is set, mirror is current and searches may use it. Otherwise they may only look up summaries in it.
 	mirror  *mirror
 	ready   bool
 	retryAt time.Time
@@ -44,10 +47,16 @@ type Index struct {
 	serial      uint64
 	// leastRoom is the memory for signatures that is set aside however small the tree.
 	leastRoom float64
+	// unsaved counts the summaries made since savedAt.
+	unsaved int
+	savedAt time.Time
 }
 
-func newIndex(root string, user ignore.User, quota *watch.Quota, minFiles int, spare func() int) *Index {
-	return &Index{mirror: newMirror(root, user, quota), minFiles: minFiles, spare: spare, retry: firstRetry, leastRoom: 1 << 20}
+func newIndex(spec Spec, watcher *watch.Shared, spare func() int) *Index {
+	x := &Index{spec: spec, spare: spare, retry: firstRetry, leastRoom: 1 << 20}
+	x.mirror = &mirror{root: &tree.Folder{Path: spec.Root}, user: spec.User, changes: watcher.Reader(), stop: &x.closed}
+	x.restore = sync.OnceFunc(x.readSaved)
+	return x
 }
 
 // Folder returns the folder at a real path as it is now, or nil if the caller must scan.
@@ -70,6 +79,25 @@ func (x *Index) Search(path string, p *pattern.Pattern) (*tree.Folder, *Candidat
 		return folder, nil
 	}
 	return folder, x.signatures.candidates(p, x.weights, x.serial)
+}
+
+// Remembers reports whether Recall may be of use for a search of a folder. Only one of the whole tree is worth reading the saved index for.
+func (x *Index) Remembers(path string) bool {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	return x.signatures != nil || path == x.spec.Root && x.spec.IsSaved()
+}
+
+// Recall is for a search that lists the tree itself. It returns the tree as it once was, and the blocks
+// that may match. A summary in that tree holds only for a file that it [tree.Summary.Describes].
+func (x *Index) Recall(p *pattern.Pattern) (*tree.Folder, *Candidates) {
+	x.restore()
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if x.signatures == nil {
+		return x.mirror.root, nil
+	}
+	return x.mirror.root, x.signatures.candidates(p, x.weights, x.serial)
 }
 
 // current returns the up-to-date folder at a path. ignored reports that rules from above leave it out: a search that names it must then scan.
@@ -124,27 +152,19 @@ func (x *Index) due() bool {
 
 func (x *Index) work() {
 	lowerPriority()
+	x.restore()
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	for x.due() {
 		if x.ready {
 			x.mirror.changed = false
 			x.unlocked(x.summarizeAll)
-			continue
-		}
-		var loaded bool
-		x.unlocked(func() { loaded = x.load() })
-		x.ready = loaded
-		if loaded {
-			x.retry = firstRetry
 		} else {
-			x.retryAt = time.Now().Add(x.retry)
-			x.retry = min(2*x.retry, lastRetry)
-			x.free()
+			x.load()
 		}
-	}
-	if x.closed.Load() {
-		x.free()
+		if time.Since(x.savedAt) > saveInterval {
+			x.saveIfWorthwhile()
+		}
 	}
 	close(x.working)
 	x.working = nil
@@ -156,32 +176,37 @@ func (x *Index) unlocked(do func()) {
 	do()
 }
 
-// load watches and lists the workspace, if it is of a size to be worth it.
-func (x *Index) load() bool {
-	// The list may take most of the memory: it is all that Glob needs.
-	x.mirror.maxEntries = x.spare() * 3 / 4 / bytesPerEntry
-	return hasFiles(x.mirror.root.Path, x.minFiles) && x.mirror.load(&x.closed)
-}
-
-func hasFiles(root string, least int) bool {
-	walker := tree.Walker{
-		Enter: func(*tree.Entry) bool { return true },
-		Visit: func(_ *tree.Folder, files []*tree.Entry) bool {
-			least -= len(files)
-			return least > 0
-		},
+// load lists the workspace, and watches it if it can. It is called with mu, which it lets go meanwhile.
+func (x *Index) load() {
+	var listed, watched bool
+	x.unlocked(func() {
+		// The list may take most of the memory: it is all that Glob needs.
+		listed, watched = x.mirror.load(x.spare() * 3 / 4 / bytesPerEntry)
+		if listed && !watched {
+			x.summarizeAll()
+		}
+		debug.FreeOSMemory()
+	})
+	x.ready = watched
+	if watched {
+		x.retry = firstRetry
+		return
 	}
-	return !walker.Walk(tree.Scan(root, nil))
-}
-
-// close leaves the freeing to the worker, if there is one.
-func (x *Index) close() {
-	x.closed.Store(true)
-	x.mu.Lock()
-	defer x.mu.Unlock()
-	if x.working == nil {
+	x.retryAt = time.Now().Add(x.retry)
+	x.retry = min(2*x.retry, lastRetry)
+	if !listed && !x.closed.Load() {
 		x.free()
 	}
+}
+
+// close is for when no search uses the index any more.
+func (x *Index) close() {
+	x.closed.Store(true)
+	x.Wait()
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	x.saveIfWorthwhile()
+	x.free()
 }
 
 func (x *Index) free() {
@@ -189,6 +214,6 @@ func (x *Index) free() {
 	if x.signatures != nil {
 		offheap.Free(x.signatures.memory)
 	}
-	x.ready, x.signatures, x.weights = false, nil, nil
+	x.ready, x.signatures, x.weights, x.unsaved = false, nil, nil, 0
 	x.size.Store(0)
 }

@@ -4,7 +4,6 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync/atomic"
 
 	"github.com/toolgate/toolgate/builtin/search/tree"
@@ -15,21 +14,21 @@ import (
 const (
 	// bytesPerEntry is what a file costs on the heap, with its watch and the collector's slack.
 	bytesPerEntry = 420
-	// maxCatchUp is the most changes that a search takes in itself. More are left to the worker.
-	maxCatchUp = 20_000
 )
 
 // mirror is a workspace's folders, ignored ones too, kept in step with the disk.
 // The watcher only says where to look again; what is there is always read from disk.
 type mirror struct {
 	root    *tree.Folder
-	inode   uint64
 	user    ignore.User
 	loader  *ignore.Loader
-	watcher *watch.Watcher
-	quota   *watch.Quota
+	changes *watch.Reader
+	// stop ends a load early.
+	stop *atomic.Bool
 	// entries is counted at each load and each round of summaries, and only grows between them.
 	entries, maxEntries int
+	// files is how many were to be searched at the last round of summaries.
+	files int
 	// changed is set when there may be files without a summary.
 	changed bool
 }
@@ -46,44 +45,31 @@ const (
 	everything
 )
 
-func newMirror(root string, user ignore.User, quota *watch.Quota) *mirror {
-	return &mirror{root: &tree.Folder{Path: root}, user: user, quota: quota}
-}
-
 func (m *mirror) clear() {
-	if m.watcher != nil {
-		m.watcher.Close()
-	}
-	m.root, m.watcher = &tree.Folder{Path: m.root.Path}, nil
+	m.changes.Close()
+	m.root = &tree.Folder{Path: m.root.Path}
 }
 
 // load starts watching and then reads the tree, keeping the summaries of unchanged files.
-func (m *mirror) load(stop *atomic.Bool) bool {
-	if m.watcher != nil {
-		m.watcher.Close()
-	}
-	info, err := tree.Stat(m.root.Path)
-	m.inode = info.Inode
-	m.entries = 0
+func (m *mirror) load(maxEntries int) (listed, watched bool) {
 	m.loader = ignore.NewLoader(m.user)
-	fits := func() bool { return m.entries <= m.maxEntries && !stop.Load() }
-	m.watcher = watch.New([]string{m.root.Path}, watch.Options{Files: m.quota, Descend: func(dir string) bool {
-		return fits() && !ignore.IsRepositoryData(filepath.Base(dir))
-	}})
-	m.watcher.Scan(func(watch.Entry) { m.entries++ })
-	if err != nil || !fits() || !m.watcher.Drain(func(watch.Entry) {}) {
-		return false
+	m.entries, m.maxEntries, m.changed = 0, maxEntries, true
+	watched = m.changes.Start()
+	if !watched && !watch.IsLocal(m.root.Path) {
+		return false, false
 	}
-	m.entries, m.changed = 0, true
-	m.refresh(m.root, nil, everything)
-	return m.catchUp()
+	listed = m.refresh(m.root, nil, everything)
+	return listed, listed && watched && m.catchUp()
 }
 
 // catchUp takes in every change so far, and reports whether the mirror can be trusted.
 func (m *mirror) catchUp() bool {
-	dirty, count := map[string]touched{}, 0
-	trusted := m.watcher.Drain(func(e watch.Entry) {
-		count++
+	changes, trusted := m.changes.Drain()
+	if !trusted {
+		return false
+	}
+	dirty := map[string]touched{}
+	for _, e := range changes {
 		dir, name := filepath.Dir(e.Path), filepath.Base(e.Path)
 		if dirty[dir] == nil {
 			dirty[dir] = touched{}
@@ -92,53 +78,34 @@ func (m *mirror) catchUp() bool {
 		if e.Type.IsDir() && dirty[e.Path] == nil {
 			dirty[e.Path] = touched{}
 		}
-	})
-	// Moving a folder above the root raises no event.
-	info, err := tree.Stat(m.root.Path)
-	rootMoved := err != nil || info.Inode != m.inode
-	if !trusted || count > maxCatchUp || rootMoved {
-		return false
 	}
 	for _, dir := range slices.Sorted(maps.Keys(dirty)) {
-		if folder := m.find(dir); folder != nil {
-			m.refresh(folder, dirty[dir], touchedOnly)
+		folder := m.root.Below(dir)
+		if folder != nil && !m.refresh(folder, dirty[dir], touchedOnly) {
+			return false
 		}
 	}
-	if m.loader.Stale() {
-		m.refresh(m.root, nil, allRules)
-	}
-	return m.entries <= m.maxEntries
+	return !m.loader.Stale() || m.refresh(m.root, nil, allRules)
 }
 
-func (m *mirror) find(path string) *tree.Folder {
-	if path == m.root.Path {
-		return m.root
-	}
-	if strings.HasPrefix(path, m.root.Path) {
-		if parent := m.find(filepath.Dir(path)); parent != nil {
-			if entry := parent.Listing().Find(filepath.Base(path)); entry != nil {
-				return entry.Folder
-			}
-		}
-	}
-	return nil
-}
-
-func (m *mirror) refresh(folder *tree.Folder, names touched, level refreshLevel) {
+// refresh reports whether it got to the end.
+func (m *mirror) refresh(folder *tree.Folder, names touched, level refreshLevel) bool {
 	for name := range names {
 		if ignore.Affects(name) {
 			level = max(level, allRules)
 		}
 	}
 	if folder.Parent == nil {
-		m.relist(folder, m.loader.Above(folder.Path), names, level)
-	} else {
-		m.relist(folder, folder.Parent.Listing().Rules, names, level)
+		return m.relist(folder, m.loader.Above(folder.Path), names, level)
 	}
+	return m.relist(folder, folder.Parent.Listing().Rules, names, level)
 }
 
-// relist publishes a folder's new listing only when all beneath it is ready for a walk.
-func (m *mirror) relist(folder *tree.Folder, above ignore.Rules, names touched, level refreshLevel) {
+// relist publishes a folder's new listing only when all beneath it is ready for a walk. It reports whether it got that far.
+func (m *mirror) relist(folder *tree.Folder, above ignore.Rules, names touched, level refreshLevel) bool {
+	if m.entries > m.maxEntries || m.stop.Load() {
+		return false
+	}
 	before, listing := folder.Listing(), folder.List(above, m.loader)
 	m.changed = true
 	for _, entry := range listing.Entries {
@@ -150,16 +117,17 @@ func (m *mirror) relist(folder *tree.Folder, above ignore.Rules, names touched, 
 		if old != nil && (removed || !sameKind(old, entry)) {
 			old = nil
 		}
+		finished := true
 		switch {
 		case entry.Folder != nil && old == nil:
-			m.relist(entry.Folder, listing.Rules, nil, level)
+			finished = m.relist(entry.Folder, listing.Rules, nil, level)
 		case entry.Folder != nil:
 			entry.Folder = old.Folder
 			// A folder whose mode changed may have become readable, or ceased to be.
 			if wasTouched {
-				m.relist(entry.Folder, listing.Rules, nil, max(level, allRules))
+				finished = m.relist(entry.Folder, listing.Rules, nil, max(level, allRules))
 			} else if level > touchedOnly {
-				m.relist(entry.Folder, listing.Rules, nil, level)
+				finished = m.relist(entry.Folder, listing.Rules, nil, level)
 			}
 		case old != nil && !wasTouched && level < everything:
 			entry.ModTime = old.ModTime
@@ -167,8 +135,12 @@ func (m *mirror) relist(folder *tree.Folder, above ignore.Rules, names touched, 
 		default:
 			m.restat(folder, entry, old, wasTouched)
 		}
+		if !finished {
+			return false
+		}
 	}
 	folder.Keep(listing)
+	return true
 }
 
 func sameKind(a, b *tree.Entry) bool {
@@ -184,7 +156,7 @@ func (m *mirror) restat(folder *tree.Folder, entry, old *tree.Entry, wasTouched 
 	if kept != nil {
 		// This is a new load, and the file's watch ended with the last.
 		kept = new(*kept)
-		kept.Watched = m.watcher.WatchFile(folder.Path, entry.Name)
+		kept.Watched = m.changes.WatchFile(folder.Path, entry.Name)
 	}
 	info, _ := tree.Stat(folder.Join(entry.Name)) // if it has gone, an event is on its way
 	entry.ModTime = info.ModTime

@@ -1,113 +1,99 @@
 // Package index keeps large workspaces' file lists in memory, with a signature
 // of each file's text that rules out most files, and most of the rest, for a search.
 //
-// It only narrows: what it lets through is read from disk and matched. Before
-// each use it takes in every change that has finished, and where it cannot be
-// sure of that it offers nothing, so that the caller scans.
+// It only narrows: what it lets through is read from disk and matched. While a tree is
+// watched, the index takes in every change that has finished before each use. Otherwise, as when it has just
+// been read from its file, what it knows of a file holds only if the file's stamp is the same.
 package index
 
 import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
 	"sync"
-	"time"
 
 	"github.com/toolgate/toolgate/internal/ignore"
+	"github.com/toolgate/toolgate/internal/rawjson"
 	"github.com/toolgate/toolgate/internal/watch"
 )
 
-const (
-	defaultMinFiles = 1000
-	idleTime        = 30 * time.Minute
-)
-
-// Pool holds an index for each workspace in use, under one cap on memory.
-type Pool struct {
-	// MinFiles is the size below which a workspace gets no index. Set it before use.
-	MinFiles int
-	// Watches is how many files all indexes together may watch. Set it before use.
-	Watches *watch.Quota
-
-	limit   func() int
-	mu      sync.Mutex // guards the fields below
-	indexes map[key]*pooled
-	closed  bool
+// Spec says which index is wanted. Those who give equal ones share it.
+type Spec struct {
+	Root string
+	User ignore.User
+	// Limit caps its memory, in bytes. The indexes of users who have a boundary come under one cap together.
+	Limit int
+	// Dir is where indexes are saved.
+	Dir string
 }
 
-type key struct {
-	root string
-	user ignore.User
+// File is where the index is saved.
+func (s Spec) File() string {
+	configHome := cmp.Or(s.User.ConfigHome, filepath.Join(s.User.Home, ".config"))
+	return filepath.Join(s.Dir, rawjson.Digest(s.Root, s.User.Home, configHome, fmt.Sprint(s.User.Boundary, s.Limit))[:32])
+}
+
+// IsSaved reports whether there is such a file.
+func (s Spec) IsSaved() bool {
+	_, err := os.Lstat(s.File())
+	return err == nil
+}
+
+// Pool holds the indexes that are in use. The zero value is ready, and safe for concurrent use.
+type Pool struct {
+	mu      sync.Mutex         // guards the map and the counts in it
+	indexes map[string]*pooled // by file
 }
 
 type pooled struct {
 	*Index
-	limit int
-	idle  *time.Timer
+	users int
 }
 
-// NewPool returns an empty pool. limit gives the cap in bytes, and 0 means no index.
-func NewPool(limit func() int) *Pool {
-	return &Pool{MinFiles: defaultMinFiles, Watches: &watch.Quota{}, limit: limit, indexes: map[key]*pooled{}}
-}
-
-// Get returns a workspace's index, which may hold nothing yet, or nil if there is to be none.
-func (p *Pool) Get(root string, user ignore.User) *Index {
-	limit, k := p.limit(), key{root, user}
+// Hold returns an index, which may know nothing yet. The last release saves and drops it.
+func (p *Pool) Hold(spec Spec, watcher *watch.Shared) (x *Index, release func()) {
+	file := spec.File()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for other, held := range p.indexes {
-		if held.limit != limit {
-			p.drop(other)
+	held := p.indexes[file]
+	if held == nil {
+		held = &pooled{}
+		held.Index = newIndex(spec, watcher, func() int { return p.spareFor(held) })
+		if p.indexes == nil {
+			p.indexes = map[string]*pooled{}
+		}
+		p.indexes[file] = held
+	}
+	held.users++
+	return held.Index, func() {
+		if p.leave(file) {
+			held.close()
 		}
 	}
-	if p.closed || limit <= 0 || root == "" {
-		return nil
+}
+
+func (p *Pool) leave(file string) (wasLast bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	held := p.indexes[file]
+	held.users--
+	if held.users == 0 {
+		delete(p.indexes, file)
 	}
-	held := p.indexes[k]
-	if held == nil {
-		held = &pooled{limit: limit}
-		held.Index = newIndex(root, user, p.Watches, p.MinFiles, func() int { return p.spareFor(held) })
-		held.idle = time.AfterFunc(idleTime, func() {
-			p.mu.Lock()
-			defer p.mu.Unlock()
-			if p.indexes[k] == held {
-				p.drop(k)
-			}
-		})
-		p.indexes[k] = held
-	}
-	held.idle.Reset(idleTime)
-	return held.Index
+	return held.users == 0
 }
 
 // spareFor is what the other indexes leave of the cap.
 func (p *Pool) spareFor(asker *pooled) int {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	spare := asker.limit
+	spare := asker.spec.Limit
 	for _, held := range p.indexes {
-		if held != asker {
+		shareCap := held.spec.User.Boundary != nil && asker.spec.User.Boundary != nil
+		if held != asker && shareCap {
 			spare -= int(held.size.Load())
 		}
 	}
 	return spare
-}
-
-func (p *Pool) drop(k key) {
-	p.indexes[k].idle.Stop()
-	p.indexes[k].close()
-	delete(p.indexes, k)
-}
-
-// Close drops every index, and waits for their work to stop.
-func (p *Pool) Close() {
-	p.mu.Lock()
-	p.closed = true
-	var all []*pooled
-	for k, held := range p.indexes {
-		all = append(all, held)
-		p.drop(k)
-	}
-	p.mu.Unlock()
-	for _, held := range all {
-		held.Wait()
-	}
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/toolgate/toolgate/builtin/search/tree"
+	"github.com/toolgate/toolgate/internal/watch"
 )
 
 const (
@@ -118,7 +119,9 @@ func (x *Index) sweep() (todo []pending, entries int) {
 		}
 		return true
 	})
+	x.mirror.files = 0
 	eachFile(x.mirror.root, false, func(folder *tree.Folder, entry *tree.Entry) bool {
+		x.mirror.files++
 		if needsSummary(entry.Summary.Load()) {
 			todo = append(todo, pending{folder, entry})
 		}
@@ -132,9 +135,8 @@ func needsSummary(old *tree.Summary) bool {
 	if old == nil {
 		return true
 	}
-	// With no watch only the stamp shows a change, so a summary made while that was too recent is made again.
-	isUnusable := !old.Watched && !old.StampReliable
-	return isUnusable && isReliable(old.Stamp)
+	// Once there is no watch only the stamp shows a change, so a summary made while that was too recent is made again.
+	return !old.StampReliable && isReliable(old.Stamp)
 }
 
 // plan reads a sample, to learn which grams are common and how long signatures can be.
@@ -205,10 +207,12 @@ func (s *summarizer) allocate(w *weights, occurrences []float32, listSize int) b
 // summarize reports false when memory is full. A file left without a summary is searched in full.
 func (s *summarizer) summarize(next pending) bool {
 	// The watch comes first, so that no write falls between it and the reading.
-	s.mu.Lock()
-	watched := s.mirror.watcher.WatchFile(next.folder.Path, next.entry.Name)
-	s.mu.Unlock()
-	file, err := tree.Open(next.folder.Join(next.entry.Name))
+	watched := s.mirror.changes.WatchFile(next.folder.Path, next.entry.Name)
+	path := next.folder.Join(next.entry.Name)
+	if !watched && !watch.IsLocal(path) {
+		return true // nothing would show a change
+	}
+	file, err := tree.Open(path)
 	if err != nil {
 		return true
 	}
@@ -279,6 +283,9 @@ func (s *summarizer) publish(entry *tree.Entry, summary *tree.Summary) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.serial++
+	if summary.StampReliable {
+		s.unsaved++
+	}
 	summary.Serial = s.serial
 	entry.Summary.Store(summary)
 }

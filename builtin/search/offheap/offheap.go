@@ -14,6 +14,9 @@ func Make[T byte | uint64](n int) ([]T, error) {
 }
 
 // Free gives back what Make returned. No part of it may be used afterwards.
-func Free[T byte | uint64](values []T) {
-	release(unsafe.Slice((*byte)(unsafe.Pointer(&values[0])), len(values)*int(unsafe.Sizeof(T(0)))))
+func Free[T byte | uint64](values []T) { release(Bytes(values)) }
+
+// Bytes is the memory that values take.
+func Bytes[T byte | uint64](values []T) []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), len(values)*int(unsafe.Sizeof(T(0))))
 }

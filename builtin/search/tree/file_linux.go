@@ -36,6 +36,37 @@ func Stat(path string) (Info, error) {
 	return infoOf(&stat), err
 }
 
+// Stats looks at many files. It holds their folder open, which saves the kernel a walk along each path. Close must follow.
+type Stats struct {
+	dir string
+	fd  int
+}
+
+// Stamp is the zero value for a file that cannot be looked at.
+func (s *Stats) Stamp(dir, name string) Stamp {
+	if dir != s.dir {
+		s.Close()
+		fd, err := unix.Open(dir, unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+		if err != nil {
+			return Stamp{}
+		}
+		s.dir, s.fd = dir, fd
+	}
+	var stat unix.Stat_t
+	if unix.Fstatat(s.fd, name, &stat, unix.AT_SYMLINK_NOFOLLOW) != nil {
+		return Stamp{}
+	}
+	return infoOf(&stat).Stamp
+}
+
+// Close lets go of the folder.
+func (s *Stats) Close() {
+	if s.dir != "" {
+		unix.Close(s.fd)
+		s.dir = ""
+	}
+}
+
 func infoOf(stat *unix.Stat_t) Info {
 	return Info{Stamp{stat.Size, stat.Ctim.Nano(), stat.Ino}, stat.Mtim.Nano()}
 }

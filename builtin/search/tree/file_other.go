@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 
 	"github.com/toolgate/toolgate/internal/atomicfile"
 	"github.com/toolgate/toolgate/internal/fspath"
@@ -20,25 +21,42 @@ type File struct {
 
 // Open opens the file at a real path, and fails if a link has been put along it.
 func Open(path string) (File, error) {
-	file, info, err := atomicfile.OpenRegular(fspath.Path{Given: path, Real: path})
+	file, _, err := atomicfile.OpenRegular(fspath.Path{Given: path, Real: path})
 	if err != nil {
 		return File{}, err
 	}
-	return File{infoOf(info), file}, nil
+	// If another file takes the name in between, the stamp is too recent to be relied on.
+	info, err := Stat(path)
+	if err != nil {
+		file.Close()
+		return File{}, err
+	}
+	return File{info, file}, nil
 }
 
 // Stat looks at a path without following a link at its end.
 func Stat(path string) (Info, error) {
-	info, err := os.Lstat(path)
-	if err != nil {
-		return Info{}, err
+	info, err := fspath.Lstat(path)
+	if err == nil && !info.Exists {
+		err = fs.ErrNotExist
 	}
-	return infoOf(info), nil
+	return infoOf(info), err
 }
 
-func infoOf(info fs.FileInfo) Info {
-	modified := info.ModTime().UnixNano()
-	return Info{Stamp: Stamp{Size: info.Size(), Changed: modified}, ModTime: modified}
+// Stats looks at many files. Close must follow.
+type Stats struct{}
+
+// Stamp is the zero value for a file that cannot be looked at.
+func (*Stats) Stamp(dir, name string) Stamp {
+	info, _ := Stat(filepath.Join(dir, name))
+	return info.Stamp
+}
+
+// Close has nothing to let go of here.
+func (*Stats) Close() {}
+
+func infoOf(info fspath.Info) Info {
+	return Info{Stamp{info.Size, info.Changed, info.Inode}, info.Modified}
 }
 
 // readAt returns 0 at the end of the file.

@@ -172,11 +172,33 @@ func (f *Folder) Listing() *Listing {
 }
 
 // Join returns the path of an entry.
-func (f *Folder) Join(name string) string {
-	if os.IsPathSeparator(f.Path[len(f.Path)-1]) {
-		return f.Path + name
+func (f *Folder) Join(name string) string { return Join(f.Path, name) }
+
+// Join is [filepath.Join] for a clean path and a single name, which need no cleaning.
+func Join(dir, name string) string {
+	if os.IsPathSeparator(dir[len(dir)-1]) {
+		return dir + name
 	}
-	return f.Path + string(filepath.Separator) + name
+	return dir + string(filepath.Separator) + name
+}
+
+// Below returns the kept folder at a path, or nil.
+func (f *Folder) Below(path string) *Folder {
+	if path == f.Path {
+		return f
+	}
+	if !fspath.Within(f.Path, path) {
+		return nil
+	}
+	parent := f.Below(filepath.Dir(path))
+	if parent == nil {
+		return nil
+	}
+	entry := parent.Listing().Find(filepath.Base(path))
+	if entry == nil {
+		return nil
+	}
+	return entry.Folder
 }
 
 // Find returns the entry of that name, or nil.

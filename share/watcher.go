@@ -1,0 +1,128 @@
+package share
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+
+	"github.com/toolgate/toolgate/internal/watch"
+)
+
+// WatchOptions choose what a [Watcher] follows.
+type WatchOptions struct {
+	Dialer Dialer
+	// Rationed is as in a [Tree].
+	Rationed bool
+	// Descend reports whether to look inside a folder below a root. With a Dialer that has a
+	// server, it must refuse the folders in .git that [gitrepo.MayHoldControls] does.
+	Descend func(dir string) bool
+	// Matters returns a test for the names of a folder's files. A scan may leave out those that fail it.
+	Matters func(dir string) func(name string) bool
+}
+
+// Watcher is a [watch.Watcher] of names that leaves its large trees to the server.
+// It is not safe for concurrent use.
+type Watcher struct {
+	roots   []string
+	options WatchOptions
+
+	feeds []*feed
+	// own follows the other trees. It is nil until the first Scan.
+	own *watch.Watcher
+	// stalled is set once the server has left a request unanswered.
+	stalled bool
+	// outgrown is set once trees that seemed small have had too many folders.
+	outgrown bool
+}
+
+// NewWatcher returns a watcher of roots, which are real paths. It does nothing until Scan.
+func NewWatcher(roots []string, options WatchOptions) *Watcher {
+	return &Watcher{roots: watch.Outermost(roots), options: options}
+}
+
+// Scan is [watch.Watcher.Scan], but may visit an entry twice.
+func (w *Watcher) Scan(visit func(watch.Entry)) {
+	// The old connections keep the trees watched until the new ones do.
+	defer closeFeeds(w.feeds)
+	w.feeds = nil
+	w.Close()
+	var rest []string
+	keepsLarge := false
+	for _, root := range w.roots {
+		isLarge := w.outgrown || HasEntries(root, LargeTree)
+		if !isLarge || !w.follow(root, visit) {
+			rest = append(rest, root)
+			keepsLarge = keepsLarge || isLarge
+		}
+	}
+	options := watch.Options{NamesOnly: true, Descend: w.options.Descend}
+	// A small tree that grows past this ends the watching, and so comes to be shared.
+	if !keepsLarge || w.options.Rationed {
+		options.MaxFolders = LargeTree * len(rest)
+	}
+	w.own = watch.New(rest, options)
+	if len(rest) > 0 {
+		w.own.Scan(visit)
+	}
+	if w.own.Starved() && !keepsLarge && !w.outgrown {
+		w.outgrown = true
+		w.Scan(visit)
+	}
+}
+
+// follow scans a tree through the server, if that can be done.
+func (w *Watcher) follow(root string, visit func(watch.Entry)) bool {
+	if w.stalled || filepath.Dir(root) == root {
+		return false
+	}
+	// The first try can meet a server that is just leaving.
+	for range 2 {
+		conn, err := w.options.Dialer.dial(hello{Tree: Tree{Root: root, Rationed: w.options.Rationed}})
+		if err != nil {
+			continue
+		}
+		f := &feed{root: root, options: &w.options, conn: conn}
+		err = f.scan(visit)
+		if err == nil {
+			w.feeds = append(w.feeds, f)
+			return true
+		}
+		conn.Close()
+		w.stalled = errors.Is(err, os.ErrDeadlineExceeded)
+		if w.stalled || errors.Is(err, errUntrusted) {
+			break
+		}
+	}
+	return false
+}
+
+// Drain is [watch.Watcher.Drain], but may report writes to files too.
+func (w *Watcher) Drain(visit func(watch.Entry)) (trusted bool) {
+	if w.own == nil {
+		return false
+	}
+	for _, f := range w.feeds {
+		if !f.drain(visit) {
+			return false
+		}
+	}
+	return len(w.feeds) == len(w.roots) || w.own.Drain(visit)
+}
+
+// Starved is [watch.Watcher.Starved].
+func (w *Watcher) Starved() bool { return w.own != nil && w.own.Starved() }
+
+// Close releases the watches. Scan starts again.
+func (w *Watcher) Close() {
+	closeFeeds(w.feeds)
+	if w.own != nil {
+		w.own.Close()
+	}
+	w.feeds, w.own = nil, nil
+}
+
+func closeFeeds(feeds []*feed) {
+	for _, f := range feeds {
+		f.conn.Close()
+	}
+}
