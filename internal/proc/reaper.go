@@ -107,9 +107,14 @@ func (r *reaperLink) send(pid int) bool {
 
 func (r *reaperLink) start() (err error) {
 	cmd := Helper(reaperName)
+	detach(cmd)
 	r.pipe, err = cmd.StdinPipe()
 	if err != nil {
 		return err
 	}
-	return StartDetached(cmd) // a reaper that dies is replaced by the next add
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	go func() { _ = cmd.Wait() }() // a reaper that dies is replaced by the next add
+	return nil
 }
