@@ -134,6 +134,7 @@ func (s *localSettings) places(cfg *config.Config) policy.Places {
 		Workspace: cfg.Places.Workspace, Home: cfg.Places.Home, StateDir: cfg.Places.StateDir, ConfigDir: cfg.Places.ConfigDir,
 		OutputDir:  s.app.localAccount(cfg.Places.Workspace).Output.Dir,
 		TempClaims: sharedtmp.Claims(s.app.statePath("tmp", projectKey(cfg.Places.Workspace))),
+		Caches:     s.app.statePath("build-caches", projectKey(cfg.Places.Workspace)),
 		Guarded:    clients.Files(cfg.Places),
 		Spills:     clients.ResultFolders(cfg.Places),
 	}

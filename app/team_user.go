@@ -90,6 +90,12 @@ func (u *teamUser) boundary() *fspath.Boundary {
 			boundary.Shared = append(boundary.Shared, folder.Real)
 		}
 	}
+	// The user's own /tmp would cover whatever they are given in the real one.
+	files := u.app.Config().Sandbox.Filesystem
+	given := slices.Concat([]string{boundary.Own}, boundary.Shared, files.AllowRead, files.AllowWrite)
+	if !slices.ContainsFunc(given, func(path string) bool { return fspath.Within("/tmp", path) }) {
+		boundary.Temp = u.path("tmp")
+	}
 	return boundary
 }
 

@@ -46,7 +46,7 @@ func folderName(user string) string {
 	return plain
 }
 
-// path is a place in the user's folder: work, home or output.
+// path is a place in the user's folder: work, home, tmp or output.
 func (u *teamUser) path(name string) string {
 	return filepath.Join(u.team.root, folderName(u.name), name)
 }
@@ -57,7 +57,8 @@ func (u *teamUser) privatePath(name string) string {
 }
 
 func (u *teamUser) makeFolders() error {
-	err := errors.Join(os.MkdirAll(u.path("work"), 0o700), os.MkdirAll(u.path("output"), 0o700), os.MkdirAll(u.privatePath("home"), 0o700))
+	err := errors.Join(os.MkdirAll(u.path("work"), 0o700), os.MkdirAll(u.path("output"), 0o700),
+		os.MkdirAll(u.path("tmp"), 0o700), os.MkdirAll(u.privatePath("home"), 0o700))
 	if err != nil {
 		return err
 	}

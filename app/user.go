@@ -117,6 +117,7 @@ func listedDiffer(old, next *gateway.Rules) bool {
 func (u *User) serverProfile() *confine.Profile {
 	profile := *u.rules.Load().Policy.Profile()
 	profile.Required = profile.Enabled
+	profile.PrivateTemp = "" // what a server leaves there could hold the admin's secrets
 	profile.Writable = slices.Concat(profile.Writable, u.source.serverHomes())
 	return &profile
 }

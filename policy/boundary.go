@@ -13,7 +13,12 @@ import (
 // owns reports whether a real path is the account's to change, by its boundary alone.
 func (p *ruleset) owns(name string) bool {
 	places := p.resolved()
-	return p.places.Boundary == nil || holder(places.workdirs, name) != "" || fspath.Within(places.home, name)
+	return p.places.Boundary == nil || holder(places.workdirs, name) != "" || fspath.Within(places.home, name) || p.inPrivateTemp(name)
+}
+
+// inPrivateTemp reports whether a real path is in the folder that the account has as /tmp.
+func (p *ruleset) inPrivateTemp(name string) bool {
+	return p.places.Boundary != nil && fspath.Within(p.places.Boundary.Temp, name)
 }
 
 // foreign reports whether a real path is closed to the account, whatever is allowed or approved.
@@ -68,6 +73,7 @@ func (p *ruleset) isolate(profile *confine.Profile) {
 	places, files := p.resolved(), p.sandbox.Filesystem
 	notOwned := func(name string) bool { return !p.owns(name) }
 	profile.Isolation, profile.Required = p.places.Isolation, true
+	profile.PrivateTemp = p.places.Boundary.Temp
 	profile.Workdirs = slices.DeleteFunc(profile.Workdirs, notOwned)
 	profile.Writable = realPaths([]string{places.home}, files.AllowWrite)
 	profile.Readable = realPaths([]string{places.output}, p.places.Readable, files.AllowRead)

@@ -133,6 +133,9 @@ func (j *judge) inTemp(name string) bool {
 	if fspath.Within(j.Temp, name) {
 		return j.owns(name)
 	}
+	if j.inPrivateTemp(name) {
+		return true
+	}
 	// Only a supervisor opens /tmp to a sandboxed command.
 	if takesCommand(j.Tool) && !j.watched() {
 		return false

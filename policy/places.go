@@ -13,6 +13,7 @@ import (
 // realPlaces are the places as the kernel finds them.
 type realPlaces struct {
 	home, state, output, binary string
+	caches                      string
 	denyWrite                   []string
 	workdirs, readable          []string
 	// guarded holds each guarded path as given and as found.
@@ -38,9 +39,10 @@ func (p *ruleset) resolvePlaces() *realPlaces {
 		home:      realPath(p.places.Home),
 		state:     realPath(p.places.StateDir),
 		output:    realPath(p.places.OutputDir),
+		caches:    realPath(p.places.Caches),
 		binary:    realPath(p.places.Binary),
 		workdirs:  all(append([]string{p.places.Workspace}, p.permissions.AdditionalDirectories...)...),
-		readable:  all(append([]string{p.places.OutputDir}, p.places.Readable...)...),
+		readable:  all(append([]string{p.places.OutputDir, p.places.Caches}, p.places.Readable...)...),
 		denyWrite: all(p.sandbox.Filesystem.DenyWrite...),
 		guarded:   slices.Compact(guarded),
 	}
@@ -71,11 +73,11 @@ func (p *ruleset) inState(name string) bool {
 	return places.plainState != "" && fspath.Within(places.plainState, plainPath(name, p.anyCase()))
 }
 
-// keptForAccount reports whether a name in the state folder is the account's own: its saved output, or its workspace.
+// keptForAccount reports whether a name in the state folder is the account's own: its saved output, build caches or workspace.
 func (p *ruleset) keptForAccount(name string) bool {
 	places, workspace := p.resolved(), p.places.Workspace
 	workspaceInState := workspace != places.state && fspath.Within(places.state, workspace)
-	return fspath.Within(places.output, name) || workspaceInState && fspath.Within(workspace, name)
+	return fspath.Within(places.output, name) || fspath.Within(places.caches, name) || workspaceInState && fspath.Within(workspace, name)
 }
 
 func (p *ruleset) guarded(name string) bool {

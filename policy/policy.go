@@ -27,6 +27,8 @@ type Places struct {
 	Guarded           []string
 	// TempClaims are the project's files in /tmp.
 	TempClaims sharedtmp.Claims
+	// Caches keeps what the project's commands add to the build caches.
+	Caches string
 	// Readable are further folders that can be read without asking.
 	Readable []string
 	// Spills are the folders in which clients save long results, readable too. A * stands for one part of a path.

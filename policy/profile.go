@@ -52,6 +52,7 @@ func (p *ruleset) buildProfile(root string, contained bool) *confine.Profile {
 		AllSockets:  network.AllowAllUnixSockets,
 		AllowHost:   p.hostFilter(contained),
 		TempClaims:  p.places.TempClaims,
+		Caches:      places.caches,
 		WithheldEnv: p.sandbox.Credentials.Variables(),
 	}
 	if contained {

@@ -1,7 +1,6 @@
 package sandbox
 
 import (
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -16,6 +15,7 @@ const rerun = "repeat the call with dangerouslyDisableSandbox, which asks a pers
 // advisor says what the sandbox has refused one command, and what would open it.
 type advisor struct {
 	layout *layout
+	home   string
 	// isolated is set for a team's user, who can open nothing.
 	isolated bool
 	output   string
@@ -55,12 +55,12 @@ func (a advisor) thatMatter(refused []string) []string {
 	picked := slices.DeleteFunc(slices.Clone(refused), func(path string) bool { return !a.isInOutput(path) })
 	if len(picked) == 0 && a.failed {
 		picked = slices.DeleteFunc(slices.Clone(refused), func(path string) bool {
-			return a.mentioned[folderToOpen(path)] || strings.Contains(path, "/__pycache__")
+			return a.mentioned[a.folderToOpen(path)] || strings.Contains(path, "/__pycache__")
 		})
 		picked = picked[max(0, len(picked)-3):]
 	}
 	for _, path := range picked {
-		a.mentioned[folderToOpen(path)] = true
+		a.mentioned[a.folderToOpen(path)] = true
 	}
 	return picked
 }
@@ -68,22 +68,26 @@ func (a advisor) thatMatter(refused []string) []string {
 func (a advisor) onWrites(paths []string) string {
 	var folders []string
 	for _, path := range paths {
-		folders = append(folders, folderToOpen(path))
+		folders = append(folders, a.folderToOpen(path))
 	}
-	folders = slices.Compact(slices.Sorted(slices.Values(folders)))
+	// The refused path can itself be such a folder, as when a program sets its mode.
+	holdsTooMuch := func(dir string) bool { return holdsAny(dir, append([]string{a.home}, a.layout.recorded...)) }
+	folders = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(folders))), holdsTooMuch)
 	refusal := "The sandbox refused to change " + nameSome(paths) + "."
 	if !slices.ContainsFunc(paths, func(path string) bool { return a.layout.Access(path) != supervisor.Shared }) {
 		refusal += " In /tmp, only what this project made can be changed; use a new name."
+	}
+	if len(folders) == 0 {
+		return a.advise(refusal, "If it must, "+rerun+".")
 	}
 	return a.advise(refusal, "If it must, repeat the call with allowWrite: "+string(tool.JSON(folders[:min(len(folders), 5)]))+", which asks a person.")
 }
 
 // folderToOpen returns the narrowest place that lets a change at path be made: its folder, unless that holds too much else.
-func folderToOpen(path string) string {
+func (a advisor) folderToOpen(path string) string {
 	dir := filepath.Dir(path)
-	home, _ := os.UserHomeDir()
-	crowded := []string{home, filepath.Join(home, ".config"), filepath.Join(home, ".local"), filepath.Join(home, ".local", "share"), sharedtmp.Dir()}
-	if slices.Contains(crowded, dir) || filepath.Dir(dir) == "/" {
+	crowded := []string{filepath.Join(a.home, ".config"), filepath.Join(a.home, ".local", "share"), filepath.Join(a.home, ".local", "state"), sharedtmp.Dir()}
+	if holdsAny(dir, slices.Concat(crowded, a.layout.recorded)) || filepath.Dir(dir) == "/" {
 		return path
 	}
 	return dir

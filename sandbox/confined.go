@@ -55,7 +55,10 @@ func (l *Launcher) startConfined(profile *confine.Profile, c Command, personsEnv
 		}
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		advice := advisor{layout: places, isolated: profile.Isolation != nil, output: output, failed: p.code != 0, mentioned: l.mentioned}
+		advice := advisor{
+			layout: places, home: resolve("/", env.Get("HOME")), isolated: profile.Isolation != nil,
+			output: output, failed: p.code != 0, mentioned: l.mentioned,
+		}
 		return slices.Concat(notes, init.takeNotes(), l.advise(advice, c.Supervisor), l.surveyNotes(survey, places, c.Supervisor != nil))
 	}
 	return p, nil
@@ -98,7 +101,7 @@ func (l *Launcher) prepare(init *initProcess, profile *confine.Profile, env tool
 	var links map[string]string
 	if profile.Isolation != nil {
 		var system []place
-		system, links = systemView()
+		system, links = isolatedView(profile)
 		wanted, own.Use, root = append(wanted, system...), revealed, hidden
 	}
 	wanted = append(wanted, own, place{Path: l.scratch.temp(), Use: writable, rank: ownTemp})
@@ -113,7 +116,10 @@ func (l *Launcher) prepare(init *initProcess, profile *confine.Profile, env tool
 	if l.relay != nil && l.relay.Socket() != "" {
 		ownSockets = append(ownSockets, l.relay.Socket())
 	}
-	cachePlaces, variables := init.caches.arrange(wanted, l.scratch)
+	cachePlaces, variables, err := l.openCaches(init.caches, profile, wanted, env)
+	if err != nil {
+		return nil, nil, fmt.Errorf("opening the caches: %w", err)
+	}
 	wanted = append(wanted, cachePlaces...)
 	wanted = append(wanted, init.hostSockets(profile, wanted, ownSockets)...)
 	variables = append(variables, "TMPDIR="+l.scratch.temp(), "TMUX_TMPDIR="+l.scratch.temp())

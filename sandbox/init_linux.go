@@ -3,6 +3,7 @@ package sandbox
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"net"
 	"os"
 	"path/filepath"
@@ -16,6 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/toolgate/toolgate/internal/proc"
+	"github.com/toolgate/toolgate/sandbox/cachestore"
 	"github.com/toolgate/toolgate/sandbox/network"
 	"github.com/toolgate/toolgate/sandbox/seccomp"
 	"github.com/toolgate/toolgate/sandbox/supervisor"
@@ -32,6 +34,8 @@ type initProcess struct {
 
 	kind   Kind
 	caches caches
+	// layers holds what its commands change in the caches. It may be nil.
+	layers *cachestore.Lease
 	// network and proxyAddress are set if its network is private.
 	network      *network.Private
 	proxyAddress string
@@ -43,13 +47,18 @@ type initProcess struct {
 	killedFor atomic.Pointer[string]
 }
 
-func (l *Launcher) startInit(key initKey, found caches) (_ *initProcess, err error) {
-	init := &initProcess{kind: l.level().Kind, supervising: &l.supervising}
+func (l *Launcher) startInit(key initKey, found caches, store cachestore.Store) (_ *initProcess, err error) {
+	init := &initProcess{kind: l.level().Kind, supervising: &l.supervising, caches: found}
+	defer func() {
+		if err != nil {
+			init.layers.Release()
+		}
+	}()
 	if key.Unconfined {
 		init.kind = None
 	}
 	init.masksSockets = init.kind == Namespaces && !key.AllSockets && landlockVersion() < landlockSockets
-	config := setup{Kind: init.kind, Key: key, Caches: found, KeepsOwnership: os.Geteuid() == 0}
+	config := setup{Kind: init.kind, Key: key, Caches: found.paths(), KeepsOwnership: os.Geteuid() == 0}
 	cmd := proc.Helper(initRole)
 	if init.kind == Landlock {
 		cmd = proc.Helper(scoperRole, strconv.FormatUint(scopes(init.kind, key), 10))
@@ -68,6 +77,13 @@ func (l *Launcher) startInit(key initKey, found caches) (_ *initProcess, err err
 		// The mask for hidden folders needs an owner that the namespace does not map, or root could enter it.
 		// Git would then see an empty folder, and record deletions.
 		config.KeepsOwnership = !key.Isolated && unmappedID > 0 && os.Chown(blank, unmappedID, -1) == nil
+	}
+	if init.kind == Namespaces && len(found) > 0 {
+		init.layers, err = store.Layer()
+		if err != nil {
+			return nil, fmt.Errorf("opening the caches: %w", err)
+		}
+		config.Layers = init.layers.Dir
 	}
 
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
@@ -89,6 +105,7 @@ func (l *Launcher) startInit(key initKey, found caches) (_ *initProcess, err err
 	go func() {
 		_ = init.process.Wait() // its commands report the loss
 		init.control.Close()
+		init.layers.Release()
 		end()
 	}()
 	if err := init.configure(config, l.proxy); err != nil {
@@ -106,8 +123,12 @@ func (init *initProcess) configure(config setup, proxy *network.Proxy) error {
 	defer e.Close()
 	_ = e.Encode(config) // a failure shows in the reply
 	err = e.receive()
+	var sources []string
 	if err == nil {
-		err = e.Decode(&init.caches)
+		err = e.Decode(&sources)
+	}
+	for i, source := range sources {
+		init.caches[i].Source = source
 	}
 	if err != nil || init.kind != Namespaces || !config.Key.PrivateNetwork {
 		return err
@@ -240,4 +261,11 @@ func (init *initProcess) alive() bool {
 func (init *initProcess) close() {
 	init.process.Stop(0)
 	<-init.lifetime.Done()
+}
+
+func (all caches) paths() (list []string) {
+	for _, c := range all {
+		list = append(list, c.Path)
+	}
+	return list
 }

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/toolgate/toolgate/sandbox/cachestore"
 	"github.com/toolgate/toolgate/sandbox/confine"
 )
 
@@ -39,9 +40,9 @@ type initProcess struct {
 // report is never reached: an isolated sandbox needs namespaces.
 func (*initProcess) report(*confine.Isolation) {}
 
-func (l *Launcher) startInit(key initKey, found caches) (*initProcess, error) {
+func (l *Launcher) startInit(key initKey, found caches, _ cachestore.Store) (*initProcess, error) {
 	// Go keeps its build cache under ~/Library here, and would not follow XDG_CACHE_HOME.
-	init := &initProcess{launcher: l, initKey: key, caches: append(found, cache{Path: "/Library/Caches", Variable: "GOCACHE"})}
+	init := &initProcess{launcher: l, initKey: key, caches: append(found, cache{Path: "/Library/Caches", variable: "GOCACHE"})}
 	if key.PrivateNetwork {
 		listener, err := net.Listen("tcp", "127.0.0.1:0")
 		if err != nil {

@@ -4,9 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 
@@ -35,6 +37,17 @@ var systemView = sync.OnceValues(func() (places []place, links map[string]string
 	}
 	return places, links
 })
+
+// isolatedView is [systemView] with the account's own /tmp. That is a link, so that the file tools can follow it as well.
+func isolatedView(profile *confine.Profile) (places []place, links map[string]string) {
+	places, links = systemView()
+	if profile.PrivateTemp == "" {
+		return places, links
+	}
+	links = maps.Clone(links)
+	links["/tmp"] = profile.PrivateTemp
+	return append(slices.Clip(places), place{Path: profile.PrivateTemp, Use: writable, rank: workdir}), links
+}
 
 // adviseIsolated says how to show an isolated sandbox a program that it could not find.
 func adviseIsolated(profile *confine.Profile, err error) error {

@@ -6,8 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -43,9 +41,6 @@ func mountBase(s *setup) error {
 			return err
 		}
 	}
-	for i := range s.Caches {
-		s.Caches[i].Source = mountLayer(s.Caches[i].Path, s.Dir, strconv.Itoa(i))
-	}
 	return nil
 }
 
@@ -76,22 +71,6 @@ func mountDev(extra []string) error {
 		errs = append(errs, attachNew(tree, path))
 	}
 	return errors.Join(errs...)
-}
-
-// mountLayer puts a private layer over a cache, and returns where, or "" if the kernel will not.
-func mountLayer(lower, dir, name string) string {
-	upper, work, target := filepath.Join(dir, "upper"+name), filepath.Join(dir, "work"+name), filepath.Join(stock, name)
-	if info, err := os.Stat(lower); err != nil || !info.IsDir() || strings.ContainsAny(lower+dir, `,:\`) {
-		return ""
-	}
-	if errors.Join(os.Mkdir(upper, 0o755), os.Mkdir(work, 0o700), os.Mkdir(target, 0o700)) != nil {
-		return ""
-	}
-	// volatile spares the unmount a sync of the whole disk.
-	if mount("overlay", target, unix.MS_NODEV, "userxattr,volatile,lowerdir="+lower+",upperdir="+upper+",workdir="+work) != nil {
-		return ""
-	}
-	return target
 }
 
 // mountLayout gives the calling thread mounts of its own, as the layout says.

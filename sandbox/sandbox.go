@@ -10,10 +10,13 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 	"sync"
 
 	"github.com/toolgate/toolgate/internal/proc"
+	"github.com/toolgate/toolgate/sandbox/cachestore"
 	"github.com/toolgate/toolgate/sandbox/confine"
 	"github.com/toolgate/toolgate/sandbox/network"
 	"github.com/toolgate/toolgate/sandbox/relay"
@@ -24,18 +27,21 @@ import (
 // sandbox, their view of processes and of the network. It is safe for concurrent use.
 type Launcher struct {
 	level func() Support
+	// keepsCaches is set if what its commands add to the caches lasts.
+	keepsCaches bool
 	// supervising counts the supervisors whose commands still have a process.
 	supervising sync.WaitGroup
 
-	mu      sync.Mutex // guards the fields below and all that they lead to
-	closed  bool
-	direct  map[*proc.Process]bool
-	scratch *scratch
-	inits   map[initKey]*initProcess
-	survey  *survey
-	git     gitView
-	proxy   *network.Proxy
-	relay   *relay.Relay
+	mu       sync.Mutex // guards the fields below and all that they lead to
+	closed   bool
+	direct   map[*proc.Process]bool
+	scratch  *scratch
+	standIns *standIns
+	inits    map[initKey]*initProcess
+	survey   *survey
+	git      gitView
+	proxy    *network.Proxy
+	relay    *relay.Relay
 	// mentioned holds the refused paths that a result has named.
 	mentioned map[string]bool
 }
@@ -56,6 +62,14 @@ type initKey struct {
 // New returns a launcher. It starts nothing until it is used.
 func New() *Launcher {
 	return &Launcher{level: Level, direct: map[*proc.Process]bool{}, inits: map[initKey]*initProcess{}, mentioned: map[string]bool{}}
+}
+
+// NewForShell returns a launcher whose commands find the caches as the project's earlier ones left them.
+// No other launcher shares those, so nothing that a command plants there reaches a server or a hook.
+func NewForShell() *Launcher {
+	l := New()
+	l.keepsCaches = true
+	return l
 }
 
 // Start runs c under profile. It runs unconfined if the profile is not enabled,
@@ -103,7 +117,7 @@ func (l *Launcher) startUnconfined(profile *confine.Profile, c Command) (*Proces
 	init := l.inits[key]
 	if init == nil || !init.alive() {
 		var err error
-		init, err = l.startInit(key, nil)
+		init, err = l.startInit(key, nil, "")
 		if err != nil {
 			return nil, err
 		}
@@ -118,7 +132,11 @@ func (l *Launcher) initFor(profile *confine.Profile, env tool.Env) (init *initPr
 		l.dropScratch()
 	}
 	if l.scratch == nil {
-		l.scratch, err = newScratch()
+		lastResort := os.TempDir()
+		if profile.Isolation != nil && profile.PrivateTemp != "" {
+			lastResort = filepath.Dir(profile.PrivateTemp) // since /tmp leads elsewhere
+		}
+		l.scratch, err = newScratch(lastResort)
 		if err != nil {
 			return nil, fmt.Errorf("making a temp folder (TMPDIR chooses where): %w", err)
 		}
@@ -140,11 +158,17 @@ func (l *Launcher) initFor(profile *confine.Profile, env tool.Env) (init *initPr
 	if !key.Isolated { // a team user's are in their own home, where a link could name any folder
 		found = findCaches(env)
 	}
-	init, err = l.startInit(key, found)
+	if l.level().Kind == Namespaces {
+		found.makeMissing(env, slices.Concat(profile.Hidden, profile.ReadOnly, profile.Workdirs))
+	}
+	init, err = l.startInit(key, found, l.cacheStore(profile))
 	if err != nil {
 		return nil, err
 	}
 	l.inits[key] = init
+	if store := l.cacheStore(profile); store.NeedsTrim() {
+		go store.Trim(cachestore.MaxBytes)
+	}
 	if profile.Isolation != nil {
 		init.report(profile.Isolation)
 	}
@@ -182,7 +206,7 @@ func (l *Launcher) Temp() string {
 	return l.scratch.temp()
 }
 
-// Close kills everything that the launcher started, and removes its temp folder and caches.
+// Close kills everything that the launcher started, and removes its temp folder.
 func (l *Launcher) Close() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -213,6 +237,10 @@ func (l *Launcher) dropScratch() {
 	if l.relay != nil {
 		l.relay.Close()
 		l.relay = nil
+	}
+	if l.standIns != nil {
+		l.standIns.Release()
+		l.standIns = nil
 	}
 	if l.scratch != nil {
 		l.scratch.remove()

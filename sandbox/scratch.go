@@ -1,16 +1,27 @@
 package sandbox
 
 import (
+	"crypto/rand"
 	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"github.com/toolgate/toolgate/internal/fspath"
+	"github.com/toolgate/toolgate/sandbox/cachestore"
+	"github.com/toolgate/toolgate/sandbox/sharedtmp"
 )
 
-const scratchPrefix = "toolgate-sandbox-"
+const (
+	// The names are short, since the whole path of a socket in the temp folder must fit in about 100 bytes.
+	scratchPrefix = "toolgate."
+	scratchLock   = "sandbox.lock"
+	// maxParentLength is that of the longest $TMPDIR that leaves such a socket enough room.
+	maxParentLength = 32
+)
 
 // scratch is a launcher's folder on the host. Commands can write only its temp folder.
 type scratch struct {
@@ -18,16 +29,29 @@ type scratch struct {
 	lock *flock.Flock // held for as long as the folder is in use
 }
 
-func newScratch() (*scratch, error) {
-	parent, err := filepath.EvalSymlinks(os.TempDir())
-	if err != nil {
+// newScratch makes the folder outside /tmp, where every conversation's commands can write. It takes lastResort if nothing else will do.
+func newScratch(lastResort string) (*scratch, error) {
+	parents := []string{"/var/tmp", lastResort}
+	chosen := resolve("/", os.TempDir())
+	if len(chosen) <= maxParentLength && !fspath.Within(sharedtmp.Dir(), chosen) {
+		parents = slices.Insert(parents, 0, chosen)
+	}
+	var failures []error
+	for _, parent := range parents {
+		s, err := newScratchIn(resolve("/", parent))
+		if err == nil {
+			return s, nil
+		}
+		failures = append(failures, err)
+	}
+	return nil, errors.Join(failures...)
+}
+
+func newScratchIn(parent string) (*scratch, error) {
+	s := scratchAt(filepath.Join(parent, scratchPrefix+rand.Text()[:7]))
+	if err := os.Mkdir(s.dir, 0o700); err != nil {
 		return nil, err
 	}
-	dir, err := os.MkdirTemp(parent, scratchPrefix)
-	if err != nil {
-		return nil, err
-	}
-	s := scratchAt(dir)
 	if err := errors.Join(s.lock.Lock(), os.Mkdir(s.temp(), 0o700)); err != nil {
 		s.remove()
 		return nil, err
@@ -37,7 +61,7 @@ func newScratch() (*scratch, error) {
 }
 
 func scratchAt(dir string) *scratch {
-	return &scratch{dir: dir, lock: flock.New(filepath.Join(dir, "lock"))}
+	return &scratch{dir: dir, lock: flock.New(filepath.Join(dir, scratchLock))}
 }
 
 func (s *scratch) temp() string { return filepath.Join(s.dir, "tmp") }
@@ -50,27 +74,12 @@ func (s *scratch) intact() bool {
 
 func (s *scratch) remove() {
 	defer s.lock.Close()
-	if os.RemoveAll(s.dir) == nil {
-		return
-	}
-	// Go's module cache, for one, is made of read-only folders.
-	root, err := os.OpenRoot(s.dir)
-	if err != nil {
-		return
-	}
-	defer root.Close()
-	_ = fs.WalkDir(root.FS(), ".", func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() {
-			_ = root.Chmod(path, 0o700)
-		}
-		return nil
-	})
-	os.RemoveAll(s.dir)
+	cachestore.RemoveAll(s.dir)
 }
 
 // sweep removes the folders that killed processes left behind.
 func sweep(parent string) {
-	locks, _ := filepath.Glob(filepath.Join(parent, scratchPrefix+"*", "lock"))
+	locks, _ := filepath.Glob(filepath.Join(parent, scratchPrefix+"*", scratchLock))
 	for _, lock := range locks {
 		// A new folder's owner may be about to lock it.
 		s := scratchAt(filepath.Dir(lock))

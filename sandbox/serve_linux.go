@@ -133,7 +133,11 @@ func (s *server) configure(control *net.UnixConn) error {
 	if err != nil {
 		return err
 	}
-	return e.Encode(s.Caches)
+	var sources []string
+	if s.Kind == Namespaces {
+		sources = mountLayers(s.Caches, s.Layers)
+	}
+	return e.Encode(sources)
 }
 
 // run starts one command and reports its end.

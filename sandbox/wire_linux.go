@@ -16,7 +16,7 @@ import (
 // new socket for one exchange, and the files that the exchange needs. Exchanges
 // are in gob, since JSON would alter file names that are not UTF-8.
 //
-// A request is answered by an error's text and its errno, or by "". After "" come the caches for a setup, and
+// A request is answered by an error's text and its errno, or by "". After "" come the mounts of the layers for a setup, and
 // the exit code for a launch. These are plain values, since gob compiles each struct anew for each stream.
 
 // setup is the first exchange's request.
@@ -24,8 +24,10 @@ type setup struct {
 	Kind Kind
 	Key  initKey
 	// Dir is a folder for the init process's own use. Its subfolder blankName is what hides folders.
-	Dir    string
-	Caches caches
+	Dir string
+	// Caches get a layer each, which is kept in the folder Layers.
+	Caches []string
+	Layers string
 	// KeepsOwnership lets root's commands work on files that belong to other users.
 	KeepsOwnership bool
 }

@@ -47,7 +47,7 @@ type session struct {
 // New returns the family. It starts nothing.
 func New(options Options) *Shell {
 	return &Shell{options: options, bashShell: bashInterpreter(), sessions: tool.Slot[*session]{New: func(c *tool.Conversation) *session {
-		s := &session{conversation: c, launcher: sandbox.New()}
+		s := &session{conversation: c, launcher: sandbox.NewForShell()}
 		c.OnEnd(s.end)
 		return s
 	}}}

@@ -14,6 +14,8 @@ type Boundary struct {
 	Own string
 	// Shared are further folders that it may read, besides the [SystemFolders].
 	Shared []string
+	// Temp, if set, is the folder in Own to which /tmp leads, as a link would.
+	Temp string
 }
 
 // SystemFolders hold the programs that every account may run.
@@ -40,6 +42,9 @@ func (b *Boundary) Reaches(name string) bool {
 }
 
 func (b *Boundary) readlink(path string) (string, error) {
+	if b != nil && b.Temp != "" && path == "/tmp" {
+		return b.Temp, nil
+	}
 	if !b.Shows(path) {
 		return "", fs.ErrNotExist
 	}

@@ -22,6 +22,8 @@ func Intersect(a, b *Profile) *Profile {
 		Workdirs:    overlap(a.Workdirs, b.Workdirs),
 		Writable:    slices.Concat(overlap(a.Writable, b.Writable), overlap(a.Writable, b.Workdirs), overlap(a.Workdirs, b.Writable)),
 		TempClaims:  a.TempClaims,
+		PrivateTemp: a.PrivateTemp,
+		Caches:      a.Caches,
 		ReadOnly:    slices.Concat(a.ReadOnly, b.ReadOnly),
 		Hidden:      slices.Concat(a.Hidden, b.Hidden),
 		Readable:    overlap(a.Readable, b.Readable),

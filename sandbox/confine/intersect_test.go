@@ -12,6 +12,7 @@ func full(host string, writable ...string) *Profile {
 		Enabled: true, Required: true, NeedsMasks: some, Workdirs: some, Writable: writable, ReadOnly: some, Hidden: some, Readable: some,
 		Mask: func(string, bool) Access { return Open }, MaskRoots: some, WithheldEnv: some, Sockets: some, AllSockets: true, Isolation: &Isolation{}, TempClaims: "/claims", IsSecret: func(string) bool { return true },
 		MayMask: func(string) bool { return true }, StateDir: "/state",
+		PrivateTemp: "/a", Caches: "/a",
 		AllowHost: func(name string) bool { return name == host || name == "both.example" },
 	}
 }

@@ -24,6 +24,10 @@ type Profile struct {
 	Writable []string
 	// TempClaims, unless zero, opens /tmp to a watched command, for these files and new ones.
 	TempClaims sharedtmp.Claims
+	// PrivateTemp, for an account with a boundary, is the writable folder that it has as /tmp. It may be "".
+	PrivateTemp string
+	// Caches is the folder that keeps what the project's commands add to the build caches. It may be "".
+	Caches string
 	// ReadOnly and Hidden are fixed paths. They need not exist.
 	ReadOnly []string
 	Hidden   []string

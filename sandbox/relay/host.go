@@ -22,9 +22,11 @@ const helperTimeout = 2 * time.Minute
 // host starts programs outside the sandbox. None comes from a folder that a command can write.
 type host struct {
 	env tool.Env
+	// dir is for their files. No command can change it.
+	dir string
 }
 
-func newHost(profile *confine.Profile, env tool.Env) host {
+func newHost(profile *confine.Profile, env tool.Env, dir string) host {
 	writable := slices.Concat(profile.Workdirs, profile.Writable)
 	isUnsafe := func(dir string) bool {
 		target, err := filepath.EvalSymlinks(dir)
@@ -32,7 +34,7 @@ func newHost(profile *confine.Profile, env tool.Env) host {
 		return err != nil || !filepath.IsAbs(dir) || slices.ContainsFunc(writable, holdsIt) || profile.TempClaims.MayChange(target)
 	}
 	safe := slices.DeleteFunc(filepath.SplitList(env.Get("PATH")), isUnsafe)
-	return host{env: env.With("PATH="+strings.Join(safe, string(filepath.ListSeparator)), "GIT_TERMINAL_PROMPT=0", "GCM_INTERACTIVE=never")}
+	return host{dir: dir, env: env.With("PATH="+strings.Join(safe, string(filepath.ListSeparator)), "GIT_TERMINAL_PROMPT=0", "GCM_INTERACTIVE=never")}
 }
 
 // find returns a program's path, or "".

@@ -48,7 +48,7 @@ func New(profile *confine.Profile, env tool.Env, dir string) (*Relay, error) {
 		Handler: r, ReadHeaderTimeout: time.Minute, ErrorLog: log.New(io.Discard, "", 0),
 		BaseContext: func(net.Listener) context.Context { return ctx },
 	}
-	host := newHost(profile, env)
+	host := newHost(profile, env, dir)
 	if profile.Isolation != nil {
 		r.logins = teamLogins{profile.Isolation}
 	} else {

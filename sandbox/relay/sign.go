@@ -50,7 +50,7 @@ func (p *person) runGPG(ctx context.Context, e *exchange) error {
 	cmd := p.command(cmp.Or(p.path(ctx, "gpg.openpgp.program"), p.path(ctx, "gpg.program"), "gpg"))
 	cmd.Stdout, cmd.Stderr = e.stdout(), e.stderr()
 	if slices.Contains(e.Args, "--verify") {
-		return withFile(e.File, func(name string) error {
+		return p.withFile(e.File, func(name string) error {
 			e.accept()
 			cmd.Args, cmd.Stdin = append(cmd.Args, "--keyid-format=long", "--status-fd=1", "--no-auto-key-retrieve", "--verify", name, "-"), e.input
 			return run(ctx, cmd)
@@ -70,8 +70,8 @@ func (p *person) runGPG(ctx context.Context, e *exchange) error {
 }
 
 // withFile runs work with a file that holds content, in a folder of its own.
-func withFile(content []byte, work func(name string) error) error {
-	dir, err := os.MkdirTemp("", "toolgate-sign-")
+func (h host) withFile(content []byte, work func(name string) error) error {
+	dir, err := os.MkdirTemp(h.dir, "sign-")
 	if err != nil {
 		return err
 	}
@@ -118,7 +118,7 @@ func (p *person) signWithSSH(ctx context.Context, e *exchange) error {
 		return err
 	}
 	// Other signers than ssh-keygen take only files.
-	return withFile(payload, func(name string) error {
+	return p.withFile(payload, func(name string) error {
 		cmd := p.command(cmp.Or(p.path(ctx, "gpg.ssh.program"), "ssh-keygen"), "-Y", "sign", "-n", "git", "-f", key, name)
 		if !isFile {
 			cmd.Args = append(cmd.Args[:len(cmd.Args)-2], name+".pub", "-U", name)
