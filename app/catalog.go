@@ -15,6 +15,7 @@ import (
 	"github.com/toolgate/toolgate/builtin/schedule"
 	"github.com/toolgate/toolgate/builtin/search"
 	"github.com/toolgate/toolgate/builtin/shell"
+	"github.com/toolgate/toolgate/builtin/shell/loginshell"
 	"github.com/toolgate/toolgate/builtin/skill"
 	"github.com/toolgate/toolgate/builtin/subagent"
 	"github.com/toolgate/toolgate/builtin/task"
@@ -52,7 +53,10 @@ func (a *App) newBuiltins() *builtins {
 
 	b := &builtins{tasks: task.New(a.store), skills: a.newSkills()}
 	b.files = file.New(file.Options{CacheDir: a.statePath("cache"), Undo: a.undo, Observe: languageServers.Observe})
-	b.shell = shell.New(shell.Options{Undo: a.undo, EnvFile: a.Gateway.EnvFile, MaxOutput: func() int { return a.Config().BashOutputMaxChars }})
+	b.shell = shell.New(shell.Options{
+		Undo: a.undo, EnvFile: a.Gateway.EnvFile, MaxOutput: func() int { return a.Config().BashOutputMaxChars },
+		LoginShell: &loginshell.Cache{File: a.statePath("login-shell")}, Secrets: config.Secrets(),
+	})
 	worktrees := worktree.New(worktree.Options{
 		Launcher: b.shell.Launcher,
 		Edited:   b.files.Edited,

@@ -26,8 +26,8 @@ type screen struct {
 	drained  chan struct{}
 }
 
-// open starts toolgate on a new pseudo-terminal.
-func (w *world) open(args ...string) *screen {
+// newTerminal returns both ends of a new pseudo-terminal.
+func (w *world) newTerminal() (master, slave *os.File) {
 	w.t.Helper()
 	check := func(err error) {
 		if err != nil {
@@ -40,12 +40,21 @@ func (w *world) open(args ...string) *screen {
 	check(unix.IoctlSetWinsize(int(master.Fd()), unix.TIOCSWINSZ, &unix.Winsize{Row: 40, Col: 120}))
 	number, err := unix.IoctlGetInt(int(master.Fd()), unix.TIOCGPTN)
 	check(err)
-	slave, err := os.OpenFile(fmt.Sprintf("/dev/pts/%d", number), os.O_RDWR|syscall.O_NOCTTY, 0)
+	slave, err = os.OpenFile(fmt.Sprintf("/dev/pts/%d", number), os.O_RDWR|syscall.O_NOCTTY, 0)
 	check(err)
+	return master, slave
+}
+
+// open starts toolgate on a new pseudo-terminal.
+func (w *world) open(args ...string) *screen {
+	w.t.Helper()
+	master, slave := w.newTerminal()
 	defer slave.Close()
 	s := &screen{keyboard: master, cmd: w.command(args...), drained: make(chan struct{})}
 	s.cmd.Stdin, s.cmd.Stdout, s.cmd.Stderr, s.cmd.SysProcAttr.Setctty = slave, slave, slave, true
-	check(s.cmd.Start())
+	if err := s.cmd.Start(); err != nil {
+		w.t.Fatal(err)
+	}
 	go func() {
 		defer close(s.drained)
 		_, _ = io.Copy(&s.recording, master)

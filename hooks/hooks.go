@@ -148,7 +148,7 @@ type Trigger struct {
 	Request func() (policy.Request, error)
 	// Input builds the JSON object that each hook receives.
 	Input func() json.RawMessage
-	// SkipShared leaves out the hooks that the client runs itself.
+	// SkipShared leaves out the hooks that the client runs itself. Those that export variables run all the same, and go unheard.
 	SkipShared bool
 
 	// Dir and Env are for command hooks.
@@ -170,7 +170,7 @@ type Judge func(ctx context.Context, hook config.Hook, prompt string) (ok bool, 
 // Matching returns the hooks that would run, each distinct one once.
 func (s *Set) Matching(trigger *Trigger) (matching []*Hook) {
 	for _, hook := range s.byEvent[trigger.Event] {
-		leftToClient := hook.Shared && trigger.SkipShared
+		leftToClient := hook.Shared && trigger.SkipShared && !hook.exportsVariables(trigger)
 		if leftToClient || hook.isSpent() || !hook.matcher.matches(trigger.Subjects) {
 			continue
 		}
@@ -197,11 +197,18 @@ func (s *Set) Run(ctx context.Context, trigger *Trigger) Outcome {
 	answers := make([]Outcome, len(hooks))
 	var running sync.WaitGroup
 	for i, hook := range hooks {
+		run := func(ctx context.Context) Outcome {
+			outcome := hook.run(ctx, trigger, input)
+			if hook.Shared && trigger.SkipShared {
+				return Outcome{}
+			}
+			return outcome
+		}
 		if hook.Async || hook.AsyncRewake {
-			trigger.Background(func(ctx context.Context) []string { return hook.run(ctx, trigger, input).Messages() })
+			trigger.Background(func(ctx context.Context) []string { return run(ctx).Messages() })
 			continue
 		}
-		running.Go(func() { answers[i] = hook.run(ctx, trigger, input) })
+		running.Go(func() { answers[i] = run(ctx) })
 	}
 	running.Wait()
 	return merge(answers, rawjson.Get(input, "tool_input"))

@@ -11,6 +11,7 @@ import (
 	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
 
+	"github.com/toolgate/toolgate/internal/atomicfile"
 	"github.com/toolgate/toolgate/internal/fspath"
 	"github.com/toolgate/toolgate/tool"
 )
@@ -92,6 +93,22 @@ func (h *Hook) Words(env tool.Env) []string {
 		return h.argv(env)
 	}
 	return Words(quotePathVariables(h.Command), env)
+}
+
+// exportsVariables reports whether a SessionStart hook, or a script that it names, speaks of CLAUDE_ENV_FILE.
+func (h *Hook) exportsVariables(trigger *Trigger) bool {
+	const variable, maxScript = "CLAUDE_ENV_FILE", 1 << 20
+	if h.Event != SessionStart {
+		return false
+	}
+	return strings.Contains(h.Name(), variable) || slices.ContainsFunc(h.Words(trigger.Env), func(word string) bool {
+		path, err := fspath.Resolve(trigger.Dir, trigger.Env.Get("HOME"), word)
+		if err != nil {
+			return false
+		}
+		script, _ := atomicfile.ReadWhole(path, maxScript) // most words name no file
+		return strings.Contains(string(script), variable)
+	})
 }
 
 // MissingScript returns the program or script that the hook starts, if it is not there.

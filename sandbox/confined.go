@@ -32,11 +32,21 @@ func (l *Launcher) startConfined(profile *confine.Profile, c Command, personsEnv
 		}
 		c.Env, c.ended = session.Lead(c.Env), session.End
 	}
+	c.Env, err = l.leadToInspector(profile, c.Env)
+	if err != nil {
+		return nil, err
+	}
 	places, env, err := l.prepare(init, profile, c.Env, c.Supervisor != nil)
 	if err != nil {
 		return nil, err
 	}
-	c.Env = env
+	c.Env, places.SeesOthers = env, c.seesOthers
+	if c.seesOthers {
+		c.Env = nil // a variable could have it load a command's code
+	}
+	if l.inspector != nil {
+		places.Pipes = []string{l.inspector.Requests()}
+	}
 	p, err := init.start(places, c)
 	if err != nil {
 		return nil, err

@@ -36,8 +36,9 @@ type initProcess struct {
 	caches caches
 	// layers holds what its commands change in the caches. It may be nil.
 	layers *cachestore.Lease
-	// network and proxyAddress are set if its network is private.
+	// If its network is closed, proxyAddress is set, and network or, with no namespaces, shared.
 	network      *network.Private
+	shared       *network.Shared
 	proxyAddress string
 	// relayAddress is where its commands find the relay, once one has needed it.
 	relayAddress string
@@ -130,8 +131,11 @@ func (init *initProcess) configure(config setup, proxy *network.Proxy) error {
 	for i, source := range sources {
 		init.caches[i].Source = source
 	}
-	if err != nil || init.kind != Namespaces || !config.Key.PrivateNetwork {
+	if err != nil || !config.Key.PrivateNetwork {
 		return err
+	}
+	if init.kind == Landlock {
+		return init.shareNetwork(proxy)
 	}
 	fds, err := receiveFiles(init.control)
 	if err != nil {
@@ -147,6 +151,18 @@ func (init *initProcess) configure(config setup, proxy *network.Proxy) error {
 	}
 	init.proxyAddress = init.network.ProxyAddress()
 	return nil
+}
+
+// shareNetwork leaves the commands with no network at all where Landlock is too old to refuse their connections.
+func (init *initProcess) shareNetwork(proxy *network.Proxy) (err error) {
+	if landlockVersion() < landlockTCP {
+		return nil
+	}
+	init.shared, err = network.NewShared(proxy)
+	if err == nil {
+		init.proxyAddress = init.shared.ProxyAddress()
+	}
+	return err
 }
 
 // takeNotes returns the notes for a result: why the init process was killed, and what its network has to report.
@@ -165,6 +181,9 @@ func (init *initProcess) listen() (net.Listener, error) {
 	if init.network != nil {
 		return init.network.ListenForRelay()
 	}
+	if init.shared != nil {
+		return init.shared.Listen()
+	}
 	return net.Listen("tcp", "127.0.0.1:0")
 }
 
@@ -174,6 +193,7 @@ func (init *initProcess) serves(port uint16) bool {
 
 func (init *initProcess) start(l *layout, c Command) (*Process, error) {
 	request := launch{Layout: *l, Program: cmp.Or(c.program, c.Argv[0]), Argv: c.Argv, Env: c.Env, Dir: c.Dir}
+	request.Layout.LoopbackOnly = init.shared != nil && c.Supervisor != nil && !l.NoSockets
 	var fds []int
 	for _, file := range slices.Concat([]*os.File{c.Stdin, c.Stdout, c.Stderr}, c.Extra) {
 		request.Given = append(request.Given, file != nil)
@@ -232,6 +252,9 @@ func (init *initProcess) supervise(c Command, l *layout) (theirs int, variables 
 	if init.network != nil {
 		joined := init.network.Join(s.Reach)
 		link, leave, variables = joined, joined.Close, joined.Variables()
+	}
+	if init.shared != nil {
+		link = init.shared.Join(s.Reach)
 	}
 	init.supervising.Go(func() {
 		if c.ended != nil {

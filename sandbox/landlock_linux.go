@@ -14,6 +14,7 @@ import (
 const (
 	landlockRename   = 2
 	landlockTruncate = 3
+	landlockTCP      = 4
 	landlockScopes   = 6
 	landlockSockets  = 9
 )
@@ -66,6 +67,9 @@ func socketRight(key initKey) uint64 {
 // sealMounts keeps a command from changing mounts, even in a user namespace of its own, and
 // from looking through /proc into another command's. It also shuts the host's Unix sockets.
 func sealMounts(l *layout, key initKey) error {
+	if l.SeesOthers {
+		return nil
+	}
 	if landlockVersion() < landlockRename {
 		return nil // the first version would refuse every move between folders
 	}
@@ -78,6 +82,9 @@ func sealMounts(l *layout, key initKey) error {
 // restrictFiles is the sandbox without mounts. Landlock can only grant, so a hidden
 // place is left out by granting its siblings, and nothing in a writable one is restricted.
 func restrictFiles(l *layout, key initKey) error {
+	if l.SeesOthers {
+		return nil
+	}
 	handled := rightsOfVersion2 | socketRight(key)
 	if landlockVersion() >= landlockTruncate {
 		handled |= unix.LANDLOCK_ACCESS_FS_TRUNCATE
@@ -93,7 +100,13 @@ func restrictFiles(l *layout, key initKey) error {
 	if l.SharesTemp {
 		shared = []string{sharedtmp.Dir()}
 	}
-	return landlock(unix.LandlockRulesetAttr{Handled_access_fs: handled}, []grant{
+	restricted := unix.LandlockRulesetAttr{Handled_access_fs: handled}
+	if l.LoopbackOnly {
+		restricted.Handled_access_net = unix.LANDLOCK_ACCESS_NET_CONNECT_TCP
+	}
+	return landlock(restricted, []grant{
+		// The supervisor opens the other end of a new terminal. A right to /dev/pts would be one to the person's terminals too.
+		{append([]string{"/dev/ptmx", "/dev/pts/ptmx"}, l.Pipes...), rightsOnFiles},
 		{shared, allRights &^ (makesDevices | rightsToRead | unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX)},
 		{[]string{"/"}, unix.LANDLOCK_ACCESS_FS_READ_DIR},
 		{readable, rightsToRead},

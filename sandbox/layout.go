@@ -60,6 +60,12 @@ type layout struct {
 	Offline bool
 	// NoSockets is set when nothing at all may be reached, and Frozen when nothing but the temp folder may be written.
 	NoSockets, Frozen bool
+	// SeesOthers leaves out Landlock, which keeps one command from looking into another. Only the system's own programs run so.
+	SeesOthers bool
+	// Pipes are FIFOs outside the writable places that can be written.
+	Pipes []string
+	// LoopbackOnly is set where there is no private network, and the supervisor makes each TCP connection.
+	LoopbackOnly bool
 	// ReadsOnly, unless nil, lists all that may be read.
 	ReadsOnly []string
 	// Bare is set when what the layout does not name does not exist. Links are then made, by their paths.

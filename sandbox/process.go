@@ -37,6 +37,8 @@ type Command struct {
 
 	// ended, if set, is called when the command's last process has gone or, if nothing watches it, its first.
 	ended func()
+	// seesOthers lets it look into the other commands' processes.
+	seesOthers bool
 	// program is set where Argv[0] is only a name.
 	program string
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/toolgate/toolgate/internal/proc"
 	"github.com/toolgate/toolgate/sandbox/cachestore"
 	"github.com/toolgate/toolgate/sandbox/confine"
+	"github.com/toolgate/toolgate/sandbox/inspect"
 	"github.com/toolgate/toolgate/sandbox/network"
 	"github.com/toolgate/toolgate/sandbox/relay"
 	"github.com/toolgate/toolgate/tool"
@@ -27,8 +28,8 @@ import (
 // sandbox, their view of processes and of the network. It is safe for concurrent use.
 type Launcher struct {
 	level func() Support
-	// keepsCaches is set if what its commands add to the caches lasts.
-	keepsCaches bool
+	// isForShell is set by [NewForShell].
+	isForShell bool
 	// supervising counts the supervisors whose commands still have a process.
 	supervising sync.WaitGroup
 
@@ -42,6 +43,10 @@ type Launcher struct {
 	git      gitView
 	proxy    *network.Proxy
 	relay    *relay.Relay
+	// inspector runs its programs in a sandbox like that of the last command.
+	inspector   *inspect.Server
+	lastProfile *confine.Profile
+	lastEnv     tool.Env
 	// mentioned holds the refused paths that a result has named.
 	mentioned map[string]bool
 }
@@ -68,7 +73,7 @@ func New() *Launcher {
 // No other launcher shares those, so nothing that a command plants there reaches a server or a hook.
 func NewForShell() *Launcher {
 	l := New()
-	l.keepsCaches = true
+	l.isForShell = true
 	return l
 }
 
@@ -237,6 +242,10 @@ func (l *Launcher) dropScratch() {
 	if l.relay != nil {
 		l.relay.Close()
 		l.relay = nil
+	}
+	if l.inspector != nil {
+		l.inspector.Close()
+		l.inspector = nil
 	}
 	if l.standIns != nil {
 		l.standIns.Release()

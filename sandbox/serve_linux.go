@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/toolgate/toolgate/internal/proc"
+	"github.com/toolgate/toolgate/sandbox/inspect"
 	"github.com/toolgate/toolgate/sandbox/seccomp"
 )
 
@@ -39,6 +40,7 @@ func Main() {
 	case proc.IsHelper(initRole):
 		err = runInit()
 	default:
+		inspect.Main()
 		mainRan.Store(true)
 		return
 	}

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/toolgate/toolgate/sandbox/confine"
+	"github.com/toolgate/toolgate/sandbox/seccomp"
 )
 
 // hostSockets lists the sockets to mask. A read-only mount does not stop a connection.
@@ -53,15 +54,20 @@ func auditArch() uint32 {
 }
 
 // restrictSockets refuses, without namespaces, the kinds of socket that Landlock cannot judge.
-// With no private network to hold a proxy, a profile that lists domains gets no network.
+// With no private network, a profile that lists domains gets plain TCP if the supervisor makes its connections, and else nothing.
 func restrictSockets(l *layout, key initKey) error {
 	const allow, refuse = unix.SECCOMP_RET_ALLOW, unix.SECCOMP_RET_ERRNO | uint32(unix.EACCES)
 	local, network := uint32(allow), uint32(allow)
 	if l.NoSockets || !key.AllSockets && socketRight(key) == 0 {
 		local = refuse
 	}
-	if l.NoSockets || l.Offline {
+	if l.NoSockets || l.Offline && !l.LoopbackOnly && !l.SeesOthers {
 		network = refuse
+	}
+	if l.LoopbackOnly {
+		if err := seccomp.AllowOnlyTCP(); err != nil {
+			return err
+		}
 	}
 	if local == allow && network == allow {
 		return nil

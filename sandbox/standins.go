@@ -20,7 +20,7 @@ type standIns struct {
 
 // cacheStore returns the project's store or, for a launcher that keeps nothing, one that ends with it.
 func (l *Launcher) cacheStore(profile *confine.Profile) cachestore.Store {
-	if l.keepsCaches && profile.Caches != "" {
+	if l.isForShell && profile.Caches != "" {
 		return cachestore.Store(profile.Caches)
 	}
 	return cachestore.Store(filepath.Join(l.scratch.dir, "caches"))

@@ -78,6 +78,8 @@ func (l *layout) Reaches(path string) bool {
 	return l.allSockets || insideAny(l.Sockets, path)
 }
 
+func (l *layout) SharesHost() bool { return !l.hasMounts && !l.unconfined }
+
 func (l *layout) Holds(path string) bool {
 	// A working directory is a mount too, and stays.
 	if !l.hasMounts || slices.Contains(l.recorded, path) {

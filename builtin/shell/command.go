@@ -127,7 +127,7 @@ func (s *Shell) plan(ctx context.Context, call *tool.Call, language interpreter,
 }
 
 func (c *command) analyze(ctx context.Context) {
-	c.env = shellEnv(c.exports.apply(c.call.Env), c.dir, c.interpreter.env...)
+	c.env = shellEnv(c.exports.apply(c.baseEnv()), c.dir, c.interpreter.env...)
 	// The sandbox gives TMPDIR another value, so the analysis must not rely on this one.
 	c.effects = c.interpreter.analyze(ctx, c.call, c.Command, c.dir, c.env.With("TMPDIR="))
 }

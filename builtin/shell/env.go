@@ -106,7 +106,7 @@ func (c *command) runEnvFiles(ctx context.Context) (exports, error) {
 	out := newCapture(c.call.Conversation, defaultInline)
 	defer out.close()
 	argv := []string{c.shell.bashShell.argv[0], "--norc", "-c", envFileWrapper, "bash", named}
-	run, err := start(c.session.launcher, c.call.Guard.Profile().Base(), sandbox.Command{Argv: argv, Env: shellEnv(c.call.Env, c.dir), Dir: c.dir}, string(hooks), out, nil)
+	run, err := start(c.session.launcher, c.call.Guard.Profile().Base(), sandbox.Command{Argv: argv, Env: shellEnv(c.baseEnv(), c.dir), Dir: c.dir}, string(hooks), out, nil)
 	if err != nil {
 		return nil, err
 	}

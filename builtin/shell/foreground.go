@@ -53,7 +53,7 @@ func (c *command) start(ctx context.Context, out *capture) (run *running, notes 
 	if c.watch != nil && c.watch.supervisor != nil {
 		started.Supervisor, started.Caller.Seek = c.watch.supervisor, c.watch.supervisor.Seek
 	}
-	run, err = start(c.session.launcher, profile, started, c.Command, out, c.call.Secrets)
+	run, err = start(c.session.launcher, profile, started, c.script(), out, c.call.Secrets)
 	if err != nil {
 		c.watch.abandon()
 		return nil, nil, err
@@ -63,7 +63,7 @@ func (c *command) start(ctx context.Context, out *capture) (run *running, notes 
 		c.call.Conversation.SetDir(c.dir)
 		notes = append(notes, fmt.Sprintf("%s no longer exists, so the command ran in %s.", c.lostDir, c.dir))
 	}
-	for _, caveat := range []string{sandbox.Caveat(profile), sandbox.Level().WatchCaveat()} {
+	for _, caveat := range []string{sandbox.Caveat(profile), sandbox.Level().WatchCaveat(), c.session.login().caveat} {
 		if _, wasSaid := c.session.caveats.LoadOrStore(caveat, true); !wasSaid {
 			notes = append(notes, caveat)
 		}

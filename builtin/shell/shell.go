@@ -3,8 +3,10 @@ package shell
 
 import (
 	"os/exec"
+	"runtime"
 	"sync"
 
+	"github.com/toolgate/toolgate/builtin/shell/loginshell"
 	"github.com/toolgate/toolgate/sandbox"
 	"github.com/toolgate/toolgate/sandbox/supervisor"
 	"github.com/toolgate/toolgate/tool"
@@ -17,6 +19,9 @@ const family = "shell"
 type Options struct {
 	// EnvFile names the file to which a conversation's SessionStart hooks append exports. It need not exist.
 	EnvFile func(*tool.Conversation) string
+	// LoginShell gives the local user's commands what their terminal has, but for the variables named in Secrets.
+	LoginShell *loginshell.Cache
+	Secrets    []string
 	// Undo keeps what commands change. Without it they are not watched.
 	Undo *undo.Store
 	// MaxOutput returns the setting bashOutputMaxChars, or 0.
@@ -35,6 +40,8 @@ type session struct {
 	conversation *tool.Conversation
 	launcher     *sandbox.Launcher
 	repositories supervisor.Repositories
+	// login is loaded for the first command.
+	login func() login
 	// caveats holds what results have said of the things that this machine cannot do.
 	caveats sync.Map
 
@@ -46,11 +53,16 @@ type session struct {
 
 // New returns the family. It starts nothing.
 func New(options Options) *Shell {
-	return &Shell{options: options, bashShell: bashInterpreter(), sessions: tool.Slot[*session]{New: func(c *tool.Conversation) *session {
-		s := &session{conversation: c, launcher: sandbox.NewForShell()}
-		c.OnEnd(s.end)
-		return s
-	}}}
+	s := &Shell{options: options, bashShell: bashInterpreter()}
+	s.sessions.New = s.newSession
+	return s
+}
+
+func (s *Shell) newSession(c *tool.Conversation) *session {
+	opened := &session{conversation: c, launcher: sandbox.NewForShell()}
+	opened.login = sync.OnceValue(func() login { return s.loadLogin(c.Account) })
+	c.OnEnd(opened.end)
+	return opened
 }
 
 // Tools lists the family's tools.
@@ -75,6 +87,9 @@ func (s *session) end() {
 
 // locate finds an interpreter on toolgate's own PATH, which no project setting can change.
 func locate(program string) (path, unavailable string) {
+	if runtime.GOOS == "windows" {
+		return "", "the shell tools need Linux or macOS; run toolgate in WSL to have them"
+	}
 	path, err := exec.LookPath(program)
 	if err != nil {
 		return "", program + " is not on PATH; install it and restart toolgate"

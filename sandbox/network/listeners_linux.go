@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"encoding/binary"
 	"encoding/hex"
+	"maps"
 	"net/netip"
 	"os"
 	"slices"
@@ -14,9 +15,15 @@ import (
 // listeners are the TCP addresses at which something listens.
 type listeners []netip.AddrPort
 
-// readListeners lists those of a process's network. A table that cannot be read has none.
-func readListeners(process string) (found listeners) {
+// readListeners lists those of a process's network.
+func readListeners(process string) listeners {
+	return slices.SortedFunc(maps.Values(listeningSockets(process)), netip.AddrPort.Compare)
+}
+
+// listeningSockets returns their addresses by their inodes. A table that cannot be read has none.
+func listeningSockets(process string) map[uint64]netip.AddrPort {
 	const listening = "0A"
+	found := map[uint64]netip.AddrPort{}
 	for _, table := range []string{"tcp", "tcp6"} {
 		file, err := os.Open("/proc/" + process + "/net/" + table)
 		if err != nil {
@@ -26,10 +33,11 @@ func readListeners(process string) (found listeners) {
 		lines.Scan() // the heading
 		for lines.Scan() {
 			columns := strings.Fields(lines.Text())
-			if len(columns) < 4 || columns[3] != listening {
+			if len(columns) < 10 || columns[3] != listening {
 				break // listeners come first
 			}
-			found = append(found, parseTableAddress(columns[1]))
+			inode, _ := strconv.ParseUint(columns[9], 10, 64)
+			found[inode] = parseTableAddress(columns[1])
 		}
 		file.Close()
 	}

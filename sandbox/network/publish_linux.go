@@ -22,7 +22,7 @@ type publication struct {
 }
 
 // Listening says that the command is about to listen on a socket.
-func (l *Link) Listening() {
+func (l *Link) Listening(uint64) {
 	l.network.mu.Lock()
 	defer l.network.mu.Unlock()
 	l.network.lookAgainIn(listenDelay)

@@ -198,6 +198,9 @@ func (p *process) decodeOpen(dir, address uint64, flags int, mode uint64) (*File
 		return nil, err
 	}
 	info := call.Entry.Info
+	if info.Exists && isTerminal(call.Entry) {
+		return p.terminalCall(call, flags), nil
+	}
 	if info.Exists && !info.Mode.IsRegular() || !info.Exists && flags&unix.O_CREAT == 0 {
 		return nil, nil
 	}

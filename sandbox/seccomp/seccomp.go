@@ -17,15 +17,15 @@ type Handler interface {
 	// Exec returns false to refuse the start of a program.
 	Exec(*ExecCall) bool
 	File(*FileCall) Verdict
-	// Connect returns false to refuse a TCP connection. ConnectUnix and Listen only tell of those calls.
-	Connect(to netip.AddrPort) bool
+	// Connect decides on a TCP connection. ConnectUnix and Listen only tell of those calls, the last with the socket's inode.
+	Connect(to netip.AddrPort) Verdict
 	ConnectUnix(path string)
-	Listen()
+	Listen(socket uint64)
 	// WantedListener says that a program has tried to install a supervisor of its own, which the kernel refuses.
 	WantedListener()
 }
 
-// Verdict is what becomes of a call on a file.
+// Verdict is what becomes of a call on a file, or of a connection.
 type Verdict uint8
 
 // The verdicts.
@@ -66,6 +66,8 @@ const (
 	Move
 	Exchange
 	Link
+	// OpenTerminal opens a device in /dev/pts. Perform does so only for the process that holds its other end.
+	OpenTerminal
 )
 
 // FileCall is a change about to be made.

@@ -98,9 +98,9 @@ func (s *server) decide(n *notification) response {
 		s.handler.WantedListener()
 		return continued
 	case connect:
-		return s.decideConnect(n.arguments)
+		return s.decideConnect(n)
 	case listen:
-		s.handler.Listen()
+		s.handler.Listen(p.inodeOf(n.arguments[0]))
 		return continued
 	case execve, execveat:
 		return s.decideExec(p.decodeExec(c, n.arguments))

@@ -44,11 +44,16 @@ func (p *process) isTCP(fd uint64) bool {
 }
 
 // decideConnect leaves all that it cannot make out to the kernel, which lets nothing leave.
-func (s *server) decideConnect(a [6]uint64) response {
-	p := &s.process
+func (s *server) decideConnect(n *notification) response {
+	p, a := &s.process, n.arguments
 	to, _ := p.socketAddress(a[1], a[2])
-	if to.internet.IsValid() && p.isTCP(a[0]) && !s.handler.Connect(to.internet) {
-		return failure(unix.ECONNREFUSED)
+	if to.internet.IsValid() && p.isTCP(a[0]) {
+		switch s.handler.Connect(to.internet) {
+		case Refuse:
+			return failure(unix.ECONNREFUSED)
+		case Perform:
+			return s.connect(n, to.internet)
+		}
 	}
 	if to.path != "" {
 		defer p.closeEntries()

@@ -17,6 +17,12 @@ func (s *Supervisor) File(call *seccomp.FileCall) seccomp.Verdict {
 	if s.IsStopped() {
 		return seccomp.Refuse
 	}
+	if call.Operation == seccomp.OpenTerminal {
+		if s.layout.SharesHost() {
+			return seccomp.Perform
+		}
+		return seccomp.Continue
+	}
 	changed := changedEntries(call)
 	// needsHelp is set if the sandbox's mounts would fail a call that is allowed.
 	needsHelp, isShared, recorded := false, false, 0

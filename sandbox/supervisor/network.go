@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"time"
 
+	"github.com/toolgate/toolgate/sandbox/seccomp"
 	"github.com/toolgate/toolgate/tool/effect"
 )
 
@@ -21,8 +22,16 @@ type answer struct {
 }
 
 // Connect implements [seccomp.Handler].
-func (s *Supervisor) Connect(to netip.AddrPort) bool {
-	return s.link == nil || s.link.Connect(s.ctx, to) == nil
+func (s *Supervisor) Connect(to netip.AddrPort) seccomp.Verdict {
+	switch {
+	case s.link == nil:
+		return seccomp.Continue
+	case s.link.Connect(s.ctx, to) != nil:
+		return seccomp.Refuse
+	case s.layout.SharesHost():
+		return seccomp.Perform
+	}
+	return seccomp.Continue
 }
 
 // ConnectUnix implements [seccomp.Handler].
@@ -33,9 +42,9 @@ func (s *Supervisor) ConnectUnix(path string) {
 }
 
 // Listen implements [seccomp.Handler].
-func (s *Supervisor) Listen() {
+func (s *Supervisor) Listen(socket uint64) {
 	if s.link != nil {
-		s.link.Listening()
+		s.link.Listening(socket)
 	}
 }
 

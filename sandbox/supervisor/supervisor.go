@@ -30,13 +30,15 @@ type Layout interface {
 	TempClaims() sharedtmp.Claims
 	// Reaches reports whether the command can connect to the Unix socket at path.
 	Reaches(path string) bool
+	// SharesHost reports whether the sandbox has the host's devices and network. It then refuses all terminals and, with a link, all connections.
+	SharesHost() bool
 }
 
-// Link is a command's way out of a private network.
+// Link is a command's way out of a closed network.
 type Link interface {
 	// Connect comes before a TCP connection, and Listening before a call to listen.
 	Connect(ctx context.Context, to netip.AddrPort) error
-	Listening()
+	Listening(socket uint64)
 }
 
 // Access is what the sandbox lets a command do with a path.

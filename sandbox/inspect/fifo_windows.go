@@ -1,0 +1,7 @@
+package inspect
+
+import "errors"
+
+const replyFlags = 0
+
+func makeFIFO(string) error { return errors.ErrUnsupported }
