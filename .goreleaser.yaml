@@ -45,6 +45,10 @@ nfpms:
       - { src: build/completions/toolgate.fish, dst: /usr/share/fish/vendor_completions.d/toolgate.fish }
       - { src: build/completions/toolgate.zsh, dst: /usr/share/zsh/vendor-completions/_toolgate, packager: deb }
       - { src: build/completions/toolgate.zsh, dst: /usr/share/zsh/site-functions/_toolgate, packager: rpm }
+      - { src: sandbox/apparmor.profile, dst: /usr/share/toolgate/apparmor.profile, packager: deb }
+    overrides:
+      deb:
+        scripts: { postinstall: packaging/deb/postinst, preremove: packaging/deb/prerm }
 
 checksum:
   name_template: checksums.txt

@@ -47,9 +47,9 @@ func claudeCode() *Client {
 			addForClient(p, slices.Sorted(maps.Keys(shared)), "disabledMcpjsonServers")
 		},
 		switchOff: func(p *Plan) {
-			addForClient(p, []string{
-				"Bash", "PowerShell", "Monitor", "REPL", "Read", "Write", "Edit", "NotebookEdit", "Glob", "Grep", "LSP", "WebFetch", "EnterWorktree", "ExitWorktree",
-			}, "permissions", "deny")
+			addForClient(p, p.replaced([]string{"Bash", "PowerShell", "Monitor"},
+				"REPL", "Read", "Write", "Edit", "NotebookEdit", "Glob", "Grep", "LSP", "WebFetch", "EnterWorktree", "ExitWorktree",
+			), "permissions", "deny")
 			p.note("Outside the rules stay Claude Code's WebSearch, plugins and connectors, and what you run with ! or attach with @.")
 		},
 	}

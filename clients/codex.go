@@ -54,7 +54,7 @@ func codex() *Client {
 			)
 		},
 		switchOff: func(p *Plan) {
-			for _, feature := range []string{"shell_tool", "view_image"} {
+			for _, feature := range p.replaced([]string{"shell_tool"}, "view_image") {
 				p.set(p.file(project), rawjson.Encode(false), "features", feature)
 			}
 			p.note("Codex has no switch for apply_patch, so it can still change files outside the rules, within its own sandbox. Its web search, apps and plugins stay too.")

@@ -41,7 +41,7 @@ func cursor() *Client {
 			p.noteUnmoved(p.file(userServers), "mcpServers")
 		},
 		switchOff: func(p *Plan) {
-			p.add(p.file(cliRules), []string{"Shell(*)", "Read(**)", "Read(/**)", "Write(**)", "Write(/**)", "WebFetch(*)"}, "permissions", "deny")
+			p.add(p.file(cliRules), p.replaced([]string{"Shell(*)"}, "Read(**)", "Read(/**)", "Write(**)", "Write(/**)", "WebFetch(*)"), "permissions", "deny")
 			p.note("Only Cursor's command line can have its own tools switched off. In the editor, its terminal, file and search tools stay outside the rules.")
 		},
 	}

@@ -36,9 +36,9 @@ func gemini() *Client {
 			)
 		},
 		switchOff: func(p *Plan) {
-			p.add(p.file(project), []string{
-				"run_shell_command", "read_file", "read_many_files", "write_file", "replace", "list_directory", "glob", "grep_search", "web_fetch",
-			}, "tools", "exclude")
+			p.add(p.file(project), p.replaced([]string{"run_shell_command"},
+				"read_file", "read_many_files", "write_file", "replace", "list_directory", "glob", "grep_search", "web_fetch",
+			), "tools", "exclude")
 			p.note("Outside the rules stay Gemini CLI's web search and extensions, and what you run with ! or attach with @.")
 		},
 	}

@@ -56,7 +56,7 @@ func opencode() *Client {
 			)
 		},
 		switchOff: func(p *Plan) {
-			for _, name := range []string{"bash", "read", "edit", "glob", "grep", "list", "lsp", "webfetch"} {
+			for _, name := range p.replaced([]string{"bash"}, "read", "edit", "glob", "grep", "list", "lsp", "webfetch") {
 				opencodePermit(p, name, "deny")
 			}
 			p.note("Outside the rules stay opencode's web search and plugins, an agent with permissions of its own, and what you run with ! or attach with @.")

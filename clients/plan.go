@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -134,6 +135,15 @@ func (p *Plan) fail(d *draft, err error) {
 	if err != nil {
 		p.keepError(fmt.Errorf("%s: %w; nothing was changed", d.path, err))
 	}
+}
+
+// replaced lists the client's own tools that toolgate's take the place of. On Windows it has no shell to offer.
+func (p *Plan) replaced(shells []string, others ...string) []string {
+	if runtime.GOOS != "windows" {
+		return append(shells, others...)
+	}
+	p.note("toolgate has no shell on Windows, so %s keeps its own, which is outside the rules.", p.client.Title)
+	return others
 }
 
 func (p *Plan) noteLimits() {

@@ -2,6 +2,7 @@ package config
 
 import (
 	"maps"
+	"runtime"
 	"slices"
 	"strings"
 )
@@ -32,6 +33,9 @@ func variablesOf(environ []string) map[string]string {
 	variables := make(map[string]string, len(environ))
 	for _, pair := range environ {
 		name, value, _ := strings.Cut(pair, "=")
+		if runtime.GOOS == "windows" {
+			name = strings.ToUpper(name) // it ignores their case, and spells PATH as Path
+		}
 		if name != "" {
 			variables[name] = value
 		}

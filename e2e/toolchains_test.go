@@ -18,6 +18,8 @@ type toolchain struct {
 	files    map[string]string
 	// prepare runs on the host, and the rest in the sandbox: first in one conversation, and second in the next. Both print "passed".
 	prepare, first, second string
+	// asksWithoutLayers is a folder that a person has to open at the landlock level, if there is one.
+	asksWithoutLayers string
 }
 
 var nodeFiles = map[string]string{
@@ -53,9 +55,10 @@ var toolchains = []toolchain{
 	},
 	{
 		name: "pnpm", programs: []string{"pnpm"}, files: nodeFiles,
-		prepare: packNode + "pnpm add --offline ./one.tgz",
-		first:   "pnpm add --offline ./two.tgz && pnpm build && pnpm test",
-		second:  "pnpm remove one && pnpm install --offline && pnpm test",
+		prepare:           packNode + "pnpm add --offline ./one.tgz",
+		asksWithoutLayers: "~/.local/share/pnpm/store",
+		first:             "pnpm add --offline ./two.tgz && pnpm build && pnpm test",
+		second:            "pnpm remove one && pnpm install --offline && pnpm test",
 	},
 	{
 		name: "python", programs: []string{"python3"},
@@ -96,14 +99,14 @@ var toolchains = []toolchain{
 	{
 		name: "cargo", programs: []string{"cargo", "cc"},
 		files: map[string]string{
-			"~/.cargo/config.toml": "[env]\nWORD = 'passed'\n",
-			"~/dep/Cargo.toml":     "[package]\nname = 'dep'\nversion = '1.0.0'\nedition = '2021'\n",
-			"~/dep/src/lib.rs":     "pub fn one() -> u8 { 1 }\n",
-			"Cargo.toml":           "[package]\nname = 'app'\nversion = '1.0.0'\nedition = '2021'\n[dependencies]\n",
-			"src/main.rs":          "fn main() { println!(\"{}\", env!(\"WORD\")) }\n#[test] fn one() { assert_eq!(dep::one(), 1) }\n",
+			"~/.cargo/config.toml":   "[env]\nWORD = 'passed'\n[source.crates-io]\nreplace-with = 'local'\n[source.local]\n",
+			"~/dep-1.0.0/Cargo.toml": "[package]\nname = 'dep'\nversion = '1.0.0'\nedition = '2021'\n",
+			"~/dep-1.0.0/src/lib.rs": "pub fn one() -> u8 { 1 }\n",
+			"Cargo.toml":             "[package]\nname = 'app'\nversion = '1.0.0'\nedition = '2021'\n[dependencies]\ndep = '1'\n",
+			"src/main.rs":            "fn main() { println!(\"{}\", env!(\"WORD\")) }\n#[test] fn one() { assert_eq!(dep::one(), 1) }\n",
 		},
-		prepare: `git -C ~/dep init -q; git -C ~/dep add .; git -C ~/dep -c user.name=T -c user.email=t@example.com commit -qm one
-			mv ~/dep ../dep; echo "dep = { git = 'file://$(dirname "$PWD")/dep' }" >>Cargo.toml`,
+		prepare: `cd; mkdir -p crates/index/3/d; tar czf crates/dep-1.0.0.crate dep-1.0.0; echo "local-registry = '$PWD/crates'" >>.cargo/config.toml
+			printf '{"name":"dep","vers":"1.0.0","deps":[],"features":{},"cksum":"%.64s"}' "$(sha256sum crates/*.crate)" >crates/index/3/d/dep`,
 		first:  "cargo fetch && cargo test -q && cargo run -q",
 		second: "cargo clean && cargo run -q --offline",
 	},
@@ -133,13 +136,28 @@ func (chain toolchain) run(_ *testing.T, w *world, converse func() *client) {
 	// rustup finds its compilers by the home, and this one is new.
 	realHome, _ := os.UserHomeDir()
 	w.env = append(w.env, "RUSTUP_HOME="+cmp.Or(os.Getenv("RUSTUP_HOME"), filepath.Join(realHome, ".rustup")), "GOTOOLCHAIN=local")
+	w.env = append(w.env, "JAVA_TOOL_OPTIONS=-Duser.home="+quote(w.home)) // Java would take that of the account
 	for name, content := range chain.files {
 		w.write(name, content)
 	}
 	w.sh(chain.prepare)
+	if w.wrapper != nil && chain.asksWithoutLayers != "" {
+		chain.runWithLeave(w, converse())
+		return
+	}
 	for _, script := range []string{chain.first, chain.second} {
 		c := converse()
 		c.ok("Bash", shell(script), "passed")
 		c.Close()
+	}
+}
+
+// runWithLeave does as the first refusal advises.
+func (chain toolchain) runWithLeave(w *world, c *client) {
+	folder := []string{w.path(chain.asksWithoutLayers)}
+	c.fails("Bash", shell(chain.first), "allowWrite: "+encode(folder))
+	for _, script := range []string{chain.first, chain.second} {
+		asked := w.stdio(answering(legacy, object{"decision": "once"}))
+		asked.ok("Bash", object{"command": script, "allowWrite": folder}, "passed")
 	}
 }

@@ -3,6 +3,7 @@ package policy
 import (
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -17,7 +18,11 @@ const logins = `.ssh .gnupg .aws .azure .kube .oci .docker/config.json .netrc .g
 	.terraform.d/credentials.tfrc.json .cargo/credentials .cargo/credentials.toml .gem/credentials .password-store .local/share/keyrings
 	.claude.json .claude/.credentials.json .codex/auth.json .gemini/oauth_creds.json .local/share/opencode/auth.json Library/Keychains
 	.mozilla .config/mozilla .librewolf .config/google-chrome .config/chromium .config/microsoft-edge .config/BraveSoftware .config/vivaldi
-	snap/firefox snap/chromium .var/app/org.mozilla.firefox .var/app/com.google.Chrome .var/app/org.chromium.Chromium`
+	snap/firefox snap/chromium .var/app/org.mozilla.firefox .var/app/com.google.Chrome .var/app/org.chromium.Chromium
+	Library/Safari Library/Cookies Library/Containers/com.apple.Safari`
+
+// macBrowsers are the profiles under ~/Library/Application Support.
+const macBrowsers = `Google/Chrome Chromium Firefox BraveSoftware Vivaldi Arc com.operasoftware.Opera`
 
 // Profile is the sandbox for a process that no call starts, such as an upstream server.
 func (p *Policy) Profile() *confine.Profile { return p.Guard(Request{}).Profile() }
@@ -62,6 +67,11 @@ func (p *ruleset) buildProfile(root string, contained bool) *confine.Profile {
 		for name := range strings.FieldsSeq(logins) {
 			profile.Hidden = append(profile.Hidden, filepath.Join(places.home, name))
 		}
+		if runtime.GOOS == "darwin" {
+			for _, name := range append(strings.Fields(macBrowsers), "Microsoft Edge") {
+				profile.Hidden = append(profile.Hidden, filepath.Join(places.home, "Library", "Application Support", name))
+			}
+		}
 	}
 	m := &masks{anchors: anchors{root, p.places.Workspace, p.anyCase()}, profile: profile, output: places.output}
 	for _, r := range p.rules {
@@ -71,7 +81,7 @@ func (p *ruleset) buildProfile(root string, contained bool) *confine.Profile {
 	profile.ReadOnly = realPaths(profile.ReadOnly)
 	profile.Hidden = realPaths(profile.Hidden)
 	profile.Readable = realPaths([]string{places.output}, files.AllowRead)
-	profile.Mask, profile.MayMask = m.access, m.nameTest()
+	profile.Mask, profile.MayMask, profile.Patterns = m.access, m.nameTest(), m.patterns
 	p.isolate(profile)
 	profile.Readable = slices.DeleteFunc(profile.Readable, func(path string) bool { return p.staysHidden(path, m.anchors) })
 	if p.sandbox.FailIfUnavailable {

@@ -100,6 +100,9 @@ func (l *Launcher) surveyNotes(survey *survey, places *layout, watched bool) []s
 func (l *Launcher) prepare(init *initProcess, profile *confine.Profile, env tool.Env, watched bool) (_ *layout, _ tool.Env, err error) {
 	if l.survey == nil || l.survey.profile != profile.Base() {
 		l.survey = newSurvey(profile.Base(), l.survey)
+		if l.level().Kind == Seatbelt {
+			l.survey.leaveToPatterns()
+		}
 	}
 	l.survey.refresh(false)
 
@@ -132,7 +135,7 @@ func (l *Launcher) prepare(init *initProcess, profile *confine.Profile, env tool
 	}
 	wanted = append(wanted, cachePlaces...)
 	wanted = append(wanted, init.hostSockets(profile, wanted, ownSockets)...)
-	variables = append(variables, "TMPDIR="+l.scratch.temp(), "TMUX_TMPDIR="+l.scratch.temp())
+	variables = append(variables, tempVariables(l.scratch.temp(), profile, env)...)
 	if init.proxyAddress != "" {
 		variables = append(variables, network.Variables(init.proxyAddress)...)
 	}
@@ -140,6 +143,7 @@ func (l *Launcher) prepare(init *initProcess, profile *confine.Profile, env tool
 
 	places := plan(root, wanted)
 	places.Links, places.recorded, places.hasMounts = links, slices.Concat(profile.Workdirs, l.survey.gitDirs), l.level().Kind == Namespaces
+	places.patterns, places.probed = l.survey.patterns, init.caches.probed()
 	places.Sockets, places.allSockets, places.Offline = profile.Sockets, profile.AllSockets, profile.AllowHost != nil
 	places.SharesTemp, places.claims, places.OwnSockets, places.sealed = claims != "", claims, ownSockets, profile.Isolation != nil
 	if l.level().Kind != Landlock {
@@ -149,4 +153,16 @@ func (l *Launcher) prepare(init *initProcess, profile *confine.Profile, env tool
 		}
 	}
 	return places, places.limit(profile.Limits, env, l.scratch.temp()), nil
+}
+
+// tempVariables lead programs to the temp folder for what they would else put where they cannot write.
+func tempVariables(temp string, profile *confine.Profile, env tool.Env) []string {
+	// Chromium makes even a headless run's profile among its settings.
+	variables := []string{"TMPDIR=" + temp, "TMUX_TMPDIR=" + temp, "CHROME_CONFIG_HOME=" + temp}
+	runtimeDir := env.Get("XDG_RUNTIME_DIR")
+	isOpened := profile.AllSockets || holdsAny(runtimeDir, slices.Concat(profile.Sockets, profile.Writable))
+	if runtimeDir == "" || !isOpened {
+		variables = append(variables, "XDG_RUNTIME_DIR="+temp)
+	}
+	return variables
 }

@@ -53,6 +53,7 @@ func (g *gitView) reconcile(init *initProcess, l *layout, env tool.Env, scratch 
 	for i, p := range l.Places {
 		if g.committed[p.Path] {
 			l.Places[i].Use = readOnly
+			l.committed = append(l.committed, p.Path)
 		}
 	}
 	l.uncommitted = g.uncommitted

@@ -3,12 +3,15 @@
 package sandbox
 
 import (
+	"bytes"
 	"fmt"
 	"net"
 	"os"
+	"os/exec"
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/toolgate/toolgate/sandbox/cachestore"
 	"github.com/toolgate/toolgate/sandbox/confine"
@@ -22,16 +25,48 @@ func Main() {}
 const noSupervisor = "only Linux has one"
 
 func probe() Support {
-	if _, err := os.Stat(sandboxExec); runtime.GOOS != "darwin" || err != nil {
-		return Support{Kind: None, Why: "the sandbox needs Linux, or macOS with sandbox-exec", Unwatched: noSupervisor}
+	support := Support{Kind: None, Why: "the sandbox needs Linux or macOS", Unwatched: noSupervisor}
+	if runtime.GOOS != "darwin" {
+		return support
+	}
+	if err := trySeatbelt(); err != nil {
+		support.Why = "sandbox-exec is not usable (" + err.Error() + ")"
+		return support
 	}
 	return Support{Kind: Seatbelt, Unwatched: noSupervisor}
 }
 
+// trySeatbelt runs a profile with every kind of rule, and sees that it both permits and refuses. It fails inside another sandbox.
+func trySeatbelt() error {
+	s, err := newScratch(os.TempDir())
+	if err != nil {
+		return err
+	}
+	defer s.remove()
+	l := plan(revealed, []place{{Path: s.temp(), Use: writable}, {Path: s.lock.Path(), Use: hidden}})
+	l.patterns = []confine.Pattern{{Match: `/denied$`, Except: []string{"^/none/"}, Access: confine.ReadOnly}}
+	const script = `true >tmp/new && ! (true >new || true >tmp/denied || true <` + scratchLock + `) 2>/dev/null`
+	cmd := exec.Command(sandboxExec, "-p", l.seatbelt(nil), "/bin/sh", "-c", script)
+	cmd.Dir = s.dir
+	if complaint, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("%w: %s", err, bytes.TrimSpace(complaint))
+	}
+	return nil
+}
+
+// systemTemp lists the user's folders under /var/folders, which Apple's tools and Java use whatever $TMPDIR says.
+var systemTemp = sync.OnceValue(func() (dirs []string) {
+	for _, name := range []string{"DARWIN_USER_TEMP_DIR", "DARWIN_USER_CACHE_DIR"} {
+		if dir, err := exec.Command("/usr/bin/getconf", name).Output(); err == nil {
+			dirs = append(dirs, resolve("/", strings.TrimSpace(string(dir))))
+		}
+	}
+	return dirs
+})
+
 // initProcess needs no process here: sandbox-exec confines each command.
 type initProcess struct {
 	launcher     *Launcher
-	initKey      initKey
 	caches       caches
 	proxyAddress string
 	relayAddress string
@@ -41,8 +76,11 @@ type initProcess struct {
 func (*initProcess) report(*confine.Isolation) {}
 
 func (l *Launcher) startInit(key initKey, found caches, _ cachestore.Store) (*initProcess, error) {
-	// Go keeps its build cache under ~/Library here, and would not follow XDG_CACHE_HOME.
-	init := &initProcess{launcher: l, initKey: key, caches: append(found, cache{Path: "/Library/Caches", variable: "GOCACHE"})}
+	// These keep their caches under ~/Library here, and would not follow XDG_CACHE_HOME.
+	for _, variable := range []string{"GOCACHE", "PIP_CACHE_DIR", "YARN_CACHE_FOLDER"} {
+		found = append(found, cache{Path: "/Library/Caches", variable: variable})
+	}
+	init := &initProcess{launcher: l, caches: found}
 	if key.PrivateNetwork {
 		listener, err := net.Listen("tcp", "127.0.0.1:0")
 		if err != nil {
@@ -55,50 +93,8 @@ func (l *Launcher) startInit(key initKey, found caches, _ cachestore.Store) (*in
 }
 
 func (init *initProcess) start(l *layout, c Command) (*Process, error) {
-	c.Argv = slices.Concat([]string{sandboxExec, "-p", init.rules(l)}, c.Argv)
+	c.Argv = slices.Concat([]string{sandboxExec, "-p", l.seatbelt(systemTemp())}, c.Argv)
 	return init.launcher.startDirect(c)
-}
-
-// rules writes a layout in Seatbelt's language, in which the last rule that matches wins.
-func (init *initProcess) rules(l *layout) string {
-	var b strings.Builder
-	quote := strings.NewReplacer(`\`, `\\`, `"`, `\"`)
-	rule := func(format string, paths ...string) {
-		for _, path := range paths {
-			fmt.Fprintf(&b, format+"\n", `"`+quote.Replace(path)+`"`)
-		}
-	}
-	b.WriteString(`(version 1) (allow default) (deny file-write*) (deny appleevent-send) (deny lsopen) (deny job-creation)
-(deny signal process-info*) (allow signal process-info* (target same-sandbox))
-(allow file-write* (literal "/dev/null" "/dev/zero" "/dev/tty" "/dev/ptmx") (subpath "/dev/fd"))
-`)
-	for _, p := range l.Places {
-		switch p.Use {
-		case hidden, screened:
-			rule("(deny file-read-data file-write* (subpath %s))", p.Path)
-		case readOnly:
-			rule("(deny file-write* (subpath %s))", p.Path)
-		case revealed:
-			rule("(allow file-read-data (subpath %s))", p.Path)
-		default:
-			rule("(allow file-read-data file-write* (subpath %s))", p.Path)
-		}
-	}
-	rule("(deny file-write-unlink (literal %s))", l.Pins...)
-	if l.Offline {
-		b.WriteString("(deny network-outbound (remote ip))\n")
-		rule("(allow network-outbound (remote ip %s))", strings.Replace(init.proxyAddress, "127.0.0.1", "localhost", 1))
-		if init.relayAddress != "" {
-			rule("(allow network-outbound (remote ip %s))", strings.Replace(init.relayAddress, "127.0.0.1", "localhost", 1))
-		}
-	}
-	if l.NoSockets {
-		b.WriteString("(deny network*)\n")
-	} else if !init.initKey.AllSockets {
-		b.WriteString("(deny network-outbound (remote unix-socket))\n")
-		rule("(allow network-outbound (remote unix-socket (subpath %s)))", slices.Concat(paths(l.Places, writable), l.Sockets, l.OwnSockets, []string{"/private/var/run/mDNSResponder"})...)
-	}
-	return b.String()
 }
 
 func (*initProcess) hostSockets(*confine.Profile, []place, []string) []place { return nil }

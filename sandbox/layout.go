@@ -85,6 +85,11 @@ type layout struct {
 	hasMounts, unconfined bool
 	// uncommitted are the hidden files and folders that git tracks.
 	uncommitted []string
+	// patterns are for a sandbox that matches them itself, and committed the files that it leaves readable all the same.
+	patterns  []confine.Pattern
+	committed []string
+	// probed are the caches beside which a tool tries a hard link.
+	probed []string
 	// absent are read-only places that do not exist, and so cannot be enforced.
 	absent []string
 }

@@ -108,8 +108,8 @@ func probeConfinement() Support {
 }
 
 func cause(err error, complaint string) string {
-	if restricted, _ := os.ReadFile("/proc/sys/kernel/apparmor_restrict_unprivileged_userns"); strings.HasPrefix(string(restricted), "1") && os.Geteuid() != 0 {
-		return "AppArmor restricts them; give toolgate a profile with the userns rule"
+	if isRestrictedByAppArmor() {
+		return "AppArmor restricts them, and `toolgate doctor` prints the steps that lift that"
 	}
 	if errno, ok := errors.AsType[syscall.Errno](err); ok {
 		return errno.Error() + "; a container's seccomp profile or the sysctl user.max_user_namespaces may forbid them"

@@ -163,7 +163,7 @@ func (l *Launcher) initFor(profile *confine.Profile, env tool.Env) (init *initPr
 	if !key.Isolated { // a team user's are in their own home, where a link could name any folder
 		found = findCaches(env)
 	}
-	if l.level().Kind == Namespaces {
+	if l.isForShell && l.level().Kind != Seatbelt {
 		found.makeMissing(env, slices.Concat(profile.Hidden, profile.ReadOnly, profile.Workdirs))
 	}
 	init, err = l.startInit(key, found, l.cacheStore(profile))

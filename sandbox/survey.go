@@ -29,6 +29,9 @@ type survey struct {
 	fixed   []place
 	gitDirs []string
 
+	// patterns are set where the sandbox matches them itself. The survey then walks only once, for git's sake.
+	patterns []confine.Pattern
+
 	found map[string]use // nil until the first refresh
 	// ownRepos are git folders that commands made. Guarding those would only
 	// break "git init" followed by "git config": their maker could write anything.
@@ -86,6 +89,23 @@ func (s *survey) matters(dir string) func(name string) bool {
 		return func(string) bool { return true }
 	}
 	return func(name string) bool { return name == ".git" || s.profile.MayMask(name) }
+}
+
+// leaveToPatterns spares each command a walk, if the profile's patterns say all that its mask does.
+func (s *survey) leaveToPatterns() {
+	if s.profile.Patterns == nil {
+		return
+	}
+	patterns, isWhole := s.profile.Patterns()
+	if !isWhole {
+		return
+	}
+	s.patterns = patterns
+	for _, dir := range s.gitDirs {
+		for _, name := range []string{"config", "config.worktree", "commondir", "hooks"} {
+			s.fixed = append(s.fixed, place{Path: filepath.Join(dir, name), Use: readOnly})
+		}
+	}
 }
 
 func (s *survey) checkSize() error {
@@ -169,6 +189,9 @@ func (s *survey) classify(e watch.Entry) (use, bool) {
 
 // refresh catches up with the disk. afterCommand says that a command is the likely author of what is new.
 func (s *survey) refresh(afterCommand bool) {
+	if s.patterns != nil && s.found != nil {
+		return
+	}
 	before := s.found
 	changed := false
 	visit := func(e watch.Entry) {

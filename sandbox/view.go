@@ -78,6 +78,10 @@ func (l *layout) Reaches(path string) bool {
 	return l.allSockets || insideAny(l.Sockets, path)
 }
 
+func (l *layout) IsProbed(dir string) bool {
+	return slices.ContainsFunc(l.probed, func(cache string) bool { return filepath.Dir(cache) == dir })
+}
+
 func (l *layout) SharesHost() bool { return !l.hasMounts && !l.unconfined }
 
 func (l *layout) Holds(path string) bool {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"strings"
 	"time"
 
 	"github.com/toolgate/toolgate/internal/fspath"
@@ -67,8 +66,8 @@ type Env []string
 // Get returns a variable's value, or "" if it is unset.
 func (e Env) Get(name string) string {
 	for _, pair := range e {
-		if value, ok := strings.CutPrefix(pair, name); ok && strings.HasPrefix(value, "=") {
-			return value[1:]
+		if len(pair) > len(name) && pair[len(name)] == '=' && isSameName(pair[:len(name)], name) {
+			return pair[len(name)+1:]
 		}
 	}
 	return ""

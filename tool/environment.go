@@ -4,9 +4,15 @@ import (
 	"fmt"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strconv"
 	"strings"
 )
+
+// isSameName compares the names of two variables. Windows ignores their case, and spells PATH as Path.
+func isSameName(a, b string) bool {
+	return a == b || runtime.GOOS == "windows" && strings.EqualFold(a, b)
+}
 
 // With returns a copy of env in which each NAME=value pair replaces any variable of that name.
 func (env Env) With(pairs ...string) Env {
@@ -15,7 +21,7 @@ next:
 	for _, old := range env {
 		prefix := old[:strings.IndexByte(old, '=')+1]
 		for _, pair := range pairs {
-			if strings.HasPrefix(pair, prefix) {
+			if len(pair) >= len(prefix) && isSameName(pair[:len(prefix)], prefix) {
 				continue next
 			}
 		}

@@ -42,6 +42,26 @@ jobs:
         env:
           CI: "false" # this job installs no programs, so the tests that need one skip
 
+  systems:
+    strategy:
+      fail-fast: false
+      matrix:
+        system: [macos-15, windows-2025]
+    runs-on: ${{ matrix.system }}
+    timeout-minutes: 30
+    steps:
+      - name: Keep line endings as they are committed
+        run: git config --global core.autocrlf false
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-go@v6
+        with:
+          go-version-file: go.mod
+      - run: go test -timeout 20m ./...
+        env:
+          CI: "false" # this job installs no programs, so the tests that need one skip
+
   image:
     runs-on: ubuntu-24.04
     timeout-minutes: 20

@@ -248,7 +248,7 @@ func diagnoseSandbox(a *app.App, r *report) {
 		if sandbox.Shortfall(profile) != nil {
 			severity = levelFail
 		}
-		r.add(severity, "sandbox", fmt.Sprintf("level %s: %s", level.Kind, cmp.Or(sandbox.Caveat(profile), level.Why)), "allow unprivileged user namespaces; docs/sandbox.md says how")
+		r.add(severity, "sandbox", fmt.Sprintf("level %s: %s", level.Kind, cmp.Or(sandbox.Caveat(profile), level.Why)), sandbox.Remedy())
 	default:
 		r.add(levelOK, "sandbox", "level "+string(level.Kind), "")
 	}

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 )
 
@@ -64,7 +65,7 @@ func (b *Boundary) followLinks(name string) (string, error) {
 		}
 		target, err := b.readlink(next)
 		if err != nil {
-			done = next
+			done = withoutDataVolume(next)
 			continue
 		}
 		hops++
@@ -77,6 +78,24 @@ func (b *Boundary) followLinks(name string) (string, error) {
 		todo = target + string(filepath.Separator) + todo
 	}
 	return done, nil
+}
+
+// withoutDataVolume returns the usual name of a place that macOS also has under its data volume, by a firmlink.
+func withoutDataVolume(path string) string {
+	if runtime.GOOS != "darwin" {
+		return path
+	}
+	const volume = "/System/Volumes/Data/"
+	if len(path) <= len(volume) || !strings.EqualFold(path[:len(volume)], volume) {
+		return path
+	}
+	usual := path[len(volume)-1:]
+	there, _ := os.Lstat(path) // what is missing is the same as nothing
+	here, _ := os.Lstat(usual)
+	if os.SameFile(there, here) {
+		return usual
+	}
+	return path
 }
 
 func splitRoot(name string) (root, rest string) {

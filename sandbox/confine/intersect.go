@@ -30,6 +30,7 @@ func Intersect(a, b *Profile) *Profile {
 		Mask:        func(path string, isDir bool) Access { return max(a.Mask(path, isDir), b.Mask(path, isDir)) },
 		MayMask:     eitherMay(a.MayMask, b.MayMask),
 		StateDir:    a.StateDir,
+		Patterns:    bothPatterns(a, b),
 		MaskRoots:   slices.Concat(a.MaskRoots, b.MaskRoots),
 		WithheldEnv: slices.Concat(a.WithheldEnv, b.WithheldEnv),
 		IsSecret:    eitherHolds(a.IsSecret, b.IsSecret),
@@ -87,4 +88,15 @@ func eitherMay(a, b func(name string) bool) func(name string) bool {
 		return nil
 	}
 	return func(name string) bool { return a(name) || b(name) }
+}
+
+func bothPatterns(a, b *Profile) func() ([]Pattern, bool) {
+	return func() ([]Pattern, bool) {
+		if a.Patterns == nil || b.Patterns == nil {
+			return nil, false
+		}
+		first, isFirstWhole := a.Patterns()
+		second, isSecondWhole := b.Patterns()
+		return slices.Concat(first, second), isFirstWhole && isSecondWhole
+	}
 }

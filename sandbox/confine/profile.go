@@ -38,6 +38,8 @@ type Profile struct {
 	Mask func(path string, isDir bool) Access
 	// MayMask, unless nil, is a quick test. A name that fails it gets the access of any unremarkable name in its folder.
 	MayMask func(name string) bool
+	// Patterns says what Mask does, for a sandbox that matches paths itself. isWhole is false if some rule cannot be put so.
+	Patterns func() (patterns []Pattern, isWhole bool)
 	// MaskRoots are folders outside Workdirs under which a pattern hides entries.
 	MaskRoots []string
 	// StateDir is toolgate's own folder, where processes meet to share a large workspace's watcher. It must be hidden.
@@ -115,6 +117,13 @@ type Isolation struct {
 	MaxProcesses, MaxMemory uint64
 	// Started is told of each sandbox: its first process, how to end it, and when it has ended.
 	Started func(pid int, kill func(why string), ended <-chan struct{})
+}
+
+// Pattern restricts the paths that Match, an extended regular expression, and none of Except.
+type Pattern struct {
+	Match  string
+	Except []string
+	Access Access
 }
 
 // Access is how much of an entry a sandboxed process gets.

@@ -27,7 +27,13 @@ func (s *Supervisor) File(call *seccomp.FileCall) seccomp.Verdict {
 	// needsHelp is set if the sandbox's mounts would fail a call that is allowed.
 	needsHelp, isShared, recorded := false, false, 0
 	for _, e := range changed {
-		switch access := s.layout.Access(e.Path); {
+		access := s.layout.Access(e.Path)
+		if access == Outside {
+			if verdict, isProbe := s.answerProbe(call, e); isProbe {
+				return verdict
+			}
+		}
+		switch {
 		case access == Private:
 			return seccomp.Continue // a rename to or from there fails in the kernel, and programs then copy
 		case access == Hidden:

@@ -30,6 +30,8 @@ type Layout interface {
 	TempClaims() sharedtmp.Claims
 	// Reaches reports whether the command can connect to the Unix socket at path.
 	Reaches(path string) bool
+	// IsProbed reports whether a tool tries a hard link to dir before it uses the cache there.
+	IsProbed(dir string) bool
 	// SharesHost reports whether the sandbox has the host's devices and network. It then refuses all terminals and, with a link, all connections.
 	SharesHost() bool
 }
