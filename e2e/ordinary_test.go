@@ -142,6 +142,13 @@ ls() { echo not the program; }`)
 	lacks(t, c.ok("Bash", shell("pick 2 && runtime && ls && env"), "runtime 2"), "not the program", "private-value")
 }
 
+func TestASecretFromTheLoginShellIsMaskedOrWithheld(t *testing.T) {
+	w := newWorld(t)
+	w.write("~/.bashrc", "export SERVICE_TOKEN=k3Jd9xQ2mZp7Lw4v")
+	lacks(t, w.free(dial{}).ok("Bash", shell(`echo "${#SERVICE_TOKEN} $SERVICE_TOKEN"`), "16 "), "k3Jd9xQ2mZp7Lw4v")
+	w.contained(dial{}).ok("Bash", shell(`test -z "$SERVICE_TOKEN"`))
+}
+
 func TestABrokenStartUpFileCostsOnlyItsOwnEffect(t *testing.T) {
 	w := newWorld(t)
 	w.write("~/.bashrc", "exec true")

@@ -13,7 +13,7 @@ import (
 // This file puts what [masks.access] decides as regular expressions, which macOS's sandbox matches itself.
 
 // atOrBelow ends an expression for a path and all beneath it.
-const atOrBelow = "(/|$)"
+const atOrBelow = "(/.*)?$"
 
 // patterns implements [confine.Profile.Patterns].
 func (m *masks) patterns() (patterns []confine.Pattern, isWhole bool) {

@@ -35,6 +35,20 @@ type caches []cache
 // mavenOptions is the one variable that holds options, and not a folder.
 const mavenOptions = "MAVEN_OPTS"
 
+// cacheSettings returns the variables that move a cache, as one string.
+func cacheSettings(env tool.Env) string {
+	var found []string
+	for _, pair := range env {
+		switch name, _, _ := strings.Cut(pair, "="); name {
+		case "XDG_CACHE_HOME", "XDG_DATA_HOME", "npm_config_cache", "NPM_CONFIG_CACHE", "PNPM_HOME", "BUN_INSTALL_CACHE_DIR", "YARN_GLOBAL_FOLDER",
+			"NUGET_PACKAGES", "GRADLE_USER_HOME", "CARGO_HOME", "GOENV", "GOPATH", "GOCACHE", "GOMODCACHE", "PIP_CACHE_DIR", "UV_CACHE_DIR", "CCACHE_DIR":
+			found = append(found, pair)
+		}
+	}
+	slices.Sort(found)
+	return strings.Join(found, "\x00")
+}
+
 func findCaches(env tool.Env) caches {
 	home := env.Get("HOME")
 	at := func(variable, usual string) string { return cmp.Or(env.Get(variable), filepath.Join(home, usual)) }

@@ -59,6 +59,8 @@ type initKey struct {
 	AllSockets     bool
 	// Devices are the writable paths under /dev, as a PATH-like list.
 	Devices string
+	// Caches are the variables that say where its layers lie.
+	Caches string
 	// Isolated is set for a profile with a [confine.Isolation], whose limits follow.
 	Isolated                bool
 	MaxProcesses, MaxMemory uint64
@@ -149,6 +151,8 @@ func (l *Launcher) initFor(profile *confine.Profile, env tool.Env) (init *initPr
 	key := initKey{PrivateNetwork: profile.AllowHost != nil, AllSockets: profile.AllSockets, Devices: devices(profile)}
 	if isolated := profile.Isolation; isolated != nil {
 		key.Isolated, key.PrivateNetwork, key.MaxProcesses, key.MaxMemory = true, true, isolated.MaxProcesses, isolated.MaxMemory
+	} else {
+		key.Caches = cacheSettings(env)
 	}
 	if key.PrivateNetwork {
 		if l.proxy == nil {

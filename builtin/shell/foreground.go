@@ -53,6 +53,7 @@ func (c *command) start(ctx context.Context, out *capture) (run *running, notes 
 	if c.watch != nil && c.watch.supervisor != nil {
 		started.Supervisor, started.Caller.Seek = c.watch.supervisor, c.watch.supervisor.Seek
 	}
+	c.learnLoginSecrets()
 	run, err = start(c.session.launcher, profile, started, c.script(), out, c.call.Secrets)
 	if err != nil {
 		c.watch.abandon()

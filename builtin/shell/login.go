@@ -33,6 +33,13 @@ func (s *Shell) loadLogin(account *tool.Account) login {
 // baseEnv is the command's environment before the environment files have their say.
 func (c *command) baseEnv() tool.Env { return c.session.login().Under(c.call.Env) }
 
+// learnLoginSecrets has results mask the secrets that only the person's shell exports.
+func (c *command) learnLoginSecrets() {
+	if c.call.Secrets != nil {
+		c.session.loginLearnt.Do(func() { c.call.Secrets.LearnVariables(c.session.login().Variables) })
+	}
+}
+
 // script is the command, after the person's functions if it calls one.
 func (c *command) script() string {
 	login := c.session.login()

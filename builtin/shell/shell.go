@@ -41,7 +41,8 @@ type session struct {
 	launcher     *sandbox.Launcher
 	repositories supervisor.Repositories
 	// login is loaded for the first command.
-	login func() login
+	login       func() login
+	loginLearnt sync.Once
 	// caveats holds what results have said of the things that this machine cannot do.
 	caveats sync.Map
 

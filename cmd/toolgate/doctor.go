@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -231,7 +232,9 @@ func diagnoseServers(ctx context.Context, a *app.App, r *report) {
 }
 
 func diagnoseSandbox(a *app.App, r *report) {
-	if _, err := exec.LookPath("bash"); err != nil {
+	if runtime.GOOS == "windows" {
+		r.add(levelWarn, "shell", "there are no shell tools on Windows", "run toolgate in WSL")
+	} else if _, err := exec.LookPath("bash"); err != nil {
 		r.add(levelFail, "shell", "bash is not on PATH", "install bash, or leave the shell out with --tools")
 	}
 	profile := a.Owner.Rules().Policy.Profile()

@@ -15,7 +15,7 @@ services:
       - data:/var/lib/toolgate
       - ./config:/etc/xdg/toolgate:ro
     read_only: true
-    tmpfs: ["/tmp:exec"]
+    tmpfs: ["/tmp:exec", "/var/tmp:exec"]
     cap_drop: [ALL]
     security_opt:
       - no-new-privileges:true

@@ -95,6 +95,7 @@ spec:
             - {name: data, mountPath: /var/lib/toolgate}
             - {name: config, mountPath: /etc/xdg/toolgate, readOnly: true}
             - {name: tmp, mountPath: /tmp}
+            - {name: tmp, mountPath: /var/tmp}
       volumes:
         - name: data
           persistentVolumeClaim: {claimName: {{ .Values.storage.existingClaim | default .Release.Name | quote }}}
