@@ -145,7 +145,7 @@ ls() { echo not the program; }`)
 func TestASecretFromTheLoginShellIsMaskedOrWithheld(t *testing.T) {
 	w := newWorld(t)
 	w.write("~/.bashrc", "export SERVICE_TOKEN=k3Jd9xQ2mZp7Lw4v")
-	lacks(t, w.free(dial{}).ok("Bash", shell(`echo "${#SERVICE_TOKEN} $SERVICE_TOKEN"`), "16 "), "k3Jd9xQ2mZp7Lw4v")
+	w.free(dial{}).ok("Bash", shell(`echo "${#SERVICE_TOKEN} $SERVICE_TOKEN"`), "16 [secret:SERVICE_TOKEN]")
 	w.contained(dial{}).ok("Bash", shell(`test -z "$SERVICE_TOKEN"`))
 }
 

@@ -152,12 +152,13 @@ func (chain toolchain) run(_ *testing.T, w *world, converse func() *client) {
 	}
 }
 
-// runWithLeave does as the first refusal advises.
+// runWithLeave tries with nobody to ask, and then with a person who says yes.
 func (chain toolchain) runWithLeave(w *world, c *client) {
-	folder := []string{w.path(chain.asksWithoutLayers)}
-	c.fails("Bash", shell(chain.first), "allowWrite: "+encode(folder))
+	folder := w.path(chain.asksWithoutLayers)
+	c.fails("Bash", shell(chain.first), "Approval needed", folder)
+	person := &answerer{decision: "once"}
 	for _, script := range []string{chain.first, chain.second} {
-		asked := w.stdio(answering(legacy, object{"decision": "once"}))
-		asked.ok("Bash", object{"command": script, "allowWrite": folder}, "passed")
+		w.stdio(person.dial(legacy), "--allowedTools", "Bash(*)").ok("Bash", shell(script), "passed")
+		person.wasAsked(w.t, folder)
 	}
 }

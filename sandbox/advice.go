@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/toolgate/toolgate/internal/fspath"
 	"github.com/toolgate/toolgate/sandbox/sharedtmp"
 	"github.com/toolgate/toolgate/sandbox/supervisor"
 	"github.com/toolgate/toolgate/tool"
@@ -86,9 +85,6 @@ func (a advisor) onWrites(paths []string) string {
 
 // folderToOpen returns the narrowest place that lets a change at path be made: its folder, unless that holds too much else.
 func (a advisor) folderToOpen(path string) string {
-	if i := slices.IndexFunc(a.layout.probed, func(cache string) bool { return fspath.Within(cache, path) }); i >= 0 {
-		return a.layout.probed[i] // it has no stand-in, and is written all over
-	}
 	dir := filepath.Dir(path)
 	crowded := []string{filepath.Join(a.home, ".config"), filepath.Join(a.home, ".local", "share"), filepath.Join(a.home, ".local", "state"), sharedtmp.Dir()}
 	if holdsAny(dir, slices.Concat(crowded, a.layout.recorded)) || filepath.Dir(dir) == "/" {

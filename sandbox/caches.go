@@ -26,8 +26,6 @@ type cache struct {
 	kept []string
 	// program is set for a tool that does better with a layer over an empty folder than with a stand-in.
 	program string
-	// isProbed is set if the tool uses the cache only once it has made a hard link from the project to the folder above.
-	isProbed bool
 }
 
 type caches []cache
@@ -63,7 +61,7 @@ func findCaches(env tool.Env) caches {
 		{Path: at("BUN_INSTALL_CACHE_DIR", ".bun/install/cache"), variable: "BUN_INSTALL_CACHE_DIR"},
 		{Path: at("NUGET_PACKAGES", ".nuget/packages"), variable: "NUGET_PACKAGES"},
 		{Path: at("YARN_GLOBAL_FOLDER", ".yarn/berry"), variable: "YARN_GLOBAL_FOLDER"},
-		{Path: filepath.Join(pnpm, "store"), program: "pnpm", isProbed: true},
+		{Path: filepath.Join(pnpm, "store"), program: "pnpm"},
 		{Path: filepath.Join(home, ".m2/repository"), variable: mavenOptions, program: "mvn"},
 		{Path: filepath.Join(home, ".m2/wrapper")},
 		{Path: gradle, variable: "GRADLE_USER_HOME", home: gradle, kept: []string{"gradle.properties", "init.gradle", "init.gradle.kts", "init.d"}},
@@ -131,12 +129,10 @@ func (all caches) arrange(others []place) (layers []place, unwritable caches) {
 	return layers, unwritable
 }
 
-// probed lists the caches that are probed.
-func (all caches) probed() (dirs []string) {
-	for _, c := range all {
-		if c.isProbed {
-			dirs = append(dirs, c.Path)
-		}
+// pathOf returns a program's cache, or "".
+func (all caches) pathOf(program string) string {
+	if i := slices.IndexFunc(all, func(c cache) bool { return c.program == program }); i >= 0 {
+		return all[i].Path
 	}
-	return dirs
+	return ""
 }

@@ -143,7 +143,7 @@ func (l *Launcher) prepare(init *initProcess, profile *confine.Profile, env tool
 
 	places := plan(root, wanted)
 	places.Links, places.recorded, places.hasMounts = links, slices.Concat(profile.Workdirs, l.survey.gitDirs), l.level().Kind == Namespaces
-	places.patterns, places.probed = l.survey.patterns, init.caches.probed()
+	places.patterns, places.pnpmStore = l.survey.patterns, init.caches.pathOf("pnpm")
 	places.Sockets, places.allSockets, places.Offline = profile.Sockets, profile.AllSockets, profile.AllowHost != nil
 	places.SharesTemp, places.claims, places.OwnSockets, places.sealed = claims != "", claims, ownSockets, profile.Isolation != nil
 	if l.level().Kind != Landlock {

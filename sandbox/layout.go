@@ -88,8 +88,8 @@ type layout struct {
 	// patterns are for a sandbox that matches them itself, and committed the files that it leaves readable all the same.
 	patterns  []confine.Pattern
 	committed []string
-	// probed are the caches beside which a tool tries a hard link.
-	probed []string
+	// pnpmStore may be "".
+	pnpmStore string
 	// absent are read-only places that do not exist, and so cannot be enforced.
 	absent []string
 }

@@ -78,9 +78,7 @@ func (l *layout) Reaches(path string) bool {
 	return l.allSockets || insideAny(l.Sockets, path)
 }
 
-func (l *layout) IsProbed(dir string) bool {
-	return slices.ContainsFunc(l.probed, func(cache string) bool { return filepath.Dir(cache) == dir })
-}
+func (l *layout) PnpmStore() string { return l.pnpmStore }
 
 func (l *layout) SharesHost() bool { return !l.hasMounts && !l.unconfined }
 

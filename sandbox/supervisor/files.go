@@ -45,6 +45,11 @@ func (s *Supervisor) File(call *seccomp.FileCall) seccomp.Verdict {
 			isShared = true
 		case access != Closed && s.isOpened(e):
 			needsHelp = true
+		case access == Outside && fspath.Within(s.layout.PnpmStore(), e.Path):
+			if err := s.openPnpmStore(); err != nil {
+				return s.refuse(call, err)
+			}
+			needsHelp = true
 		default:
 			return s.refuseOutside(call, e)
 		}

@@ -30,8 +30,8 @@ type Layout interface {
 	TempClaims() sharedtmp.Claims
 	// Reaches reports whether the command can connect to the Unix socket at path.
 	Reaches(path string) bool
-	// IsProbed reports whether a tool tries a hard link to dir before it uses the cache there.
-	IsProbed(dir string) bool
+	// PnpmStore is the folder in which pnpm keeps packages, or "".
+	PnpmStore() string
 	// SharesHost reports whether the sandbox has the host's devices and network. It then refuses all terminals and, with a link, all connections.
 	SharesHost() bool
 }
@@ -86,6 +86,8 @@ type Supervisor struct {
 	link     Link
 	programs programs
 	git      gitFolders
+	// hasPnpmStore is set once a person has opened that to the command.
+	hasPnpmStore bool
 
 	mu sync.Mutex // guards the fields below
 	// notes are for the model.
