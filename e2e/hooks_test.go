@@ -216,8 +216,8 @@ func TestSessionHooks(t *testing.T) {
 	lacks(t, c.ok("Bash", greet, "[hi]"), "welcome")
 	c.Close()
 	eventually(t, "SessionEnd", func() bool { return w.read("ended") == "end\n" })
-	// That client runs the session hooks of its own files.
-	lacks(t, w.stdio(dial{name: "claude-code"}).ok("Bash", greet, "[]"), "welcome")
+	// That client runs the session hooks of its own files, and has heard what they say.
+	lacks(t, w.stdio(dial{name: "claude-code"}).ok("Bash", greet, "[hi]"), "welcome")
 }
 
 func TestAConfigChangeHookCanVeto(t *testing.T) {
