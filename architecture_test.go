@@ -24,7 +24,7 @@ var forbidden = []struct {
 	{[]string{"gateway$"}, []string{module + "gateway/server", "net/http", "github.com/modelcontextprotocol"}, "the pipeline knows no transport"},
 	{[]string{"gateway"}, []string{module + "builtin", module + "agent"}, "the gateway knows no tool"},
 	{[]string{"gateway$", "gateway/server", "gateway/catalog"}, []string{module + "upstream"}, "to the pipeline and the MCP server, an upstream is only tools"},
-	{[]string{"builtin", "upstream", "agent"}, []string{module + "gateway", module + "policy$", module + "hooks"}, "a caller or a tool knows the gateway only through the package tool"},
+	{[]string{"builtin", "upstream", "agent", "native"}, []string{module + "gateway", module + "policy$", module + "hooks"}, "a caller or a tool knows the gateway only through the package tool"},
 }
 
 // confined are the modules that one package alone may import.

@@ -34,6 +34,8 @@ const (
 	OneShot Purpose = iota
 	// Listing is OneShot, but waits for every upstream server.
 	Listing
+	// Guarding reloads the settings, and has no use for upstream servers or schedules.
+	Guarding
 	// Lasting reloads the settings, heals upstream servers and runs schedules.
 	Lasting
 )
@@ -159,8 +161,10 @@ func (a *App) start() error {
 	if err := a.accounts.start(); err != nil {
 		return err
 	}
-	if a.options.Purpose == Lasting {
+	if a.options.Purpose >= Guarding {
 		a.WatchSettings()
+	}
+	if a.options.Purpose == Lasting {
 		a.Owner.Servers.Warm()
 		a.watchSchedules()
 		go a.keepTrimming()

@@ -74,6 +74,7 @@ func Modes() []string {
 func (l layer) validate() ([]unknownKey, error) {
 	if l.claude {
 		delete(l.doc.tree, "model") // it names Claude Code's model, not toolgate's
+		dropOwnHook(l.doc.tree)
 	}
 	respell(l.doc.tree)
 	c := checker{doc: l.doc, shared: l.claude}

@@ -52,6 +52,21 @@ func (j *job) ask(ctx context.Context, pending *approval.Approval) (shown bool) 
 	return true
 }
 
+// leftToClient stands in the audit log for the answer to a question that the caller put itself.
+const leftToClient = "client"
+
+// deferToCaller hands the question to a caller that asks before it lets the work be done. Another person's approval cannot be had that way.
+func (j *job) deferToCaller(request approval.Request) bool {
+	if j.call.Defer == nil || j.met != nil || request.Approvers != nil || !j.rules.Config.Elicitation {
+		return false
+	}
+	const maxShown = 2000
+	shown, _ := termtext.Clip(request.Preview, maxShown)
+	j.call.Defer(termtext.Safe(request.Reason + "\n\n" + shown))
+	j.approved, j.record.Answer = j.fingerprint(), leftToClient
+	return true
+}
+
 func (j *job) isAnswered(ctx context.Context, id string) bool {
 	current, err := j.gateway.options.Approvals.Get(ctx, id)
 	return err == nil && current.Verdict != approval.Pending
@@ -81,6 +96,9 @@ func (j *job) awaitWatcher(ctx context.Context, pending *approval.Approval) {
 // waitUntil is a little before the approval expires, or sooner if the client would give up.
 func (j *job) waitUntil(pending *approval.Approval) time.Time {
 	until := time.Now().Add(time.Until(pending.Expires) * 9 / 10)
+	if deadline := j.call.Deadline; !deadline.IsZero() && deadline.Before(until) && j.met == nil {
+		return deadline
+	}
 	if j.call.Client == nil {
 		return until
 	}

@@ -53,7 +53,7 @@ func (g *Gateway) RaiseUnder(ctx context.Context, rules *Rules, conversation *to
 	occasion := g.occasion(rules, conversation, event.Name, subjects, func() []byte { return event.Fields })
 	switch event.Name {
 	case hooks.SessionStart, hooks.SessionEnd, hooks.ConfigChange:
-		occasion.SkipShared = conversation.Client == "claude-code"
+		occasion.SkipShared = occasion.SkipShared || conversation.Client == "claude-code"
 	}
 	if event.Name == hooks.SessionStart {
 		occasion.Env = append(slices.Clip(occasion.Env), "CLAUDE_ENV_FILE="+g.sessions.Of(conversation).makeEnvFile())
@@ -66,11 +66,12 @@ func (g *Gateway) RaiseUnder(ctx context.Context, rules *Rules, conversation *to
 func (g *Gateway) occasion(rules *Rules, conversation *tool.Conversation, event string, subjects []string, fields func() []byte) *hooks.Trigger {
 	s := g.sessions.Of(conversation)
 	occasion := &hooks.Trigger{
-		Event:    event,
-		Subjects: subjects,
-		Dir:      conversation.Account.Workspace,
-		Env:      rules.Config.ChildEnv,
-		Invoker:  g.Invoker(tool.Call{Conversation: conversation, FromHook: true}),
+		Event:      event,
+		Subjects:   subjects,
+		SkipShared: conversation.RunsSharedHooks,
+		Dir:        conversation.Account.Workspace,
+		Env:        rules.Config.ChildEnv,
+		Invoker:    g.Invoker(tool.Call{Conversation: conversation, FromHook: true}),
 		Input: func() json.RawMessage {
 			input := rawjson.Object{}.AddText("session_id", conversation.Top().ID).AddText("transcript_path", s.transcriptPath()).
 				AddText("cwd", conversation.Dir()).AddText("permission_mode", string(rules.Mode(conversation))).AddText("hook_event_name", event)

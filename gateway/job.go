@@ -84,7 +84,7 @@ func (g *Gateway) newJob(call tool.Call, parent *job) *job {
 		Conversation: conversation.ID,
 		Client:       conversation.Top().Client,
 		Workspace:    conversation.Root(),
-		Dir:          conversation.Dir(),
+		Dir:          call.Dir(),
 	}}
 	if conversation.Parent != nil {
 		j.record.Parent = conversation.Top().ID
@@ -180,7 +180,7 @@ func (j *job) prepare(ctx context.Context) (err error) {
 		Effects: j.plan.Effects,
 		Mode:    j.rules.Mode(conversation),
 		Root:    conversation.Root(),
-		Dir:     conversation.Dir(),
+		Dir:     j.call.Dir(),
 		Temp:    conversation.Temp(),
 		Grants:  j.allGrants(),
 	}

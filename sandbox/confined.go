@@ -3,6 +3,7 @@ package sandbox
 import (
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 
 	"github.com/toolgate/toolgate/sandbox/confine"
@@ -98,14 +99,7 @@ func (l *Launcher) surveyNotes(survey *survey, places *layout, watched bool) []s
 
 // prepare brings everything up to date for one command.
 func (l *Launcher) prepare(init *initProcess, profile *confine.Profile, env tool.Env, watched bool) (_ *layout, _ tool.Env, err error) {
-	if l.survey == nil || l.survey.profile != profile.Base() {
-		l.survey = newSurvey(profile.Base(), l.survey)
-		if l.level().Kind == Seatbelt {
-			l.survey.leaveToPatterns()
-		}
-	}
-	l.survey.refresh(false)
-
+	l.updateSurvey(profile)
 	if err := l.survey.checkSize(); err != nil {
 		return nil, nil, err
 	}
@@ -165,4 +159,28 @@ func tempVariables(temp string, profile *confine.Profile, env tool.Env) []string
 		variables = append(variables, "XDG_RUNTIME_DIR="+temp)
 	}
 	return variables
+}
+
+// Denied lists the files and folders that a profile hides, without starting anything. It does not know them while the sandbox is off.
+func (l *Launcher) Denied(profile *confine.Profile) (denied []string, known bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.closed || !profile.Enabled {
+		return nil, false
+	}
+	l.updateSurvey(profile)
+	return slices.DeleteFunc(paths(l.survey.places(), hidden), func(path string) bool {
+		_, err := os.Lstat(path)
+		return err != nil
+	}), true
+}
+
+func (l *Launcher) updateSurvey(profile *confine.Profile) {
+	if l.survey == nil || l.survey.profile != profile.Base() {
+		l.survey = newSurvey(profile.Base(), l.survey)
+		if l.level().Kind == Seatbelt {
+			l.survey.leaveToPatterns()
+		}
+	}
+	l.survey.refresh(false)
 }

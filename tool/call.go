@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"io"
 	"time"
 
 	"github.com/toolgate/toolgate/internal/fspath"
@@ -32,6 +33,14 @@ type Call struct {
 	Typed bool
 	// Uncapped keeps a long result whole, for a caller that is a program and not a model.
 	Uncapped bool
+	// At, if set, is the directory that the call is made in, in place of the conversation's.
+	At string
+	// Defer, if set, takes a question that the caller will put to its person before it lets the work be done.
+	Defer func(question string)
+	// Deadline, if set, is when the caller stops waiting for an answer.
+	Deadline time.Time
+	// Console, if set, takes a command's whole output as it comes, and the caller keeps its time.
+	Console *Console
 	// KeepsDir leaves the conversation's current directory as it is, wherever the call's command ends.
 	KeepsDir bool
 	// Checked is set by a caller that has already found Input to be well-formed JSON.
@@ -50,9 +59,26 @@ type Call struct {
 	Events Events
 }
 
-// Path resolves a path from the input against the conversation's directory.
+// Console is where a command's output goes, and how it ended.
+type Console struct {
+	Output io.Writer
+	// Ran is set once Status and Dir are. Dir is "" if the command did not say where it ended.
+	Ran    bool
+	Status int
+	Dir    string
+}
+
+// Dir is the directory that the call is made in.
+func (c *Call) Dir() string {
+	if c.At != "" {
+		return c.At
+	}
+	return c.Conversation.Dir()
+}
+
+// Path resolves a path from the input against that directory.
 func (c *Call) Path(name string) (fspath.Path, error) {
-	return c.PathFrom(c.Conversation.Dir(), name)
+	return c.PathFrom(c.Dir(), name)
 }
 
 // PathFrom resolves a path against dir. A path that leaves the account's boundary cannot be opened.

@@ -20,6 +20,8 @@ type Conversation struct {
 	// Key is what an MCP client's requests name the conversation by. Unlike ID, it is the same on every replica.
 	Key     string
 	Started time.Time
+	// RunsSharedHooks is set if the client runs the hooks in Claude Code's settings itself, for the calls of this conversation.
+	RunsSharedHooks bool
 	// Parent is set in a sub-agent's conversation.
 	Parent *Conversation
 

@@ -22,6 +22,8 @@ type Origin struct {
 	// Command is the start of a shell command. Path is the real path of the one file that a file tool changed.
 	Command string `json:"command,omitempty"`
 	Path    string `json:"path,omitempty"`
+	// ByClient marks a change that a client's own tool makes. If that fails, the client may never say so.
+	ByClient bool `json:"by_client,omitempty"`
 	// Created is set if a file tool found no file there.
 	Created bool `json:"created,omitempty"`
 }

@@ -81,5 +81,6 @@ func (s *Store) Choose(changes []Change, choice Choice) ([]Change, error) {
 // countsAsLast passes over restores, and over what a job in the background is busy with, such as a server's build output.
 func (c Change) countsAsLast() bool {
 	isJobsOwn := c.Background && (c.Running || c.Work == 0)
-	return !c.IsUndo() && !isJobsOwn
+	mayNeverCome := c.ByClient && c.Running
+	return !c.IsUndo() && !isJobsOwn && !mayNeverCome
 }

@@ -23,6 +23,7 @@ const (
 	maxTimeout               = 10 * time.Minute
 	defaultBackgroundTimeout = 30 * time.Minute
 	maxBackgroundTimeout     = 2 * time.Hour
+	noTimeout                = 365 * 24 * time.Hour
 
 	defaultInline = 30_000
 	minInline     = 200
@@ -97,7 +98,7 @@ func (s *Shell) plan(ctx context.Context, call *tool.Call, language interpreter,
 	case in.Background && call.Conversation.OneShot:
 		return nil, errors.New("a background task would end with this single call; run the command with Bash in the foreground")
 	}
-	c := &command{commandInput: in, shell: s, session: s.sessions.Of(call.Conversation), call: call, interpreter: language, dir: call.Conversation.Dir()}
+	c := &command{commandInput: in, shell: s, session: s.sessions.Of(call.Conversation), call: call, interpreter: language, dir: call.Dir()}
 	if info, err := os.Stat(c.dir); err != nil || !info.IsDir() {
 		c.lostDir, c.dir = c.dir, call.Conversation.Root()
 	}
@@ -153,6 +154,9 @@ func (c *command) preview() string {
 }
 
 func (c *command) timeout() time.Duration {
+	if c.call.Console != nil {
+		return noTimeout
+	}
 	usual, most := defaultBackgroundTimeout.Milliseconds(), maxBackgroundTimeout.Milliseconds()
 	if !c.Background {
 		usual = number(c.call.Env, "BASH_DEFAULT_TIMEOUT_MS", defaultTimeout.Milliseconds())

@@ -54,7 +54,7 @@ func (c *command) start(ctx context.Context, out *capture) (run *running, notes 
 		started.Supervisor, started.Caller.Seek = c.watch.supervisor, c.watch.supervisor.Seek
 	}
 	c.learnLoginSecrets()
-	run, err = start(c.session.launcher, profile, started, c.script(), out, c.call.Secrets)
+	run, err = start(c.session.launcher, profile, started, c.script(), c.withConsole(out), c.call.Secrets)
 	if err != nil {
 		c.watch.abandon()
 		return nil, nil, err
@@ -109,6 +109,7 @@ func (c *command) runInForeground(ctx context.Context) (*tool.Result, error) {
 	}
 	notes = slices.Concat(notes, run.process.Notes(response.Stdout), c.withheldNotes(run.process.Withheld, response.Stdout), changeNotes)
 
+	c.tellConsole(end, notes)
 	result := tool.Text(withNotes(cmp.Or(joinLines(status, response.Stdout), "(no output)"), notes))
 	result.IsError, result.Response = failed, tool.Respond(func() commandResponse { return response })
 	return result, nil
@@ -123,9 +124,14 @@ func (c *command) withheldNotes(withheld []string, output string) []string {
 	return []string{"Commands do not inherit " + strings.Join(missed, ", ") + ", as a secret. Unless sandbox.credentials lists it, a person can name it in the setting passEnv."}
 }
 
+// reportedDir returns the directory in which the interpreter says it ended, or "".
+func reportedDir(report string) string {
+	return strings.TrimSuffix(report[strings.LastIndexByte(report, 0)+1:], "\n")
+}
+
 // carryDir makes the directory in which the command ended that of the conversation, and says so.
 func (c *command) carryDir(report string) (note string) {
-	dir := strings.TrimSuffix(report[strings.LastIndexByte(report, 0)+1:], "\n")
+	dir := reportedDir(report)
 	if dir == "" || dir == c.dir || c.call.KeepsDir {
 		return ""
 	}

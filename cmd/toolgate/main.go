@@ -20,6 +20,7 @@ import (
 	"github.com/toolgate/toolgate/builtin/search"
 	"github.com/toolgate/toolgate/internal/proc"
 	"github.com/toolgate/toolgate/internal/termtext"
+	"github.com/toolgate/toolgate/native"
 	"github.com/toolgate/toolgate/sandbox"
 	"github.com/toolgate/toolgate/sandbox/relay"
 	"github.com/toolgate/toolgate/share"
@@ -49,9 +50,13 @@ func runHelper() {
 }
 
 func run() int {
-	err := rootCommand().ExecuteContext(context.Background())
+	cmd, err := rootCommand().ExecuteContextC(context.Background())
 	if status, ok := errors.AsType[exitStatus](err); ok {
 		return int(status)
+	}
+	if err != nil && cmd.Name() == "hook" {
+		fmt.Fprintln(os.Stderr, termtext.Safe(native.Refusal(err).Reason))
+		return int(blocks)
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "toolgate:", termtext.Safe(err.Error()))
@@ -75,7 +80,7 @@ func rootCommand() *cobra.Command {
 	})
 	o.addPlaceFlags(root)
 	root.AddCommand(
-		serveCommand(o), callCommand(o), checkCommand(o), toolsCommand(o), agentCommand(o),
+		serveCommand(o), callCommand(o), checkCommand(o), hookCommand(o), toolsCommand(o), agentCommand(o),
 		mcpCommand(o), initCommand(o), trustCommand(o), doctorCommand(o), presetCommand(),
 		approvalsCommand(o), approveCommand(o), denyCommand(o), auditCommand(o), undoCommand(o), tokenCommand(o), consoleCommand(o),
 		&cobra.Command{

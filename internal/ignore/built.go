@@ -42,7 +42,13 @@ func (b *BuildOutput) Holds(path string, mode fs.FileMode) bool {
 	if !folder.built && !isProgram && !slices.Contains(buildExtensions, filepath.Ext(name)) {
 		return false
 	}
-	return folder.ignored || folder.rules.Ignores(dir, name, mode.IsDir())
+	return b.IsIgnored(path, mode)
+}
+
+// IsIgnored reports whether git ignores what is at a real path.
+func (b *BuildOutput) IsIgnored(path string, mode fs.FileMode) bool {
+	folder := b.folder(filepath.Dir(path))
+	return folder.ignored || folder.rules.Ignores(filepath.Dir(path), filepath.Base(path), mode.IsDir())
 }
 
 func (b *BuildOutput) folder(dir string) *folderState {

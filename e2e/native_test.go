@@ -1,0 +1,278 @@
+//go:build linux
+
+package e2e
+
+import (
+	"crypto/rand"
+	"encoding/json"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/toolgate/toolgate/internal/rawjson"
+)
+
+// hooked plays a client that has toolgate as its hook, by the messages that its makers document.
+type hooked struct {
+	w      *world
+	client string
+	flags  []string
+}
+
+func (w *world) hooked(client string, flags ...string) *hooked {
+	// A conversation's process ends with its client, which is this test binary, or when its folder goes.
+	w.t.Cleanup(func() {
+		_ = os.RemoveAll(w.path("~/.local/state/toolgate/clients"))
+		eventually(w.t, "the conversation's process ends", func() bool { return !anyProcessHas(w.home) })
+	})
+	return &hooked{w, client, flags}
+}
+
+func (h *hooked) send(message object) outcome {
+	cmd := h.w.command(append([]string{"hook", h.client}, h.flags...)...)
+	cmd.Stdin = strings.NewReader(encode(message))
+	return h.w.finish(cmd)
+}
+
+// nativeCall is a call in Claude Code's form, which Codex shares.
+type nativeCall struct {
+	*hooked
+	message          object
+	decision, reason string
+	input            json.RawMessage
+}
+
+func (h *hooked) before(tool string, input object) *nativeCall {
+	h.w.t.Helper()
+	c := &nativeCall{hooked: h, message: object{
+		"hook_event_name": "PreToolUse", "session_id": "one", "tool_use_id": rand.Text(), "cwd": h.w.dir, "tool_name": tool, "tool_input": input,
+	}}
+	result := h.send(c.message)
+	if result.status != 0 {
+		h.w.t.Fatalf("%s: status %d: %s", tool, result.status, result.all())
+	}
+	reply := rawjson.Get([]byte(result.stdout), "hookSpecificOutput")
+	c.decision, c.reason, c.input = rawjson.Text(reply, "permissionDecision"), rawjson.Text(reply, "permissionDecisionReason"), rawjson.Get(reply, "updatedInput")
+	return c
+}
+
+func (c *nativeCall) is(decision string, wants ...string) *nativeCall {
+	c.w.t.Helper()
+	if c.decision != decision {
+		c.w.t.Fatalf("%v: got %q (%s), want %q", c.message["tool_input"], c.decision, c.reason, decision)
+	}
+	contains(c.w.t, c.reason, wants...)
+	return c
+}
+
+func (c *nativeCall) after() {
+	c.message["hook_event_name"] = "PostToolUse"
+	c.send(c.message)
+}
+
+// shellOf prepares the client's own shell to run the command that it was given, and then another.
+func (c *nativeCall) shellOf(then string) *exec.Cmd {
+	cmd := exec.Command("bash", "-c", rawjson.Text(c.input, "command")+then)
+	cmd.Dir = c.w.dir
+	return cmd
+}
+
+func (c *nativeCall) run(then string) outcome {
+	defer c.after()
+	return c.w.finish(c.shellOf(then))
+}
+
+func TestAClientsOwnFileToolsAreJudged(t *testing.T) {
+	w := newWorld(t)
+	w.write(".env", "KEY=private-value")
+	w.write("a.txt", "old")
+	h := w.hooked("claude-code", "--disallowedTools", "Read(.env),WebSearch,mcp__shop__refund", "--allowedTools", "Edit(a.txt)")
+	h.before("Read", object{"file_path": w.path(".env")}).is("deny", "Read(.env)")
+	h.before("Read", object{"file_path": w.path("a.txt")}).is("allow")
+	h.before("Write", object{"file_path": w.path("b.txt"), "content": "new words"}).is("ask", "b.txt", "new words").after()
+	h.before("WebFetch", object{"url": "https://example.com/"}).is("ask", "example.com")
+	h.before("WebSearch", object{"query": "x"}).is("deny")
+	h.before("mcp__shop__refund", object{}).is("deny")
+	h.before("mcp__shop__orders", object{}).is("ask")
+	h.before("mcp__toolgate__Read", object{"file_path": ".env"}).is("")
+	h.before("SomethingNew", object{}).is("")
+
+	edit := h.before("Edit", object{"file_path": w.path("a.txt"), "old_string": "old", "new_string": "new"}).is("allow")
+	w.write("a.txt", "new")
+	edit.after()
+	w.must("undo", "--last")
+	w.holds("a.txt", "old")
+	log := w.must("audit")
+	contains(t, log, "SomethingNew", "shop__orders")
+	lacks(t, log, "toolgate__")
+}
+
+func TestAClientsSearchLeavesDeniedFilesOut(t *testing.T) {
+	w := newWorld(t)
+	w.write("api/key.pem", "private-value")
+	w.write("api/main.go", "package main")
+	w.write(".env", "KEY=private-value")
+	w.write(".gitignore", ".env\n")
+	w.repository()
+	h := w.hooked("claude-code", "--disallowedTools", "Read(.env),Read(*.pem)")
+	for glob, want := range map[string]string{"": "!**/key.pem", "*": "* !**/.env !**/key.pem", "*.go": ""} {
+		if got := rawjson.Text(h.before("Grep", object{"pattern": "private", "glob": glob}).is("allow").input, "glob"); got != want {
+			t.Errorf("with the glob %q: got %q, want %q", glob, got, want)
+		}
+	}
+	message := object{"hook_event_name": "BeforeTool", "session_id": "two", "cwd": w.dir, "tool_name": "grep_search", "tool_input": object{"pattern": "private"}}
+	contains(t, w.hooked("gemini", h.flags...).send(message).stdout, `"deny"`, "key.pem", "narrower")
+}
+
+func TestAClientsCommandRunsInTheSandbox(t *testing.T) {
+	w := newWorld(t)
+	needSandbox(w)
+	w.write("sub/.env", "API_KEY="+apiKey)
+	w.write("a.txt", "old")
+	w.script("escape.sh", "echo x > ~/outside")
+	h := w.hooked("claude-code", "--permission-mode", "contained")
+
+	call := h.before("Bash", shell("rm a.txt; cd sub; cat .env; exit 3")).is("allow")
+	contains(t, call.run(`; echo "status $? in $PWD"`).stdout, "[secret:API_KEY]", "removed a.txt", "status 3 in "+w.path("sub"))
+	contains(t, call.run("").all(), "has run already")
+	w.must("undo", "--last")
+	w.holds("a.txt", "old")
+
+	contains(t, h.before("Bash", shell("./escape.sh")).is("allow").run("").stdout, "refused to change")
+	w.holds("~/outside", "")
+
+	// The model cannot redeem a ticket itself.
+	waiting := h.before("Bash", shell("touch redeemed")).is("allow")
+	if own := h.before("Bash", shell(rawjson.Text(waiting.input, "command"))); own.decision != "deny" && own.run("").status == 0 {
+		t.Error("it ran")
+	}
+	if w.exists("redeemed") {
+		t.Error("the waiting command was started")
+	}
+	contains(t, h.before("Bash", shell("pwd")).is("allow").inDir("sub").stdout, w.path("sub"))
+}
+
+// inDir runs the command in a folder that the hook was not told of.
+func (c *nativeCall) inDir(name string) outcome {
+	cmd := c.shellOf("")
+	cmd.Dir = c.w.path(name)
+	return c.w.finish(cmd)
+}
+
+func TestAClientsCommandStreamsAndEndsWithItsShell(t *testing.T) {
+	w := newWorld(t)
+	needSandbox(w)
+	marker := "waits-" + rand.Text()
+	w.script("serve.sh", "echo ready; exec bash -c 'exec -a "+marker+" sleep 600'")
+	cmd := w.hooked("claude-code", "--permission-mode", "contained").before("Bash", shell("./serve.sh")).is("allow").shellOf("")
+	output := &recording{}
+	cmd.Stdout, cmd.SysProcAttr = output, &syscall.SysProcAttr{Setpgid: true}
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	eventually(t, "its output arrives while it runs", func() bool { return output.String() == "ready\n" && anyProcessHas(marker) })
+	_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
+	_ = cmd.Wait()
+	eventually(t, "the command is stopped", func() bool { return !anyProcessHas(marker) })
+}
+
+func TestAClientThatDropsARewriteLosesItsShell(t *testing.T) {
+	w := newWorld(t)
+	h := w.hooked("claude-code", "--allowedTools", "Bash")
+	h.before("Bash", shell("make")).is("allow").after()
+	eventually(t, "it is noticed", func() bool { return h.before("Bash", shell("make")).decision == "deny" })
+}
+
+func TestWhereAClientCannotAskToolgateDoes(t *testing.T) {
+	w := newWorld(t)
+	w.write("a.txt", "old\n")
+	w.write("gone.txt", "kept\n")
+	h := w.hooked("codex", "--disallowedTools", "Edit(locked/**)")
+	patch := func(lines string) object {
+		return object{"command": "*** Begin Patch\n*** Update File: a.txt\n@@\n-old\n+new\n" + lines + "*** End Patch"}
+	}
+	h.before("apply_patch", patch("*** Add File: locked/b\n+x\n")).is("deny", "Edit(locked/**)")
+	h.before("apply_patch", patch("*** Move to: locked/a\n")).is("deny", "Edit(locked/**)")
+
+	both := patch("*** Delete File: gone.txt\n")
+	w.confirm("approve", approvalID(t, h.before("apply_patch", both).is("deny", "Approval needed").reason))
+	call := h.before("apply_patch", both).is("")
+	w.sh("echo new > a.txt; rm gone.txt")
+	call.after()
+	w.must("undo", "--last")
+	w.holds("a.txt", "old\n")
+	w.holds("gone.txt", "kept\n")
+}
+
+func TestEveryFailureOfTheHookRefuses(t *testing.T) {
+	w := newWorld(t)
+	read := object{"hook_event_name": "PreToolUse", "session_id": "one", "cwd": w.dir, "tool_name": "Read", "tool_input": object{"file_path": "a"}}
+	w.write("~/.config/toolgate/settings.json", "{")
+	for want, result := range map[string]outcome{
+		"settings.json": w.hooked("claude-code").send(read),
+		"no client":     w.hooked("nonsense").send(read),
+		"unknown flag":  w.hooked("claude-code", "--nonsense").send(read),
+		"about a tool":  w.hooked("claude-code").send(object{}),
+	} {
+		if result.status != 2 || !strings.Contains(result.stderr, want) {
+			t.Errorf("want status 2 and %q, got %d: %s", want, result.status, result.all())
+		}
+	}
+}
+
+func TestNothingIsJudgedOrHookedTwice(t *testing.T) {
+	w := newWorld(t)
+	hook := func(command string) object { return object{"type": "command", "command": command} }
+	w.write("~/.claude/settings.json", encode(object{"hooks": object{"PreToolUse": []object{{"hooks": []object{
+		hook("echo shared >> ~/ran"), hook(quote(binary) + " hook claude-code || exit 2"),
+	}}}}}))
+	w.settings(object{"hooks": object{"PreToolUse": []object{{"hooks": []object{hook("echo own >> ~/ran")}}}}})
+	message := object{
+		"hook_event_name": "preToolUse", "cursor_version": "3.0", "conversation_id": "one", "tool_use_id": "call", "workspace_roots": []string{w.dir},
+		"tool_name": "Read", "tool_input": object{"file_path": "a"},
+	}
+	for _, file := range []string{"cursor", "claude-code"} {
+		contains(t, w.hooked(file).send(message).stdout, `"permission":"allow"`)
+	}
+	w.holds("~/ran", "own\n")
+	w.must("call", "Glob", `{"pattern": "*"}`)
+	if calls := strings.Count(w.must("audit"), "Read"); calls != 1 {
+		t.Errorf("the call was audited %d times", calls)
+	}
+	contains(t, w.read("~/ran"), "shared")
+}
+
+func TestEachClientGetsADenyInItsOwnForm(t *testing.T) {
+	w := newWorld(t)
+	secret := w.write(".env", "KEY=private-value")
+	for _, c := range []struct {
+		client  string
+		message object
+		want    string
+	}{
+		{"cursor", object{"hook_event_name": "preToolUse", "cursor_version": "3.0", "workspace_roots": []string{w.dir}, "tool_name": "Shell", "tool_input": shell("cat .env")}, `{"permission":"deny"`},
+		{"cursor", object{"hook_event_name": "beforeMCPExecution", "cursor_version": "3.0", "command": "npx files", "tool_name": "read", "tool_input": encode(object{"path": secret})}, `{"permission":"deny"`},
+		{"vscode", object{"hook_event_name": "PreToolUse", "timestamp": "2027-01-01T00:00:00Z", "tool_name": "read_file", "tool_input": object{"filePath": secret}}, `{"hookSpecificOutput":{"permissionDecision":"deny"`},
+		{"vscode", object{"hook_event_name": "PreToolUse", "timestamp": "2027-01-01T00:00:00Z", "tool_name": "multi_replace_string_in_file", "tool_input": object{"replacements": []object{{"filePath": "a"}, {"filePath": secret}}}}, `"deny"`},
+		{"copilot", object{"timestamp": 1, "cwd": w.dir, "toolName": "view", "toolArgs": encode(object{"path": secret})}, `{"permissionDecision":"deny"`},
+		{"gemini", object{"hook_event_name": "BeforeTool", "cwd": w.dir, "tool_name": "read_many_files", "tool_input": object{"include": []string{".env"}}}, `{"decision":"deny"`},
+		{"opencode", object{"workspace": w.dir, "cwd": w.dir, "tool_name": "read", "tool_input": object{"filePath": ".env"}}, `{"permissionDecision":"deny"`},
+	} {
+		contains(t, w.hooked(c.client, "--disallowedTools", "Read(.env)").send(c.message).all(), c.want, "Read(.env)")
+	}
+}
+
+// anyProcessHas reports whether text is in the command line of a running process.
+func anyProcessHas(text string) bool {
+	paths, _ := filepath.Glob("/proc/*/cmdline")
+	for _, path := range paths {
+		line, _ := os.ReadFile(path)
+		if strings.Contains(string(line), text) {
+			return true
+		}
+	}
+	return false
+}

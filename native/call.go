@@ -1,0 +1,109 @@
+package native
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"net/url"
+	"regexp"
+	"strings"
+	"sync"
+
+	"github.com/toolgate/toolgate/internal/rawjson"
+)
+
+// call is a client's call with its meaning.
+type call struct {
+	*Message
+	*meaning
+	client *adapter
+}
+
+// key returns the first of some keys that the input has, or else the first.
+func (c *call) key(keys string) string {
+	for key := range strings.FieldsSeq(keys) {
+		if value := rawjson.Get(c.Input, key); value != nil && string(value) != "null" {
+			return key
+		}
+	}
+	first, _, _ := strings.Cut(keys, " ")
+	return first
+}
+
+// texts returns what is under one of some keys: a string, or a list of strings or of objects that name a file.
+func (c *call) texts(keys string) (texts []string) {
+	if keys == "" {
+		return nil
+	}
+	value := rawjson.Get(c.Input, c.key(keys))
+	if text := rawjson.Text(value); text != "" {
+		return []string{text}
+	}
+	for element := range rawjson.Elements(value) {
+		texts = append(texts, cmp.Or(rawjson.Text(element), rawjson.Text(element, "filePath")))
+	}
+	return texts
+}
+
+func (c *call) text(keys string) string { return strings.Join(c.texts(keys), " ") }
+
+// tool names the one of ours that does the same.
+func (c *call) tool() string {
+	usual := map[action]string{runs: "Bash", reads: "Read", lists: "Glob", searches: "Grep", writes: "Write", edits: "Edit", patches: "Edit", fetches: "WebFetch"}
+	return cmp.Or(c.rules, usual[c.action])
+}
+
+func (c *call) changesFiles() bool {
+	return c.action == writes || c.action == edits || c.action == patches
+}
+
+var (
+	patchHeading = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`(?m)^\s*\*\*\* (?:Add File|Update File|Delete File|Move to):[ \t]*(.*?)\s*$`)
+	})
+	webAddress = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)\b[a-z]+://[^\s"'<>]+`) })
+)
+
+// subjects returns the command, paths or URLs that the call is about. A call that names none cannot be judged.
+func (c *call) subjects() (subjects []string, err error) {
+	switch c.action {
+	case patches:
+		for _, heading := range patchHeading().FindAllStringSubmatch(cmp.Or(c.text(c.subject), rawjson.Text(c.Input)), -1) {
+			subjects = append(subjects, heading[1])
+		}
+	case fetches:
+		subjects = webAddress().FindAllString(c.text(c.subject), -1)
+	case runs:
+		if command := rawjson.Text(c.Input, c.key(c.subject)); command != "" {
+			subjects = []string{command}
+		}
+	default:
+		for _, name := range c.texts(c.subject) {
+			if address, err := url.Parse(name); err == nil && address.Scheme == "file" {
+				name = address.Path
+			}
+			subjects = append(subjects, name)
+		}
+	}
+	switch {
+	case subjects != nil:
+		return subjects, nil
+	case c.action == lists || c.action == searches:
+		return []string{"."}, nil
+	}
+	return nil, fmt.Errorf("%s's input has nothing that toolgate can read under %q", c.Tool, c.key(c.subject))
+}
+
+// ownInput is the input that rules, hooks and the audit log see: the client's, with the subject under our tool's key for it.
+func (c *call) ownInput(subjects []string) json.RawMessage {
+	key := map[action]string{runs: "command", lists: "path", searches: "path", fetches: "url"}[c.action]
+	key = cmp.Or(key, "file_path")
+	input := rawjson.Object{}.AddText(key, subjects[0])
+	if len(subjects) > 1 {
+		input = input.Add(key+"s", rawjson.Encode(subjects))
+	}
+	if !rawjson.IsObject(c.Input) {
+		return input.Add("input", c.Input).Bytes()
+	}
+	return input.AddAll(c.Input, key, key+"s").Bytes()
+}
