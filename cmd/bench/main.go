@@ -25,6 +25,7 @@ func benchmarks() []benchmark {
 		{"soak", "Soak", benchSoak},
 		{"sandbox", "Sandbox", benchSandbox},
 		{"undo", "Commands with undo", benchUndo},
+		{"edge", "Downloads and masking", benchEdge},
 		{"search", "Search", benchSearch},
 		{"windows", "Many windows", benchWindows},
 		{"tools", "Tools", benchTools},
