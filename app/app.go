@@ -32,6 +32,8 @@ type Purpose int
 const (
 	// OneShot makes one call or decision. It watches nothing and restarts nothing.
 	OneShot Purpose = iota
+	// Checking is OneShot, but only decides, and so runs nothing.
+	Checking
 	// Listing is OneShot, but waits for every upstream server.
 	Listing
 	// Guarding reloads the settings, and has no use for upstream servers or schedules.

@@ -55,7 +55,7 @@ func (a *App) newBuiltins() *builtins {
 	b.files = file.New(file.Options{CacheDir: a.statePath("cache"), Undo: a.undo, Observe: languageServers.Observe})
 	b.shell = shell.New(shell.Options{
 		Undo: a.undo, EnvFile: a.Gateway.EnvFile, MaxOutput: func() int { return a.Config().BashOutputMaxChars },
-		LoginShell: &loginshell.Cache{File: a.statePath("login-shell")}, Secrets: config.Secrets(),
+		LoginShell: &loginshell.Cache{File: a.statePath("login-shell"), NeverRuns: a.options.Purpose == Checking}, Secrets: config.Secrets(),
 	})
 	worktrees := worktree.New(worktree.Options{
 		Launcher: b.shell.Launcher,

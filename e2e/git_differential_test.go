@@ -69,6 +69,7 @@ func compareWithHost(t *testing.T, seed uint64, saysYes bool) {
 		asked = person.dial(legacy)
 	}
 	c := w.contained(asked)
+	metProtected := false
 	for step := range steps {
 		names := strings.NewReplacer("BRANCH", d.pick("main", "one", "two", "origin/shared"), "FILE", d.pick(trackedFiles...), "STEP", fmt.Sprint("step", step))
 		command := names.Replace(d.pick(gitOperations...))
@@ -86,6 +87,10 @@ func compareWithHost(t *testing.T, seed uint64, saysYes bool) {
 		if len(person.questions) > 1 {
 			t.Errorf("step %d: %s asked %q", step, command, person.questions)
 		}
+		metProtected = metProtected || wasStopped || person.questions != nil
 		person.questions = nil
+	}
+	if !metProtected {
+		t.Error("no operation met a protected file")
 	}
 }

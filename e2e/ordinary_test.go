@@ -151,7 +151,11 @@ func TestASecretFromTheLoginShellIsMaskedOrWithheld(t *testing.T) {
 
 func TestABrokenStartUpFileCostsOnlyItsOwnEffect(t *testing.T) {
 	w := newWorld(t)
-	w.write("~/.bashrc", "exec true")
+	w.write("~/.bashrc", "touch ran; exec true")
+	w.must("check", "Bash", `{"command": "true"}`)
+	if w.exists("~/ran") {
+		t.Error("check has run the start-up files")
+	}
 	c := w.free(dial{})
 	c.ok("Bash", shell("echo works"), "works", "start-up files")
 	lacks(t, c.ok("Bash", shell("true")), "start-up files")

@@ -23,7 +23,7 @@ func callCommand(o *options) *cobra.Command {
 		Example: `  toolgate call Grep '{"pattern": "TODO", "output_mode": "content"}'`,
 		Args:    cobra.RangeArgs(1, 2),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			a, call, err := o.openCall(args)
+			a, call, err := o.openCall(args, app.OneShot)
 			if err != nil {
 				return err
 			}
@@ -51,7 +51,7 @@ func callCommand(o *options) *cobra.Command {
 }
 
 // openCall assembles the program for the one call that the arguments describe.
-func (o *options) openCall(args []string) (a *app.App, call tool.Call, err error) {
+func (o *options) openCall(args []string, purpose app.Purpose) (a *app.App, call tool.Call, err error) {
 	call.Tool = args[0]
 	if len(args) > 1 {
 		call.Input = []byte(args[1])
@@ -66,7 +66,7 @@ func (o *options) openCall(args []string) (a *app.App, call tool.Call, err error
 	if len(call.Input) > server.MaxMessageBytes {
 		return nil, call, fmt.Errorf("the input is larger than the limit of %d MiB", server.MaxMessageBytes>>20)
 	}
-	a, err = o.open(app.OneShot)
+	a, err = o.open(purpose)
 	if err != nil {
 		return nil, call, err
 	}

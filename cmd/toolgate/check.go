@@ -35,7 +35,7 @@ func checkCommand(o *options) *cobra.Command {
 		Example: `  toolgate check Bash '{"command": "npm test && git push"}'`,
 		Args:    cobra.RangeArgs(1, 2),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			a, call, err := o.openCall(args)
+			a, call, err := o.openCall(args, app.Checking)
 			if err != nil {
 				return err
 			}

@@ -26,6 +26,8 @@ const (
 type Cache struct {
 	// File keeps a profile for other processes, unless that holds a secret. It may be "".
 	File string
+	// NeverRuns leaves it with what File has.
+	NeverRuns bool
 
 	mu   sync.Mutex // guards last, and is held while the shell runs
 	last entry
@@ -55,6 +57,9 @@ func (c *Cache) Load(own tool.Env, bash string) (Profile, error) {
 		c.last = c.read()
 	}
 	if !c.last.answers(key) {
+		if c.NeverRuns {
+			return Profile{}, nil
+		}
 		c.last = entry{Key: key, Taken: time.Now()}
 		c.last.Profile, c.last.err = s.run()
 		c.write()
