@@ -96,7 +96,8 @@ func (c *console) userViews(ctx context.Context) (views []userView, known []stri
 	if err != nil {
 		return nil, nil, err
 	}
-	if known, err = c.Directory.KnownGroups(ctx); err != nil {
+	known, err = c.Directory.KnownGroups(ctx)
+	if err != nil {
 		return nil, nil, err
 	}
 	tokensOf := map[string][]team.Token{}

@@ -177,7 +177,9 @@ func (j *judge) approvedPush(u effect.Update) bool {
 	return slices.ContainsFunc(j.approvedCommands("git"), func(c *effect.Command) bool {
 		saysSo := slices.ContainsFunc(c.Argv, func(word string) bool {
 			isShort := slices.Contains([]string{"-f", "-d", "-uf", "-fu"}, word)
-			return isShort || strings.HasPrefix(word, "--force") || word == "--delete" || strings.HasPrefix(word, "+") || strings.HasPrefix(word, ":")
+			isLong := strings.HasPrefix(word, "--force") || word == "--delete"
+			isRefspec := strings.HasPrefix(word, "+") || strings.HasPrefix(word, ":")
+			return isShort || isLong || isRefspec
 		})
 		return slices.Contains(c.Argv, "push") && (saysSo || !u.Loses())
 	})

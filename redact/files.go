@@ -102,7 +102,9 @@ func (s *Secrets) search(top string, folders int, wanted func(path string) bool)
 func (s *Secrets) learn(name string) {
 	last, isKnown := s.files[name]
 	now, _ := fspath.Lstat(name)
-	if isKnown && now == last && now.Mode.Type() != os.ModeSymlink || !isKnown && (!now.Exists || len(s.files) >= maxFiles) {
+	isUnchanged := isKnown && now == last && now.Mode.Type() != os.ModeSymlink
+	isPassedOver := !isKnown && (!now.Exists || len(s.files) >= maxFiles)
+	if isUnchanged || isPassedOver {
 		return
 	}
 	s.files[name] = now

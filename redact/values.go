@@ -87,7 +87,9 @@ func isNeverSecret(text string) bool {
 	isKeyword := slices.Contains([]string{"true", "false", "yes", "no", "on", "off", "null", "none"}, strings.ToLower(text))
 	isNumber := len(text) <= 5 && strings.Trim(text, "0123456789") == ""
 	isPath := (text[0] == '/' || strings.HasPrefix(text, "./") || strings.HasPrefix(text, "~/")) && !secret.LooksRandom(text)
-	return isKeyword || isNumber || isPath || strings.HasPrefix(text, "${") || strings.HasPrefix(text, placeholderStart) || text == "{" || text == "["
+	isReference := strings.HasPrefix(text, "${") || strings.HasPrefix(text, placeholderStart)
+	opensBlock := text == "{" || text == "["
+	return isKeyword || isNumber || isPath || isReference || opensBlock
 }
 
 // isCommonWord knows a password such as "postgres", which would turn up everywhere.

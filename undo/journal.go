@@ -49,7 +49,8 @@ type journal struct {
 func (j *journal) add(lines ...line) (err error) {
 	j.buffer = j.buffer[:0]
 	for i := range lines {
-		if j.buffer, err = json.Append(j.buffer, &lines[i], 0); err != nil {
+		j.buffer, err = json.Append(j.buffer, &lines[i], 0)
+		if err != nil {
 			return err
 		}
 		j.buffer = append(j.buffer, '\n')

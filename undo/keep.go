@@ -79,7 +79,8 @@ func copyToNew(name string, source *os.File) error {
 		return err
 	}
 	_, err = io.Copy(target, source)
-	if err = errors.Join(err, target.Close()); err != nil {
+	err = errors.Join(err, target.Close())
+	if err != nil {
 		_ = os.Remove(name)
 	}
 	return err

@@ -63,7 +63,8 @@ func NewPlan(changes []Change, options Options) (*Plan, error) {
 	}
 	if options.Paths != nil {
 		var err error
-		if all, err = p.limit(all); err != nil {
+		all, err = p.limit(all)
+		if err != nil {
 			return nil, err
 		}
 	}

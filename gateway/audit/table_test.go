@@ -54,7 +54,8 @@ func TestFollowingADatabaseSeesACallEnd(t *testing.T) {
 	defer cancel()
 	var seen []Outcome
 	err := log.Follow(ctx, func(r *Record) {
-		if seen = append(seen, r.Outcome); r.Outcome == OK {
+		seen = append(seen, r.Outcome)
+		if r.Outcome == OK {
 			cancel()
 		}
 	}, func() {

@@ -31,7 +31,8 @@ func parseGraph(body []byte) *graphRequest {
 		return nil
 	}
 	var err error
-	if r.document, err = parser.ParseQueryWithTokenLimit(&ast.Source{Input: r.text}, maxGraphTokens); err != nil {
+	r.document, err = parser.ParseQueryWithTokenLimit(&ast.Source{Input: r.text}, maxGraphTokens)
+	if err != nil {
 		return nil
 	}
 	r.variables = fields["variables"]

@@ -44,7 +44,8 @@ func parseGitRequest(req *http.Request, rest string) (*gitRequest, error) {
 	r := &gitRequest{Request: req, file: rest[end+len(remoteEnd)+1:]}
 	text := strings.Replace(rest[:end], "/", "://", 1)
 	var err error
-	if r.to, err = parseRemote(text); err != nil {
+	r.to, err = parseRemote(text)
+	if err != nil {
 		return nil, err
 	}
 	r.given, _ = url.Parse(text) // as parseRemote has
@@ -162,7 +163,8 @@ func (s *Session) sendWithLogin(r *gitRequest) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	if response, err = route.send(r); err == nil && response.StatusCode == http.StatusUnauthorized {
+	response, err = route.send(r)
+	if err == nil && response.StatusCode == http.StatusUnauthorized {
 		response.Body.Close()
 		return nil, errors.New("it turned down the user's login")
 	}

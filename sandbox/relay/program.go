@@ -177,11 +177,13 @@ func (s *Session) serveProgram(w http.ResponseWriter, req *http.Request) error {
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
 	// Given a ByteReader, gob reads no further than its message.
 	e := &exchange{input: buffered.Reader, cancel: cancel, frames: gob.NewEncoder(conn)}
-	if err = gob.NewDecoder(e.input).Decode(&e.invocation); err == nil {
+	err = gob.NewDecoder(e.input).Decode(&e.invocation)
+	if err == nil {
 		err = s.runOutside(ctx, e)
 	}
 	last := frame{Ended: true, Declined: errors.Is(err, errDeclined)}
-	if last.Status, err = statusOf(err); err != nil {
+	last.Status, err = statusOf(err)
+	if err != nil {
 		last.Status, last.Stderr = 255, []byte(err.Error()+"\n")
 	}
 	// Closing with input unread would lose the last frame.

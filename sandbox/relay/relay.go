@@ -57,7 +57,8 @@ func New(profile *confine.Profile, env tool.Env, dir string) (*Relay, error) {
 	}
 	r.own = r.logins.remotes()
 	var err error
-	if r.shims, err = r.makeShims(host, dir); err != nil {
+	r.shims, err = r.makeShims(host, dir)
+	if err != nil {
 		r.Close()
 		return nil, err
 	}

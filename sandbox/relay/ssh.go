@@ -69,7 +69,8 @@ func (s *Session) runSSH(ctx context.Context, e *exchange) error {
 		var start []byte
 		if service == receivePack {
 			var err error
-			if start, err = s.judgePush(ctx, s.pushOverSSH(to, e.Dir), e.input); err != nil {
+			start, err = s.judgePush(ctx, s.pushOverSSH(to, e.Dir), e.input)
+			if err != nil {
 				stop(err)
 				return
 			}
