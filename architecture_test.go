@@ -19,7 +19,7 @@ var forbidden = []struct {
 	why      string
 }{
 	{[]string{"gateway", "builtin", "upstream", "policy", "hooks", "agent", "console", "team", "clients"}, []string{module + "app"}, "the app builds them, and none knows it"},
-	{[]string{"tool", "sandbox", "undo", "store"}, []string{module + "gateway", module + "builtin", module + "upstream", module + "policy", module + "hooks", module + "agent"}, "they serve the layers above"},
+	{[]string{"tool", "sandbox", "share", "undo", "store"}, []string{module + "gateway", module + "builtin", module + "upstream", module + "policy", module + "hooks", module + "agent"}, "they serve the layers above"},
 	{[]string{"policy", "hooks"}, []string{module + "gateway", module + "builtin", module + "upstream", module + "agent"}, "they judge effects, whoever declares them"},
 	{[]string{"gateway$"}, []string{module + "gateway/server", "net/http", "github.com/modelcontextprotocol"}, "the pipeline knows no transport"},
 	{[]string{"gateway"}, []string{module + "builtin", module + "agent"}, "the gateway knows no tool"},

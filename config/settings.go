@@ -211,7 +211,7 @@ type ToolSearch struct {
 
 // Search holds the limits of the index behind Grep and Glob.
 type Search struct {
-	// IndexMemoryMB caps the index. 0 switches it off.
+	// IndexMemoryMB caps a workspace's index. 0 switches it off.
 	IndexMemoryMB int `json:"indexMemoryMB"`
 }
 

@@ -88,8 +88,10 @@ func (s *survey) matters(dir string) func(name string) bool {
 	if isInGit || s.profile.MayMask == nil || s.mask(anyFile, false) != confine.Open {
 		return func(string) bool { return true }
 	}
-	return func(name string) bool { return name == ".git" || s.profile.MayMask(name) }
+	return s.mayRestrict
 }
+
+func (s *survey) mayRestrict(name string) bool { return name == ".git" || s.profile.MayMask(name) }
 
 // leaveToPatterns spares each command a walk, if the profile's patterns say all that its mask does.
 func (s *survey) leaveToPatterns() {

@@ -2,8 +2,6 @@ package share
 
 import (
 	"errors"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 
@@ -18,7 +16,7 @@ type namesRequest struct {
 type namesReply struct {
 	// Trusted is not set if the tree cannot be watched, or changes were missed.
 	Trusted  bool
-	Listings []watch.Listing
+	Snapshot watch.Snapshot
 	Changes  []watch.Entry
 }
 
@@ -34,7 +32,7 @@ func serveNames(conn *Conn, tree *watch.Shared) {
 		}
 		var reply namesReply
 		if request.Afresh {
-			reply.Listings, reply.Trusted = reader.Listings()
+			reply.Snapshot, reply.Trusted = reader.Snapshot()
 		} else {
 			reply.Changes, reply.Trusted = reader.Drain()
 			reply.Changes = slices.DeleteFunc(reply.Changes, func(e watch.Entry) bool { return e.Linked })
@@ -73,29 +71,8 @@ func (f *feed) scan(visit func(watch.Entry)) error {
 	if err != nil {
 		return err
 	}
-	listings := make(map[string]watch.Listing, len(reply.Listings))
-	for _, listing := range reply.Listings {
-		listings[listing.Dir] = listing
-	}
-	f.visitFolder(f.root, listings, visit)
+	watch.Replay{Visit: visit, Descend: f.options.Descend, Matters: f.options.Matters}.Play(f.root, reply.Snapshot)
 	return nil
-}
-
-func (f *feed) visitFolder(dir string, listings map[string]watch.Listing, visit func(watch.Entry)) {
-	listing := listings[dir] // a folder that has none is new, and comes with the next changes
-	visit(watch.Entry{Path: dir, Type: fs.ModeDir, Unlisted: listing.Unlisted})
-	matters := f.options.Matters(dir)
-	for name, kind := range listing.Entries() {
-		if kind == 0 && !matters(name) {
-			continue
-		}
-		path := dir + string(os.PathSeparator) + name
-		if kind.IsDir() && f.options.Descend(path) {
-			f.visitFolder(path, listings, visit)
-		} else {
-			visit(watch.Entry{Path: path, Type: kind})
-		}
-	}
 }
 
 func (f *feed) drain(visit func(watch.Entry)) (trusted bool) {

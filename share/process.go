@@ -5,7 +5,6 @@ import (
 	"net"
 	"os"
 	"runtime"
-	"runtime/debug"
 
 	"github.com/toolgate/toolgate/internal/proc"
 	"github.com/toolgate/toolgate/internal/watch"
@@ -29,8 +28,6 @@ func Main(newService func() Service) {
 	if !proc.IsHelper(role) {
 		return
 	}
-	// The heap is mostly lists of files that stay, and the default would double it with garbage.
-	debug.SetGCPercent(40)
 	inherited := os.NewFile(listenerFD, "listener")
 	listener, err := net.FileListener(inherited)
 	if err != nil {

@@ -10,11 +10,13 @@ package share
 import (
 	"bufio"
 	"encoding/gob"
+	"io/fs"
 	"net"
 	"os"
 	"path/filepath"
 	"time"
 
+	"github.com/toolgate/toolgate/internal/fspath"
 	"github.com/toolgate/toolgate/internal/ignore"
 )
 
@@ -85,7 +87,7 @@ func (c *Conn) Close() { _ = c.socket.Close() }
 // HasEntries reports whether a tree holds at least so many files and folders, version control's own aside.
 func HasEntries(root string, least int) bool {
 	for dirs := []string{root}; len(dirs) > 0 && least > 0; dirs = dirs[1:] {
-		entries, _ := os.ReadDir(dirs[0]) // what cannot be listed counts for nothing
+		entries := readSome(dirs[0], least)
 		least -= len(entries)
 		for _, entry := range entries {
 			if entry.IsDir() && !ignore.IsRepositoryData(entry.Name()) {
@@ -94,4 +96,15 @@ func HasEntries(root string, least int) bool {
 		}
 	}
 	return least <= 0
+}
+
+// readSome gives nothing for what cannot be listed.
+func readSome(dir string, most int) []fs.DirEntry {
+	file, err := fspath.Path{Given: dir, Real: dir}.Open(os.O_RDONLY, 0)
+	if err != nil {
+		return nil
+	}
+	defer file.Close()
+	entries, _ := file.ReadDir(most)
+	return entries
 }

@@ -72,7 +72,8 @@ func (w *Watcher) Scan(visit func(watch.Entry)) {
 
 // follow scans a tree through the server, if that can be done.
 func (w *Watcher) follow(root string, visit func(watch.Entry)) bool {
-	if w.stalled || filepath.Dir(root) == root {
+	hasWatches := watch.UserLimit() > 0
+	if !hasWatches || w.stalled || filepath.Dir(root) == root {
 		return false
 	}
 	// The first try can meet a server that is just leaving.

@@ -76,7 +76,7 @@ func TestADamagedIndexCostsOnlyTime(t *testing.T) {
 	})
 	s.Template.Conversation.OneShot = true
 	versions := [][]byte{nil, whole[:20], whole[:len(whole)/2], whole[:len(whole)-1]}
-	for _, at := range []int{0, 8, 15, 16, 23, 24, 31, 100, len(whole) / 2, len(whole) - 9, len(whole) - 1} {
+	for _, at := range []int{0, 8, 15, 16, 24, 32, 40, 47, 48, 56, 70, 100, len(whole) / 2, len(whole) - 9, len(whole) - 1} {
 		flipped := slices.Clone(whole)
 		flipped[at] ^= 0x10
 		versions = append(versions, flipped)

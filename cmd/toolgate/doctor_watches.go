@@ -11,6 +11,7 @@ import (
 // diagnoseWatches says when the user's inotify watches run short, or would if the workspace took its own.
 func diagnoseWatches(workspace string, r *report) {
 	const fix = "raise it, as with `sudo sysctl fs.inotify.max_user_watches=1048576`"
+	const cost = "with none to spare, each command waits while the files are listed"
 	limit := watch.UserLimit()
 	if limit == 0 {
 		return
@@ -18,11 +19,9 @@ func diagnoseWatches(workspace string, r *report) {
 	used, folders := watch.InUse(), countFolders(workspace, limit)
 	switch {
 	case folders > limit/2:
-		r.add(levelWarn, "watches", fmt.Sprintf("the workspace's folders need over half of your %d inotify watches; "+
-			"with none to spare, each command waits while the files are listed", limit), fix)
+		r.add(levelWarn, "watches", fmt.Sprintf("the workspace's folders need over half of your %d inotify watches; %s", limit, cost), fix)
 	case used > limit/4*3:
-		r.add(levelWarn, "watches", fmt.Sprintf("your programs use %d of your %d inotify watches; "+
-			"with none to spare, each command waits while the files are listed", used, limit), fix)
+		r.add(levelWarn, "watches", fmt.Sprintf("your programs use %d of your %d inotify watches; %s", used, limit, cost), fix)
 	default:
 		r.add(levelOK, "watches", fmt.Sprintf("%d of %d inotify watches are in use", used, limit), "")
 	}

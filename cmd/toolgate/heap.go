@@ -16,7 +16,7 @@ const (
 	smallestGoal = 4 << 20
 )
 
-// tightHeap is set on a team's server, whose heap is mostly idle connections: the default would double it with garbage.
+// tightHeap is set where the heap is mostly what stays, a team's idle connections or the shared lists of files: the default would double it with garbage.
 var tightHeap atomic.Bool
 
 // paceCollector gives a small heap more room, and leaves a large one at the default. It sets itself anew after each collection.

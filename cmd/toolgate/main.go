@@ -46,7 +46,11 @@ func runHelper() {
 	sandbox.Main()
 	relay.Main()
 	repl.Main()
-	share.Main(search.NewService)
+	share.Main(func() share.Service {
+		tightHeap.Store(true)
+		paceCollector(0)
+		return search.NewService()
+	})
 }
 
 func run() int {

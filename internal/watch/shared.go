@@ -24,6 +24,9 @@ type Shared struct {
 	watcher *Watcher
 	// rootWas tells when a folder above the root has been moved, which raises no event.
 	rootWas fspath.Info
+	// top is the root's folder, and snapshotSize the length of its last snapshot.
+	top          *folder
+	snapshotSize int
 	// following holds the readers that have missed nothing since they started.
 	following map[*Reader]bool
 	// scans counts the Watcher's fresh starts.
@@ -94,9 +97,11 @@ func (s *Shared) catchUp() bool {
 	s.scans++
 	s.rootWas, _ = fspath.Lstat(s.root) // a missing root gets no watch
 	s.watcher.Scan(nil)
-	if s.watching() && len(s.watcher.folders) > 0 {
-		s.retry = 0
-		return true
+	for _, f := range s.watcher.folders {
+		if f.isRoot && s.watching() {
+			s.top, s.retry = f, 0
+			return true
+		}
 	}
 	s.stop()
 	s.retry = min(max(2*s.retry, firstRetry), lastRetry)
@@ -133,21 +138,23 @@ func (r *Reader) start() bool {
 	return true
 }
 
-// Listings is Start, and also returns what the tree's folders hold now, in no order.
-func (r *Reader) Listings() (all []Listing, ok bool) {
-	r.shared.mu.Lock()
-	defer r.shared.mu.Unlock()
+// Snapshot is Start, and also returns what the tree holds now.
+func (r *Reader) Snapshot() (_ Snapshot, ok bool) {
+	s := r.shared
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	for range 2 {
 		if !r.start() {
 			break
 		}
-		all, ok = r.shared.watcher.listings()
+		packed, ok := s.top.appendList(make([]byte, 0, s.snapshotSize+s.snapshotSize/16))
 		if ok {
-			return all, true
+			s.snapshotSize = len(packed)
+			return Snapshot(packed), true
 		}
-		r.shared.stop()
+		s.stop()
 	}
-	return nil, false
+	return "", false
 }
 
 // Drain is [Watcher.Drain]. After it has returned false, the reader must start again.

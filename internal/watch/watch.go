@@ -28,7 +28,7 @@ type Options struct {
 	// MaxFolders, unless 0, is the most folders that are watched. A larger tree is not watched at all.
 	MaxFolders int
 
-	// remember keeps each folder's names, for [Reader.Listings].
+	// remember keeps each folder's names, for [Reader.Snapshot].
 	remember bool
 }
 
@@ -64,8 +64,9 @@ type folder struct {
 	path     string
 	isRoot   bool
 	children map[string]*folder
-	// names is as in a [Listing], and is true of the disk only while remembered is set.
-	names      string
+	// files, packed as in a [Snapshot], and subfolders are true of the disk only while remembered is set.
+	files      string
+	subfolders []string
 	remembered bool
 }
 
@@ -202,7 +203,7 @@ func (w *Watcher) enter(f *folder, visit func(Entry)) (watched bool) {
 		w.Close()
 	}
 	if w.options.remember && err == nil {
-		f.names, f.remembered = packNames(entries), true
+		f.remember(entries)
 	}
 	visit(Entry{Path: f.path, Type: fs.ModeDir, Unlisted: unlisted})
 	for _, entry := range entries {

@@ -16,7 +16,7 @@ func Make[T byte | uint64](n int) ([]T, error) {
 // Free gives back what Make returned. No part of it may be used afterwards.
 func Free[T byte | uint64](values []T) { release(Bytes(values)) }
 
-// Bytes is the memory that values take.
-func Bytes[T byte | uint64](values []T) []byte {
-	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), len(values)*int(unsafe.Sizeof(T(0))))
+// Bytes is the memory that values take. They must hold no pointer.
+func Bytes[T any](values []T) []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), len(values)*int(unsafe.Sizeof(values[0])))
 }
