@@ -10,12 +10,13 @@ import (
 
 // NativeSession starts a conversation with a client that has tools of its own. folder is the session's, in the state folder.
 func (a *App) NativeSession(client, folder string) (*native.Session, error) {
-	script := filepath.Join(filepath.Dir(folder), "run")
+	script := native.Script(a.Places().StateDir)
 	if err := atomicfile.Write(script, []byte(native.RunScript), 0o700); err != nil {
 		return nil, err
 	}
 	return native.NewSession(native.Options{
 		Call: a.Gateway.CallTool, Builtins: a.tools.all, Account: a.Owner.Account(), Undo: a.undo, Dir: folder, Script: script,
+		PlansDir: filepath.Join(a.Places().ClaudeDir, "plans"),
 		Denied: func(call *tool.Call) ([]string, bool) {
 			return a.tools.shell.Launcher(call.Conversation).Denied(call.Guard.Profile())
 		},

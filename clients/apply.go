@@ -38,7 +38,7 @@ func (p *Plan) Apply() error {
 			return fmt.Errorf("%w; toolgate init --undo takes back what was written", err)
 		}
 	}
-	return p.store(p.next, both.ClientOnly)
+	return errors.Join(p.releaseMode(), p.store(p.next, both.ClientOnly))
 }
 
 // merged covers the changes of two records, of which one may be nil.
@@ -60,12 +60,13 @@ func merged(earlier, next *Record) *Record {
 
 // store saves a record, or deletes it if it is nil. In [config.Trust.ClientOnly], it replaces the stale digests with the record's.
 func (p *Plan) store(record *Record, stale []string) error {
-	if len(stale) > 0 {
+	if len(stale) > 0 || p.concernsMode() {
 		err := config.UpdateTrust(p.places, func(t *config.Trust) {
 			t.ClientOnly = without(t.ClientOnly, stale)
 			if record != nil {
 				t.ClientOnly = append(t.ClientOnly, record.ClientOnly...)
 			}
+			t.Mode = p.modeWith(record)
 		})
 		if err != nil {
 			return err

@@ -16,6 +16,8 @@ import (
 type change struct {
 	Key   []string `json:"key"`
 	Items []string `json:"items,omitempty"`
+	// Objects is set if each item is an object, in the form of [sortedJSON].
+	Objects bool `json:"objects,omitempty"`
 	// New is nil for a removal, and Old for a key that was not there.
 	New json.RawMessage `json:"new,omitempty"`
 	Old json.RawMessage `json:"old,omitempty"`
@@ -23,8 +25,17 @@ type change struct {
 	Depth int `json:"depth"`
 }
 
+// view returns the document as the change sees it.
+func (c *change) view(e editor) editor {
+	if c.Objects {
+		return objectList{e.(*config.Editor)}
+	}
+	return e
+}
+
 // apply makes the change, and keeps only the items that the list lacked.
 func (c *change) apply(e editor) error {
+	e = c.view(e)
 	for c.Depth < len(c.Key) && e.Has(c.Key[:c.Depth+1]...) {
 		c.Depth++
 	}
@@ -47,13 +58,13 @@ func (c *change) isInPlace(e editor) bool {
 	if c.Items == nil {
 		return sameJSON(e.Get(c.Key...), c.New)
 	}
-	return len(without(c.Items, decodeList(e.Get(c.Key...)))) == 0
+	return len(without(c.Items, decodeList(c.view(e).Get(c.Key...)))) == 0
 }
 
 // owns reports whether init may take the value back. It leaves one that someone has changed since, except toolgate's own entry.
 func (c *change) owns(e editor) bool { return c.isEntry() || c.isInPlace(e) }
 
-func (c *change) isEntry() bool { return c.Key[len(c.Key)-1] == serverName }
+func (c *change) isEntry() bool { return c.Key[len(c.Key)-1] == serverName || c.name() == scriptKey }
 
 func (c *change) name() string { return strings.Join(c.Key, ".") }
 
@@ -68,7 +79,7 @@ func hasPrefix(key, prefix []string) bool {
 func (c *change) revert(e editor) (err error) {
 	switch {
 	case c.Items != nil:
-		err = e.(listEditor).Drop(c.Key, c.Items...)
+		err = c.view(e).(listEditor).Drop(c.Key, c.Items...)
 	case c.owns(e):
 		err = put(e, c.Key, c.Old)
 	}
@@ -86,6 +97,8 @@ func (c *change) String() string {
 	switch {
 	case key == ignoreKey:
 		return "+ keep out of git: " + strings.Join(without(c.Items, []string{ignoreHeading}), ", ")
+	case key == scriptKey:
+		return "+ a plugin that runs `toolgate hook` for each call"
 	case c.Items != nil:
 		return "+ " + key + ": " + strings.Join(c.Items, ", ")
 	case c.New == nil:

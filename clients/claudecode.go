@@ -4,6 +4,7 @@ import (
 	"maps"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -28,15 +29,16 @@ func claudeCode() *Client {
 		resultFolders: func(p config.Places) []string {
 			return []string{filepath.Join(p.ClaudeDir, "projects", slug(p.Workspace), "*", "tool-results")}
 		},
+		hook:      claudeHook(),
 		reference: func(name string) string { return "${" + name + ":-}" },
 		register: func(p *Plan, launch Launch) {
 			e := launch.entry(p.client.reference)
 			e.AlwaysLoad, e.Timeout = true, callTimeout.Milliseconds()
-			p.set(p.file(state), rawjson.Encode(e), "projects", claudeProject(p.places), "mcpServers", serverName)
+			p.set(p.file(state), rawjson.Encode(e), "projects", projectRoot(p.places), "mcpServers", serverName)
 			addForClient(p, []string{"mcp__" + serverName}, "permissions", "allow")
 		},
 		moveServers: func(p *Plan) {
-			project := claudeProject(p.places)
+			project := projectRoot(p.places)
 			disable := func(names []string) { p.add(p.file(state), names, "projects", project, "disabledMcpServers") }
 			off := p.usersList(p.file(state), "projects", project, "disabledMcpServers")
 			p.move(
@@ -55,8 +57,34 @@ func claudeCode() *Client {
 	}
 }
 
-// claudeProject is the folder under which Claude Code files a project: the root of its repository, if it is in one.
-func claudeProject(places config.Places) string {
+func claudeHook() *hook {
+	files := func(p config.Places) []string {
+		project := filepath.Join(p.Workspace, ".claude")
+		return []string{filepath.Join(project, "settings.local.json"), filepath.Join(project, "settings.json"), filepath.Join(p.ClaudeDir, "settings.json")}
+	}
+	return &hook{
+		files: files,
+		install: func(p *Plan, file, command string) {
+			h := handler{Command: command, Timeout: int64(hookTimeout.Seconds())}
+			if runtime.GOOS == "windows" {
+				h.Shell = "powershell"
+			}
+			for _, event := range []string{"PreToolUse", "PostToolUse", "PostToolUseFailure"} {
+				p.addObject(file, h.group(), "hooks", event)
+			}
+		},
+		obstacles: func(p *Plan) []Obstacle {
+			managed := filepath.Join(p.places.ClaudeManagedDir, "managed-settings.json")
+			return append(
+				switchedOff(p, append([]string{managed}, files(p.places)...), "true", "disableAllHooks"),
+				switchedOff(p, []string{managed}, "true", "allowManagedHooksOnly")...,
+			)
+		},
+	}
+}
+
+// projectRoot is the folder under which Claude Code and Codex file a project: the root of its repository, if it is in one.
+func projectRoot(places config.Places) string {
 	git := exec.Command("git", "rev-parse", "--path-format=absolute", "--git-common-dir")
 	git.Dir = places.Workspace
 	out, err := git.Output()

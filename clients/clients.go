@@ -53,11 +53,13 @@ type Client struct {
 	moveServers func(p *Plan)
 	// switchOff takes away the client's own shell and file tools, and says which remain.
 	switchOff func(p *Plan)
+	// hook is nil for a client that has no tools of its own.
+	hook *hook
 }
 
 // All lists the clients.
 func All() []*Client {
-	return []*Client{claudeCode(), claudeDesktop(), cursor(), vsCode(), codex(), gemini(), opencode()}
+	return []*Client{claudeCode(), claudeDesktop(), cursor(), vsCode(), codex(), gemini(), opencode(), copilot()}
 }
 
 // Names lists the names of clients.
@@ -83,12 +85,19 @@ func (c *Client) Installed(places config.Places) bool {
 	return err == nil || exists(c.folder(places))
 }
 
-// Files lists the files in which a change could start toolgate with other flags, or give a client its own shell back.
+// Files lists the files in which a change could start toolgate with other flags, give a client its own shell back, or get round its hook.
 func Files(places config.Places) (paths []string) {
 	for _, c := range All() {
-		paths = append(paths, c.files(places)...)
+		paths = append(paths, c.allFiles(places)...)
 	}
 	return slices.DeleteFunc(paths, isRelative)
+}
+
+func (c *Client) allFiles(places config.Places) []string {
+	if c.hook == nil {
+		return c.files(places)
+	}
+	return append(c.files(places), c.hook.files(places)...)
 }
 
 // ResultFolders lists the folders in which clients save results that they find too long, with * for one part of a path.

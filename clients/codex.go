@@ -28,13 +28,14 @@ type codexEntry struct {
 	ApprovalMode   string            `json:"default_tools_approval_mode,omitempty"`
 }
 
+func codexHome(p config.Places) string { return under("CODEX_HOME", p, ".codex") }
+
 func codex() *Client {
 	const project, user = 0, 1
-	home := func(p config.Places) string { return under("CODEX_HOME", p, ".codex") }
 	return &Client{
-		Name: "codex", Title: "Codex", program: "codex", stripsEnv: true, folder: home,
+		Name: "codex", Title: "Codex", program: "codex", stripsEnv: true, folder: codexHome, hook: codexHook(),
 		files: func(p config.Places) []string {
-			return []string{filepath.Join(p.Workspace, ".codex", "config.toml"), filepath.Join(home(p), "config.toml")}
+			return []string{filepath.Join(p.Workspace, ".codex", "config.toml"), filepath.Join(codexHome(p), "config.toml")}
 		},
 		reference: func(name string) string { return name },
 		register: func(p *Plan, launch Launch) {
@@ -42,7 +43,7 @@ func codex() *Client {
 				Command: launch.Command, Args: launch.Args, Env: launch.Env, EnvVars: launch.Variables, URL: launch.URL, TokenVariable: launch.TokenVariable,
 				Required: true, TimeoutSeconds: callTimeout.Seconds(), ApprovalMode: "approve",
 			}), "mcp_servers", serverName)
-			if string(p.get(p.file(user), "projects", p.places.Workspace, "trust_level")) != `"trusted"` {
+			if launch.URL != "" && !codexTrustsFolder(p.places) {
 				p.note("Codex reads this file only in a folder that you trust: start codex here, and say yes.")
 			}
 		},
@@ -57,7 +58,7 @@ func codex() *Client {
 			for _, feature := range p.replaced([]string{"shell_tool"}, "view_image") {
 				p.set(p.file(project), rawjson.Encode(false), "features", feature)
 			}
-			p.note("Codex has no switch for apply_patch, so it can still change files outside the rules, within its own sandbox. Its web search, apps and plugins stay too.")
+			p.note("Codex has no switch for apply_patch, so the hook judges that. Outside the rules stays its web search.")
 		},
 	}
 }

@@ -11,7 +11,7 @@ import (
 func cursor() *Client {
 	const servers, editorRules, cliRules, userServers = 0, 1, 2, 3
 	return &Client{
-		Name: "cursor", Title: "Cursor", program: "cursor", limitsTools: true,
+		Name: "cursor", Title: "Cursor", program: "cursor", limitsTools: true, hook: cursorHook(),
 		folder: func(p config.Places) string { return filepath.Join(p.Home, ".cursor") },
 		files: func(p config.Places) []string {
 			dir := filepath.Join(p.Workspace, ".cursor")
@@ -42,7 +42,32 @@ func cursor() *Client {
 		},
 		switchOff: func(p *Plan) {
 			p.add(p.file(cliRules), p.replaced([]string{"Shell(*)"}, "Read(**)", "Read(/**)", "Write(**)", "Write(/**)", "WebFetch(*)"), "permissions", "deny")
-			p.note("Only Cursor's command line can have its own tools switched off. In the editor, its terminal, file and search tools stay outside the rules.")
+			p.note("Only Cursor's command line can have its own tools switched off. In the editor, the hook judges them.")
+		},
+	}
+}
+
+func cursorHook() *hook {
+	type entry struct {
+		Command    string `json:"command"`
+		Timeout    int64  `json:"timeout"`
+		FailClosed bool   `json:"failClosed,omitempty"`
+	}
+	return &hook{
+		always: true,
+		files: func(p config.Places) []string {
+			return []string{filepath.Join(p.Workspace, ".cursor", "hooks.json"), filepath.Join(p.Home, ".cursor", "hooks.json")}
+		},
+		install: func(p *Plan, file, command string) {
+			p.set(file, rawjson.Encode(1), "version")
+			after := entry{Command: command, Timeout: int64(hookTimeout.Seconds())}
+			before := after
+			before.FailClosed = true
+			p.addObject(file, rawjson.Encode(before), "hooks", "preToolUse")
+			p.addObject(file, rawjson.Encode(before), "hooks", "beforeMCPExecution")
+			p.addObject(file, rawjson.Encode(after), "hooks", "postToolUse")
+			p.addObject(file, rawjson.Encode(after), "hooks", "postToolUseFailure")
+			p.note("Cursor runs the hook only in a workspace that you trust. For its own tools, answer toolgate's questions with `toolgate approvals --watch`.")
 		},
 	}
 }

@@ -49,6 +49,8 @@ func parse(path string, data []byte) (*document, error) {
 	case err != nil:
 	case isIgnoreFile(path):
 		doc.editor = newIgnoreEditor(text)
+	case isScript(path):
+		doc.editor = &scriptEditor{text}
 	case isTOML(path):
 		doc.editor, err = newTOMLEditor(text)
 	default:

@@ -8,19 +8,25 @@ import (
 	"slices"
 
 	"github.com/toolgate/toolgate/config"
+	"github.com/toolgate/toolgate/internal/fspath"
 	"github.com/toolgate/toolgate/internal/rawjson"
+	"github.com/toolgate/toolgate/native"
+	"github.com/toolgate/toolgate/tool/effect"
 )
+
+func geminiHome(p config.Places) string { return filepath.Join(under("GEMINI_CLI_HOME", p), ".gemini") }
 
 func gemini() *Client {
 	const project, user = 0, 1
-	home := func(p config.Places) string { return filepath.Join(under("GEMINI_CLI_HOME", p), ".gemini") }
 	return &Client{
-		Name: "gemini", Title: "Gemini CLI", program: "gemini", stripsEnv: true, folder: home,
+		Name: "gemini", Title: "Gemini CLI", program: "gemini", stripsEnv: true, folder: geminiHome, hook: geminiHook(),
 		files: func(p config.Places) []string {
-			return []string{filepath.Join(p.Workspace, ".gemini", "settings.json"), filepath.Join(home(p), "settings.json")}
+			return []string{filepath.Join(p.Workspace, ".gemini", "settings.json"), filepath.Join(geminiHome(p), "settings.json")}
 		},
-		resultFolders: func(p config.Places) []string { return []string{filepath.Join(home(p), "tmp", "*", "tool-outputs")} },
-		reference:     func(name string) string { return "${" + name + "}" },
+		resultFolders: func(p config.Places) []string {
+			return []string{filepath.Join(geminiHome(p), "tmp", "*", "tool-outputs")}
+		},
+		reference: func(name string) string { return "${" + name + "}" },
 		register: func(p *Plan, launch Launch) {
 			e := launch.entry(p.client.reference)
 			e.Type, e.URL, e.HTTPURL, e.Trust, e.Timeout = "", "", e.URL, true, callTimeout.Milliseconds()
@@ -42,6 +48,58 @@ func gemini() *Client {
 			p.note("Outside the rules stay Gemini CLI's web search and extensions, and what you run with ! or attach with @.")
 		},
 	}
+}
+
+func geminiHook() *hook {
+	return &hook{
+		files: func(p config.Places) []string {
+			return []string{filepath.Join(p.Workspace, ".gemini", "settings.json"), filepath.Join(geminiHome(p), "trustedFolders.json")}
+		},
+		install: func(p *Plan, file, command string) {
+			h := handler{Name: serverName, Command: command, Timeout: hookTimeout.Milliseconds()}
+			p.addObject(file, h.group(), "hooks", "BeforeTool")
+			p.addObject(file, h.group(), "hooks", "AfterTool")
+			// A hook cannot take away a question of Gemini CLI's. Only the script that stands for a judged command is
+			// allowed outright, since there are ways to run Gemini CLI with no hooks.
+			p.add(file, []string{"run_shell_command(" + effect.Quote([]string{native.Script(p.places.StateDir)}) + ")"}, "tools", "allowed")
+			p.note("Gemini CLI asks about its own edits and fetches even if the rules allow them; its mode auto_edit ends that for edits. Under an editor (--acp) it runs no hooks.")
+		},
+		obstacles: func(p *Plan) []Obstacle {
+			if !geminiTrustsFolder(p) {
+				return append(geminiHooksOff(p), untrustedFolder(p))
+			}
+			return geminiHooksOff(p)
+		},
+	}
+}
+
+func geminiHooksOff(p *Plan) []Obstacle {
+	files := p.client.files(p.places)
+	obstacles := switchedOff(p, files, "false", "hooksConfig", "enabled")
+	for _, file := range files {
+		if slices.Contains(decodeList(peek(file, "hooksConfig", "disabled")), serverName) {
+			obstacles = append(obstacles, Obstacle{"Gemini CLI has the hook disabled", "run /hooks enable toolgate in it"})
+		}
+	}
+	return obstacles
+}
+
+// geminiTrustsFolder goes by the rule for the nearest folder.
+func geminiTrustsFolder(p *Plan) bool {
+	if string(peek(p.file(1), "security", "folderTrust", "enabled")) == "false" {
+		return true
+	}
+	nearest, isTrusted := "", false
+	for key, value := range rawjson.Members(peek(filepath.Join(geminiHome(p.places), "trustedFolders.json"))) {
+		dir, level := string(key), rawjson.Text(value)
+		if level == "TRUST_PARENT" {
+			dir = filepath.Dir(dir)
+		}
+		if fspath.Within(dir, p.places.Workspace) && len(dir) > len(nearest) {
+			nearest, isTrusted = dir, level != "DO_NOT_TRUST"
+		}
+	}
+	return isTrusted
 }
 
 func readGemini(written json.RawMessage) (config.Server, error) {

@@ -54,7 +54,7 @@ func (p *Plan) ignoreClientFiles() {
 func (p *Plan) machineFiles() []string {
 	files := map[string]bool{}
 	for _, d := range p.drafts {
-		isClients := slices.Contains(p.client.files(p.places), d.path) && fspath.Within(p.places.Workspace, d.path)
+		isClients := slices.Contains(p.client.allFiles(p.places), d.path) && fspath.Within(p.places.Workspace, d.path)
 		// An entry for a team's endpoint suits every teammate, unless its file is a personal one.
 		canBeShared := p.request.URL != "" && !strings.Contains(filepath.Base(d.path), ".local.")
 		if d.changes != nil && isClients && !canBeShared {

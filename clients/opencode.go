@@ -2,9 +2,13 @@ package clients
 
 import (
 	"cmp"
+	_ "embed"
 	"encoding/json"
+	"net/url"
+	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/toolgate/toolgate/config"
 	"github.com/toolgate/toolgate/internal/rawjson"
@@ -21,14 +25,20 @@ type opencodeEntry struct {
 	Timeout     int64             `json:"timeout,omitempty"`
 }
 
+//go:embed opencode.js
+var opencodePlugin string
+
+func opencodeHome(p config.Places) string {
+	return filepath.Join(under("XDG_CONFIG_HOME", p, ".config"), "opencode")
+}
+
 func opencode() *Client {
 	const project, user = 0, 1
-	home := func(p config.Places) string { return filepath.Join(under("XDG_CONFIG_HOME", p, ".config"), "opencode") }
 	return &Client{
-		Name: "opencode", Title: "opencode", program: "opencode", folder: home,
+		Name: "opencode", Title: "opencode", program: "opencode", folder: opencodeHome, hook: opencodeHook(),
 		files: func(p config.Places) []string {
 			own, shadowed := opencodeFiles(p.Workspace)
-			users, usersShadowed := opencodeFiles(home(p))
+			users, usersShadowed := opencodeFiles(opencodeHome(p))
 			return []string{own, users, shadowed, usersShadowed}
 		},
 		resultFolders: func(p config.Places) []string {
@@ -60,6 +70,37 @@ func opencode() *Client {
 				opencodePermit(p, name, "deny")
 			}
 			p.note("Outside the rules stay opencode's web search and plugins, an agent with permissions of its own, and what you run with ! or attach with @.")
+		},
+	}
+}
+
+func opencodeHook() *hook {
+	return &hook{
+		files: func(p config.Places) []string {
+			project := filepath.Join(p.Workspace, ".opencode")
+			// In the project, the plugin would have opencode install packages beside it.
+			plugin := filepath.Join(p.ConfigDir, "clients", "opencode-"+digest([]byte(p.Workspace))+".js")
+			files := []string{plugin, filepath.Join(project, "opencode.json"), filepath.Join(project, "opencode.jsonc")}
+			// Another plugin could change a call after it has been judged.
+			for _, dir := range []string{project, opencodeHome(p)} {
+				files = append(files, filepath.Join(dir, "plugin"), filepath.Join(dir, "plugins"))
+			}
+			return files
+		},
+		install: func(p *Plan, file, command string) {
+			argv := rawjson.Encode(append(HookShell(), command))
+			p.set(file, rawjson.String(strings.Replace(opencodePlugin, "COMMAND", string(argv), 1)), scriptKey)
+			address := url.URL{Scheme: "file", Path: path.Join("/", filepath.ToSlash(file))}
+			p.add(p.file(0), []string{address.String()}, "plugin")
+			// The rules say what lies outside the project. opencode would ask about that a second time.
+			const outside = "external_directory"
+			isUsers := func(file string) bool {
+				all := p.get(file, "permission")
+				return rawjson.IsString(all) || rawjson.Get(all, outside) != nil || rawjson.Get(all, "*") != nil
+			}
+			if !slices.ContainsFunc(p.client.files(p.places), isUsers) {
+				opencodePermit(p, outside, "allow")
+			}
 		},
 	}
 }

@@ -71,7 +71,9 @@ func (c *Client) Plan(request Request) (*Plan, error) {
 			p.SwitchesOff = p.runStep(c.switchOff)
 		}
 		p.next.Launch = p.localLaunch()
-		p.noteLimits()
+		p.installHook()
+		p.chooseMode()
+		p.noteVariables()
 	}
 	c.register(p, p.next.Launch)
 	p.ignoreClientFiles()
@@ -142,15 +144,8 @@ func (p *Plan) replaced(shells []string, others ...string) []string {
 	if runtime.GOOS != "windows" {
 		return append(shells, others...)
 	}
-	p.note("toolgate has no shell on Windows, so %s keeps its own, which is outside the rules.", p.client.Title)
+	p.note("toolgate has no shell on Windows, so %s keeps its own, with no sandbox.", p.client.Title)
 	return others
-}
-
-func (p *Plan) noteLimits() {
-	if p.request.KeepTools && p.client.switchOff != nil {
-		p.note("%s keeps its own shell and file tools, with which a model can walk round toolgate's rules.", p.client.Title)
-	}
-	p.noteVariables()
 }
 
 func (p *Plan) noteVariables() {
@@ -214,6 +209,11 @@ func (p *Plan) add(path string, items []string, key ...string) []string {
 	return p.change(path, change{Key: key, Items: append([]string{}, items...)}).Items
 }
 
+// addObject puts an object in a list that lacks it.
+func (p *Plan) addObject(path string, value json.RawMessage, key ...string) {
+	p.change(path, change{Key: key, Items: []string{sortedJSON(value)}, Objects: true})
+}
+
 // UpToDate reports whether everything is already as the plan would leave it.
 func (p *Plan) UpToDate() bool {
 	if p.earlier == nil {
@@ -242,5 +242,5 @@ func (p *Plan) String() string {
 			fmt.Fprintln(&text, "  take back what init wrote")
 		}
 	}
-	return text.String()
+	return text.String() + p.modeChange()
 }

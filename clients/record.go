@@ -18,8 +18,8 @@ import (
 
 // Records and backups are kept with toolgate's state, since they can hold secrets.
 const (
-	// recordVersion 2 differs from 1 only in that Files can hold one of git's ignore files.
-	recordVersion = 2
+	// In recordVersion 2, Files can hold one of git's ignore files. In 3, it can hold scripts and lists of objects.
+	recordVersion = 3
 	backupVersion = 1
 )
 
@@ -30,6 +30,10 @@ type Record struct {
 	Client    string `json:"client"`
 	Workspace string `json:"workspace"`
 	Launch    Launch `json:"launch"`
+	// Hook is the command line of the hook, if init installed one.
+	Hook string `json:"hook,omitempty"`
+	// Mode is the permission mode, if init chose one.
+	Mode string `json:"mode,omitempty"`
 	// Files holds the changes by path, with those that another record made first and this one relies on.
 	Files map[string][]change `json:"files"`
 	// ClientOnly are the digests that it added to [config.Trust.ClientOnly].
@@ -137,7 +141,7 @@ func (r *Record) paths() []string {
 
 // summary is the same for two records that leave the same values behind.
 func (r *Record) summary() string {
-	var lines []string
+	lines := []string{r.Mode}
 	for path, changes := range r.Files {
 		for _, c := range changes {
 			lines = append(lines, fmt.Sprintf("%s %q %q %s", path, c.Key, c.Items, c.New))

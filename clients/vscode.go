@@ -11,7 +11,7 @@ func vsCode() *Client {
 	const servers, userServers = 0, 1
 	profile := func(config.Places) string { return filepath.Join(appFolder("Code"), "User") }
 	return &Client{
-		Name: "vscode", Title: "VS Code", program: "code", limitsTools: true, folder: profile,
+		Name: "vscode", Title: "VS Code", program: "code", limitsTools: true, folder: profile, hook: gitHubHook(),
 		files: func(p config.Places) []string {
 			return []string{filepath.Join(p.Workspace, ".vscode", "mcp.json"), filepath.Join(profile(p), "mcp.json")}
 		},
@@ -27,9 +27,6 @@ func vsCode() *Client {
 			p.move(source{file: p.file(servers), key: []string{"servers"}, origin: repository, read: p.readEditors})
 			p.noteUnmoved(p.file(userServers), "servers")
 			p.noteUnmoved(p.places.ServerFile(config.ScopeProject), "mcpServers")
-		},
-		switchOff: func(p *Plan) {
-			p.note("No file switches off VS Code's own tools. Until you clear its built-in tools in the chat's tool picker, they stay outside the rules.")
 		},
 	}
 }

@@ -165,6 +165,20 @@ func (e *Editor) Append(path []string, values ...string) error {
 	return nil
 }
 
+// AppendValue adds a value of any kind to the list at path.
+func (e *Editor) AppendValue(path []string, value json.RawMessage) error {
+	found, err := e.findOrMake(path, "[]")
+	if err != nil {
+		return err
+	}
+	list, ok := found.Value.(*hujson.Array)
+	if !ok {
+		return fmt.Errorf("%s is not a list", strings.Join(path, "."))
+	}
+	list.Elements = append(list.Elements, hujson.Value{BeforeExtra: e.openLine(&list.AfterExtra, len(path)+1), Value: hujson.Literal("null")})
+	return e.Set(append(slices.Clip(path), strconv.Itoa(len(list.Elements)-1)), value)
+}
+
 // Drop takes values out of the list at path.
 func (e *Editor) Drop(path []string, values ...string) error {
 	found := e.find(path)

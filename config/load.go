@@ -2,6 +2,7 @@ package config
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -25,6 +26,9 @@ type Config struct {
 	// ChildEnv is the same less toolgate's secrets, as NAME=value pairs.
 	OwnEnv   map[string]string
 	ChildEnv []string
+
+	// NamesMode is set if some settings or a flag name the permission mode.
+	NamesMode bool
 
 	// Waiting are the project's entries that are not trusted, and so not applied.
 	Waiting []Entry
@@ -78,9 +82,12 @@ func load(places Places, flags Flags, previous *Config) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
+	config.Permissions.DefaultMode = ""
 	if err := l.merge(layers); err != nil {
 		return nil, err
 	}
+	config.NamesMode = config.Permissions.DefaultMode != ""
+	config.Permissions.DefaultMode = cmp.Or(config.Permissions.DefaultMode, trust.Mode, Defaults().Permissions.DefaultMode)
 	if err := l.checkMode(); err != nil {
 		return nil, err
 	}

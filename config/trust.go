@@ -27,6 +27,8 @@ type Trust struct {
 	Trusted []string `json:"trusted"`
 	// ClientOnly entries were written to switch off a client's own tools, and mean nothing to toolgate.
 	ClientOnly []string `json:"clientOnly,omitempty"`
+	// Mode is the one that init chose. It holds while no settings name a mode.
+	Mode string `json:"mode,omitempty"`
 	// Vanished are deny and ask rules that left the project's files while a
 	// server ran. It keeps them until they are taken off this list.
 	Vanished []Entry `json:"vanished,omitempty"`

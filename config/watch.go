@@ -131,7 +131,8 @@ func (c *Config) hasTrustOf(other *Config) bool {
 	if c.trust == nil {
 		return true // --trust-project trusts everything
 	}
-	return slices.Equal(c.trust.Trusted, other.trust.Trusted) && slices.Equal(c.trust.ClientOnly, other.trust.ClientOnly)
+	sameEntries := slices.Equal(c.trust.Trusted, other.trust.Trusted) && slices.Equal(c.trust.ClientOnly, other.trust.ClientOnly)
+	return sameEntries && c.trust.Mode == other.trust.Mode
 }
 
 func (c *Config) changedSince(other *Config) []string {

@@ -45,6 +45,7 @@ var allowOnce = object{"action": "accept", "content": object{"decision": "once"}
 
 func TestRealClientsAskOnceInClaudeCode(t *testing.T) {
 	w, questions := newWorld(t), &recording{}
+	w.settings(object{"permissions": object{"defaultMode": "default"}})
 	s := realClients[0].prepare(w)
 	args := []string{"-p", "--model=claude-sonnet-4-5", "--verbose", "--input-format=stream-json", "--output-format=stream-json", "--permission-prompt-tool=stdio"}
 	s.converse(args, object{"type": "user", "message": object{"role": "user", "content": "go"}}, func(message json.RawMessage) object {
@@ -62,6 +63,7 @@ func TestRealClientsAskOnceInClaudeCode(t *testing.T) {
 
 func TestRealClientsAskOnceInCodex(t *testing.T) {
 	w, questions := newWorld(t), &recording{}
+	w.settings(object{"permissions": object{"defaultMode": "default"}})
 	s := realClients[1].prepare(w)
 	hello := object{"id": "hello", "method": "initialize", "params": object{"clientInfo": object{"name": "test", "version": "1"}}}
 	s.converse([]string{"app-server"}, hello, func(message json.RawMessage) object {

@@ -83,6 +83,9 @@ func responsesModel(t *testing.T, think mind) string {
 		if name, input := think(shown); name != "" {
 			item = calls[name]
 			item["type"], item["call_id"], item["arguments"] = "function_call", fmt.Sprint("call", len(r.Input)), encode(input)
+			if name == "apply_patch" { // it takes plain text
+				item["type"], item["input"] = "custom_tool_call", input["patch"]
+			}
 		}
 		return []object{{"type": "response.output_item.done", "item": item}, {"type": "response.completed", "response": object{"id": "r"}}}
 	})

@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -38,6 +39,8 @@ var realClients = []realClient{
 		w.write("~/.codex/config.toml", fmt.Sprintf(`model = "scripted"
 model_provider = "scripted"
 analytics.enabled = false
+# Or its sandbox makes a /tmp/.git, which other tests would take for their repository.
+sandbox_workspace_write.exclude_slash_tmp = true
 model_providers.scripted = { name = "scripted", base_url = %q }
 projects.%q.trust_level = "trusted"
 [mcp_servers.fx]
@@ -62,8 +65,15 @@ env.%s = "sdk"
 			}},
 			"mcp": object{"fx": object{"type": "local", "command": []any{fx["command"]}, "environment": fx["env"]}},
 		}))
-		w.env = []string{"OPENCODE_DISABLE_MODELS_FETCH=1", "OPENCODE_DISABLE_DEFAULT_PLUGINS=1"}
+		w.env = []string{"OPENCODE_DISABLE_MODELS_FETCH=1", "OPENCODE_DISABLE_DEFAULT_PLUGINS=1", "npm_config_offline=true"}
 		return []string{"run", "go"}
+	}},
+	// It has no switch for its own tools or servers.
+	{"copilot", "copilot", "toolgate-", nil, messagesModel, func(w *world, url string, _ object) []string {
+		w.write("~/.copilot/config.json", encode(object{"trustedFolders": []string{w.dir}}))
+		w.servers(object{"fx": fixture("sdk", nil)})
+		w.env = []string{"COPILOT_PROVIDER_BASE_URL=" + url + "/v1", "COPILOT_MODEL=scripted", "COPILOT_OFFLINE=true", "COPILOT_AUTO_UPDATE=false"}
+		return []string{"-p", "go"}
 	}},
 }
 
@@ -75,6 +85,8 @@ type session struct {
 	turns  chan turn
 	calls  chan scriptedCall
 	exited chan struct{}
+	// turnCount is how often the client has come back to the model.
+	turnCount atomic.Int64
 }
 
 type scriptedCall struct {
@@ -94,6 +106,7 @@ func needNoNetwork(t *testing.T) {
 func (c realClient) prepare(w *world, initArgs ...string) *session {
 	program := testenv.Need(w.t, c.program)
 	needNoNetwork(w.t)
+	w.hooked(c.name)
 	s := &session{t: w.t, prefix: c.prefix, turns: make(chan turn), calls: make(chan scriptedCall), exited: make(chan struct{})}
 	args := c.setUp(w, c.model(w.t, s.think), fixture("sdk", nil))
 	if out, err := exec.Command("git", "init", w.dir).CombinedOutput(); err != nil {
@@ -125,6 +138,7 @@ func (s *session) start() *session {
 func (s *session) think(shown turn) (string, object) {
 	var call scriptedCall
 	if len(shown.tools) > 0 {
+		s.turnCount.Add(1)
 		select {
 		case s.turns <- shown:
 			select {
@@ -160,7 +174,7 @@ func TestRealClients(t *testing.T) {
 	for _, c := range realClients {
 		t.Run(c.name, func(t *testing.T) {
 			w := newWorld(t)
-			w.settings(object{"permissions": object{"allow": []string{"fx__echo"}, "deny": []string{"Read(./.env)"}}})
+			w.settings(object{"permissions": object{"allow": []string{"fx__echo"}, "deny": []string{"Read(./.env)"}, "defaultMode": "default"}})
 			w.write("notes.txt", "the first line\n")
 			w.write(".env", planted)
 			s := c.prepare(w).start()
@@ -204,7 +218,8 @@ func TestRealClientsReachAnEndpoint(t *testing.T) {
 			w.write("notes.txt", "the first line\n")
 			s := c.prepare(w, "--url", w.listen().url).start()
 			tools := s.next().tools
-			if !slices.Contains(tools, c.prefix+"Read") || !slices.ContainsFunc(tools, func(name string) bool { return slices.Contains(c.own, name) }) {
+			keepsOwn := c.own == nil || slices.ContainsFunc(tools, func(name string) bool { return slices.Contains(c.own, name) })
+			if !slices.Contains(tools, c.prefix+"Read") || !keepsOwn {
 				t.Fatal("the model is not offered both toolgate's tools and the client's")
 			}
 			contains(t, s.call("Read", object{"file_path": "notes.txt"}), "the first line")

@@ -86,6 +86,7 @@ func TestInitThenUndo(t *testing.T) {
 	} {
 		t.Run(c.client, func(t *testing.T) {
 			w := newWorld(t)
+			w.hooked(c.client)
 			for name, content := range c.before {
 				w.write(name, content)
 			}
@@ -150,9 +151,9 @@ func TestInitOffersEachPart(t *testing.T) {
 	if w.exists(".gemini") {
 		t.Fatal("a no changed the files")
 	}
-	contains(t, w.typing("y\nn\ny\n", "init", "gemini").stdout, "walk round", "Done")
+	contains(t, w.typing("y\nn\ny\n", "init", "gemini").stdout, "hook gemini", "Done")
 	contains(t, w.read(".gemini/settings.json"), "notes")
-	lacks(t, w.read(".gemini/settings.json"), "run_shell_command")
+	lacks(t, w.read(".gemini/settings.json"), `"run_shell_command"`)
 }
 
 func TestInitKeepsSecretsOutOfTheProject(t *testing.T) {

@@ -5,9 +5,11 @@ package e2e
 import (
 	"crypto/rand"
 	"encoding/json"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -275,4 +277,44 @@ func anyProcessHas(text string) bool {
 		}
 	}
 	return false
+}
+
+func TestAnEditThatNeverCameIsNoChangeToUndo(t *testing.T) {
+	w := newWorld(t)
+	h := w.hooked("claude-code", "--permission-mode", "acceptEdits")
+	input := object{"file_path": w.write("a.txt", "old"), "content": "new"}
+	h.before("Write", input).is("allow") // the client says no more of it
+	second := h.before("Write", input).is("allow")
+	w.write("a.txt", "new")
+	second.after()
+	if list := w.must("undo", "--json"); strings.Count(list, `"by_client"`) != 1 {
+		t.Fatalf("there is not one change: %s", list)
+	}
+}
+
+// With failClosed, Cursor refuses a call unless the reply has a permission.
+func TestCursorIsAlwaysGivenAPermission(t *testing.T) {
+	w := newWorld(t)
+	for _, message := range []object{
+		{"hook_event_name": "preToolUse", "tool_name": "MCP:Read"},
+		{"hook_event_name": "preToolUse", "tool_name": "Task"},
+		{"hook_event_name": "beforeMCPExecution", "tool_name": "Read", "command": binary + " serve", "tool_input": "{}"},
+	} {
+		message["cursor_version"], message["workspace_roots"] = "3.0", []string{w.dir}
+		contains(t, w.hooked("cursor").send(message).stdout, `{"permission":"allow"}`)
+	}
+}
+
+func TestAClientsPlanModeStillHolds(t *testing.T) {
+	w := newWorld(t)
+	h := w.hooked("claude-code", "--permission-mode", "acceptEdits")
+	write := func(mode, name string) string {
+		input := object{"file_path": w.path(name), "content": "x"}
+		result := h.send(object{"session_id": "one", "tool_use_id": rand.Text(), "cwd": w.dir, "permission_mode": mode, "tool_name": "Write", "tool_input": input})
+		return fmt.Sprint(result.status, " ", rawjson.Text([]byte(result.stdout), "hookSpecificOutput", "permissionDecision"))
+	}
+	got := []string{write("plan", "a.txt"), write("plan", "~/.claude/plans/steps.md"), write("default", "a.txt")}
+	if want := []string{"0 deny", "0 ", "0 allow"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"net/url"
+	"os"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -46,6 +47,7 @@ func parseCommon(data []byte, before, after string) *Message {
 	m := &Message{
 		After: isAfter, Session: rawjson.Text(data, "session_id"), ID: rawjson.Text(data, "tool_use_id"), Dir: rawjson.Text(data, "cwd"),
 		Tool: rawjson.Text(data, "tool_name"), Input: rawjson.Get(data, "tool_input"), CanAsk: true,
+		Plans: rawjson.Text(data, "permission_mode") == "plan",
 	}
 	m.splitServer("mcp__", "__")
 	return m
@@ -83,13 +85,25 @@ func decision(reply Reply, inputKey string) rawjson.Object {
 	return fields
 }
 
-// Codex lets a call run when a hook asks.
+// Codex lets a call run when a hook asks. Its directory is that of the call.
 func parseCodex(data []byte) *Message {
+	isAboutToAsk := rawjson.Text(data, "hook_event_name") == "PermissionRequest"
 	m := parseClaude(data)
+	if isAboutToAsk {
+		m = parseCommon(data, "permissionrequest", "posttooluse")
+	}
 	if m != nil {
-		m.CanAsk = false
+		m.CanAsk, m.AboutToAsk = false, isAboutToAsk
 	}
 	return m
+}
+
+// encodeAnswer spares Codex's person its own question.
+func encodeAnswer(reply Reply) []byte {
+	if reply.Verdict != Allow {
+		return nil
+	}
+	return []byte(`{"hookSpecificOutput":{"hookEventName":"PermissionRequest","decision":{"behavior":"allow"}}}`)
 }
 
 // Codex takes an allow only with a new input.
@@ -108,9 +122,10 @@ func parseCursor(data []byte) *Message {
 		m = parseCommon(data, "beforemcpexecution", "aftermcpexecution")
 		m.Server, m.ServerTool = cursorServer(data), m.Tool
 	}
-	if m == nil || strings.HasPrefix(m.Tool, "MCP:") {
+	if m == nil {
 		return nil
 	}
+	m.ComesAgain = strings.HasPrefix(m.Tool, "MCP:")
 	m.Session, m.CanAsk = cmp.Or(rawjson.Text(data, "conversation_id"), m.Session), isMCP
 	for root := range rawjson.Elements(rawjson.Get(data, "workspace_roots")) {
 		m.Workspace = cmp.Or(m.Workspace, rawjson.Text(root))
@@ -124,15 +139,23 @@ func cursorServer(data []byte) string {
 	if address, err := url.Parse(rawjson.Text(data, "url")); err == nil {
 		host = address.Hostname()
 	}
-	program, _, _ := strings.Cut(rawjson.Text(data, "command"), " ")
+	// The words of the command are not quoted, and the path of ours may hold spaces.
+	command := rawjson.Text(data, "command")
+	program, _, _ := strings.Cut(command, " ")
+	if self, _, serves := strings.Cut(command, " serve"); serves && isFile(self) {
+		program = self
+	}
 	return cmp.Or(rawjson.Text(data, "mcp_server_name"), host, strings.TrimSuffix(filepath.Base(program), ".exe"))
 }
 
+func isFile(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular()
+}
+
+// Cursor refuses a call whose reply has no permission.
 func encodeCursor(reply Reply) []byte {
-	if reply.Verdict == Pass {
-		return []byte("{}")
-	}
-	fields := rawjson.Object{}.AddText("permission", string(reply.Verdict))
+	fields := rawjson.Object{}.AddText("permission", string(cmp.Or(reply.Verdict, Allow)))
 	if reply.Reason != "" {
 		fields = fields.AddText("user_message", reply.Reason).AddText("agent_message", reply.Reason)
 	}

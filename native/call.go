@@ -47,6 +47,14 @@ func (c *call) texts(keys string) (texts []string) {
 
 func (c *call) text(keys string) string { return strings.Join(c.texts(keys), " ") }
 
+// essence is the same for two messages about one call. Codex trims a patch before it asks about it.
+func (c *call) essence() string {
+	if c.meaning != nil && c.action == patches {
+		return strings.TrimSpace(c.text(c.subject))
+	}
+	return rawjson.Canonical(c.Input)
+}
+
 // tool names the one of ours that does the same.
 func (c *call) tool() string {
 	usual := map[action]string{runs: "Bash", reads: "Read", lists: "Glob", searches: "Grep", writes: "Write", edits: "Edit", patches: "Edit", fetches: "WebFetch"}

@@ -103,6 +103,7 @@ func (s *Session) keepAndAwait(ctx context.Context, e *exchange, request *tool.C
 			paths = append(paths, write.Path)
 		}
 	}
+	s.overtake(e, paths)
 	origin := undo.OriginOf(request)
 	if len(paths) == 1 {
 		_, err := os.Lstat(paths[0].Real)
@@ -125,10 +126,32 @@ func (s *Session) keepAndAwait(ctx context.Context, e *exchange, request *tool.C
 	select {
 	case <-e.reported:
 		return leftToClient(), nil
+	case <-e.overtaken:
 	case <-ctx.Done():
 	case <-time.After(e.patience()):
 	}
 	return nil, errors.New("the client did not say that it made the change")
+}
+
+// overtake ends the records of earlier edits of the same files, which would take this one's change for their own.
+// A client says nothing of an edit that its person declined, and some say nothing of one that failed.
+func (s *Session) overtake(e *exchange, paths []fspath.Path) {
+	var earlier []*exchange
+	s.mu.Lock()
+	for _, path := range paths {
+		for _, other := range s.open {
+			if other != e && slices.Contains(other.files, path.Real) && isClosed(other.replied) {
+				other.files = nil
+				close(other.overtaken)
+				earlier = append(earlier, other)
+			}
+		}
+		e.files = append(e.files, path.Real)
+	}
+	s.mu.Unlock()
+	for _, other := range earlier {
+		<-other.left
+	}
 }
 
 // judgeOther is for a tool of an MCP server, which needs a rule as ours would, and for one that is not known.

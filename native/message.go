@@ -1,6 +1,6 @@
 // Package native puts a client's own tools under the rules, through the client's hooks.
 //
-// An adapter for each client turns its message into a [Call] on one of our tools, and a [Reply] into what it reads back.
+// An adapter for each client turns its message into a call on one of our tools, and a [Reply] into what it reads back.
 // A [Session] takes the call through the one pipeline, as a tool whose work is to let the client go ahead.
 package native
 
@@ -23,6 +23,10 @@ type Message struct {
 	Client string
 	// After is set for the message that follows a call.
 	After bool
+	// AboutToAsk is set for the message that comes before a question of the client's own, about a call that has been judged.
+	AboutToAsk bool
+	// ComesAgain is set if another message will bring the same call, and say more.
+	ComesAgain bool
 	// Session names the client's conversation, and ID the call. Either may be "".
 	Session, ID string
 	// Workspace is "" unless the client names one. Dir is its current directory.
@@ -31,12 +35,14 @@ type Message struct {
 	Input          json.RawMessage
 	// Server and ServerTool are set for a tool of an MCP server.
 	Server, ServerTool string
+	// Plans is set while the client is in its plan mode.
+	Plans bool
 	// CanAsk is set if the client would put a question to its person.
 	CanAsk bool
 }
 
-// IsOwn reports whether the call is one to toolgate's MCP server, which judges it.
-func (m *Message) IsOwn() bool { return m.Server == ownServer }
+// IsJudgedElsewhere reports whether the call comes again, or is one to toolgate's MCP server.
+func (m *Message) IsJudgedElsewhere() bool { return m.ComesAgain || m.Server == ownServer }
 
 // Verdict is what the client is told to do.
 type Verdict string
@@ -110,6 +116,8 @@ func Parse(client string, data []byte) (*Message, error) {
 func senderOf(named string, data []byte) string {
 	has := func(key string) bool { return rawjson.Get(data, key) != nil }
 	sharesFiles := slices.Contains([]string{"claude-code", "cursor", "copilot", "vscode"}, named)
+	name := rawjson.Text(data, "tool_name")
+	isCopilotsMCPTool := strings.Contains(name, "-") && !strings.HasPrefix(name, "mcp_") && !has("tool_use_id")
 	switch {
 	case !sharesFiles:
 		return named
@@ -117,7 +125,7 @@ func senderOf(named string, data []byte) string {
 		return "cursor"
 	case has("toolName"):
 		return "copilot"
-	case has("timestamp") && claudeTools()[rawjson.Text(data, "tool_name")] != nil:
+	case has("timestamp") && (claudeTools()[name] != nil || isCopilotsMCPTool):
 		return "copilot" // in the form that it gives Claude Code's hooks
 	case has("timestamp"):
 		return "vscode"
@@ -128,8 +136,11 @@ func senderOf(named string, data []byte) string {
 // Encode returns what the hook prints.
 func Encode(m *Message, reply Reply) []byte {
 	sender, _ := adapterNamed(m.Client)
-	if m.After {
+	switch {
+	case m.After:
 		return nil
+	case m.AboutToAsk:
+		return encodeAnswer(reply)
 	}
 	return sender.encode(reply)
 }

@@ -34,6 +34,8 @@ type Options struct {
 	Denied func(call *tool.Call) (paths []string, known bool)
 	// Dir is a folder of the session's own, which no tool can reach. Script is the path of [RunScript].
 	Dir, Script string
+	// PlansDir is where Claude Code keeps the plans that its model writes.
+	PlansDir string
 }
 
 // Session is one conversation of a client's. It is safe for concurrent use.
@@ -47,7 +49,7 @@ type Session struct {
 	// dropsRewrites is set once the client has run a command as the model wrote it, though told otherwise.
 	dropsRewrites atomic.Bool
 
-	mu sync.Mutex // guards open and its entries' inputs
+	mu sync.Mutex // guards open, and its entries' inputs and files
 	// open are the calls whose end the client has yet to report, oldest first.
 	open []*exchange
 }
@@ -84,6 +86,9 @@ type exchange struct {
 	// reported is closed when the client says that the call has run, and left when the call has left the pipeline.
 	reported, left chan struct{}
 	reportOnce     sync.Once
+	// files are the real paths that an edit has been let change. overtaken is closed when a later edit of one is let go.
+	files     []string
+	overtaken chan struct{}
 }
 
 func (e *exchange) answer(reply Reply) {
@@ -119,12 +124,33 @@ func (s *Session) Handle(m *Message, deadline time.Time) Reply {
 		s.report(m)
 		return Reply{}
 	}
+	if m.AboutToAsk {
+		return s.answerFor(m)
+	}
 	e, isNew := s.exchangeFor(m)
 	if isNew {
 		s.calls.Go(func() { s.judge(e, deadline) })
 	}
 	<-e.replied
 	return e.reply
+}
+
+// answerFor says yes in the person's place if the rules or the person have just allowed the call.
+// A command is left to the client, whose question is about leaving its own sandbox.
+func (s *Session) answerFor(m *Message) Reply {
+	if c := callOf(m); c.meaning != nil && c.action == runs {
+		return Reply{}
+	}
+	essence := callOf(m).essence()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, e := range slices.Backward(s.open) {
+		isSame := e.message.Tool == m.Tool && callOf(e.message).essence() == essence
+		if isSame && isClosed(e.replied) && !isClosed(e.reported) {
+			return Reply{Verdict: e.reply.Verdict}
+		}
+	}
+	return Reply{}
 }
 
 // matches reports whether a message is about the exchange's call.
@@ -149,7 +175,7 @@ func (s *Session) exchangeFor(m *Message) (e *exchange, isNew bool) {
 			return e, false
 		}
 	}
-	e = &exchange{message: m, began: time.Now(), input: input, replied: make(chan struct{}), reported: make(chan struct{}), left: make(chan struct{})}
+	e = &exchange{message: m, began: time.Now(), input: input, replied: make(chan struct{}), reported: make(chan struct{}), left: make(chan struct{}), overtaken: make(chan struct{})}
 	s.open = append(s.open, e)
 	return e, true
 }
@@ -206,6 +232,7 @@ func (s *Session) judge(e *exchange, deadline time.Time) {
 		}
 	}()
 	c := callOf(e.message)
+	s.followPlanMode(c)
 	request := tool.Call{Conversation: s.conversation, At: cmp.Or(c.Dir, s.conversation.Root()), KeepsDir: true, Deadline: deadline}
 	if c.CanAsk {
 		request.Defer = func(question string) { e.question = question }

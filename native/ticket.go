@@ -22,6 +22,9 @@ read -r status < "$1/` + statusFile + `" || status=126
 exit "$status"
 `
 
+// Script is where [RunScript] is kept.
+func Script(stateDir string) string { return filepath.Join(stateDir, "clients", "run") }
+
 // The files of a ticket.
 const (
 	// outputFile is a FIFO. Opening it starts the command, and closing it stops that.

@@ -59,7 +59,7 @@ var claudeTools = sync.OnceValue(func() toolTable {
 
 func codexTools() toolTable {
 	return toolTable{
-		"Bash":        {action: runs, subject: "command", dir: "workdir"},
+		"Bash":        {action: runs, subject: "command"},
 		"apply_patch": {action: patches, subject: "command input"},
 		"view_image":  {action: reads, subject: "path"},
 	}
@@ -67,12 +67,15 @@ func codexTools() toolTable {
 
 func cursorTools() toolTable {
 	return toolTable{
-		"Shell":  {action: runs, subject: "command", dir: "working_directory cwd"},
-		"Read":   {action: reads, subject: "file_path path"},
-		"Write":  {action: edits, subject: "file_path path"},
-		"Delete": {action: writes, subject: "file_path path"},
-		"Grep":   {action: searches, subject: "file_path path", filter: "glob"},
-		"List":   {action: lists, subject: "file_path path"},
+		"Shell":      {action: runs, subject: "command", dir: "working_directory cwd"},
+		"Read":       {action: reads, subject: "file_path path"},
+		"Write":      {action: edits, subject: "file_path path"},
+		"StrReplace": {action: edits, subject: "file_path path"},
+		"ApplyPatch": {action: patches, subject: "patch input command"},
+		"WebFetch":   {action: fetches, subject: "url"},
+		"Delete":     {action: writes, subject: "file_path path"},
+		"Grep":       {action: searches, subject: "file_path path", filter: "glob"},
+		"List":       {action: lists, subject: "file_path path"},
 	}
 }
 
@@ -93,6 +96,7 @@ func geminiTools() toolTable {
 func vsCodeTools() toolTable {
 	return toolTable{
 		"run_in_terminal":              {action: runs, subject: "command"},
+		"send_to_terminal":             {action: runs, subject: "command"},
 		"read_file":                    {action: reads, subject: "filePath"},
 		"view_image":                   {action: reads, subject: "filePath"},
 		"create_file":                  {action: writes, subject: "filePath"},

@@ -26,6 +26,7 @@ func benchmarks() []benchmark {
 		{"sandbox", "Sandbox", benchSandbox},
 		{"undo", "Commands with undo", benchUndo},
 		{"edge", "Downloads and masking", benchEdge},
+		{"hook", "A client's own tools", benchHook},
 		{"search", "Search", benchSearch},
 		{"windows", "Many windows", benchWindows},
 		{"tools", "Tools", benchTools},
@@ -42,7 +43,7 @@ func main() {
 	}
 	b := &suite{}
 	flag.StringVar(&b.toolgate, "toolgate", "", "the `binary` to measure (default: built from this checkout)")
-	flag.StringVar(&b.tree, "tree", "", "a large source `tree`, such as linux-source-6.1, for search, windows and sandbox")
+	flag.StringVar(&b.tree, "tree", "", "a large source `tree`, such as linux-source-6.1, for search, windows, sandbox and hook")
 	flag.Usage = func() {
 		fmt.Fprint(os.Stderr, "usage: go run ./cmd/bench [flags] [benchmark...]\n\nbenchmarks:")
 		for _, each := range benchmarks() {

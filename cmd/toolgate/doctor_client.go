@@ -43,6 +43,7 @@ func (o *options) diagnoseClient(ctx context.Context, client *clients.Client) (r
 		r.diagnoseEndpoint(ctx, launch)
 		return r
 	}
+	r.diagnoseClientHook(ctx, client, places, record)
 	cmd := exec.CommandContext(ctx, launch.Command, append([]string{"doctor", "--json"}, launch.Args[1:]...)...)
 	cmd.Env, cmd.Stderr = client.Environ(launch), os.Stderr
 	var found report

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/toolgate/toolgate/app"
+	"github.com/toolgate/toolgate/clients"
 	"github.com/toolgate/toolgate/config"
 	"github.com/toolgate/toolgate/gateway/server"
 	"github.com/toolgate/toolgate/internal/termtext"
@@ -58,14 +59,14 @@ func (o *options) hook(client string, deadline time.Time) error {
 		return err
 	}
 	var reply native.Reply
-	if !m.IsOwn() {
+	if !m.IsJudgedElsewhere() {
 		reply, err = o.askSession(m, deadline)
 	}
 	if err != nil {
-		return err
+		reply = native.Refusal(err) // some clients show only what is printed here
 	}
-	_, err = os.Stdout.Write(native.Encode(m, reply))
-	return err
+	_, writeErr := os.Stdout.Write(native.Encode(m, reply))
+	return cmp.Or(err, writeErr)
 }
 
 func (o *options) askSession(m *native.Message, deadline time.Time) (native.Reply, error) {
@@ -86,6 +87,9 @@ func (o *options) askSession(m *native.Message, deadline time.Time) (native.Repl
 	}
 	folder := link.Folder(places.StateDir, version(), cmp.Or(m.Session, m.Client+places.Workspace))
 	args := append(os.Args[1:], "--session", folder, "--sender", m.Client, "-C", places.Workspace)
+	if client, err := clients.Named(m.Client); err == nil && !strings.HasPrefix(m.Session, trialPrefix) {
+		client.NoteFired(places)
+	}
 	return link.Ask(folder, exec.Command(self, args...), m, deadline)
 }
 

@@ -31,7 +31,7 @@ func initCommand(o *options) *cobra.Command {
 		Use:   "init [CLIENT]",
 		Short: "Register toolgate with your MCP clients, for this project",
 		Long: "Register toolgate with a client, or with each one that is installed. It shows every change and asks first.\n" +
-			"CLIENT is claude-code, claude-desktop, cursor, vscode, codex, gemini or opencode.",
+			"CLIENT is claude-code, claude-desktop, cursor, vscode, codex, gemini, opencode or copilot.",
 		Example:           "  toolgate init claude-code\n  toolgate init codex --url https://tools.example.com/mcp\n  toolgate init --undo",
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: completeClient,
@@ -41,7 +41,7 @@ func initCommand(o *options) *cobra.Command {
 	flags.BoolVarP(&r.yes, "yes", "y", false, "make the changes without asking")
 	flags.BoolVar(&r.dryRun, "dry-run", false, "show the changes and make none")
 	flags.BoolVar(&r.undo, "undo", false, "take back what init did")
-	flags.BoolVar(&r.request.KeepTools, "keep-tools", false, "leave the client's own shell and file tools on")
+	flags.BoolVar(&r.request.KeepTools, "keep-tools", false, "leave the client's own shell and file tools on, with a hook that puts them under the rules")
 	flags.BoolVar(&r.request.KeepServers, "keep-servers", false, "leave the client's other servers outside toolgate")
 	flags.StringVar(&r.request.URL, "url", "", "register a team's endpoint at this `URL`, and leave the client's tools and servers as they are")
 	flags.StringVar(&r.request.TokenVariable, "token-variable", "TOOLGATE_TOKEN", "with --url, the `variable` that holds your token; \"\" to log in with a browser")
@@ -195,7 +195,7 @@ func (r *initRun) offer(client *clients.Client, plan *clients.Plan) (*clients.Pl
 		request.KeepServers = declines("Put %s's other servers behind toolgate, so that the rules cover them?")
 	}
 	if plan.SwitchesOff {
-		request.KeepTools = declines("Switch off %s's own shell and file tools, with which a model can walk round the rules?")
+		request.KeepTools = declines("Switch off %s's own shell and file tools? If not, a hook puts them under the rules.")
 	}
 	return client.Plan(request)
 }
