@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/toolgate/toolgate/share"
+	"github.com/toolgate/toolgate/tool/tooltest"
 )
 
 // newLargeWorld has a project that is large enough to be shared, and a rule that denies .env files.
@@ -21,6 +22,9 @@ func newLargeWorld(t *testing.T) *world {
 		w.write(fmt.Sprintf("src/%d/f%d.txt", i%20, i), "old text\n")
 	}
 	w.settings(object{"permissions": object{"allow": []string{"Bash"}, "deny": []string{"Read(**/.env)"}}, "sandbox": object{"failIfUnavailable": true}})
+	// The rules would refuse these as commands. In a script, only the sandbox stands in their way.
+	w.script("read-all", "cat new*/deep/.e*")
+	w.script("list-state", "ls ~/.local/state/toolgate/share; echo listed")
 	t.Cleanup(w.awaitNoSharedProcess)
 	return w
 }
@@ -54,12 +58,14 @@ func (w *world) checkFresh(round int, windows ...*client) {
 	word, file, secret := fmt.Sprintf("word_%d_end", round), fmt.Sprintf("src/%d/f%d.txt", round, round), fmt.Sprintf("new%d/deep/.env", round)
 	w.write(file, word)
 	w.write(secret, "the secret of "+word)
+	w.write(secret+"-example", "an example for "+word+"\n")
 	for _, c := range windows {
-		if got := c.ok("Grep", object{"pattern": word}); got != file {
+		if got := c.ok("Grep", object{"pattern": word, "glob": "!*-example"}); got != file {
 			w.t.Errorf("round %d: Grep gave %q", round, got)
 		}
-		lacks(w.t, c.call("Bash", object{"command": "cat new*/deep/.e*"}).text, "the secret")
-		c.ok("Bash", object{"command": "cat " + file}, word)
+		read := c.call("Bash", object{"command": "./read-all"}).text
+		contains(w.t, read, "an example for "+word)
+		lacks(w.t, read, "the secret")
 	}
 }
 
@@ -84,9 +90,9 @@ func TestWindowsShareOneProcessAndNeverSeeThePast(t *testing.T) {
 		}
 	}
 	strict := w.stdio(dial{}, "--settings", `{"permissions": {"deny": ["Read(src/1/**)"]}}`)
-	strict.ok("Grep", object{"pattern": "word_1_end"}, "No matches")
+	strict.ok("Grep", object{"pattern": "^word_1_end"}, "No matches")
 	windows[0].ok("Grep", object{"pattern": "word_1_end"}, "src/1/f1.txt")
-	lacks(t, windows[0].call("Bash", object{"command": "cd ~/.local/state; ls tool*/sh*"}).text, ".sock", ".key")
+	lacks(t, windows[0].ok("Bash", object{"command": "./list-state"}, "listed"), ".sock", ".key")
 }
 
 func TestTwoVersionsAtOnceEachHaveTheirOwnProcess(t *testing.T) {
@@ -136,4 +142,32 @@ func TestTheSavedIndexSeesChangesMadeWhileNothingRan(t *testing.T) {
 	contains(t, w.must("call", "Grep", `{"pattern": "zebra"}`), "src/7/f7.txt")
 	w.awaitNoSharedProcess()
 	w.checkFresh(3, w.stdio(dial{}))
+}
+
+func TestATeamsUsersShareTheProcessAndNothingElse(t *testing.T) {
+	w := newWorld(t)
+	w.needsCell()
+	w.settings(object{"permissions": object{"allow": []string{"Bash"}, "deny": []string{"Read(**/.env)"}}})
+	t.Cleanup(w.awaitNoSharedProcess)
+	e := w.listen("--team")
+	users := []*teammate{e.join(dial{}, "ana"), e.join(dial{}, "bob")}
+	for _, user := range users {
+		user.sh(fmt.Sprintf("seq %d | xargs mkdir; echo 'cat */.e*' > read-all", share.LargeTree))
+		tooltest.WriteFile(t, filepath.Join(user.work, "7/.env"), "the secret")
+		tooltest.WriteFile(t, filepath.Join(user.work, "7/.example"), "zebra of "+user.name)
+	}
+	for range 2 {
+		for _, user := range users {
+			found := user.ok("Grep", object{"pattern": "zebra|secret", "output_mode": "content"})
+			if found != "7/.example:1:zebra of "+user.name {
+				t.Errorf("%s found %q", user.name, found)
+			}
+			read := user.call("Bash", object{"command": "sh read-all"}).text
+			contains(t, read, "zebra of "+user.name)
+			lacks(t, read, "the secret")
+		}
+	}
+	if pids := w.sharedProcesses(); len(pids) != 1 {
+		t.Errorf("the shared processes are %v", pids)
+	}
 }

@@ -51,6 +51,10 @@ type feed struct {
 }
 
 func (f *feed) ask(request namesRequest) (reply namesReply, err error) {
+	f.conn.timeout = replyTimeout
+	if request.Afresh {
+		f.conn.timeout = scanTimeout
+	}
 	if err := f.conn.Send(request); err != nil {
 		return reply, err
 	}

@@ -25,6 +25,8 @@ const (
 	LargeTree = 1000
 	// replyTimeout is how long a client waits for one message before it does the work itself.
 	replyTimeout = 10 * time.Second
+	// scanTimeout is that for a reply that waits while a whole tree is read, perhaps from a cold disk.
+	scanTimeout = time.Minute
 	// idleTimeout is how long a client can be silent and still keep its tree watched.
 	idleTimeout = 30 * time.Minute
 )
