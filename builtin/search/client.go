@@ -36,8 +36,10 @@ type client struct {
 }
 
 type workspace struct {
-	// holding is the connection of the last search, which keeps the index in memory.
+	isLarge bool
+	// holding is the connection of the last search, which keeps the index in memory. It is reusable if all its replies were read.
 	holding   *share.Conn
+	reusable  bool
 	scanUntil time.Time
 }
 
@@ -64,18 +66,22 @@ func (c *client) ask(ctx context.Context, call *tool.Call, r request) *stream {
 		return nil
 	}
 	s := &stream{client: c, workspace: w, staying: !call.Conversation.OneShot}
+	if conn := c.reuse(w); conn != nil {
+		if s.begin(ctx, conn, r) || errors.Is(s.err, os.ErrDeadlineExceeded) {
+			return s
+		}
+		s.close() // the process has ended, or has let an idle connection go
+	}
 	dialer := c.dialer
 	// A single call would be over before an index was built.
 	if !s.staying && !r.isWorthAStart() {
 		dialer.Start = nil
 	}
-	s.conn, s.err = dialer.Dial(share.Tree{Root: r.Index.Root, Rationed: r.Index.User.Boundary != nil})
-	if s.err != nil {
+	conn, err := dialer.Dial(share.Tree{Root: r.Index.Root, Rationed: r.Index.User.Boundary != nil})
+	if err != nil {
 		return nil
 	}
-	s.unhook = context.AfterFunc(ctx, s.conn.Close)
-	s.err = s.conn.Send(r)
-	s.receive()
+	s.begin(ctx, conn, r)
 	return s
 }
 
@@ -104,7 +110,7 @@ func (c *client) workspace(root string) *workspace {
 	if closed || time.Now().Before(was.scanUntil) {
 		return nil
 	}
-	if was.holding == nil && !share.HasEntries(root, c.minEntries) {
+	if !was.isLarge && !share.HasEntries(root, c.minEntries) {
 		c.scanFor(w, smallFor)
 		return nil
 	}
@@ -118,15 +124,29 @@ func (c *client) scanFor(w *workspace, period time.Duration) {
 }
 
 // hold keeps a connection open in place of the one before.
-func (c *client) hold(w *workspace, conn *share.Conn) {
+func (c *client) hold(w *workspace, conn *share.Conn, reusable bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if !c.closed {
-		w.holding, conn = conn, w.holding
-	}
-	if conn != nil {
+	if c.closed {
 		conn.Close()
+		return
 	}
+	if w.holding != nil {
+		w.holding.Close()
+	}
+	w.isLarge, w.holding, w.reusable = true, conn, reusable
+}
+
+// reuse takes the held connection, or returns nil.
+func (c *client) reuse(w *workspace) *share.Conn {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !w.reusable {
+		return nil
+	}
+	conn := w.holding
+	w.holding, w.reusable = nil, false
+	return conn
 }
 
 func (c *client) close() {
@@ -138,6 +158,14 @@ func (c *client) close() {
 			w.holding.Close()
 		}
 	}
+}
+
+// begin sends the request, and reports whether a reply came.
+func (s *stream) begin(ctx context.Context, conn *share.Conn, r request) bool {
+	s.conn, s.unhook = conn, context.AfterFunc(ctx, conn.Close)
+	s.err = conn.Send(r)
+	s.receive()
+	return s.err == nil
 }
 
 func (s *stream) receive() {
@@ -173,9 +201,11 @@ func (s *stream) close() {
 	if errors.Is(s.err, os.ErrDeadlineExceeded) {
 		s.client.scanFor(s.workspace, stalledFor)
 	}
-	s.conn.StopReceiving()
+	if !s.next.Last {
+		s.conn.StopReceiving()
+	}
 	if s.unhook() && s.err == nil && s.conn.Send(answered{s.staying}) == nil {
-		s.client.hold(s.workspace, s.conn)
+		s.client.hold(s.workspace, s.conn, s.next.Last)
 	} else {
 		s.conn.Close()
 	}

@@ -13,8 +13,8 @@ import (
 	"github.com/toolgate/toolgate/share"
 )
 
-// A connection to the shared process carries one search: a request, its replies, and then
-// the word that the client has its answer. While it stays open after that, the index stays in memory.
+// A connection to the shared process carries one search at a time: a request, its replies, and then the word
+// that the client has its answer. While the connection is open, the index that it last asked stays in memory.
 
 // request has either Grep or Glob.
 type request struct {
@@ -58,15 +58,18 @@ func NewService() share.Service { return serviceOf(&index.Pool{}) }
 
 func serviceOf(indexes *index.Pool) share.Service {
 	return func(conn *share.Conn, watcher *watch.Shared) {
-		var r request
-		if conn.Receive(&r) != nil {
-			return
-		}
-		x, release := indexes.Hold(r.Index, watcher)
-		defer release()
-		sendLeads(conn, r.leads(x))
-		// Building waits until the client has its answer, so that the two do not compete.
+		releaseLast := func() {}
+		defer func() { releaseLast() }()
 		for {
+			var r request
+			if conn.Receive(&r) != nil {
+				return
+			}
+			x, release := indexes.Hold(r.Index, watcher)
+			releaseLast()
+			releaseLast = release
+			sendLeads(conn, r.leads(x))
+			// Building waits until the client has its answer, so that the two do not compete.
 			var word answered
 			if conn.Receive(&word) != nil {
 				return
