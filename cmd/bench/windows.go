@@ -66,8 +66,15 @@ func (b *suite) compareWindows(s fixture, name string, q query) {
 	echo := func(c *stdioClient) { call(c, "Bash", object{"command": "echo hi"}) }
 
 	var firstEver, newGrep, newCommand, laterCommand, morning, singleCall turns
+	for range rounds {
+		c := open()
+		firstEver.ours = append(firstEver.ours, timed(func() { grep(c) }))
+		s.closeAll(c)
+		check(os.RemoveAll(filepath.Join(s.home, ".local/state/toolgate/index")))
+		firstEver.theirs = append(firstEver.theirs, timed(func() { head(q.ripgrep(s), 0) }))
+	}
 	all := []*stdioClient{open()}
-	firstEver.ours = []time.Duration{timed(func() { grep(all[0]) })}
+	grep(all[0])
 	s.awaitIndex()
 	echo(all[0])
 	watchesOfOne := sumOver(s.family(all), watches)
@@ -79,7 +86,7 @@ func (b *suite) compareWindows(s fixture, name string, q query) {
 		laterCommand.ours = append(laterCommand.ours, medianTime(rounds, func() { echo(c) }))
 		newGrep.theirs = append(newGrep.theirs, timed(func() { head(q.ripgrep(s), 0) }))
 	}
-	newCommand.theirs, firstEver.theirs = newGrep.theirs, newGrep.theirs
+	newCommand.theirs = newGrep.theirs
 	memory, watchesOfAll := sumOver(s.family(all), proportionalKB), sumOver(s.family(all), watches)
 	s.closeAll(all...)
 	for range rounds {
