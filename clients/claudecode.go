@@ -63,14 +63,19 @@ func claudeHook() *hook {
 		return []string{filepath.Join(project, "settings.local.json"), filepath.Join(project, "settings.json"), filepath.Join(p.ClaudeDir, "settings.json")}
 	}
 	return &hook{
-		files: files,
+		files: files, sharesRules: true,
 		install: func(p *Plan, file, command string) {
 			h := handler{Command: command, Timeout: int64(hookTimeout.Seconds())}
 			if runtime.GOOS == "windows" {
 				h.Shell = "powershell"
 			}
-			for _, event := range []string{"PreToolUse", "PostToolUse", "PostToolUseFailure"} {
-				p.addObject(file, h.group(), "hooks", event)
+			p.addObject(file, h.group(), "hooks", "PreToolUse")
+			// The word that a command has run only shows a rewrite to be lost, so nothing need wait for it.
+			unawaited := h
+			unawaited.Async = true
+			for _, event := range []string{"PostToolUse", "PostToolUseFailure"} {
+				p.addObject(file, h.group("Write", "Edit", "MultiEdit", "NotebookEdit"), "hooks", event)
+				p.addObject(file, unawaited.group("Bash", "Monitor"), "hooks", event)
 			}
 		},
 		obstacles: func(p *Plan) []Obstacle {

@@ -37,7 +37,7 @@ func copilot() *Client {
 // gitHubHook is one file for Copilot CLI and VS Code, which both read its folder. The hook tells them apart by their messages.
 func gitHubHook() *hook {
 	return &hook{
-		always: true, as: "copilot",
+		always: true, shellStays: true, as: "copilot",
 		files: func(p config.Places) []string {
 			own := filepath.Join(p.Workspace, ".github", "hooks")
 			others := []string{filepath.Join(own, serverName+".json"), own, filepath.Join(copilotHome(p), "hooks")}

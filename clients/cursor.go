@@ -54,7 +54,7 @@ func cursorHook() *hook {
 		FailClosed bool   `json:"failClosed,omitempty"`
 	}
 	return &hook{
-		always: true,
+		always: true, shellStays: true,
 		files: func(p config.Places) []string {
 			return []string{filepath.Join(p.Workspace, ".cursor", "hooks.json"), filepath.Join(p.Home, ".cursor", "hooks.json")}
 		},

@@ -58,7 +58,7 @@ func geminiHook() *hook {
 		install: func(p *Plan, file, command string) {
 			h := handler{Name: serverName, Command: command, Timeout: hookTimeout.Milliseconds()}
 			p.addObject(file, h.group(), "hooks", "BeforeTool")
-			p.addObject(file, h.group(), "hooks", "AfterTool")
+			p.addObject(file, h.group("run_shell_command", "write_file", "replace"), "hooks", "AfterTool")
 			// A hook cannot take away a question of Gemini CLI's. Only the script that stands for a judged command is
 			// allowed outright, since there are ways to run Gemini CLI with no hooks.
 			p.add(file, []string{"run_shell_command(" + effect.Quote([]string{native.Script(p.places.StateDir)}) + ")"}, "tools", "allowed")

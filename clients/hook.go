@@ -1,6 +1,7 @@
 package clients
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"maps"
@@ -26,6 +27,8 @@ const (
 type hook struct {
 	// always is set for a client that keeps some tools, whatever its files say.
 	always bool
+	// shellStays is set if its shell is among those. sharesRules is set if toolgate reads its rules.
+	shellStays, sharesRules bool
 	// as names the client in the command, if the hook's file is shared with another.
 	as string
 	// files are all that can hold hooks, or switch them off. init writes to the first.
@@ -46,12 +49,17 @@ type handler struct {
 	Command string `json:"command"`
 	Shell   string `json:"shell,omitempty"`
 	Timeout int64  `json:"timeout"`
+	Async   bool   `json:"async,omitempty"`
 }
 
-// group has no matcher, and so takes every tool.
-func (h handler) group() []byte {
+// group takes the tools named, or else every tool.
+func (h handler) group(tools ...string) []byte {
 	h.Type = "command"
-	return rawjson.Object{}.Add("hooks", rawjson.Encode([]handler{h})).Bytes()
+	group := rawjson.Object{}.Add("hooks", rawjson.Encode([]handler{h}))
+	if tools != nil {
+		group = group.AddText("matcher", "^("+strings.Join(tools, "|")+")$")
+	}
+	return group.Bytes()
 }
 
 func (p *Plan) installHook() {
@@ -61,10 +69,15 @@ func (p *Plan) installHook() {
 	}
 	p.next.Hook = p.hookCommand()
 	h.install(p, h.files(p.places)[0], p.next.Hook)
+	if !h.sharesRules && p.keepsShell() {
+		p.note("%s's own rules on commands will see only toolgate's script. Put any deny or ask rules of yours in toolgate's settings.", p.client.Title)
+	}
 	for _, obstacle := range p.obstacles() {
 		p.note("%s. Its own tools stay outside the rules until you %s.", obstacle.Problem, obstacle.Fix)
 	}
 }
+
+func (p *Plan) keepsShell() bool { return p.request.KeepTools || p.client.hook.shellStays }
 
 func (p *Plan) obstacles() []Obstacle {
 	if p.client.hook.obstacles == nil {
@@ -85,7 +98,7 @@ func peek(path string, key ...string) []byte {
 
 // hookCommand ends with status 2, at which a client refuses the call, even if the program is missing or crashes.
 func (p *Plan) hookCommand() string {
-	args := []string{p.request.Binary, "hook", cmp.Or(p.client.hook.as, p.client.Name), "--wait", hookWait, "-C", p.places.Workspace}
+	args := []string{p.request.Binary, "hook", p.client.hookName(), "--wait", hookWait, "-C", p.places.Workspace}
 	if p.request.OwnStateDir {
 		args = append(args, "--state-dir", p.places.StateDir)
 	}
@@ -181,6 +194,17 @@ func switchedOff(p *Plan, files []string, off string, key ...string) []Obstacle 
 func untrustedFolder(p *Plan) Obstacle {
 	return Obstacle{p.client.Title + " waits for you to trust this folder", "start " + p.client.program + " here, and say yes"}
 }
+
+// LeavesTo reports whether a client that has run this one's hook also has its own in the project, which then judges the call alone.
+func (c *Client) LeavesTo(other *Client, places config.Places) bool {
+	if c.hook == nil || other.hook == nil || c.hookName() == other.hookName() {
+		return false
+	}
+	text, _ := readFile(other.hook.files(places)[0]) // one that cannot be read has no hook
+	return bytes.Contains(text, []byte(" hook "+other.hookName()+" --wait "))
+}
+
+func (c *Client) hookName() string { return cmp.Or(c.hook.as, c.Name) }
 
 // KeepsTools reports whether the client has tools of its own that init cannot switch off.
 func (c *Client) KeepsTools() bool { return c.hook != nil && c.hook.always }

@@ -23,9 +23,9 @@ export const Toolgate = async ({ directory }) => {
   // open holds the message of each call that has been let go and has not ended.
   const open = new Map()
 
-  async function report(id) {
+  async function report(id, event) {
     const message = open.get(id)
-    if (open.delete(id)) await hook({ ...message, hook_event_name: "PostToolUse" })
+    if (open.delete(id)) await hook({ ...message, hook_event_name: event })
   }
 
   return {
@@ -49,11 +49,11 @@ export const Toolgate = async ({ directory }) => {
       if (reply.updatedInput) Object.assign(output.args, reply.updatedInput)
       open.set(call.callID, message)
     },
-    "tool.execute.after": (call) => report(call.callID),
+    "tool.execute.after": (call) => report(call.callID, "PostToolUse"),
     // A call that fails has no "after".
     event: async ({ event }) => {
       const part = event.properties?.part
-      if (part?.type === "tool" && part.state?.status === "error") await report(part.callID).catch(() => {})
+      if (part?.type === "tool" && part.state?.status === "error") await report(part.callID, "PostToolUseFailure").catch(() => {})
     },
   }
 }

@@ -211,6 +211,7 @@ func TestRealClientsOwnTools(t *testing.T) {
 			w.write("sub/old.txt", "kept\n")
 			w.script("escape.sh", `echo out > "$HOME/escaped"`)
 			s := c.prepare(w, "--keep-tools")
+			w.must("init", "claude-code", "--yes", "--keep-tools") // Copilot CLI loads that one's hook too
 			tools.drive(s, w, questions)
 			s.next()
 

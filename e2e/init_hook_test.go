@@ -20,7 +20,6 @@ func TestInitInstallsAHookThatWorks(t *testing.T) {
 	} {
 		t.Run(client, func(t *testing.T) {
 			w := newWorld(t)
-			w.hooked(client)
 			w.write(file, mine)
 			before := w.files()
 			w.must("init", client, "--yes", "--keep-tools")
@@ -58,7 +57,6 @@ func TestAHookWhoseProgramHasGoneRefuses(t *testing.T) {
 	if err := os.Link(binary, w.program); err != nil {
 		t.Fatal(err)
 	}
-	w.hooked("cursor")
 	w.must("init", "cursor", "--yes")
 	contains(t, w.must("doctor", "cursor"), "the hook answers", "has not run the hook")
 	_ = os.Remove(w.program)
@@ -73,7 +71,6 @@ func TestAHookWhoseProgramHasGoneRefuses(t *testing.T) {
 
 func TestDoctorSaysWhatKeepsAHookFromRunning(t *testing.T) {
 	w := newWorld(t)
-	w.hooked("gemini")
 	w.write("~/.claude/settings.json", `{"disableAllHooks": true}`)
 	for client, want := range map[string]string{"claude-code": "remove disableAllHooks", "gemini": "trust this folder", "copilot": "trust this folder", "codex": "/hooks"} {
 		contains(t, w.must("init", client, "--yes", "--keep-tools"), want)

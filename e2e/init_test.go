@@ -86,7 +86,6 @@ func TestInitThenUndo(t *testing.T) {
 	} {
 		t.Run(c.client, func(t *testing.T) {
 			w := newWorld(t)
-			w.hooked(c.client)
 			for name, content := range c.before {
 				w.write(name, content)
 			}

@@ -318,3 +318,13 @@ func TestAClientsPlanModeStillHolds(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
+
+func TestAClientThatDeclinesToRunACommandKeepsItsShell(t *testing.T) {
+	w := newWorld(t)
+	h := w.hooked("claude-code", "--allowedTools", "Bash")
+	declined := h.before("Bash", shell("make")).is("allow")
+	declined.message["hook_event_name"], declined.message["tool_input"] = "PostToolUseFailure", declined.input
+	h.send(declined.message)
+	eventually(t, "the call ends", func() bool { return strings.Contains(w.must("audit", "--json"), "did not start") })
+	h.before("Bash", shell("make")).is("allow")
+}

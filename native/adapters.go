@@ -47,7 +47,8 @@ func parseCommon(data []byte, before, after string) *Message {
 	m := &Message{
 		After: isAfter, Session: rawjson.Text(data, "session_id"), ID: rawjson.Text(data, "tool_use_id"), Dir: rawjson.Text(data, "cwd"),
 		Tool: rawjson.Text(data, "tool_name"), Input: rawjson.Get(data, "tool_input"), CanAsk: true,
-		Plans: rawjson.Text(data, "permission_mode") == "plan",
+		Failed: strings.HasSuffix(event, "failure") || rawjson.Get(data, "tool_response", "error") != nil,
+		Plans:  rawjson.Text(data, "permission_mode") == "plan",
 	}
 	m.splitServer("mcp__", "__")
 	return m
@@ -202,8 +203,9 @@ func parseVSCode(data []byte) *Message {
 func parseCopilot(data []byte) *Message {
 	m := parseClaude(data)
 	if name := rawjson.Text(data, "toolName"); name != "" {
+		failed := rawjson.Get(data, "error") != nil
 		m = &Message{
-			After: rawjson.Get(data, "toolResult") != nil || rawjson.Get(data, "error") != nil, Session: rawjson.Text(data, "sessionId"),
+			After: rawjson.Get(data, "toolResult") != nil || failed, Failed: failed, Session: rawjson.Text(data, "sessionId"),
 			Dir: rawjson.Text(data, "cwd"), Tool: name, Input: rawjson.Get(data, "toolArgs"), CanAsk: true,
 		}
 	}

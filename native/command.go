@@ -118,10 +118,10 @@ func (c *command) awaitStart(ctx context.Context, request *tool.Call) (err error
 		select {
 		case <-waiting.Done():
 		case <-e.reported:
-			if pause.For(waiting, startGrace) == nil {
+			if !e.gaveUp && pause.For(waiting, startGrace) == nil {
 				s.dropsRewrites.Store(true)
-				giveUp()
 			}
+			giveUp()
 		}
 	}()
 	c.started, err = c.ticket.await(waiting)

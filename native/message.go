@@ -23,6 +23,8 @@ type Message struct {
 	Client string
 	// After is set for the message that follows a call.
 	After bool
+	// Failed is set if that says that the call failed, or was stopped.
+	Failed bool
 	// AboutToAsk is set for the message that comes before a question of the client's own, about a call that has been judged.
 	AboutToAsk bool
 	// ComesAgain is set if another message will bring the same call, and say more.

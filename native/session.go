@@ -70,6 +70,13 @@ func (s *Session) Close() {
 	s.conversation.End()
 }
 
+// IsBusy reports whether some call is still under way, such as a job in the background.
+func (s *Session) IsBusy() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.ContainsFunc(s.open, func(e *exchange) bool { return !isClosed(e.left) })
+}
+
 // exchange is one call, from the message before it to the one after.
 type exchange struct {
 	message *Message
@@ -86,6 +93,8 @@ type exchange struct {
 	// reported is closed when the client says that the call has run, and left when the call has left the pipeline.
 	reported, left chan struct{}
 	reportOnce     sync.Once
+	// gaveUp is set, before reported is closed, if the client took the rewritten call and then failed or declined to run it.
+	gaveUp bool
 	// files are the real paths that an edit has been let change. overtaken is closed when a later edit of one is let go.
 	files     []string
 	overtaken chan struct{}
@@ -216,8 +225,12 @@ func (s *Session) report(m *Message) {
 		return
 	}
 	e := s.open[at]
+	gaveUp := m.Failed && input == e.rewritten
 	s.mu.Unlock()
-	e.reportOnce.Do(func() { close(e.reported) })
+	e.reportOnce.Do(func() {
+		e.gaveUp = gaveUp
+		close(e.reported)
+	})
 	if c := callOf(m); c.meaning != nil && c.changesFiles() {
 		<-e.left
 	}

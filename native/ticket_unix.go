@@ -76,16 +76,24 @@ func openForReader(ctx context.Context, name string) (*os.File, error) {
 
 // onHangUp calls gone if the client stops its script before ctx ends, as at its timeout.
 func (r *redemption) onHangUp(ctx context.Context, gone func()) {
-	const interval = 200                // milliseconds
-	output, _ := r.output.SyscallConn() // it is open
-	// With no event asked for, poll reports only that the reader has gone.
-	for hasGone := false; !hasGone; {
-		var fd int32
-		if ctx.Err() != nil || output.Control(func(own uintptr) { fd = int32(own) }) != nil {
-			return
-		}
-		count, _ := unix.Poll([]unix.PollFd{{Fd: fd}}, interval)
-		hasGone = count > 0
+	// The poll must end with ctx: while it lasts the output stays open, and the script waits.
+	ended, end, err := os.Pipe()
+	if err != nil {
+		return // the command then ends with the conversation
 	}
-	gone()
+	defer ended.Close()
+	context.AfterFunc(ctx, func() { end.Close() })
+	output, _ := r.output.SyscallConn() // it is open
+	_ = output.Control(func(fd uintptr) {
+		// With no event asked for, poll reports only that the reader has gone.
+		watched := []unix.PollFd{{Fd: int32(fd)}, {Fd: int32(ended.Fd()), Events: unix.POLLIN}}
+		for {
+			if _, err := unix.Poll(watched, -1); !errors.Is(err, unix.EINTR) {
+				break
+			}
+		}
+		if watched[0].Revents != 0 {
+			gone()
+		}
+	})
 }

@@ -1,11 +1,21 @@
 package native
 
 import (
+	"crypto/rand"
+	"strings"
+
 	"github.com/toolgate/toolgate/internal/rawjson"
 )
 
+// trialPrefix starts the name of a conversation that is made up.
+const trialPrefix = "toolgate-trial-"
+
+// IsTrial reports whether the message is from [Trial], and so the only one of its conversation.
+func (m *Message) IsTrial() bool { return strings.HasPrefix(m.Session, trialPrefix) }
+
 // Trial returns the message with which a client announces that it is about to write a file, for trying its hook.
-func Trial(client, session, dir, path string) []byte {
+func Trial(client, dir, path string) []byte {
+	session := trialPrefix + rand.Text()
 	message := rawjson.Object{}.AddText("session_id", session).AddText("cwd", dir)
 	event, name, key, subject := "PreToolUse", "Write", "file_path", path
 	switch client {

@@ -12,7 +12,7 @@ import (
 	"github.com/toolgate/toolgate/tool/effect"
 )
 
-const hookRuns = 100
+const hookRuns = 60
 
 // hookedClient plays Claude Code with its own tools on, and the hook that init installs.
 type hookedClient struct {
@@ -27,13 +27,17 @@ func benchHook(b *suite) error {
 	small := b.newFixture()
 	small.write("README", "text\n")
 	small.shell("git init -q")
+	start := medianTime(hookRuns, func() {
+		check(small.command("sh", "-c", effect.Quote([]string{b.toolgate, "version"})+" || exit 2").Run())
+	})
+	printRow("", "`toolgate version`, for the cost of starting", ms(start), "", "", "", "")
 	b.newHookedClient(small).measure("Small")
 	if b.tree != "" {
 		large := b.newFixture()
 		large.dir = must(filepath.Abs(b.tree))
 		b.newHookedClient(large).measure("Large tree")
 	}
-	fmt.Printf("\nMedians of %d calls in mode `contained`, with a deny rule on `.env`. Each hook is a new process under `sh -c`.\n", hookRuns)
+	fmt.Printf("\nMedians of %d calls in mode `contained`, with a deny rule on `.env`. Each hook is a new process under `sh -c`, where Claude Code would wait for one.\n", hookRuns)
 	return nil
 }
 
@@ -84,8 +88,12 @@ func (c *hookedClient) call(tool string, input object) (before, command, after t
 		}
 		command = timed(func() { c.shell(rewritten) }) - timed(func() { c.shell(input["command"].(string)) })
 	}
-	message["hook_event_name"] = "PostToolUse"
-	return before, command, timed(func() { c.hook(message) })
+	// Claude Code's hook is awaited after an edit alone.
+	if tool == "Edit" {
+		message["hook_event_name"] = "PostToolUse"
+		after = timed(func() { c.hook(message) })
+	}
+	return before, command, after
 }
 
 func (c *hookedClient) hook(message object) []byte {

@@ -3,7 +3,6 @@ package main
 import (
 	"bytes"
 	"context"
-	"crypto/rand"
 	"fmt"
 	"os/exec"
 	"path/filepath"
@@ -14,9 +13,6 @@ import (
 	"github.com/toolgate/toolgate/config"
 	"github.com/toolgate/toolgate/native"
 )
-
-// trialPrefix starts the name of a conversation that doctor makes up.
-const trialPrefix = "toolgate-doctor-"
 
 // diagnoseClientHook tries the hook's command as the client would, and says whether the client itself runs it.
 func (r *report) diagnoseClientHook(ctx context.Context, client *clients.Client, places config.Places, record *clients.Record) {
@@ -52,7 +48,7 @@ func tryHook(ctx context.Context, client *clients.Client, places config.Places, 
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
 	var complaint bytes.Buffer
 	cmd.Dir, cmd.Stderr, cmd.WaitDelay = places.Workspace, &complaint, time.Second
-	cmd.Stdin = bytes.NewReader(native.Trial(client.Name, trialPrefix+rand.Text(), places.Workspace, filepath.Join(places.StateDir, "trial")))
+	cmd.Stdin = bytes.NewReader(native.Trial(client.Name, places.Workspace, filepath.Join(places.StateDir, "trial")))
 	reply, err := cmd.Output()
 	if err != nil {
 		return fmt.Errorf("%w: %s", err, strings.TrimSpace(complaint.String()))

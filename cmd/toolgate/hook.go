@@ -60,7 +60,7 @@ func (o *options) hook(client string, deadline time.Time) error {
 	}
 	var reply native.Reply
 	if !m.IsJudgedElsewhere() {
-		reply, err = o.askSession(m, deadline)
+		reply, err = o.askSession(client, m, deadline)
 	}
 	if err != nil {
 		reply = native.Refusal(err) // some clients show only what is printed here
@@ -69,7 +69,7 @@ func (o *options) hook(client string, deadline time.Time) error {
 	return cmp.Or(err, writeErr)
 }
 
-func (o *options) askSession(m *native.Message, deadline time.Time) (native.Reply, error) {
+func (o *options) askSession(client string, m *native.Message, deadline time.Time) (native.Reply, error) {
 	o.dir = cmp.Or(o.dir, m.Workspace, os.Getenv("CLAUDE_PROJECT_DIR"))
 	if o.dir == "" && !app.IsNoProject(m.Dir, config.FindPlaces("", "").Home) {
 		o.dir = m.Dir
@@ -87,8 +87,14 @@ func (o *options) askSession(m *native.Message, deadline time.Time) (native.Repl
 	}
 	folder := link.Folder(places.StateDir, version(), cmp.Or(m.Session, m.Client+places.Workspace))
 	args := append(os.Args[1:], "--session", folder, "--sender", m.Client, "-C", places.Workspace)
-	if client, err := clients.Named(m.Client); err == nil && !strings.HasPrefix(m.Session, trialPrefix) {
-		client.NoteFired(places)
+	// Each client that has an adapter is one that init knows.
+	named, _ := clients.Named(client)
+	sender, _ := clients.Named(m.Client)
+	if named.LeavesTo(sender, places) {
+		return native.Reply{}, nil
+	}
+	if !m.After && !m.IsTrial() {
+		sender.NoteFired(places)
 	}
 	return link.Ask(folder, exec.Command(self, args...), m, deadline)
 }

@@ -74,6 +74,9 @@ func Ask(folder string, server *exec.Cmd, m *native.Message, deadline time.Time)
 	if err != nil {
 		return reply, fmt.Errorf("the conversation's process did not answer: %w", err)
 	}
+	if m.IsTrial() {
+		_, _ = io.Copy(io.Discard, conn) // until the process has ended
+	}
 	if string(reply.Input) == "null" {
 		reply.Input = nil
 	}

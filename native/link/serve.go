@@ -30,6 +30,8 @@ type Server struct {
 	// client is the process that sent the latest message, and last is when.
 	client int
 	last   time.Time
+	// trial stays open until the process ends, so that its hook can wait for that.
+	trial net.Conn
 }
 
 // Listen takes a conversation's folder over from any process that has died in it. It must come before other goroutines start.
@@ -48,7 +50,7 @@ func (s *Server) Serve(ctx context.Context, session *native.Session) {
 	go func() {
 		defer s.stop()
 		for pause.For(ctx, pollInterval) == nil {
-			if s.isAbandoned() {
+			if s.isAbandoned(session) {
 				return
 			}
 		}
@@ -62,11 +64,13 @@ func (s *Server) Serve(ctx context.Context, session *native.Session) {
 	}
 }
 
-func (s *Server) isAbandoned() bool {
+func (s *Server) isAbandoned(session *native.Session) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	_, removed := os.Stat(s.folder)
-	return removed != nil || time.Since(s.last) > idleLimit || s.client != 0 && !isRunning(s.client)
+	isIdle := time.Since(s.last) > idleLimit && !session.IsBusy()
+	clientHasGone := s.client != 0 && !isRunning(s.client)
+	return removed != nil || isIdle || clientHasGone
 }
 
 // stop removes the folder, while no hook can be starting a successor in it.
@@ -80,9 +84,9 @@ func (s *Server) stop() {
 }
 
 func (s *Server) handle(conn net.Conn, session *native.Session) {
-	defer conn.Close()
 	var r request
 	if json.NewDecoder(conn).Decode(&r) != nil || r.Message == nil {
+		conn.Close()
 		return
 	}
 	if string(r.Message.Input) == "null" {
@@ -92,4 +96,12 @@ func (s *Server) handle(conn net.Conn, session *native.Session) {
 	s.client, s.last = r.Client, time.Now()
 	s.mu.Unlock()
 	_ = json.NewEncoder(conn).Encode(session.Handle(r.Message, r.Deadline)) // a hook that has gone has refused the call
+	if !r.Message.IsTrial() {
+		conn.Close()
+		return
+	}
+	s.mu.Lock()
+	s.trial = conn
+	s.mu.Unlock()
+	s.stop()
 }
