@@ -306,6 +306,14 @@ func (r *reader) toolgate(args []string) {
 	case name == "init":
 		// It may offer to move servers and to switch tools off, before it asks.
 		find(t, "Done|Restored", r.succeeded(r.typing("y\ny\ny\n", args...)))
+	case name == "call" && strings.Contains(args[len(args)-1], "curl"):
+		testenv.Need(t, "curl")
+		needSandbox(r.world)
+		r.withInternet(sayHost)
+		contains(t, r.succeeded(r.typing("1\n", args...)), "Connect to example.com", "this is example.com")
+	case name == "call" && strings.Contains(args[len(args)-1], "notes/"):
+		needSandbox(r.world)
+		r.last = r.must(args...)
 	case name == "mcp" && has("add"):
 		if last := &args[len(args)-1]; strings.Contains(*last, "://") {
 			remote := httptest.NewServer(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return sdkServer() }, &mcp.StreamableHTTPOptions{Stateless: true}))

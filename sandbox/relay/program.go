@@ -163,7 +163,7 @@ func (s stream) Write(data []byte) (int, error) {
 func (e *exchange) stdout() io.Writer { return stream{e, false} }
 func (e *exchange) stderr() io.Writer { return stream{e, true} }
 
-func (s *Session) serveProgram(w http.ResponseWriter, req *http.Request) error {
+func (s *Session) serveProgram(w http.ResponseWriter) error {
 	if s.person == nil {
 		return errors.New("a team's server holds no keys")
 	}

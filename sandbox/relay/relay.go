@@ -185,7 +185,7 @@ func (r *Relay) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	case fromGH:
 		s.serveGH(w, req)
 	case rest == programPath:
-		err = s.serveProgram(w, req)
+		err = s.serveProgram(w)
 	default:
 		err = s.serveGit(w, req, rest)
 	}
