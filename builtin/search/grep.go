@@ -188,7 +188,7 @@ func (s *Search) grepFolder(ctx context.Context, call *tool.Call, path fspath.Pa
 			return g, outputs
 		}
 	}
-	return follow(within.scan(ctx, ignore.NewLoader(userOf(call))).forGrep(q.filter, nil))
+	return follow(within.scan(ctx, ignore.NewLoader(userOf(call))).forGrep(q.filter, nil, nil))
 }
 
 // mayLackNote reports whether the rules have hidden a lead that stood for all of its kind, where that shows in the result.

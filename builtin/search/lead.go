@@ -6,6 +6,7 @@ import (
 	"path"
 	"slices"
 
+	"github.com/toolgate/toolgate/builtin/search/index"
 	"github.com/toolgate/toolgate/builtin/search/tree"
 	"github.com/toolgate/toolgate/internal/ignore"
 	"github.com/toolgate/toolgate/internal/wildcard"
@@ -67,8 +68,8 @@ func (w walk) leads(newWalker func(emit func(lead) bool) tree.Walker) iter.Seq[l
 }
 
 // forGrep yields the files that pass a filter, in order, and what is skipped.
-// narrow, unless nil, says what is known of a file, and returns false if it cannot match.
-func (w walk) forGrep(f *filter, narrow func(*tree.Folder, *tree.Entry) (lead, bool)) iter.Seq[lead] {
+// In a kept tree it leaves out what the candidates do, and hands each other file whose summary is current to narrow.
+func (w walk) forGrep(f *filter, candidates *index.Candidates, narrow func(*tree.Summary) lead) iter.Seq[lead] {
 	return w.leads(func(emit func(lead) bool) tree.Walker {
 		enter := func(entry *tree.Entry) bool {
 			if f.excludesFolder(w.relative(entry.Folder.Parent), entry.Name) {
@@ -82,14 +83,16 @@ func (w walk) forGrep(f *filter, narrow func(*tree.Folder, *tree.Entry) (lead, b
 		// This runs for every file of the tree, so the cheapest tests come first.
 		visit := func(folder *tree.Folder, entries []*tree.Entry) bool {
 			for _, entry := range entries {
-				found, ok := lead{}, !entry.IsLink
+				summary := currentSummary(folder, entry, candidates)
+				isRuledOut := summary != nil && rulesOut(summary, candidates)
+				if entry.IsLink || isRuledOut || !f.takesFile(w.relative(folder), entry.Name) {
+					continue
+				}
+				var found lead
 				if entry.Ignored {
 					found.Kind = ignoredLead
-				} else if ok && narrow != nil {
-					found, ok = narrow(folder, entry)
-				}
-				if !ok || !f.takesFile(w.relative(folder), entry.Name) {
-					continue
+				} else if summary != nil {
+					found = narrow(summary)
 				}
 				found.Dir, found.Name = folder.Path, entry.Name
 				if !emit(found) {
@@ -100,6 +103,27 @@ func (w walk) forGrep(f *filter, narrow func(*tree.Folder, *tree.Entry) (lead, b
 		}
 		return tree.Walker{Enter: enter, Visit: visit}
 	})
+}
+
+// currentSummary returns nil unless the candidates can speak for a searched file as it is now.
+func currentSummary(folder *tree.Folder, entry *tree.Entry, candidates *index.Candidates) *tree.Summary {
+	summary := entry.Summary.Load()
+	if entry.Ignored || !candidates.Knows(summary) {
+		return nil
+	}
+	if summary.Watched {
+		return summary
+	}
+	info, err := tree.Stat(folder.Join(entry.Name))
+	if err != nil || !summary.Describes(info) {
+		return nil
+	}
+	return summary
+}
+
+// rulesOut keeps binary files in, since a result tells of those.
+func rulesOut(summary *tree.Summary, candidates *index.Candidates) bool {
+	return !summary.Binary && !candidates.HasFile(summary)
 }
 
 // forGlob yields the files that match, in order, and the links that the patterns name. If a link led to the root, prefix

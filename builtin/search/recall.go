@@ -77,7 +77,7 @@ func (r *request) listAndCheck(ctx context.Context, f *filter, checks chan<- *ch
 	}
 	w := walkAll(tree.Scan(r.Dir, ignore.NewLoader(r.Index.User)))
 	w.ctx = ctx
-	for found := range w.forGrep(f, nil) {
+	for found := range w.forGrep(f, nil, nil) {
 		leads = append(leads, found)
 		if len(leads) == checkSize {
 			flush()
@@ -99,7 +99,7 @@ func (c *check) readStamps() error {
 	return nil
 }
 
-// narrowByStamp is narrow for a file of a folder as the index last saw it.
+// narrowByStamp is narrow for a file of a folder as the index last saw it. It returns false if the file cannot match.
 func (r *grepRequest) narrowByStamp(found lead, was *tree.Folder, candidates *index.Candidates) (lead, bool) {
 	entry := was.Listing().Find(found.Name)
 	if found.Kind != fileLead || entry == nil {
@@ -109,7 +109,10 @@ func (r *grepRequest) narrowByStamp(found lead, was *tree.Folder, candidates *in
 	if !candidates.Knows(summary) || !summary.Describes(tree.Info{Stamp: found.Stamp}) {
 		return found, true
 	}
-	narrowed, ok := r.narrow(summary, candidates)
+	if rulesOut(summary, candidates) {
+		return found, false
+	}
+	narrowed := r.narrow(summary, candidates)
 	narrowed.Dir, narrowed.Name = found.Dir, found.Name
-	return narrowed, ok
+	return narrowed, true
 }

@@ -166,32 +166,18 @@ func (r *request) grepLeads(x *index.Index) iter.Seq[lead] {
 	if folder == nil {
 		return r.recalledLeads(x, p, f)
 	}
-	return walkAll(folder).forGrep(f, func(folder *tree.Folder, entry *tree.Entry) (lead, bool) {
-		summary := entry.Summary.Load()
-		if !candidates.Knows(summary) {
-			return lead{}, true
-		}
-		if !summary.Watched {
-			info, err := tree.Stat(folder.Join(entry.Name))
-			if err != nil || !summary.Describes(info) {
-				return lead{}, true
-			}
-		}
-		return r.Grep.narrow(summary, candidates)
-	})
+	return walkAll(folder).forGrep(f, candidates, func(summary *tree.Summary) lead { return r.Grep.narrow(summary, candidates) })
 }
 
-// narrow says what a current summary tells of its file, and returns false if the file cannot match.
-func (r *grepRequest) narrow(summary *tree.Summary, candidates *index.Candidates) (lead, bool) {
+// narrow says what a current summary tells of a file that is not ruled out.
+func (r *grepRequest) narrow(summary *tree.Summary, candidates *index.Candidates) lead {
 	switch {
 	case summary.Binary && len(summary.Blocks) == 0:
-		return lead{Kind: binaryLead}, true
+		return lead{Kind: binaryLead}
 	case summary.Binary:
-		return lead{}, true // it turns binary partway, which a scan reports
-	case !candidates.HasFile(summary):
-		return lead{}, false
+		return lead{} // it turns binary partway, which a scan reports
 	case r.SpansLines || len(summary.Blocks) == 1:
-		return lead{}, true
+		return lead{}
 	}
 	found := lead{Stamp: summary.Stamp}
 	var previous tree.Block
@@ -207,5 +193,5 @@ func (r *grepRequest) narrow(summary *tree.Summary, candidates *index.Candidates
 		}
 		previous = block
 	}
-	return found, true
+	return found
 }
