@@ -21,7 +21,7 @@ import (
 // ownTools is how a model calls a client's own tools.
 type ownTools struct {
 	read, shell, search func(subject string) scriptedCall
-	edit                func(path, old, new string) scriptedCall
+	edit                func(path, before, after string) scriptedCall
 	// drive starts the client, says yes to each question of its own, and writes that on a line of questions.
 	drive func(s *session, w *world, questions *recording)
 	// asks is set if the client puts toolgate's question itself.
@@ -36,10 +36,10 @@ func callWith(name, key string, more object) func(string) scriptedCall {
 	}
 }
 
-func editWith(name, pathKey, oldKey, newKey string, more object) func(path, old, new string) scriptedCall {
-	return func(path, old, new string) scriptedCall {
+func editWith(name, pathKey, oldKey, newKey string, more object) func(path, before, after string) scriptedCall {
+	return func(path, before, after string) scriptedCall {
 		call := callWith(name, pathKey, more)(path)
-		call.input[oldKey], call.input[newKey] = old, new
+		call.input[oldKey], call.input[newKey] = before, after
 		return call
 	}
 }
@@ -53,8 +53,8 @@ var clientsOwnTools = map[string]ownTools{
 	},
 	"codex": {
 		read: callWith("view_image", "path", nil), shell: callWith("exec_command", "cmd", nil), drive: driveCodex,
-		edit: func(path, old, new string) scriptedCall {
-			return scriptedCall{"apply_patch", object{"patch": fmt.Sprintf("*** Begin Patch\n*** Update File: %s\n@@\n-%s\n+%s\n*** End Patch\n", path, old, new)}}
+		edit: func(path, before, after string) scriptedCall {
+			return scriptedCall{"apply_patch", object{"patch": fmt.Sprintf("*** Begin Patch\n*** Update File: %s\n@@\n-%s\n+%s\n*** End Patch\n", path, before, after)}}
 		},
 	},
 	"gemini": {

@@ -180,9 +180,10 @@ func encodeGemini(reply Reply) []byte {
 		return nil
 	}
 	fields := rawjson.Object{}.AddText("decision", string(reply.Verdict))
-	if reply.Verdict == Deny {
+	switch reply.Verdict {
+	case Deny:
 		fields = fields.AddText("reason", reply.Reason)
-	} else if reply.Verdict == Ask {
+	case Ask:
 		fields = fields.AddText("systemMessage", reply.Reason)
 	}
 	if reply.Input != nil {

@@ -19,13 +19,12 @@ import (
 
 // This file keeps denied files out of a client's search.
 
-// excluding is how a search can be told to leave files out.
+// excluding is how a search can be told to leave files out. Zero means that it cannot.
 type excluding uint8
 
 const (
-	cannotExclude excluding = iota
 	// oneGlob is a single pattern for ripgrep, which can exclude only if it does not include.
-	oneGlob
+	oneGlob excluding = iota + 1
 	// furtherGlobs are any number of those, apart by spaces.
 	furtherGlobs
 	// excludeList is a list of patterns under the key "exclude".

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"time"
 
@@ -86,7 +87,7 @@ func (o *options) askSession(client string, m *native.Message, deadline time.Tim
 		return native.Reply{}, err
 	}
 	folder := link.Folder(places.StateDir, version(), cmp.Or(m.Session, m.Client+places.Workspace))
-	args := append(os.Args[1:], "--session", folder, "--sender", m.Client, "-C", places.Workspace)
+	args := slices.Concat(os.Args[1:], []string{"--session", folder, "--sender", m.Client, "-C", places.Workspace})
 	// Each client that has an adapter is one that init knows.
 	named, _ := clients.Named(client)
 	sender, _ := clients.Named(m.Client)

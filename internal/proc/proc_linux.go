@@ -9,8 +9,7 @@ import (
 // forkedNotExeced is the kernel's PF_FORKNOEXEC.
 const forkedNotExeced = 0x40
 
-// executable names the running binary even after an upgrade has replaced its file.
-// Executable is a path that runs this binary again.
+// Executable is a path that runs this binary again, even after an upgrade has replaced its file.
 func Executable() string { return "/proc/self/exe" }
 
 // members lists the live processes of the tree's sessions, and their descendants. It updates the tree to be the set of their sessions.
