@@ -150,7 +150,7 @@ func (s *Secrets) noticeNamed(text []byte, dir string) {
 		}
 		at += from
 		from = at + len(".env")
-		for from < len(text) && tokenBytes[text[from]] && text[from] != '-' {
+		for from < len(text) && isTokenByte(text[from]) && text[from] != '-' {
 			from++
 		}
 		name := string(text[bytes.LastIndexByte(text[max(0, at-1024):at], '\n')+1+max(0, at-1024) : from])

@@ -118,7 +118,7 @@ func (s *Secrets) currentFinder() *finder {
 	}
 	var plain, escapable []string
 	for text, entry := range s.known {
-		if entry.label > 0 || !strings.ContainsFunc(text, func(c rune) bool { return c > '~' || !tokenBytes[c] }) {
+		if entry.label > 0 || !strings.ContainsFunc(text, func(c rune) bool { return c > '~' || !isTokenByte(byte(c)) }) {
 			plain = append(plain, text)
 		} else {
 			escapable = append(escapable, text)
@@ -142,7 +142,7 @@ func (f *finder) find(text []byte) (hits []hit) {
 			entry = known{name: "value", placeholder: distinct("value", found)} // it is escaped, or runs into another
 		}
 		// After its name, a word must end where the secret does.
-		if entry.label > 0 && span.End < len(text) && tokenBytes[text[span.End]] {
+		if entry.label > 0 && span.End < len(text) && isTokenByte(text[span.End]) {
 			continue
 		}
 		span.Start += entry.label

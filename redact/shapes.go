@@ -17,13 +17,15 @@ const privateKey = "private-key"
 // shortestToken is the length of the shortest well-known token.
 const shortestToken = 20
 
-// tokenBytes are those that tokens are made of.
-var tokenBytes = func() (set [256]bool) {
+// tokenBytes has a 1 for each byte that tokens are made of, so that several can be tested with no branch.
+var tokenBytes = func() (set [256]uint8) {
 	for _, c := range "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-." {
-		set[c] = true
+		set[c] = 1
 	}
 	return set
 }()
+
+func isTokenByte(c byte) bool { return tokenBytes[c] == 1 }
 
 var (
 	tokens  = secret.NewMasker(nil, secret.Keys)
@@ -47,22 +49,30 @@ func findShapes(text []byte, inKey *bool) []hit {
 	return append(findKeyLines(text, inKey), findTokens(text)...)
 }
 
-// findTokens looks only at words that are long enough, which two probes half that length apart must both meet.
-func findTokens(text []byte) (hits []hit) {
+// nextLongWord returns a place within the next word that may be as long as a token, or len(text).
+// Such a word covers one whole step, so it is enough to probe each step in a few places.
+func nextLongWord(text []byte, from int) int {
 	const step = shortestToken / 2
-	for i := 0; i+step < len(text); i += step {
-		if !tokenBytes[text[i]] || !tokenBytes[text[i+step]] || !tokenBytes[text[i+step/2]] {
-			continue
+	for i := from; i+step < len(text); i += step {
+		part := (*[step + 1]byte)(text[i:])
+		if tokenBytes[part[0]]&tokenBytes[part[2]]&tokenBytes[part[5]]&tokenBytes[part[8]]&tokenBytes[part[step]] == 1 {
+			return i
 		}
-		start, end := i, i
-		for start > 0 && tokenBytes[text[start-1]] {
+	}
+	return len(text)
+}
+
+// findTokens looks only at words that are long enough.
+func findTokens(text []byte) (hits []hit) {
+	for end := nextLongWord(text, 0); end < len(text); end = nextLongWord(text, end) {
+		start := end
+		for start > 0 && isTokenByte(text[start-1]) {
 			start--
 		}
-		for end < len(text) && tokenBytes[text[end]] {
+		for end < len(text) && isTokenByte(text[end]) {
 			end++
 		}
 		word := text[start:end]
-		i = max(i, end-step)
 		if len(word) < shortestToken || !bytes.ContainsAny(word, "0123456789") {
 			continue
 		}

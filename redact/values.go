@@ -111,7 +111,7 @@ func isOrdinary(text string) bool {
 // placeholderName keeps what a placeholder can hold.
 func placeholderName(name string) string {
 	return strings.Map(func(c rune) rune {
-		if c > '~' || !tokenBytes[c] {
+		if c > '~' || !isTokenByte(byte(c)) {
 			return '_'
 		}
 		return c

@@ -10,24 +10,29 @@ import (
 	"time"
 )
 
-const downloadMB = 1000
+const downloadMB, downloadRounds = 1000, 5
 
 func benchEdge(b *suite) error {
 	if onPath("curl") {
-		b.downloads()
+		printHeader(fmt.Sprintf("Download of %d MB, median of %d", downloadMB, downloadRounds), "Sent at", "Direct", "In mode `contained`", "Speed kept")
+		b.downloads("10 Gbit/s", 839*time.Microsecond)
+		b.downloads("Full speed", 0)
+		fmt.Println()
 	}
 	b.masking()
 	return nil
 }
 
-// downloads fetches from a server on the host's loopback. Nothing is faster, so no real link would show more of a loss.
-func (b *suite) downloads() {
-	const rounds = 7
+// downloads fetches from a server on the host's loopback, which sends a megabyte in each interval.
+func (b *suite) downloads(speed string, interval time.Duration) {
 	megabyte := bytes.Repeat([]byte{'x'}, 1<<20)
 	site := httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, _ *http.Request) {
 		out.Header().Set("Content-Length", fmt.Sprint(downloadMB*len(megabyte)))
+		due := time.Now()
 		for range downloadMB {
 			must(out.Write(megabyte))
+			due = due.Add(interval)
+			time.Sleep(time.Until(due))
 		}
 	}))
 	defer site.Close()
@@ -36,17 +41,15 @@ func (b *suite) downloads() {
 	c := startStdio(s.command(b.toolgate, "serve", "--permission-mode", "contained", "--allowedTools", rule))
 	defer c.stop()
 
-	printHeader(fmt.Sprintf("Download of %d MB, median of %d", downloadMB, rounds), "Direct", "In mode `contained`", "Speed kept")
 	for _, way := range [][2]string{{"Through the proxy", ""}, {"Through a tunnel, as for HTTPS", "--proxytunnel "}} {
 		var direct, ours []time.Duration
 		inside := object{"command": "curl -fsS -o /dev/null --noproxy '' " + way[1] + site.URL}
-		for range rounds {
+		for range downloadRounds {
 			direct = append(direct, timed(func() { s.shell("curl -fsS -o /dev/null " + site.URL) }))
 			ours = append(ours, timed(func() { call(c, "Bash", inside) }))
 		}
-		printRow(way[0], ms(median(direct)), ms(median(ours)), percent(median(direct), median(ours)))
+		printRow(way[0], speed, ms(median(direct)), ms(median(ours)), percent(median(direct), median(ours)))
 	}
-	fmt.Println()
 }
 
 // masking times the same calls with it on and off, in a workspace that has twenty secrets.

@@ -26,10 +26,21 @@ func gramsOf(values [][]byte) *gramSet {
 
 // meets reports whether text may hold one of the values.
 func (set *gramSet) meets(text []byte) bool {
-	for ; len(text) >= gramBytes; text = text[min(stride, len(text)):] {
-		if gram := gramAt(text); set[gram/64]&(1<<(gram%64)) != 0 {
+	// Four looks at a time share one test of the bounds, and one branch.
+	for ; len(text) >= 4*stride; text = text[4*stride:] {
+		if set.bitAt(text)|set.bitAt(text[stride:])|set.bitAt(text[2*stride:])|set.bitAt(text[3*stride:]) == 1 {
+			return true
+		}
+	}
+	for i := 0; i+gramBytes <= len(text); i += stride {
+		if set.bitAt(text[i:]) == 1 {
 			return true
 		}
 	}
 	return false
+}
+
+func (set *gramSet) bitAt(text []byte) uint64 {
+	gram := gramAt(text)
+	return set[gram/64] >> (gram % 64) & 1
 }

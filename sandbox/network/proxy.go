@@ -34,6 +34,7 @@ type Gate func(ctx context.Context, host string, port uint16) error
 type Proxy struct {
 	server    *http.Server
 	transport *http.Transport
+	buffers   bufferPool
 	// ctx ends with the proxy, and so do all connections.
 	ctx    context.Context
 	cancel context.CancelFunc
@@ -155,12 +156,29 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "toolgate's sandbox: "+err.Error(), http.StatusBadGateway)
 	}
 	if r.Method != http.MethodConnect {
-		forward := httputil.ReverseProxy{Rewrite: func(*httputil.ProxyRequest) {}, Transport: p.transport, FlushInterval: -1, ErrorHandler: fail, ErrorLog: p.server.ErrorLog}
+		forward := httputil.ReverseProxy{
+			Rewrite: func(*httputil.ProxyRequest) {}, Transport: p.transport, BufferPool: &p.buffers,
+			FlushInterval: -1, ErrorHandler: fail, ErrorLog: p.server.ErrorLog,
+		}
 		forward.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), destinationKey{}, to)))
 	} else if err := p.tunnel(w, r, to); err != nil {
 		fail(w, r, err)
 	}
 }
+
+// bufferPool lends the buffers through which responses are copied. With the default of 32 KB, system calls halve a download's speed.
+type bufferPool struct{ pool sync.Pool }
+
+const bufferBytes = 512 << 10
+
+func (b *bufferPool) Get() []byte {
+	if buffer, ok := b.pool.Get().(*[bufferBytes]byte); ok {
+		return buffer[:]
+	}
+	return make([]byte, bufferBytes)
+}
+
+func (b *bufferPool) Put(buffer []byte) { b.pool.Put((*[bufferBytes]byte)(buffer)) }
 
 // destination is where a connection goes, and the gate that has let it.
 type destination struct {
