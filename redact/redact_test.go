@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 )
 
 const (
@@ -124,5 +125,45 @@ func BenchmarkMask(b *testing.B) {
 	b.SetBytes(int64(len(text)))
 	for b.Loop() {
 		v.Mask(text)
+	}
+}
+
+func TestAStreamMasksWhatItsCommandHasJustSaved(t *testing.T) {
+	for _, name := range []string{".env", ".deep/.env.local"} {
+		v := viewOf(t, map[string]string{".env": "PORT=3000", ".deep/readme": ""})
+		path := filepath.Join(v.root, name)
+		var out strings.Builder
+		stream := v.For(v.root, v.root, []string{path}).Stream(&out)
+		if err := os.WriteFile(path, []byte("API_KEY="+key), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		_, _ = stream.Write([]byte(key + "\n"))
+		if out.String() != "[secret:API_KEY]\n" {
+			t.Errorf("%s: got %q", name, out.String())
+		}
+	}
+}
+
+type countingWriter struct{ writes, bytes int }
+
+func (w *countingWriter) Write(data []byte) (int, error) {
+	w.writes++
+	w.bytes += len(data)
+	return len(data), nil
+}
+
+func TestAFloodIsMaskedInBatches(t *testing.T) {
+	const lines = 200_000
+	line := []byte("one more line of output\n")
+	var out countingWriter
+	stream := viewOf(t, map[string]string{".env": "API_KEY=" + key}).Stream(&out)
+	started := time.Now()
+	for range lines {
+		_, _ = stream.Write(line)
+	}
+	stream.Flush()
+	most := 3 + out.bytes/maxBatch + 2*int(time.Since(started)/batchTime)
+	if out.bytes != lines*len(line) || out.writes > most {
+		t.Errorf("%d bytes came in %d passes, want %d in at most %d", out.bytes, out.writes, lines*len(line), most)
 	}
 }

@@ -16,6 +16,8 @@ type View struct {
 	*Secrets
 	// root is the workspace, and dir the call's directory.
 	root, dir string
+	// named are the files that the call names, but for fixtures.
+	named []string
 	// showsFixtures is set for a call that reads only tests, whose made-up keys are left alone.
 	showsFixtures bool
 }
@@ -28,9 +30,18 @@ func (s *Secrets) For(root, dir string, paths []string) *View {
 		v.showsFixtures = v.showsFixtures && isFixture
 		if !isFixture {
 			s.Notice(path)
+			v.named = append(v.named, path)
 		}
 	}
 	return v
+}
+
+// catchUp learns the secrets that a running command has put in files since it started.
+func (v *View) catchUp() {
+	v.Refresh(v.root)
+	for _, path := range v.named {
+		v.Notice(path)
+	}
 }
 
 func (v *View) isFixture(path string) bool { return isFixture(strings.TrimPrefix(path, v.root)) }
