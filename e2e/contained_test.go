@@ -230,3 +230,13 @@ func TestAnEditsApprovalCanCoverAllEdits(t *testing.T) {
 	c.ok("Write", object{"file_path": ".vscode/tasks.json", "content": "{}"})
 	p.wasAsked(t, "protected")
 }
+
+func TestNodeFetchesWithNoWarning(t *testing.T) {
+	testenv.Need(t, "node")
+	w := newWorld(t)
+	w.withInternet(sayHost)
+	p := &answerer{decision: "once"}
+	fetch := shell(`node -e 'fetch("http://a.example/").then(r => r.text()).then(console.log)'`)
+	lacks(t, w.contained(p.dial(legacy)).ok("Bash", fetch, "this is a.example"), "Warning")
+	p.wasAsked(t, "Connect to a.example")
+}

@@ -29,7 +29,8 @@ func (n *Private) Join(gate Gate) *Link {
 
 // Variables are those that the command needs.
 func (l *Link) Variables() []string {
-	return Variables(netip.AddrPortFrom(l.address, proxyPort).String())
+	// Node's direct connections are carried out here, and told to use the proxy it prints a warning at every start.
+	return append(Variables(netip.AddrPortFrom(l.address, proxyPort).String()), nodeUsesProxy+"=")
 }
 
 // Connect comes before the command connects a TCP socket. If that is meant to leave the sandbox, it

@@ -63,13 +63,15 @@ func NewProxy(isolation *confine.Isolation) *Proxy {
 	return p
 }
 
+const nodeUsesProxy = "NODE_USE_ENV_PROXY"
+
 // Variables tell programs to use the proxy at an address.
 func Variables(address string) (variables []string) {
 	for _, name := range []string{"http_proxy", "https_proxy", "all_proxy"} {
 		variables = append(variables, name+"=http://"+address, strings.ToUpper(name)+"=http://"+address)
 	}
 	const local = "localhost,.localhost,127.0.0.1,0.0.0.0,::1"
-	return append(variables, "no_proxy="+local, "NO_PROXY="+local, "NODE_USE_ENV_PROXY=1")
+	return append(variables, "no_proxy="+local, "NO_PROXY="+local, nodeUsesProxy+"=1")
 }
 
 // Serve takes connections from a listener until the proxy is closed.
