@@ -136,7 +136,7 @@ func TestAPushIsJudgedByItsRefs(t *testing.T) {
 			{"git commit -q --amend -m three && git push -qf", "DROPS"},
 			{"git push -q origin topic:trunk", "default branch"},
 			{commit("four") + "git push -q origin topic:trunk", "default branch"},
-			{"git tag v1 && git push -q origin v1", "refs/tags/v1"},
+			{"git tag v1 && git push -q origin v1", "No commit for refs/tags/v1 is new"},
 			{"git push -q origin :topic", "DELETE the branch topic"},
 		} {
 			c.ok("Bash", shell(push.command))

@@ -202,7 +202,11 @@ func (s *Session) describeCommits(ctx context.Context, dir string, u effect.Upda
 	}
 	base := u.Old
 	if base == "" {
-		_, boundary, _ := strings.Cut(s.sandbox.Git(ctx, dir, "", "rev-list", "--boundary", u.New, "--not", known), "-")
+		added := s.sandbox.Git(ctx, dir, "", "rev-list", "--boundary", u.New, "--not", known)
+		if added == "" && s.sandbox.Git(ctx, dir, "", "rev-parse", "--verify", "--quiet", u.New+"^{commit}") != "" {
+			return "\n\nNo commit for " + u.Ref + " is new, going by the remote-tracking branches."
+		}
+		_, boundary, _ := strings.Cut(added, "-")
 		base, _, _ = strings.Cut(cmp.Or(boundary, s.sandbox.Git(ctx, dir, "", "hash-object", "-t", "tree", "--stdin")), "\n")
 	}
 	if stat := s.sandbox.Git(ctx, dir, "", "diff-tree", "-r", "--stat=100,70,30", base, u.New); stat != "" {
