@@ -1,10 +1,12 @@
 package sandbox
 
 import (
+	"cmp"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/toolgate/toolgate/internal/fspath"
 	"github.com/toolgate/toolgate/sandbox/sharedtmp"
 	"github.com/toolgate/toolgate/sandbox/supervisor"
 	"github.com/toolgate/toolgate/tool"
@@ -85,12 +87,36 @@ func (a advisor) onWrites(paths []string) string {
 
 // folderToOpen returns the narrowest place that lets a change at path be made: its folder, unless that holds too much else.
 func (a advisor) folderToOpen(path string) string {
-	dir := filepath.Dir(path)
+	// Git changes several parts of a repository in turn, as when it takes a push.
+	dir := cmp.Or(gitFolderOf(path), filepath.Dir(path))
 	crowded := []string{filepath.Join(a.home, ".config"), filepath.Join(a.home, ".local", "share"), filepath.Join(a.home, ".local", "state"), sharedtmp.Dir()}
 	if holdsAny(dir, slices.Concat(crowded, a.layout.recorded)) || filepath.Dir(dir) == "/" {
-		return path
+		return lockedBy(path)
 	}
 	return dir
+}
+
+// gitFolderOf returns the git folder, bare or not, that holds path, or "".
+func gitFolderOf(path string) string {
+	for dir := filepath.Dir(path); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		head, _ := fspath.Lstat(filepath.Join(dir, "HEAD"))
+		objects, _ := fspath.Lstat(filepath.Join(dir, "objects"))
+		if head.Exists && objects.Mode.IsDir() {
+			return dir
+		}
+	}
+	return ""
+}
+
+// lockedBy returns FILE for a new FILE.lock, since opening a file opens its lock too, and otherwise path.
+func lockedBy(path string) string {
+	file := strings.TrimSuffix(path, ".lock")
+	lock, _ := fspath.Lstat(path)
+	locked, _ := fspath.Lstat(file)
+	if lock.Exists || locked.Mode.IsDir() {
+		return path
+	}
+	return file
 }
 
 func (a advisor) onHosts(refused []string) []string {
