@@ -101,3 +101,46 @@ func TestAYesToACommandOpensTheFilesThatItNames(t *testing.T) {
 	w.holds("~/out/logs/a", "made\n")
 	w.holds("~/other.txt", "")
 }
+
+func TestAWorktreeOrACloneElsewhereAsksOnceAndWorks(t *testing.T) {
+	w := newWorld(t)
+	w.leaveTemp()
+	w.write(".vscode/tasks.json", "{}")
+	w.repository()
+	p := &answerer{decision: "once"}
+	for _, c := range []*client{w.contained(p.dial(legacy)), w.stdio(p.dial(legacy))} {
+		for _, command := range []string{
+			"git worktree add -B fix ~/beside && test -f ~/beside/.vscode/tasks.json",
+			"git worktree remove ~/beside && test ! -e ~/beside",
+			"git clone -b fix . ~/beside && test -f ~/beside/.vscode/tasks.json",
+		} {
+			c.ok("Bash", shell(command))
+			p.wasAsked(t, "beside")
+		}
+		w.sh("rm -rf ~/beside")
+	}
+	w.contained(p.dial(legacy)).ok("Bash", shell("git worktree add .claude/worktrees/a"))
+	p.wasAsked(t, ".vscode")
+	w.contained(dial{}).ok("Bash", shell("git worktree remove .claude/worktrees/a"))
+}
+
+func TestWhatARefusalNamesIsEnoughToOpen(t *testing.T) {
+	w := newWorld(t)
+	w.leaveTemp()
+	w.write("README", "first")
+	w.repository()
+	w.sh("git init -q --bare ~/shop.git; mkdir ~/empty")
+	p := &answerer{decision: "once"}
+	c := w.contained(p.dial(legacy))
+	for command, place := range map[string]string{
+		"git push ~/shop.git HEAD:refs/heads/topic": "~/shop.git",
+		"git config --global pull.rebase true":      "~/.gitconfig",
+	} {
+		opened := []string{w.path(place)}
+		c.fails("Bash", shell(command), "allowWrite: "+encode(opened))
+		c.ok("Bash", object{"command": command, "allowWrite": opened})
+		p.wasAsked(t, w.path(place))
+	}
+	w.script("remove.sh", "rmdir ~/empty")
+	c.ok("Bash", object{"command": "./remove.sh", "allowWrite": []string{w.path("~/empty")}})
+}

@@ -49,6 +49,9 @@ func (a *analyzer) operandEffects(c *effect.Command, p *program, line commandLin
 			a.mayRunUnseen(c, "an alias gives a command another name")
 		}
 	}
+	if p.folder > 0 && len(operands) >= p.folder && !hasGap(operands[p.folder-1]) {
+		a.touch(effect.Effect{Kind: effect.Write, How: effect.AsOperand, Command: c}, operands[p.folder-1])
+	}
 	firstIsNoFile := p.skip > 0 && !line.has(p.noSkip)
 	if firstIsNoFile && len(operands) > 0 && !mayBeSeveral(operands[0]) {
 		operands = operands[1:]

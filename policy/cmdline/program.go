@@ -37,6 +37,8 @@ type program struct {
 	// skip is 1 if the first operand is no file, unless an option in noSkip is given.
 	skip   int
 	noSkip string
+	// folder is the position, from 1, of an operand that names a folder to make or remove.
+	folder int
 	// most is the number of operands from which a rule is needed, unless an option in anyNumber is given.
 	most      int
 	anyNumber string

@@ -23,6 +23,10 @@ func (s *Supervisor) File(call *seccomp.FileCall) seccomp.Verdict {
 		}
 		return seccomp.Continue
 	}
+	removesNothing := call.Operation == seccomp.Remove && !call.Entry.Info.Exists
+	if removesNothing && s.layout.Access(call.Entry.Path) == Outside && s.isOpened(call.Entry) {
+		return seccomp.Perform // the kernel would say "read-only", where programs expect "no such file"
+	}
 	changed := changedEntries(call)
 	// needsHelp is set if the sandbox's mounts would fail a call that is allowed.
 	needsHelp, isShared, recorded := false, false, 0
@@ -41,6 +45,8 @@ func (s *Supervisor) File(call *seccomp.FileCall) seccomp.Verdict {
 		case access == Masked:
 			needsHelp = true
 		case access == Writable:
+			// A folder that a person has opened is a mount, which the command cannot remove by itself.
+			needsHelp = needsHelp || call.Operation == seccomp.Remove && s.layout.Holds(e.Path) && s.isOpened(e)
 		case access == Shared && s.layout.TempClaims().MayChange(e.Path):
 			isShared = true
 		case access != Closed && s.isOpened(e):
