@@ -119,6 +119,19 @@ func TestGitFetchesWithNoCredentialInside(t *testing.T) {
 	})
 }
 
+func TestAQuestionBeforeAPushListsItsCommits(t *testing.T) {
+	w := newWorld(t)
+	w.needsCell()
+	w.withRepositories()
+	w.sh("git remote add origin " + w.httpForge() + "shop.git; git fetch -q; git switch -qc topic; " + commit("rounding") + "git switch -qc other; " + commit("taxes") + "true")
+	p := &answerer{decision: "once"}
+	c := w.stdio(p.dial(legacy))
+	c.ok("Bash", shell("git push -u origin topic"))
+	p.wasAsked(t, "Unpushed commits", " rounding\n\n")
+	c.ok("Bash", shell("git push origin HEAD:topic"))
+	p.wasAsked(t, "Unpushed commits", " taxes\n\n")
+}
+
 func TestAPushIsJudgedByItsRefs(t *testing.T) {
 	eachForge(t, func(t *testing.T, w *world, _ string) {
 		w.script("~/bin/release", `exec git push -q "$@"`)

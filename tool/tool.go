@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/toolgate/toolgate/internal/schema"
+	"github.com/toolgate/toolgate/sandbox/confine"
 	"github.com/toolgate/toolgate/tool/effect"
 )
 
@@ -145,6 +146,8 @@ type Plan struct {
 	// Preview renders the call for the person asked to approve it. The model
 	// never sees it. When nil, the person sees the input.
 	Preview func() string
+	// Survey, if set, finds out more for that person, to go below the preview. It may run programs, but only read-only under the profile.
+	Survey func(context.Context, *confine.Profile) string
 	// Change, if set, names what the call would change, where that depends on more than its input and effects.
 	// An approval is bound to it. Once it has been called, Run makes that change or none.
 	Change func() string

@@ -119,7 +119,7 @@ func (s *Shell) plan(ctx context.Context, call *tool.Call, language interpreter,
 		effects = append(slices.Clip(effects), effect.Effect{Kind: effect.Open, Path: path, Tree: true})
 	}
 	identity := rawjson.Set(call.Input, "description", nil) // a model rewords the description when it repeats a call
-	return &tool.Plan{Effects: effects, Identity: identity, Preview: c.preview, Run: func(ctx context.Context) (*tool.Result, error) {
+	return &tool.Plan{Effects: effects, Identity: identity, Preview: c.preview, Survey: c.unpushed, Run: func(ctx context.Context) (*tool.Result, error) {
 		if err := c.loadEnvFiles(ctx); err != nil {
 			return nil, err
 		}
