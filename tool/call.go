@@ -174,6 +174,8 @@ type Field struct {
 	Choices  []string
 	Multiple bool
 	Required bool
+	// Other, if set, names the field for a person's own words in place of a choice. A terminal asks for the two at once.
+	Other string
 }
 
 // Answer holds the values given for each field, checked against the question.

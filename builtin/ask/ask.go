@@ -111,7 +111,7 @@ func (in input) form() (form tool.Question, err error) {
 		}
 		choice, own := fieldNames(i)
 		form.Fields = append(form.Fields,
-			tool.Field{Name: choice, Title: title, Choices: labels, Multiple: q.MultiSelect},
+			tool.Field{Name: choice, Title: title, Choices: labels, Multiple: q.MultiSelect, Other: own},
 			tool.Field{Name: own, Title: title + ", in your own words"})
 		sections = append(sections, title+": "+strings.Join(lines, "\n"))
 	}

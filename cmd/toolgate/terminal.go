@@ -99,16 +99,23 @@ func (t *terminal) ask(question tool.Question) (tool.Answer, error) {
 func fillForm(fields []tool.Field, prompt func(string) (string, error)) (tool.Answer, error) {
 	answer := tool.Answer{Values: map[string][]string{}}
 	for _, field := range fields {
-		for answer.Values[field.Name] == nil {
-			typed, err := prompt(fieldPrompt(field))
+		if slices.ContainsFunc(fields, func(choice tool.Field) bool { return choice.Other != "" && choice.Other == field.Name }) {
+			continue
+		}
+		for text := fieldPrompt(field); ; text = "That is none of the choices." + fieldPrompt(field) {
+			typed, err := prompt(text)
 			if err != nil {
 				return answer, tool.ErrNoAnswer
 			}
 			answer.Values[field.Name] = pick(field, typed)
-			if typed == "" && !field.Required {
+			if answer.Values[field.Name] != nil || typed == "" && !field.Required {
 				break
 			}
-			if note, declines := readNo(typed); declines && answer.Values[field.Name] == nil {
+			if field.Other != "" {
+				answer.Values[field.Other] = []string{typed}
+				break
+			}
+			if note, declines := readNo(typed); declines {
 				return tool.Answer{Declined: true, Note: note}, nil
 			}
 		}
@@ -131,6 +138,12 @@ func fieldPrompt(field tool.Field) string {
 	for i, choice := range field.Choices {
 		prompt += fmt.Sprintf("  [%d] %s", i+1, choice)
 	}
+	if field.Multiple {
+		prompt += "  (several, with commas)"
+	}
+	if field.Other != "" {
+		prompt += "  or your own words"
+	}
 	if field.Required {
 		prompt += "  [n] no, and why"
 	}
@@ -151,16 +164,29 @@ func pick(field tool.Field, typed string) (picked []string) {
 	}
 	for _, word := range words {
 		word = strings.ToLower(strings.TrimSpace(word))
-		at := slices.IndexFunc(field.Choices, func(choice string) bool { return strings.HasPrefix(strings.ToLower(choice), word) })
-		if number, err := strconv.Atoi(word); err == nil {
-			at = number - 1
-		} else if at < 0 && isYes(word) {
-			at = 0
-		}
-		if at < 0 || at >= len(field.Choices) || word == "" {
+		at := choiceFor(field, word)
+		if at < 0 {
 			return nil
 		}
 		picked = append(picked, field.Choices[at])
 	}
 	return picked
+}
+
+// choiceFor returns the index of the choice that a word in lower case stands for, or -1.
+func choiceFor(field tool.Field, word string) int {
+	number, err := strconv.Atoi(word)
+	if err == nil && number >= 1 && number <= len(field.Choices) {
+		return number - 1
+	}
+	at := slices.IndexFunc(field.Choices, func(choice string) bool { return strings.EqualFold(choice, word) })
+	// Where a person may write their own words, "no" must not be taken for "Node".
+	if at >= 0 || word == "" || err == nil || field.Other != "" {
+		return at
+	}
+	at = slices.IndexFunc(field.Choices, func(choice string) bool { return strings.HasPrefix(strings.ToLower(choice), word) })
+	if at < 0 && isYes(word) {
+		return 0
+	}
+	return at
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/toolgate/toolgate/tool"
@@ -20,6 +21,21 @@ func TestDecliningWithAReason(t *testing.T) {
 		})
 		if err != nil || !answer.Declined || answer.Note != want {
 			t.Errorf("%q gave %+v, %v", typed, answer, err)
+		}
+	}
+}
+
+func TestAChoiceOrOwnWordsTakeOneLine(t *testing.T) {
+	fields := []tool.Field{{Name: "choice", Choices: []string{"Node", "Go"}, Other: "own"}, {Name: "own"}}
+	for typed, want := range map[string]string{"2": "[Go] []", "node": "[Node] []", "no": "[] [no]", "Rust, please": "[] [Rust, please]", "": "[] []"} {
+		prompts := 0
+		answer, err := fillForm(fields, func(string) (string, error) {
+			prompts++
+			return typed, nil
+		})
+		got := fmt.Sprint(answer.Values["choice"], answer.Values["own"])
+		if err != nil || prompts != 1 || got != want {
+			t.Errorf("%q gave %s after %d prompts, %v", typed, got, prompts, err)
 		}
 	}
 }
