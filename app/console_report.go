@@ -129,10 +129,11 @@ func (a *App) otherReports() []report {
 
 // activity implements [console.Options.Activity].
 func (a *App) activity(person *tool.Account) console.Activity {
-	if a.options.isTeam() {
-		return console.Activity{Conversations: a.liveConversations(person.Name)}
-	}
 	activity := console.Activity{IsComplete: !a.store.Shared()}
+	if a.options.isTeam() {
+		activity.Conversations = a.liveConversations(person.Name)
+		return activity
+	}
 	for _, r := range append(a.otherReports(), a.ownReport()) {
 		for _, conversation := range r.Conversations {
 			conversation.Problem = r.Problem

@@ -110,6 +110,7 @@ func TestATeamIsManagedInChromium(t *testing.T) {
 	b.shows("is denied")
 	b.press("Changes to access")
 	b.shows("team:deny-approval")
+	b.shows("has been changed since")
 	b.look("changes")
 
 	b.press("Tokens")

@@ -69,7 +69,7 @@ func (a Admin) Record(action string, details Details, work func() error) error {
 	err := work()
 	record.Outcome, record.DurationMS = audit.OK, time.Since(record.Time).Seconds()*1000
 	if err != nil {
-		record.Outcome = audit.Failed
+		record.Outcome, record.Error = audit.Failed, err.Error()
 	}
 	_ = a.Audit.Finish(record) // the action is on record already, as running
 	return err
