@@ -144,6 +144,7 @@ func (a *App) newGateway() *gateway.Gateway {
 		Judge:        a.hookJudge,
 		Review:       a.reviewCall,
 		Began:        a.startReporting,
+		Restored:     a.undo.News,
 	}
 	if a.options.HTTP != nil {
 		a.metrics = server.NewMetrics()

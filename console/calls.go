@@ -45,6 +45,8 @@ func (c call) Title() string {
 		return "Answer"
 	case undoTool:
 		return "Undo"
+	case redoTool:
+		return "Brought back"
 	case takeBackTool:
 		return "Took back"
 	}

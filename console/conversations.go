@@ -2,6 +2,7 @@ package console
 
 import (
 	"cmp"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -65,6 +66,14 @@ type conversation struct {
 	isLive, Ended bool
 }
 
+// Title names its client and project. A team's user has only one project.
+func (c *conversation) Title(inTeam bool) string {
+	if c.Project == "" || inTeam {
+		return clientName(c.Client)
+	}
+	return clientName(c.Client) + " in " + filepath.Base(c.Project)
+}
+
 // State is a word for what it is doing.
 func (c *conversation) State() string {
 	switch {
@@ -113,7 +122,7 @@ func summarize(records []*audit.Record, activity Activity, waiting []*approval.A
 		return c
 	}
 	for _, r := range records {
-		if r.Conversation == "" || r.During != "" || slices.Contains([]string{audit.AnswerTool, undoTool, takeBackTool}, r.Tool) {
+		if r.Conversation == "" || r.During != "" || slices.Contains([]string{audit.AnswerTool, undoTool, redoTool, takeBackTool}, r.Tool) {
 			continue
 		}
 		c := note(r.TopConversation(), r.Client, r.Workspace, r.Time)

@@ -152,14 +152,7 @@ func (c *console) showConversation(v *visit) error {
 			return err
 		}
 	}
-	return v.show("conversation", h.title(), page)
-}
-
-func (h history) title() string {
-	if h.Project == "" {
-		return clientName(h.Client)
-	}
-	return clientName(h.Client) + " in " + filepath.Base(h.Project)
+	return v.show("conversation", h.Title(v.Team), page)
 }
 
 // steps are newest first.

@@ -20,6 +20,7 @@ import (
 // The tools of the audit lines for what a person does to a conversation.
 const (
 	undoTool     = "console:undo"
+	redoTool     = "console:bring-back"
 	takeBackTool = "console:take-back"
 )
 
@@ -85,7 +86,7 @@ func (c *console) showDiff(v *visit) error {
 	if err != nil {
 		return err
 	}
-	return v.show("diff", "Changes by "+h.title(), page)
+	return v.show("diff", "Changes by "+h.Title(v.Team), page)
 }
 
 // planUndo tries the restore on a model of the files.
@@ -158,13 +159,20 @@ func (c *console) undo(v *visit) error {
 	for _, change := range restored.Changes {
 		undone = append(undone, change.Describe())
 	}
-	if err := c.record(v, record, strings.Join(undone, "; ")); err != nil {
+	if page.Redoes {
+		record.Tool, undone = redoTool, []string{"the changes that had been undone"}
+	}
+	if err := errors.Join(c.record(v, record, strings.Join(undone, "; ")), c.Undo.Announce(restored)); err != nil {
 		return err
 	}
 	if page.Redoes {
 		return c.finish(v, v.Back, notice{Text: "The changes are back."})
 	}
-	return c.finish(v, v.Back, notice{Text: "Took back " + count(len(undone), "change") + ". The agent has not been told."})
+	text := "Took back " + count(len(undone), "change") + "."
+	if !page.Ended {
+		text += " The agent is told when it next uses a file or runs a command."
+	}
+	return c.finish(v, v.Back, notice{Text: text})
 }
 
 func newRecordID() string { return "console_" + strings.ToLower(rand.Text()[:12]) }

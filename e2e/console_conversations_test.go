@@ -77,11 +77,17 @@ func TestAConversationIsFollowedAndRewoundInChromium(t *testing.T) {
 		t.Fatalf("the rewind left %q", w.read("cart.go"))
 	}
 	b.look("rewound")
+	lacks(t, gemini.ok("Grep", object{"pattern": "Total"}), "restored")
+	claude.ok("Read", object{"file_path": "cart.go"}, "The user has restored", "Undone: Edit changed cart.go", "Undone: Bash `rm NOTES.md`")
+	lacks(t, claude.ok("Read", object{"file_path": "NOTES.md"}), "restored")
 	b.press("Bring back")
 	b.shows("reverses a restore")
 	b.press("Restore the files")
 	b.shows("The changes are back")
+	b.shows("Brought back")
 	contains(t, w.read("cart.go"), "by hand")
+	w.must("undo", "--last")
+	claude.ok("Bash", shell("true"), "Brought back", "Undone: ")
 }
 
 func TestCardsAreAnsweredInChromium(t *testing.T) {
@@ -123,6 +129,15 @@ func TestCardsAreAnsweredInChromium(t *testing.T) {
 	b.shows("Denied by tester: from a terminal")
 	contains(t, outside().text, "declined")
 	b.look("answered")
+
+	// A page that has not heard of an answer says which one stands, and no more.
+	late := c.start("Bash", shell("touch late"))
+	b.shows("touch late")
+	b.eval(`window.settle = () => {}`)
+	w.must("deny", w.waiting()[0])
+	contains(t, late().text, "declined")
+	b.press("Allow once")
+	b.await(`document.querySelector(".approval .problem")?.innerText == "this call already had an answer, which stands. Denied by tester."`)
 
 	var long strings.Builder
 	for i := range 3000 {

@@ -93,6 +93,7 @@ func (j *job) addNotes(ctx context.Context, result *tool.Result) {
 	if j.parent == nil && !result.Verbatim {
 		held, notices = session.news(append(j.rules.Catalog.Outages(), j.rules.Notices...))
 		held = append(held, j.gateway.bookOf(j.call.Conversation).news(ctx)...)
+		held = append(held, j.restoreNews()...)
 	}
 	for _, note := range append(j.notes, held...) {
 		result.Add(note)
@@ -103,4 +104,16 @@ func (j *job) addNotes(ctx context.Context, result *tool.Result) {
 	if j.tool != nil && !j.rules.Hooks.Empty() {
 		session.transcribeResult(j.call.ID, result)
 	}
+}
+
+// restoreNews costs a look at the disk, so only a tool that works on the project's files has it.
+func (j *job) restoreNews() []string {
+	restored := j.gateway.options.Restored
+	if restored == nil || j.tool == nil || !j.tool.NeedsWorkspace {
+		return nil
+	}
+	if note := restored(j.call.Conversation.ID); note != "" {
+		return []string{note}
+	}
+	return nil
 }

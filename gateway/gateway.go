@@ -48,6 +48,8 @@ type Options struct {
 	Observe func(*audit.Record)
 	// Began, if set, is told that a conversation has begun. It must not wait.
 	Began func()
+	// Restored, if set, returns a note on what a person has undone of a conversation's changes since the last one, or "".
+	Restored func(conversation string) string
 	// Judge, if set, returns the model that answers a conversation's prompt and agent hooks, or nil.
 	Judge func(*tool.Conversation) hooks.Judge
 	// Review, if set, has a model allow or deny a call in mode auto. On any error the person is asked.

@@ -45,6 +45,7 @@ func (s *Store) prune(own string, limits Limits) {
 	entries, _ := os.ReadDir(s.dir)
 	for _, entry := range entries {
 		if !entry.IsDir() {
+			s.pruneNews(entry)
 			continue
 		}
 		dir := filepath.Join(s.dir, entry.Name())

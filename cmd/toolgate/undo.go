@@ -85,6 +85,9 @@ func (o *options) undo(u undoOptions) error {
 	if err != nil {
 		return err
 	}
+	if err := store.Announce(restored); err != nil {
+		return err
+	}
 	if u.asJSON {
 		return printJSON(restored.Changes)
 	}

@@ -34,7 +34,7 @@ document.addEventListener("submit", async (event) => {
     if (response.status === 401) return location.reload();
     const page = parse(await response.text());
     if (response.ok) settle(card, page.getElementById("outcome").textContent, true);
-    else showProblem(card, page.querySelector(".problem").textContent);
+    else showProblem(card, page.querySelector("[role=alert]").textContent);
   } catch {
     showProblem(card, "The server did not answer, so your answer may not have arrived.");
   } finally {
