@@ -63,3 +63,6 @@ func (a *App) Rules(account *tool.Account) (*gateway.Rules, error) {
 func (a *App) Save(account *tool.Account, addition config.Addition) error {
 	return a.userOf(account).source.save(addition)
 }
+
+// Reload implements [gateway.Settings].
+func (a *App) Reload(account *tool.Account) { a.userOf(account).source.reload() }

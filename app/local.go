@@ -129,6 +129,8 @@ func (s *localSettings) save(addition config.Addition) error {
 	return s.reloader.Reload()
 }
 
+func (s *localSettings) reload() { _ = s.reloader.Reload() } // refresh tells of a failure
+
 func (s *localSettings) places(cfg *config.Config) policy.Places {
 	places := policy.Places{
 		Workspace: cfg.Places.Workspace, Home: cfg.Places.Home, StateDir: cfg.Places.StateDir, ConfigDir: cfg.Places.ConfigDir,

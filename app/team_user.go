@@ -231,9 +231,11 @@ func (u *teamUser) save(addition config.Addition) error {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), loadTimeout)
 	defer cancel()
-	defer u.stale.Store(true)
+	defer u.reload()
 	return u.team.directory.SaveRules(ctx, u.name, addition.Values)
 }
+
+func (u *teamUser) reload() { u.stale.Store(true) }
 
 func (*teamUser) savedIn() string                       { return teamRulesName }
 func (u *teamUser) serverHomes() []string               { return []string{u.privatePath("home")} }

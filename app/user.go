@@ -40,6 +40,8 @@ type source interface {
 	refresh() (*gateway.Rules, error)
 	// save adds to the user's settings, for good.
 	save(addition config.Addition) error
+	// reload takes in changes without waiting to hear of them.
+	reload()
 	// savedIn names the place to a person, unless it is the project.
 	savedIn() string
 	// places are those of the user's policy.

@@ -185,6 +185,8 @@ func (j *job) accept(ctx context.Context, answered *approval.Approval, isFresh b
 			grants = approval.RuleGrants(answered.Rules, answered.AnsweredBy)
 			j.notes = append(j.notes, fmt.Sprintf("The user chose \"always\", but the rule could not be saved, and holds for this conversation only: %v", err))
 		}
+	} else if answered.Saves(answered.Verdict) {
+		j.gateway.options.Settings.Reload(conversation.Account)
 	}
 	if err := j.grant(ctx, grants); err != nil {
 		return err

@@ -26,6 +26,8 @@ type Settings interface {
 	Rules(*tool.Account) (*Rules, error)
 	// Save adds to the account's settings, for good. The next Rules has it.
 	Save(account *tool.Account, addition config.Addition) error
+	// Reload has the next Rules include what another process has just saved.
+	Reload(*tool.Account)
 }
 
 // Options are the gateway's services.

@@ -29,6 +29,7 @@ type bench struct {
 }
 
 func (b *bench) Rules(*tool.Account) (*Rules, error)                   { return b.rules, nil }
+func (*bench) Reload(*tool.Account)                                    {}
 func (*bench) Save(*tool.Account, config.Addition) error               { return errors.ErrUnsupported }
 func (noUpstreams) Tools(context.Context) []*tool.Tool                 { return nil }
 func (noUpstreams) Lookup(context.Context, string) (*tool.Tool, error) { return nil, nil }

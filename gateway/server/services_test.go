@@ -137,6 +137,7 @@ func confirm(ctx context.Context, call *tool.Call) (*tool.Result, error) {
 // These implement gateway.Settings and catalog.Upstreams.
 
 func (s *services) Rules(*tool.Account) (*gateway.Rules, error) { return s.rules, nil }
+func (*services) Reload(*tool.Account)                          {}
 func (*services) Save(*tool.Account, config.Addition) error     { return errors.ErrUnsupported }
 func (s *services) Tools(context.Context) []*tool.Tool          { return s.tools }
 func (*services) Outages() []string                             { return nil }
