@@ -324,6 +324,7 @@ func TestRealClientsCarryOnAfterAConsoleAnswer(t *testing.T) {
 	for _, c := range realClients {
 		t.Run(c.name, func(t *testing.T) {
 			w := newWorld(t)
+			w.settings(object{"permissions": object{"defaultMode": "default"}})
 			s := c.prepare(w).start()
 			v := w.console()
 			s.next()

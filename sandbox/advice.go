@@ -57,7 +57,7 @@ func (a advisor) thatMatter(refused []string) []string {
 	picked := slices.DeleteFunc(slices.Clone(refused), func(path string) bool { return !a.isInOutput(path) })
 	if len(picked) == 0 && a.failed {
 		picked = slices.DeleteFunc(slices.Clone(refused), func(path string) bool {
-			return a.mentioned[a.folderToOpen(path)] || strings.Contains(path, "/__pycache__")
+			return a.mentioned[a.folderToOpen(path)] || isOptional(path)
 		})
 		picked = picked[max(0, len(picked)-3):]
 	}
@@ -65,6 +65,11 @@ func (a advisor) thatMatter(refused []string) []string {
 		a.mentioned[a.folderToOpen(path)] = true
 	}
 	return picked
+}
+
+// isOptional knows what Python and Java try to write at every start, and never miss.
+func isOptional(path string) bool {
+	return strings.Contains(path, "/__pycache__") || strings.Contains(path, "/hsperfdata_")
 }
 
 func (a advisor) onWrites(paths []string) string {
