@@ -129,6 +129,39 @@ func TestAClientsSearchLeavesDeniedFilesOut(t *testing.T) {
 	contains(t, w.hooked("gemini", h.flags...).send(message).stdout, `"deny"`, "key.pem", "narrower")
 }
 
+// Clients tidy names, and choose among keys, each in its own way.
+func TestWhatAClientMakesOfANameIsJudgedToo(t *testing.T) {
+	w := newWorld(t)
+	w.write("conf.d/key.pem", "private-value")
+	w.write("conf.d/other.txt", "")
+	w.write("sub/deep/locked.txt", "one")
+	w.sh("ln -s sub/deep link")
+	for _, c := range []struct {
+		client, tool string
+		input        object
+		want         string
+	}{
+		{"claude-code", "Grep", object{"path": "conf.d "}, "!**/key.pem"},
+		{"claude-code", "Grep", object{"path": "conf.d/key.pem "}, "Read(conf.d/key.pem)"},
+		{"claude-code", "Grep", object{"path": "link/../conf.d"}, "!**/key.pem"},
+		{"claude-code", "WebFetch", object{"url": "https://good.example'@denied.example/"}, `"deny"`},
+		{"codex", "apply_patch", object{"command": "*** Begin Patch\n*** Delete File: a\n\u00a0*** Add File: locked.txt\u00a0\n+x\n*** End Patch"}, "Edit(locked.txt)"},
+		{"gemini", "read_file", object{"file_path": "conf.d/key.pe%6d"}, "Read(conf.d/key.pem)"},
+		{"gemini", "write_file", object{"file_path": "@locked.txt"}, "Edit(locked.txt)"},
+		{"gemini", "replace", object{"file_path": "other.txt", "old_string": "one"}, "whole path"},
+		{"gemini", "grep_search", object{"include": "*.txt"}, "which a rule denies"},
+		{"gemini", "grep_search", object{"include_pattern": "conf.d"}, "which a rule denies"},
+		{"gemini", "grep_search", object{"include_pattern": "c*M"}, "which a rule denies"},
+		{"gemini", "grep_search", object{"include_pattern": "**/*.{txt,go}"}, `"allow"`},
+		{"gemini", "web_fetch", object{"url": "https://good.example/", "prompt": "see\u00a0https://denied.example/"}, "denied.example"},
+		{"opencode", "grep", object{"path": "conf.d/other.txt"}, "!{**/key.pem}"},
+		{"copilot", "grep", object{"path": "sub", "paths": []string{"conf.d"}}, "!{**/key.pem}"},
+	} {
+		h := w.hooked(c.client, "--permission-mode", "acceptEdits", "--allowedTools", "WebFetch", "--disallowedTools", "Read(conf.d/key.pem),Edit(locked.txt),WebFetch(domain:denied.example)")
+		contains(t, h.send(object{"session_id": c.client, "cwd": w.dir, "tool_name": c.tool, "tool_input": c.input}).all(), c.want)
+	}
+}
+
 func TestAClientsCommandRunsInTheSandbox(t *testing.T) {
 	w := newWorld(t)
 	needSandbox(w)

@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/toolgate/toolgate/internal/rawjson"
+	"github.com/toolgate/toolgate/tool"
 )
 
 // adapter is one client's hooks.
@@ -19,6 +20,8 @@ type adapter struct {
 	parse  func(data []byte) *Message
 	encode func(Reply) []byte
 	tools  toolTable
+	// readings returns what else it may take a path for. It may be nil.
+	readings func(c *call, request *tool.Call, name string) ([]string, error)
 	// keepsDir is set if its shell stays in the directory that a command ends in.
 	keepsDir bool
 	// runsSharedHooks is set if it runs the hooks in Claude Code's settings itself.
@@ -30,10 +33,10 @@ var adapters = sync.OnceValue(func() []*adapter {
 		{name: "claude-code", parse: parseClaude, encode: encodeNested, tools: claudeTools(), keepsDir: true, runsSharedHooks: true},
 		{name: "codex", parse: parseCodex, encode: encodeCodex, tools: codexTools()},
 		{name: "cursor", parse: parseCursor, encode: encodeCursor, tools: cursorTools(), keepsDir: true, runsSharedHooks: true},
-		{name: "gemini", parse: parseGemini, encode: encodeGemini, tools: geminiTools()},
+		{name: "gemini", parse: parseGemini, encode: encodeGemini, tools: geminiTools(), readings: geminiReadings},
 		{name: "vscode", parse: parseVSCode, encode: encodeNested, tools: vsCodeTools(), keepsDir: true, runsSharedHooks: true},
 		{name: "copilot", parse: parseCopilot, encode: encodeCopilot, tools: copilotTools(), keepsDir: true, runsSharedHooks: true},
-		{name: "opencode", parse: parseOpencode, encode: encodeFlat, tools: opencodeTools()},
+		{name: "opencode", parse: parseOpencode, encode: encodeFlat, tools: opencodeTools(), readings: opencodeReadings},
 	}
 })
 

@@ -5,9 +5,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/url"
-	"regexp"
 	"strings"
-	"sync"
+	"unicode"
 
 	"github.com/toolgate/toolgate/internal/rawjson"
 )
@@ -30,22 +29,21 @@ func (c *call) key(keys string) string {
 	return first
 }
 
-// texts returns what is under one of some keys: a string, or a list of strings or of objects that name a file.
+// texts returns what is under some keys: at each a string, or a list of strings or of objects that name a file.
 func (c *call) texts(keys string) (texts []string) {
-	if keys == "" {
-		return nil
-	}
-	value := rawjson.Get(c.Input, c.key(keys))
-	if text := rawjson.Text(value); text != "" {
-		return []string{text}
-	}
-	for element := range rawjson.Elements(value) {
-		texts = append(texts, cmp.Or(rawjson.Text(element), rawjson.Text(element, "filePath")))
+	for key := range strings.FieldsSeq(keys) {
+		value := rawjson.Get(c.Input, key)
+		if text := rawjson.Text(value); text != "" {
+			texts = append(texts, text)
+		}
+		for element := range rawjson.Elements(value) {
+			texts = append(texts, cmp.Or(rawjson.Text(element), rawjson.Text(element, "filePath")))
+		}
 	}
 	return texts
 }
 
-func (c *call) text(keys string) string { return strings.Join(c.texts(keys), " ") }
+func (c *call) text(keys string) string { return strings.Join(c.texts(keys), "\n") }
 
 // essence is the same for two messages about one call. Codex trims a patch before it asks about it.
 func (c *call) essence() string {
@@ -65,22 +63,38 @@ func (c *call) changesFiles() bool {
 	return c.action == writes || c.action == edits || c.action == patches
 }
 
-var (
-	patchHeading = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?m)^\s*\*\*\* (?:Add File|Update File|Delete File|Move to):[ \t]*(.*?)\s*$`)
-	})
-	webAddress = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)\b[a-z]+://[^\s"'<>]+`) })
-)
+// isSpace is true of all that some client trims, or splits words at.
+func isSpace(c rune) bool { return unicode.IsSpace(c) || c == '\uFEFF' }
+
+// patchedFiles returns the files that a patch's headings name.
+func patchedFiles(patch string) (names []string) {
+	for line := range strings.Lines(patch) {
+		heading, name, _ := strings.Cut(strings.TrimFunc(line, isSpace), ":")
+		switch heading {
+		case "*** Add File", "*** Update File", "*** Delete File", "*** Move to":
+			names = append(names, strings.TrimPrefix(name, " "))
+		}
+	}
+	return names
+}
+
+// addressesIn returns the words of a text that are URLs.
+func addressesIn(text string) (addresses []string) {
+	for word := range strings.FieldsFuncSeq(text, isSpace) {
+		if strings.Contains(word, "://") {
+			addresses = append(addresses, word)
+		}
+	}
+	return addresses
+}
 
 // subjects returns the command, paths or URLs that the call is about. A call that names none cannot be judged.
 func (c *call) subjects() (subjects []string, err error) {
 	switch c.action {
 	case patches:
-		for _, heading := range patchHeading().FindAllStringSubmatch(cmp.Or(c.text(c.subject), rawjson.Text(c.Input)), -1) {
-			subjects = append(subjects, heading[1])
-		}
+		subjects = patchedFiles(cmp.Or(c.text(c.subject), rawjson.Text(c.Input)))
 	case fetches:
-		subjects = webAddress().FindAllString(c.text(c.subject), -1)
+		subjects = append(c.texts(c.subject), addressesIn(c.text(c.prose))...)
 	case runs:
 		if command := rawjson.Text(c.Input, c.key(c.subject)); command != "" {
 			subjects = []string{command}

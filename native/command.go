@@ -51,7 +51,7 @@ func (s *Session) judgeCommand(e *exchange, c *call, own *tool.Tool, request too
 	if s.dropsRewrites.Load() {
 		return nil, errDropsRewrites
 	}
-	if dir := c.text(c.dir); dir != "" {
+	if dir := c.text(c.key(c.dir)); dir != "" {
 		path, err := request.Path(dir)
 		if err != nil {
 			return nil, err

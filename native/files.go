@@ -65,16 +65,18 @@ func effectsOf(ctx context.Context, c *call, own *tool.Tool, request *tool.Call,
 			effects = append(effects, plan.Effects...)
 			continue
 		}
-		path, err := request.Path(subject)
+		paths, err := c.paths(request, subject)
 		if err != nil {
 			return nil, err
 		}
-		if c.changesFiles() {
-			effects = append(effects, effect.Writes(path))
-		}
-		// Whether an edit matches tells what the file holds.
-		if c.action != writes {
-			effects = append(effects, effect.Reads(path))
+		for _, path := range paths {
+			if c.changesFiles() {
+				effects = append(effects, effect.Writes(path))
+			}
+			// Whether an edit matches tells what the file holds.
+			if c.action != writes {
+				effects = append(effects, effect.Reads(path))
+			}
 		}
 	}
 	if c.action == searches {

@@ -63,9 +63,9 @@ func (s *Session) narrowSearch(c *call, request *tool.Call, effects []effect.Eff
 		if err != nil {
 			return nil, err
 		}
-		met = append(met, denied...)
+		met = append(met, slices.DeleteFunc(denied, c.skipper(request, read.Path.Real))...)
 	}
-	met = slices.DeleteFunc(met, c.skipper(request, effects[0].Path.Real))
+	met = slices.Compact(slices.Sorted(slices.Values(met)))
 	if len(met) == 0 {
 		return nil, nil
 	}
@@ -102,7 +102,7 @@ func (s *Session) deniedUnder(request *tool.Call, top string) (denied []string, 
 
 // skipper returns a test for the files that the search passes over by itself. A pattern that matches outweighs what git ignores.
 func (c *call) skipper(request *tool.Call, top string) func(path string) bool {
-	filters := strings.Fields(strings.Join(c.texts(c.filter), " "))
+	filters := strings.Fields(c.text(c.filter))
 	ignored := ignore.NewBuildOutput(ignore.UserOf(request.Env.Get, nil))
 	looksPastIgnores := slices.ContainsFunc([]string{"no_ignore", "includeIgnoredFiles", "file_filtering_options"}, func(key string) bool {
 		value := rawjson.Get(c.Input, key)
@@ -115,17 +115,29 @@ func (c *call) skipper(request *tool.Call, top string) func(path string) bool {
 		if len(filters) == 0 {
 			return isIgnored
 		}
-		return !slices.ContainsFunc(filters, func(filter string) bool { return mayMatch(filter, filepath.Base(path), info.Mode.IsDir()) })
+		below := strings.TrimPrefix(path, request.Conversation.Root())
+		return !info.Mode.IsDir() && !slices.ContainsFunc(filters, func(filter string) bool { return mayMatch(filter, below) })
 	}
 }
 
 // mayMatch goes by the last part of a pattern alone, and errs towards true.
-func mayMatch(filter, name string, isDir bool) bool {
-	last := filter[strings.LastIndexByte(filter, '/')+1:]
-	patterns, err := wildcard.Compile(last)
+// Some clients ignore case, take in all of a folder that matches, or let a star stand for slashes too, as git does.
+func mayMatch(filter, path string) bool {
+	last := strings.ToLower(filter[strings.LastIndexByte(filter, '/')+1:])
+	patterns, err := wildcard.Compile("*" + last)
 	isUnclear := strings.HasPrefix(filter, "!") || strings.Count(last, "{") != strings.Count(last, "}") || strings.Contains(last, ",") && !strings.Contains(last, "{")
-	namesFolder := !strings.ContainsAny(last, "*?[{.")
-	return err != nil || isDir || isUnclear || namesFolder || patterns.Matches("", name)
+	hasMagic := strings.HasPrefix(filter, ":") || strings.Contains(last, "(") // git's, and extended globs
+	if err != nil || isUnclear || hasMagic || last == "." || last == ".." {
+		return true
+	}
+	joined := ""
+	for name := range strings.SplitSeq(strings.ToLower(path), string(filepath.Separator)) {
+		joined += " " + name
+		if patterns.Matches("", joined) {
+			return true
+		}
+	}
+	return false
 }
 
 // excluding returns the input with paths left out of the search, or nil if it cannot say that.

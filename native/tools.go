@@ -24,11 +24,13 @@ const (
 	fetches
 )
 
-// meaning is what one of a client's tools does. Each field is a list of keys of its input, apart by spaces, of which the first that is there counts.
+// meaning is what one of a client's tools does. Each field is a list of keys of its input, apart by spaces, and all that are there are judged.
 type meaning struct {
 	action action
 	// subject holds the command, the paths, the patch or the URLs.
 	subject string
+	// prose holds a text with more URLs in it.
+	prose string
 	// dir holds the folder in which a command runs.
 	dir string
 	// filter holds a search's pattern for names, and excludes how it can leave some out.
@@ -52,7 +54,7 @@ var claudeTools = sync.OnceValue(func() toolTable {
 		"NotebookEdit": {action: edits, subject: "notebook_path", rules: "NotebookEdit"},
 		"LSP":          {action: reads, subject: "filePath"},
 		"Glob":         {action: lists, subject: "path"},
-		"Grep":         {action: searches, subject: "path paths", filter: "glob", excludes: furtherGlobs},
+		"Grep":         {action: searches, subject: "path", filter: "glob", excludes: furtherGlobs},
 		"WebFetch":     {action: fetches, subject: "url"},
 	}
 })
@@ -88,8 +90,8 @@ func geminiTools() toolTable {
 		"replace":           {action: edits, subject: "file_path"},
 		"glob":              {action: lists, subject: "dir_path"},
 		"list_directory":    {action: lists, subject: "dir_path"},
-		"grep_search":       {action: searches, subject: "dir_path", filter: "include_pattern include"},
-		"web_fetch":         {action: fetches, subject: "url prompt"},
+		"grep_search":       {action: searches, subject: "dir_path", filter: "include_pattern"},
+		"web_fetch":         {action: fetches, subject: "url", prose: "prompt"},
 	}
 }
 
@@ -130,7 +132,7 @@ func copilotTools() toolTable {
 		"web_fetch":   {action: fetches, subject: "url"},
 	}
 	maps.Copy(tools, claudeTools())
-	tools["Grep"] = tools["grep"]
+	tools["Grep"], tools["Glob"] = tools["grep"], tools["glob"]
 	return tools
 }
 
