@@ -240,3 +240,30 @@ func TestNodeFetchesWithNoWarning(t *testing.T) {
 	lacks(t, w.contained(p.dial(legacy)).ok("Bash", fetch, "this is a.example"), "Warning")
 	p.wasAsked(t, "Connect to a.example")
 }
+
+func TestACommandInTheBackgroundAsksThroughALaterCall(t *testing.T) {
+	testenv.Need(t, "curl")
+	service := httptest.NewServer(sayHost)
+	defer service.Close()
+	connect := "until test -e go; do sleep 0.02; done; curl -sS " + service.URL + " > reply 2>&1; touch done"
+	const await = "touch go; until test -e done; do sleep 0.02; done; cat reply; rm go done"
+	w := newWorld(t)
+	for _, version := range []string{legacy, modern} {
+		p := &answerer{decision: "once"}
+		c := w.contained(p.dial(version))
+		c.ok("Bash", shell("("+connect+") &"))
+		c.ok("Bash", shell(await), "this is")
+		p.wasAsked(t, "Connect to localhost:")
+
+		// Now no call is open when it connects.
+		c.ok("Bash", object{"command": connect, "run_in_background": true})
+		w.write("go", "")
+		eventually(t, "it waits", func() bool { return strings.Contains(w.must("approvals"), "localhost:") })
+		c.ok("Bash", shell(await), "this is")
+		p.wasAsked(t, "Connect to localhost:")
+	}
+
+	alone := w.contained(dial{})
+	alone.ok("Bash", shell("("+connect+") &"))
+	alone.ok("Bash", shell(await), "could not do this: Connect to localhost:", "toolgate approve")
+}

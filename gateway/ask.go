@@ -21,16 +21,29 @@ const (
 // ask puts the approval to the person, if the caller can reach one, and records the answer.
 // Anything short of a clear answer leaves the approval pending. It returns false if nobody can have seen the question.
 func (j *job) ask(ctx context.Context, pending *approval.Approval) (shown bool) {
-	formsAreOff := j.call.Client != nil && !j.rules.Config.Elicitation
-	if j.call.Asker == nil || formsAreOff || pending.Approvers != nil {
-		return false
+	call := &j.call
+	isLate := j.met != nil && j.met.returnedCall != nil
+	if isLate {
+		call = j.met.returnedCall
 	}
+	formsAreOff := call.Client != nil && !j.rules.Config.Elicitation
+	switch {
+	case call.Asker == nil || formsAreOff || pending.Approvers != nil:
+		return false
+	case isLate:
+		return j.askThroughLaterCall(ctx, pending)
+	}
+	return j.askThrough(ctx, call, pending)
+}
+
+// askThrough puts the approval to the person by way of an open call.
+func (j *job) askThrough(ctx context.Context, call *tool.Call, pending *approval.Approval) (shown bool) {
 	approvals := j.gateway.options.Approvals
 	refusals, _ := approvals.Refusals(ctx, pending.Account) // if the database fails, so will the answer
 	asking, stop := context.WithCancel(ctx)
 	defer stop()
 	// A client that answers by repeating the call is not waiting for this one, which must not go on without it.
-	if j.call.Client == nil || !j.call.Client.Repeats() {
+	if call.Client == nil || !call.Client.Repeats() {
 		go func() {
 			defer stop()
 			for pause.For(asking, pollInterval) == nil {
@@ -41,9 +54,9 @@ func (j *job) ask(ctx context.Context, pending *approval.Approval) (shown bool) 
 		}()
 	}
 	asked := time.Now()
-	answer, err := j.call.Asker.Ask(asking, Question(pending, refusals))
+	answer, err := call.Asker.Ask(asking, Question(pending, refusals))
 	tookTime := time.Since(asked) >= readingTime
-	declinedUnread := answer.Declined && j.call.Client != nil && !tookTime
+	declinedUnread := answer.Declined && call.Client != nil && !tookTime
 	if err != nil || declinedUnread {
 		return tookTime
 	}

@@ -3,6 +3,7 @@ package gateway
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"github.com/toolgate/toolgate/gateway/audit"
+	"github.com/toolgate/toolgate/internal/termtext"
 	"github.com/toolgate/toolgate/policy"
 	"github.com/toolgate/toolgate/sandbox/confine"
 	"github.com/toolgate/toolgate/tool"
@@ -21,7 +23,7 @@ type runGuard struct {
 	job *job
 	// current grows with each effect that a person allows.
 	current atomic.Pointer[policy.Guard]
-	// returned is set once the call has its result. Its commands may run on, but nobody can be asked through it.
+	// returned is set once the call has its result. Its commands may run on, and then ask through later calls.
 	returned atomic.Bool
 	// asking makes the call's questions take turns, so that one answer can make the next needless.
 	asking sync.Mutex
@@ -57,6 +59,7 @@ func (g *runGuard) Seek(ctx context.Context, e effect.Effect, preview string) er
 	})
 	if err != nil {
 		err = errors.New(j.turnAway(ctx, err).String())
+		g.tellIfReturned(j, err)
 	} else {
 		j.record.Outcome = audit.OK
 		g.current.Store(g.current.Load().With(e, j.request.Grants))
@@ -65,19 +68,31 @@ func (g *runGuard) Seek(ctx context.Context, e effect.Effect, preview string) er
 	return err
 }
 
+// tellIfReturned leaves word of a refusal for the conversation's next result, if the call's own has gone.
+func (g *runGuard) tellIfReturned(refused *job, why error) {
+	if !g.returned.Load() || refused.record.Outcome != audit.Refused {
+		return
+	}
+	note := fmt.Sprintf("[toolgate] An earlier command that runs on (%s) could not do this: %s\n%v",
+		termtext.Line(g.job.record.Line(), maxSummaryWidth), refused.record.Effect, why)
+	refused.gateway.sessions.Of(refused.call.Conversation).hold([]string{g.job.call.Secrets.Mask(note)})
+}
+
 // jobFor makes the job for one effect of the running call. It has the call's tool and input, so hooks and approvals know it.
 func (g *runGuard) jobFor(e effect.Effect, preview string) *job {
 	running := g.job
 	call := running.call
 	call.ID = ""
+	met := &metEffect{effect: e, guard: g.current.Load(), callBegan: running.record.Time}
 	if g.returned.Load() {
+		met.returnedCall = &running.call
 		call.Asker, call.Client = nil, nil
 	}
 	j := running.gateway.newJob(call, nil)
 	plan := &tool.Plan{Effects: []effect.Effect{withoutLineage(e)}, Identity: running.plan.Identity, Preview: func() string { return preview }}
 	standIn := *running.tool
 	standIn.Prepare = func(context.Context, *tool.Call) (*tool.Plan, error) { return plan, nil }
-	j.tool, j.met = &standIn, &metEffect{effect: e, guard: g.current.Load(), callBegan: running.record.Time}
+	j.tool, j.met = &standIn, met
 	j.record.Tool, j.record.Input, j.record.During = running.tool.Name, running.call.Input, running.call.ID
 	j.record.Effect, _, _ = strings.Cut(preview, "\n\n")
 	if host := hostOf(e); host != "" {
@@ -110,6 +125,8 @@ type metEffect struct {
 	effect    effect.Effect
 	guard     *policy.Guard
 	callBegan time.Time
+	// returnedCall is the call that started the command, if that has its result already.
+	returnedCall *tool.Call
 }
 
 // decide goes by the grants as they are now, since an answer may have added some.

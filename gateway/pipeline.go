@@ -92,6 +92,7 @@ func (j *job) seekPermission(ctx context.Context) error {
 func (j *job) run(ctx context.Context) *tool.Result {
 	guard := j.newGuard()
 	j.call.Guard = guard
+	stopCarrying := j.carryQuestions(ctx)
 	started := time.Now()
 	var result *tool.Result
 	err := j.guarded(func() (err error) {
@@ -99,6 +100,7 @@ func (j *job) run(ctx context.Context) *tool.Result {
 		return err
 	})
 	guard.returned.Store(true)
+	stopCarrying()
 	if err != nil {
 		result = tool.Failure(err.Error())
 	}

@@ -23,6 +23,7 @@ type session struct {
 	// book is made by the first question.
 	book        atomic.Pointer[book]
 	openingBook sync.Mutex
+	carriers    carriers
 
 	mu sync.Mutex // guards the fields below, and appends to the transcript
 	// layers bind every call, and modelLayers and skills those that no hook makes.
