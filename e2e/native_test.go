@@ -176,8 +176,9 @@ func TestAClientsCommandRunsInTheSandbox(t *testing.T) {
 	w.must("undo", "--last")
 	w.holds("a.txt", "old")
 
-	contains(t, h.before("Bash", shell("./escape.sh")).is("allow").run("").stdout, "refused to change")
+	contains(t, h.before("Bash", shell("./escape.sh")).is("allow").run("").stdout, "refused to change", "toolgate's Bash tool")
 	w.holds("~/outside", "")
+	h.before("Bash", object{"command": "./escape.sh", "dangerouslyDisableSandbox": true}).is("ask", "OUTSIDE THE SANDBOX")
 
 	// The model cannot redeem a ticket itself.
 	waiting := h.before("Bash", shell("touch redeemed")).is("allow")
@@ -322,6 +323,58 @@ func TestAnEditThatNeverCameIsNoChangeToUndo(t *testing.T) {
 	second.after()
 	if list := w.must("undo", "--json"); strings.Count(list, `"by_client"`) != 1 {
 		t.Fatalf("there is not one change: %s", list)
+	}
+}
+
+// Gemini CLI and Copilot CLI give a call no id.
+func TestADeclinedEditLeavesUndoToTheOneThatWasMade(t *testing.T) {
+	w := newWorld(t)
+	h := w.hooked("gemini")
+	edit := func(event string) {
+		h.send(object{"hook_event_name": event, "session_id": "one", "cwd": w.dir, "tool_name": "write_file", "tool_input": object{"file_path": "a.txt", "content": "new"}})
+	}
+	w.write("a.txt", "old")
+	edit("BeforeTool")
+	w.sh("printf 'by hand' > a.txt; touch -d '1 minute ago' a.txt")
+	edit("BeforeTool")
+	w.write("a.txt", "new")
+	edit("AfterTool")
+	if list := w.must("undo", "--json"); strings.Count(list, `"by_client"`) != 1 {
+		t.Fatalf("there is not one change: %s", list)
+	}
+	w.must("undo", "--last")
+	w.holds("a.txt", "by hand")
+}
+
+func TestPatchesAtOnceAndOfLinksAreUndone(t *testing.T) {
+	w := newWorld(t)
+	w.sh("echo a > a; echo b > b; echo c > c; ln -s c link")
+	h := w.hooked("codex", "--permission-mode", "acceptEdits")
+	first := h.before("apply_patch", object{"command": "*** Delete File: a\n*** Delete File: link\n*** Update File: b"})
+	second := h.before("apply_patch", object{"command": "*** Update File: b"})
+	w.sh("rm a link; echo new > b")
+	first.after()
+	second.after()
+	w.must("undo", "--last")
+	w.holds("a", "a\n")
+	w.holds("b", "b\n")
+	w.holds("link", "c\n")
+}
+
+func TestAClientsEditWritesNoPlaceholderOverASecret(t *testing.T) {
+	w := newWorld(t)
+	path := w.write(".env", "API_KEY="+apiKey+"\n")
+	h := w.hooked("claude-code", "--permission-mode", "acceptEdits")
+	h.before("Write", object{"file_path": path, "content": "API_KEY=[secret:API_KEY]\nPORT=1\n"}).is("deny", "placeholder")
+	h.before("Write", object{"file_path": w.path("notes.md"), "content": "It shows as [secret:NAME]."}).is("allow").after()
+}
+
+func TestTheSameCommandTwiceAtOnceRunsTwice(t *testing.T) {
+	w := newWorld(t)
+	h := w.hooked("gemini", "--allowedTools", "Bash")
+	message := object{"session_id": "one", "cwd": w.dir, "tool_name": "run_shell_command", "tool_input": shell("make")}
+	if first, second := h.send(message).stdout, h.send(message).stdout; first == second {
+		t.Errorf("both were given one ticket: %s", first)
 	}
 }
 

@@ -24,6 +24,8 @@ type adapter struct {
 	readings func(c *call, request *tool.Call, name string) ([]string, error)
 	// keepsDir is set if its shell stays in the directory that a command ends in.
 	keepsDir bool
+	// asksAboutEdits is set if it may put an edit to its person though the hook has allowed it.
+	asksAboutEdits bool
 	// runsSharedHooks is set if it runs the hooks in Claude Code's settings itself.
 	runsSharedHooks bool
 }
@@ -33,7 +35,7 @@ var adapters = sync.OnceValue(func() []*adapter {
 		{name: "claude-code", parse: parseClaude, encode: encodeNested, tools: claudeTools(), keepsDir: true, runsSharedHooks: true},
 		{name: "codex", parse: parseCodex, encode: encodeCodex, tools: codexTools()},
 		{name: "cursor", parse: parseCursor, encode: encodeCursor, tools: cursorTools(), keepsDir: true, runsSharedHooks: true},
-		{name: "gemini", parse: parseGemini, encode: encodeGemini, tools: geminiTools(), readings: geminiReadings},
+		{name: "gemini", parse: parseGemini, encode: encodeGemini, tools: geminiTools(), readings: geminiReadings, asksAboutEdits: true},
 		{name: "vscode", parse: parseVSCode, encode: encodeNested, tools: vsCodeTools(), keepsDir: true, runsSharedHooks: true},
 		{name: "copilot", parse: parseCopilot, encode: encodeCopilot, tools: copilotTools(), keepsDir: true, runsSharedHooks: true},
 		{name: "opencode", parse: parseOpencode, encode: encodeFlat, tools: opencodeTools(), readings: opencodeReadings},

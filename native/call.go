@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -60,7 +61,17 @@ func (c *call) tool() string {
 }
 
 func (c *call) changesFiles() bool {
-	return c.action == writes || c.action == edits || c.action == patches
+	return c.meaning != nil && (c.action == writes || c.action == edits || c.action == patches)
+}
+
+// editsSameFiles reports whether both calls change some file, by the same name.
+func (c *call) editsSameFiles(other *call) bool {
+	if !c.changesFiles() || !other.changesFiles() {
+		return false
+	}
+	own, _ := c.subjects() // with an error there are none
+	others, _ := other.subjects()
+	return slices.ContainsFunc(own, func(name string) bool { return slices.Contains(others, name) })
 }
 
 // isSpace is true of all that some client trims, or splits words at.

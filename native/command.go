@@ -26,6 +26,8 @@ const (
 	startGrace = 3 * time.Second
 	// maxShown is how much of a command stays to be seen in the one that takes its place.
 	maxShown = 300
+	// unsandboxedKey means the same to Claude Code's shell tool as to ours.
+	unsandboxedKey = "dangerouslyDisableSandbox"
 )
 
 var (
@@ -63,7 +65,11 @@ func (s *Session) judgeCommand(e *exchange, c *call, own *tool.Tool, request too
 		return cmd.prepare(ctx, own, request)
 	}}
 	// The client keeps the time, and the background, itself.
-	request.Input = rawjson.Object{}.AddText("command", rawjson.Text(request.Input, "command")).AddText("description", rawjson.Text(c.Input, "description")).Bytes()
+	input := rawjson.Object{}.AddText("command", rawjson.Text(request.Input, "command")).AddText("description", rawjson.Text(c.Input, "description"))
+	if string(rawjson.Get(c.Input, unsandboxedKey)) == "true" {
+		input = input.Add(unsandboxedKey, []byte("true"))
+	}
+	request.Input = input.Bytes()
 	request.Console = &cmd.console
 	result := s.options.Call(s.ctx, standIn, request)
 	if cmd.started != nil && cmd.started.dir != "" {
@@ -112,7 +118,8 @@ func (c *command) awaitStart(ctx context.Context, request *tool.Call) (err error
 		return fmt.Errorf("the command did not run: %w", err)
 	}
 	s.letGo(e, rawjson.Set(c.Input, c.key(c.subject), rawjson.String(c.replacement())))
-	waiting, giveUp := context.WithTimeout(ctx, e.patience())
+	// Even an allowed command may wait: for a question of the client's own, or for its turn.
+	waiting, giveUp := context.WithTimeout(ctx, askTime)
 	defer giveUp()
 	go func() {
 		select {

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -23,7 +24,18 @@ import (
 
 // This file makes the tools that stand for all of a client's but its shell. Their work is to let the client do it.
 
-var errRewritten = errors.New("a hook rewrote the call, which toolgate can pass on only for a command")
+const (
+	// maxScanned is the largest file that is searched for secrets before an edit.
+	maxScanned = 1 << 20
+	// reportTime is how soon after an edit a client reports it.
+	reportTime = 3 * time.Second
+)
+
+var (
+	errRewritten   = errors.New("a hook rewrote the call, which toolgate can pass on only for a command")
+	errPlaceholder = errors.New("nothing was changed: the edit holds the placeholder of a secret, which this tool would write as it stands. " +
+		"Leave that line as it is, or use toolgate's Edit or Write, which keep a file's secrets")
+)
 
 // standIn has the rules and the effects of one of our tools.
 func (s *Session) standIn(e *exchange, c *call, own *tool.Tool, subjects []string) *tool.Tool {
@@ -36,7 +48,7 @@ func (s *Session) standIn(e *exchange, c *call, own *tool.Tool, subjects []strin
 		return &tool.Plan{Effects: effects, Preview: func() string { return c.preview() }, Run: func(ctx context.Context) (*tool.Result, error) {
 			switch {
 			case c.changesFiles():
-				return s.keepAndAwait(ctx, e, request, effects)
+				return s.keepAndAwait(ctx, e, c, request, effects)
 			case c.action == searches:
 				input, err := s.narrowSearch(c, request, effects)
 				if err != nil {
@@ -98,14 +110,17 @@ func (c *call) preview() string {
 }
 
 // keepAndAwait keeps the files that the client is about to change, and notes what became of them once it has.
-func (s *Session) keepAndAwait(ctx context.Context, e *exchange, request *tool.Call, effects []effect.Effect) (*tool.Result, error) {
+func (s *Session) keepAndAwait(ctx context.Context, e *exchange, c *call, request *tool.Call, effects []effect.Effect) (*tool.Result, error) {
 	var paths []fspath.Path
 	for _, write := range effects {
 		if write.Kind == effect.Write {
 			paths = append(paths, write.Path)
 		}
 	}
-	s.overtake(e, paths)
+	if slices.ContainsFunc(paths, func(path fspath.Path) bool { return writesPlaceholder(c, request, path) }) {
+		return nil, errPlaceholder
+	}
+	paths = s.overtake(e, paths)
 	origin := undo.OriginOf(request)
 	if len(paths) == 1 {
 		_, err := os.Lstat(paths[0].Real)
@@ -117,7 +132,7 @@ func (s *Session) keepAndAwait(ctx context.Context, e *exchange, request *tool.C
 	recording := s.options.Undo.Begin(origin, ignore.UserOf(request.Env.Get, nil))
 	defer recording.Close()
 	for _, path := range paths {
-		if err := recording.WillSave(path.Real); err != nil {
+		if err := errors.Join(recording.WillSave(path.Real), keepLink(recording, path)); err != nil {
 			return nil, fmt.Errorf("nothing was changed, as the copy for undo could not be saved: %w", err)
 		}
 		if sharedtmp.Holds(path.Real) {
@@ -125,35 +140,84 @@ func (s *Session) keepAndAwait(ctx context.Context, e *exchange, request *tool.C
 		}
 	}
 	s.letGo(e, nil)
+	patience, mayBeDeclined := editTime, e.question != "" || c.client.asksAboutEdits
+	if mayBeDeclined {
+		patience = askTime
+	}
 	select {
 	case <-e.reported:
 		return leftToClient(), nil
 	case <-e.overtaken:
 	case <-ctx.Done():
-	case <-time.After(e.patience()):
+	case <-time.After(patience):
+	}
+	// What has become of the files since a person said no is somebody else's work.
+	if mayBeDeclined && !e.wasChanged.Load() && !slices.ContainsFunc(paths, hasJustChanged) {
+		recording.Discard()
 	}
 	return nil, errors.New("the client did not say that it made the change")
 }
 
+// hasJustChanged reports whether the client's word of a change may still be on its way.
+func hasJustChanged(path fspath.Path) bool {
+	info, err := os.Stat(path.Real)
+	if err != nil {
+		info, err = os.Stat(filepath.Dir(path.Real))
+	}
+	return err == nil && time.Since(info.ModTime()) < reportTime
+}
+
+// keepLink keeps a path that is itself a symbolic link, which a patch may remove or rename.
+func keepLink(recording *undo.Recording, path fspath.Path) error {
+	if _, err := os.Readlink(path.Given); err != nil {
+		return nil
+	}
+	dir, err := filepath.EvalSymlinks(filepath.Dir(path.Given))
+	if err != nil {
+		return err
+	}
+	link, err := fspath.Lookup(filepath.Join(dir, filepath.Base(path.Given)))
+	if err != nil {
+		return err
+	}
+	defer link.Close()
+	return recording.WillRemove(link)
+}
+
+// writesPlaceholder reports whether an edit holds what the model was shown in place of a secret. The client would write that as it stands.
+func writesPlaceholder(c *call, request *tool.Call, path fspath.Path) bool {
+	var old []byte
+	if info, err := os.Stat(path.Real); err == nil && info.Mode().IsRegular() && info.Size() <= maxScanned {
+		old, _ = os.ReadFile(path.Real) // then only the secrets that are known already count
+	}
+	restored, err := request.Secrets.Restore(old, string(c.Input))
+	return err != nil || restored != string(c.Input)
+}
+
 // overtake ends the records of earlier edits of the same files, which would take this one's change for their own.
 // A client says nothing of an edit that its person declined, and some say nothing of one that failed.
-func (s *Session) overtake(e *exchange, paths []fspath.Path) {
+// Or it has yet to make it, so the paths that are returned to be kept include those of the earlier edits.
+func (s *Session) overtake(e *exchange, paths []fspath.Path) []fspath.Path {
+	isOwn := func(path fspath.Path) bool {
+		return slices.ContainsFunc(paths, func(own fspath.Path) bool { return own.Real == path.Real })
+	}
 	var earlier []*exchange
 	s.mu.Lock()
-	for _, path := range paths {
-		for _, other := range s.open {
-			if other != e && slices.Contains(other.files, path.Real) && isClosed(other.replied) {
-				other.files = nil
-				close(other.overtaken)
-				earlier = append(earlier, other)
-			}
+	for _, other := range s.open {
+		isAwaited := isClosed(other.replied) && !isClosed(other.left)
+		if isAwaited && slices.ContainsFunc(other.files, isOwn) {
+			paths = append(paths, slices.DeleteFunc(slices.Clone(other.files), isOwn)...)
+			other.files = nil
+			close(other.overtaken)
+			earlier = append(earlier, other)
 		}
-		e.files = append(e.files, path.Real)
 	}
+	e.files = paths
 	s.mu.Unlock()
 	for _, other := range earlier {
 		<-other.left
 	}
+	return paths
 }
 
 // judgeOther is for a tool of an MCP server, which needs a rule as ours would, and for one that is not known.

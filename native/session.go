@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/toolgate/toolgate/internal/fspath"
 	"github.com/toolgate/toolgate/internal/rawjson"
 	"github.com/toolgate/toolgate/tool"
 	"github.com/toolgate/toolgate/undo"
@@ -18,9 +19,10 @@ import (
 const (
 	// sameCallTime is how soon a message must follow its twin, from another hook file, to be taken for the same call.
 	sameCallTime = time.Second
-	// startTime is how long a client has to start a call that was allowed, and askTime one that it asks about.
-	startTime = 2 * time.Minute
-	askTime   = time.Hour
+	// editTime is how long a client has for an edit that it does not ask about.
+	editTime = 2 * time.Minute
+	// askTime is how long it has to start a call that it may first put to its person.
+	askTime = 12 * time.Hour
 )
 
 // Options connect a session to the rest of toolgate.
@@ -95,9 +97,11 @@ type exchange struct {
 	reportOnce     sync.Once
 	// gaveUp is set, before reported is closed, if the client took the rewritten call and then failed or declined to run it.
 	gaveUp bool
-	// files are the real paths that an edit has been let change. overtaken is closed when a later edit of one is let go.
-	files     []string
+	// files are those that are kept for an edit. overtaken is closed when a later edit of one is let go.
+	files     []fspath.Path
 	overtaken chan struct{}
+	// wasChanged is set when the client reports any edit of the same files, which may be an overtaken one.
+	wasChanged atomic.Bool
 }
 
 func (e *exchange) answer(reply Reply) {
@@ -117,14 +121,6 @@ func (s *Session) letGo(e *exchange, input []byte) {
 	e.rewritten = rawjson.Canonical(input)
 	s.mu.Unlock()
 	e.answer(reply)
-}
-
-// patience is how long the client has to start the call.
-func (e *exchange) patience() time.Duration {
-	if e.question != "" {
-		return askTime
-	}
-	return startTime
 }
 
 // Handle returns the reply to a message. A question of toolgate's own waits until the deadline at most.
@@ -177,7 +173,8 @@ func (s *Session) exchangeFor(m *Message) (e *exchange, isNew bool) {
 	defer s.mu.Unlock()
 	s.open = slices.DeleteFunc(s.open, func(e *exchange) bool { return isClosed(e.left) && time.Since(e.began) > sameCallTime })
 	for _, e := range s.open {
-		isRecent := m.ID != "" || time.Since(e.began) < sameCallTime
+		mayBeTwin := callOf(m).client.runsSharedHooks && time.Since(e.began) < sameCallTime
+		isRecent := m.ID != "" || mayBeTwin
 		isSameInput := input == e.input || input == e.rewritten
 		isSameTool := toolOf(m) == toolOf(e.message)
 		if e.matches(m, input) && isSameInput && isSameTool && isRecent && !isClosed(e.reported) {
@@ -217,21 +214,29 @@ func isClosed(signal <-chan struct{}) bool {
 
 // report takes the client's word that a call has run. It returns once an edit's record is complete.
 func (s *Session) report(m *Message) {
-	input := rawjson.Canonical(m.Input)
+	input, c := rawjson.Canonical(m.Input), callOf(m)
 	s.mu.Lock()
-	at := slices.IndexFunc(s.open, func(e *exchange) bool { return e.matches(m, input) && !isClosed(e.reported) })
-	if at < 0 {
+	// Of calls that look alike the last is meant, since a person may have declined the others.
+	var e *exchange
+	for _, open := range s.open {
+		if open.matches(m, input) && !isClosed(open.reported) {
+			e = open
+		}
+		if c.editsSameFiles(callOf(open.message)) {
+			open.wasChanged.Store(true)
+		}
+	}
+	if e == nil {
 		s.mu.Unlock()
 		return
 	}
-	e := s.open[at]
 	gaveUp := m.Failed && input == e.rewritten
 	s.mu.Unlock()
 	e.reportOnce.Do(func() {
 		e.gaveUp = gaveUp
 		close(e.reported)
 	})
-	if c := callOf(m); c.meaning != nil && c.changesFiles() {
+	if c.changesFiles() {
 		<-e.left
 	}
 }

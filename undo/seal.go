@@ -67,6 +67,17 @@ func (r *Recording) writeSeal(outcomes []outcome) {
 	r.folderTime = r.projectFolderTime()
 }
 
+// Discard ends a recording whose steps are known not to have been made, and stores nothing.
+func (r *Recording) Discard() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.journal != nil {
+		r.journal.file.Close()
+		discard(r.journalFile)
+	}
+	r.journal, r.closed = nil, true
+}
+
 // finish seals and closes the journal, and makes room for the next.
 func (r *Recording) finish() {
 	if r.journal == nil {

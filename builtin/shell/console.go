@@ -31,6 +31,8 @@ func (c *command) tellConsole(end ending, notes []string) {
 		return
 	}
 	if text := strings.TrimPrefix(withNotes("", notes), "\n"); text != "" {
+		// The caller's own tool may have no such input.
+		text = strings.ReplaceAll(text, "repeat the call with", "call toolgate's Bash tool with")
 		fmt.Fprintln(console.Output, text)
 	}
 	console.Ran, console.Status, console.Dir = true, end.code, reportedDir(end.report)
