@@ -41,11 +41,11 @@ func (j *job) approve(ctx context.Context) error {
 		}
 	}
 	request := j.approvalRequest()
-	if j.deferToCaller(request) {
-		return nil
-	}
 	if j.plan.Survey != nil {
 		request.Preview += j.plan.Survey(ctx, j.policy.Profile())
+	}
+	if j.deferToCaller(request) {
+		return nil
 	}
 	if len(request.Preview) > maxPreviewBytes {
 		return fmt.Errorf("the call needs approval, and is more than the %d MB that a person can be shown; do it in parts", maxPreviewBytes>>20)
