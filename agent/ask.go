@@ -22,6 +22,9 @@ const (
 func (a *Agent) ask(ctx context.Context) (*model.Reply, error) {
 	var request model.Request
 	request.Tools, request.System = a.toolbox.offer(a.Tools.Tools(ctx), a.Output, a.System)
+	request.Retrying = func(cause string) {
+		a.notice(fmt.Sprintf("%s %s. Trying again, up to %d times.", a.Model.Info(), cause, model.MaxRetries))
+	}
 	if a.isFull(request, 0) {
 		if err := a.compact(ctx, "auto", ""); err != nil {
 			return nil, err

@@ -67,8 +67,10 @@ func Headline(call model.Block) string {
 	}
 	words := []string{call.Name}
 	for key, value := range rawjson.Members(call.Input) {
-		if isNested := value[0] == '{' || value[0] == '['; !isNested {
-			words = append(words, string(key)+"="+cmp.Or(rawjson.Text(value), string(value)))
+		text := cmp.Or(rawjson.Text(value), string(value))
+		isNested := value[0] == '{' || value[0] == '['
+		if !isNested && !strings.Contains(text, "\n") {
+			words = append(words, string(key)+"="+text)
 		}
 	}
 	return termtext.Line(strings.Join(words, " "), width)

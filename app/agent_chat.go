@@ -68,6 +68,7 @@ func (c *chat) open(ctx context.Context, a *App, source string) error {
 		return err
 	}
 	if c.agentSession != nil {
+		s.conversation.SetMode(c.conversation.Mode())
 		c.close()
 	}
 	c.agentSession, c.turns, c.flags.Latest, c.flags.Resume = s, nil, false, ""

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -73,6 +74,20 @@ func TestEscapeInterruptsAndTypingAheadApprovesNothing(t *testing.T) {
 	s.answer(t, "Allow this call?", "no, use zip\r")
 	s.answer(t, "Understood.", "")
 	contains(t, m.last().Last(), "the user declined", "They said: use zip")
+}
+
+func TestClearKeepsTheModeAndABusyModelIsNamed(t *testing.T) {
+	w := newWorld(t)
+	busy := step{Status: http.StatusTooManyRequests, RetryAfter: "0", Text: "slow down"}
+	m := w.useModel("anthropic", inOrder(busy, says("First."), writesFile("x"), says("Second.")))
+	s := w.open("agent", "first", "--permission-mode", "acceptEdits")
+	s.answer(t, "(status 429)", "")
+	s.answer(t, "First.", "/permissions plan\r/clear\rsecond\r")
+	s.answer(t, "Second.", "")
+	contains(t, m.last().Last(), "plan")
+	if w.exists("x") {
+		t.Error("/clear left plan mode")
+	}
 }
 
 func TestTheNextMessageEndsASkillsRules(t *testing.T) {

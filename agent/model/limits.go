@@ -57,6 +57,34 @@ func Bound(request *http.Request, next func(*http.Request) (*http.Response, erro
 	return response, nil
 }
 
+// ReportRetry returns middleware for one request of either SDK, which would repeat it in silence.
+func (r Request) ReportRetry() func(*http.Request, func(*http.Request) (*http.Response, error)) (*http.Response, error) {
+	report := r.Retrying
+	return func(request *http.Request, next func(*http.Request) (*http.Response, error)) (*http.Response, error) {
+		response, err := next(request)
+		if report == nil || request.Context().Err() != nil {
+			return response, err
+		}
+		if cause := retryCause(response, err); cause != "" {
+			report(cause)
+			report = nil
+		}
+		return response, err
+	}
+}
+
+func retryCause(response *http.Response, err error) string {
+	if err != nil {
+		return "cannot be reached"
+	}
+	isBusy := response.StatusCode == http.StatusTooManyRequests || response.StatusCode >= http.StatusInternalServerError
+	isFinal := response.Header.Get("X-Should-Retry") == "false" || retryWait(response.Header) > maxRetryWait.Seconds()
+	if !isBusy || isFinal {
+		return ""
+	}
+	return fmt.Sprintf("is busy or failing (status %d)", response.StatusCode)
+}
+
 func retryWait(header http.Header) (seconds float64) {
 	if milliseconds, err := strconv.ParseFloat(header.Get("Retry-After-Ms"), 64); err == nil {
 		return milliseconds / 1000

@@ -47,6 +47,8 @@ type Request struct {
 	System   string
 	Tools    []Tool
 	Messages []Message
+	// Retrying, if set, is told why when the request is first turned away and will be repeated.
+	Retrying func(cause string)
 }
 
 // Tool is a tool's definition.
