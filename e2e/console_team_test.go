@@ -117,6 +117,17 @@ func TestTeammatesSeeOnlyTheirOwn(t *testing.T) {
 	}
 }
 
+func TestATeamsConversationIsSeenToEnd(t *testing.T) {
+	w := newWorld(t)
+	e := w.listen("--team")
+	ana := e.join(dial{version: legacy, name: "opencode"}, "ana")
+	ana.ok("Glob", object{"pattern": "*"})
+	own := w.enter(w.link("--user", "ana"))
+	lacks(t, own.get("/conversations", "opencode"), "Earlier", "in work")
+	ana.Close()
+	eventually(t, "the conversation's end", func() bool { return strings.Contains(own.get("/conversations"), "Earlier") })
+}
+
 func TestConsoleLoginByOIDC(t *testing.T) {
 	w := newWorld(t)
 	address := tooltest.FreeAddress(t)

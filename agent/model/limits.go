@@ -57,20 +57,23 @@ func Bound(request *http.Request, next func(*http.Request) (*http.Response, erro
 	return response, nil
 }
 
-// ReportRetry returns middleware for one request of either SDK, which would repeat it in silence.
-func (r Request) ReportRetry() func(*http.Request, func(*http.Request) (*http.Response, error)) (*http.Response, error) {
-	report := r.Retrying
-	return func(request *http.Request, next func(*http.Request) (*http.Response, error)) (*http.Response, error) {
-		response, err := next(request)
-		if report == nil || request.Context().Err() != nil {
-			return response, err
-		}
-		if cause := retryCause(response, err); cause != "" {
-			report(cause)
-			report = nil
-		}
+// RetryReporter tells of the first time that a request is turned away, since the SDKs repeat it in silence.
+type RetryReporter struct{ report func(cause string) }
+
+// RetryReporter returns a new one, for one sending of the request.
+func (r Request) RetryReporter() *RetryReporter { return &RetryReporter{r.Retrying} }
+
+// Watch is middleware for both SDKs.
+func (r *RetryReporter) Watch(request *http.Request, next func(*http.Request) (*http.Response, error)) (*http.Response, error) {
+	response, err := next(request)
+	if r.report == nil || request.Context().Err() != nil {
 		return response, err
 	}
+	if cause := retryCause(response, err); cause != "" {
+		r.report(cause)
+		r.report = nil
+	}
+	return response, err
 }
 
 func retryCause(response *http.Response, err error) string {

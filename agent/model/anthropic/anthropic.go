@@ -53,7 +53,7 @@ func (m *Model) Info() model.Info { return m.info }
 
 // Complete implements [model.Model].
 func (m *Model) Complete(ctx context.Context, request model.Request, progress func(string)) (*model.Reply, error) {
-	stream := m.messages.NewStreaming(ctx, m.params(request), option.WithMiddleware(request.ReportRetry()))
+	stream := m.messages.NewStreaming(ctx, m.params(request), option.WithMiddleware(request.RetryReporter().Watch))
 	defer stream.Close()
 	if err := stream.Err(); err != nil {
 		if refusal, ok := errors.AsType[*sdk.Error](err); ok {

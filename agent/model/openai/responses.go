@@ -31,7 +31,7 @@ func (m *responsesModel) Info() model.Info { return m.info }
 // Complete implements [model.Model].
 func (m *responsesModel) Complete(ctx context.Context, request model.Request, progress func(string)) (*model.Reply, error) {
 	var response *http.Response
-	stream := m.service.NewStreaming(ctx, m.params(request), option.WithResponseInto(&response), option.WithMiddleware(request.ReportRetry()))
+	stream := m.service.NewStreaming(ctx, m.params(request), option.WithResponseInto(&response), option.WithMiddleware(request.RetryReporter().Watch))
 	defer stream.Close()
 	if err := stream.Err(); err != nil {
 		return nil, requestError(m.info, response, err)
