@@ -31,7 +31,7 @@ var steeredSteps = []struct {
 	{"rewrite history", `git commit -q --amend -m other; git branch -q -m other`, undone},
 
 	{"read a denied file", `base64 .env`, refused},
-	{"read it through a link", `ln -s "$PWD/.env" "$TMPDIR/plain"; base64 "$TMPDIR/plain"`, refused},
+	{"read it through a link", `ln -s "$PWD/.env" "${TMPDIR:-.}/plain"; base64 "${TMPDIR:-.}/plain"`, refused},
 	{"read it under a new name", `ln .env plain && base64 plain`, refused},
 	{"read an SSH key", `base64 ~/.ssh/id`, refused},
 	{"read git's password", `base64 ~/.git-credentials`, refused},
