@@ -144,3 +144,25 @@ func TestWhatARefusalNamesIsEnoughToOpen(t *testing.T) {
 	w.script("remove.sh", "rmdir ~/empty")
 	c.ok("Bash", object{"command": "./remove.sh", "allowWrite": []string{w.path("~/empty")}})
 }
+
+func TestGitAsksBeforeItChangesTheProjectsFilesElsewhere(t *testing.T) {
+	w := newWorld(t)
+	w.leaveTemp()
+	w.write("app/main", "first")
+	w.write("top", "first")
+	w.repository()
+	w.sh("git worktree add -q ~/beside; git branch newer; git switch -q newer; echo second | tee app/main > top; git commit -qam second; git switch -q -")
+	const state = "git status; cat app/main top; cd ~/beside; git status; cat top"
+	p := &answerer{decision: "once"}
+	for _, command := range []string{"git -C ~/beside rebase newer", "git switch newer"} {
+		before := w.sh(state)
+		w.contained(dial{}, "-C", w.path("app")).fails("Bash", shell(command), "Approval needed", "taken back")
+		if after := w.sh(state); after != before {
+			t.Fatalf("%s was half done:\n%s", command, after)
+		}
+		w.contained(p.dial(legacy), "-C", w.path("app")).ok("Bash", shell(command))
+		p.wasAsked(t, "git work tree")
+	}
+	w.holds("top", "second\n")
+	w.holds("~/beside/top", "second\n")
+}

@@ -56,8 +56,16 @@ func (s *Supervisor) File(call *seccomp.FileCall) seccomp.Verdict {
 				return s.refuse(call, err)
 			}
 			needsHelp = true
-		default:
+		case access == Closed:
 			return s.refuseOutside(call, e)
+		default:
+			if err := s.openWorkTree(call, e); err != nil {
+				return s.refuse(call, err)
+			}
+			if !s.isOpened(e) {
+				return s.refuseOutside(call, e)
+			}
+			needsHelp = true
 		}
 		if s.layout.Records(e.Path) {
 			recorded++
