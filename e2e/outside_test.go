@@ -132,9 +132,10 @@ func TestWhatARefusalNamesIsEnoughToOpen(t *testing.T) {
 	w.sh("git init -q --bare ~/shop.git; mkdir ~/empty")
 	p := &answerer{decision: "once"}
 	c := w.contained(p.dial(legacy))
+	w.script("configure.sh", "git config --global pull.rebase true")
 	for command, place := range map[string]string{
 		"git push ~/shop.git HEAD:refs/heads/topic": "~/shop.git",
-		"git config --global pull.rebase true":      "~/.gitconfig",
+		"./configure.sh":                            "~/.gitconfig",
 	} {
 		opened := []string{w.path(place)}
 		c.fails("Bash", shell(command), "allowWrite: "+encode(opened))
@@ -165,4 +166,22 @@ func TestGitAsksBeforeItChangesTheProjectsFilesElsewhere(t *testing.T) {
 	}
 	w.holds("top", "second\n")
 	w.holds("~/beside/top", "second\n")
+}
+
+func TestAYesToGitOpensWhatItWillWrite(t *testing.T) {
+	w := newWorld(t)
+	w.leaveTemp()
+	p := &answerer{decision: "once"}
+	for _, c := range []*client{w.contained(p.dial(legacy)), w.stdio(p.dial(legacy))} {
+		for command, place := range map[string]string{
+			"git config --global --add safe.directory /srv/shop": "git config",
+			"git init -q -b main ~/fresh":                        "fresh",
+		} {
+			c.ok("Bash", shell(command))
+			p.wasAsked(t, place)
+		}
+		c.ok("Bash", shell("git config --global --get safe.directory"), "/srv/shop")
+		p.wasAsked(t)
+		w.sh("rm -r ~/fresh")
+	}
 }

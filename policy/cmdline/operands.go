@@ -39,6 +39,12 @@ func (a *analyzer) optionEffects(c *effect.Command, p *program, line commandLine
 	}
 }
 
+// savesGlobalSetting reports whether a line of git config sets or unsets something for the user.
+func savesGlobalSetting(line commandLine) bool {
+	sets := len(line.operands) >= 2 && line.operands[0] != "get" && !line.has("--get --get-all --get-regexp --get-urlmatch")
+	return line.has("--global") && (sets || line.has("--unset --unset-all --remove-section"))
+}
+
 // operandEffects records the files that a command's operands name.
 func (a *analyzer) operandEffects(c *effect.Command, p *program, line commandLine) {
 	operands := line.operands
@@ -48,6 +54,9 @@ func (a *analyzer) operandEffects(c *effect.Command, p *program, line commandLin
 		if p.configures == always && slices.ContainsFunc(operands, isAlias) {
 			a.mayRunUnseen(c, "an alias gives a command another name")
 		}
+	}
+	if p.global != "" && savesGlobalSetting(line) {
+		a.touch(effect.Effect{Kind: effect.Write, How: effect.AsOperand, Command: c}, a.value("HOME")+"/"+p.global)
 	}
 	if p.folder > 0 && len(operands) >= p.folder && !hasGap(operands[p.folder-1]) {
 		a.touch(effect.Effect{Kind: effect.Write, How: effect.AsOperand, Command: c}, operands[p.folder-1])

@@ -39,6 +39,8 @@ type program struct {
 	noSkip string
 	// folder is the position, from 1, of an operand that names a folder to make or remove.
 	folder int
+	// global is the file in the home folder to which a setting is saved with --global.
+	global string
 	// most is the number of operands from which a rule is needed, unless an option in anyNumber is given.
 	most      int
 	anyNumber string
