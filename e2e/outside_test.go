@@ -185,3 +185,14 @@ func TestAYesToGitOpensWhatItWillWrite(t *testing.T) {
 		w.sh("rm -r ~/fresh")
 	}
 }
+
+func TestAFailingGoCommandGetsNoAdviceAboutItsCounters(t *testing.T) {
+	w := newWorld(t)
+	w.leaveTemp()
+	w.env = append(w.env, "PATH="+filepath.Dir(testenv.Need(t, "go"))+":/usr/bin:/bin")
+	for range 2 {
+		lacks(t, w.contained(dial{}).fails("Bash", shell("go nonsense"), "unknown command"), "sandbox refused")
+		w.write("~/.config/go/telemetry/local/weekends", "3\n")
+	}
+	w.contained(dial{}).fails("Bash", shell("go env -w GOFLAGS=-v; false"), "allowWrite")
+}

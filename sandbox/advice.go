@@ -49,7 +49,18 @@ func (a advisor) on(met supervisor.Met) (notes []string) {
 	return notes
 }
 
-func (a advisor) isInOutput(path string) bool { return strings.Contains(a.output, filepath.Base(path)) }
+func (a advisor) isInOutput(path string) bool {
+	if isRoutine(path) {
+		return strings.Contains(a.output, path)
+	}
+	return strings.Contains(a.output, filepath.Base(path))
+}
+
+// isRoutine reports whether a tool tries to write path whenever it runs, and does without: Python's bytecode, Go's counters and man's pages.
+func isRoutine(path string) bool {
+	isIn := func(folder string) bool { return strings.Contains(path, folder) }
+	return slices.ContainsFunc([]string{"/__pycache__", "/go/telemetry", "/var/cache/man/"}, isIn) || strings.HasSuffix(path, "/.config/go")
+}
 
 // thatMatter picks among refused paths, since programs try many that they can do without: those that the
 // command complained of or, if it failed with no such word, the last few that no result has named yet.
@@ -69,7 +80,7 @@ func (a advisor) thatMatter(refused []string) []string {
 
 // isOptional knows what Python and Java try to write at every start, and never miss.
 func isOptional(path string) bool {
-	return strings.Contains(path, "/__pycache__") || strings.Contains(path, "/hsperfdata_")
+	return isRoutine(path) || strings.Contains(path, "/hsperfdata_")
 }
 
 func (a advisor) onWrites(paths []string) string {
