@@ -59,7 +59,8 @@ func (a advisor) isInOutput(path string) bool {
 // isRoutine reports whether a tool tries to write path whenever it runs, and does without: Python's bytecode, Go's counters and man's pages.
 func isRoutine(path string) bool {
 	isIn := func(folder string) bool { return strings.Contains(path, folder) }
-	return slices.ContainsFunc([]string{"/__pycache__", "/go/telemetry", "/var/cache/man/"}, isIn) || strings.HasSuffix(path, "/.config/go")
+	isOnTheWayToCounters := strings.HasSuffix(path, "/.config") || strings.HasSuffix(path, "/.config/go")
+	return isOnTheWayToCounters || slices.ContainsFunc([]string{"/__pycache__", "/go/telemetry", "/var/cache/man/"}, isIn)
 }
 
 // thatMatter picks among refused paths, since programs try many that they can do without: those that the
