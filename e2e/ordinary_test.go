@@ -236,3 +236,19 @@ func TestListingDomainsLeavesTheLoopbackWithoutNamespaces(t *testing.T) {
 		c.fails("Bash", shell("python3 -c "+quote("from socket import *; "+way)), "PermissionError")
 	}
 }
+
+func TestTheFileToolsReadWhatACommandHasCached(t *testing.T) {
+	w := newWorld(t)
+	w.leaveTemp()
+	w.write("~/.cache/mod/old/a.go", "package old")
+	w.write("~/.ssh/id", "private-value")
+	w.script("get.sh", "cd ~/.cache/mod; mkdir new; echo package fetched | tee new/a.go > new/b.denied; ln -s ~/.ssh new/link")
+	c := w.contained(dial{}, "--disallowedTools", "Read(~/.cache/mod/new/b.*)")
+	c.ok("Bash", shell("./get.sh"))
+	c.ok("Read", object{"file_path": "~/.cache/mod/new/a.go"}, "package fetched")
+	c.ok("Read", object{"file_path": "~/.cache/mod/old/a.go"}, "package old")
+	c.ok("Glob", object{"pattern": w.path("~/.cache/mod/new") + "/*.go"}, w.path("~/.cache/mod/new/a.go"))
+	lacks(t, c.ok("Grep", object{"pattern": "fetched", "path": "~/.cache/mod/new"}, w.path("~/.cache/mod/new/a.go")), "b.denied")
+	c.fails("Read", object{"file_path": "~/.cache/mod/new/b.denied"}, "Refused")
+	lacks(t, c.fails("Read", object{"file_path": "~/.cache/mod/new/link/id"}), "private-value")
+}

@@ -135,7 +135,7 @@ func TestWhatARefusalNamesIsEnoughToOpen(t *testing.T) {
 	w.script("configure.sh", "git config --global pull.rebase true")
 	for command, place := range map[string]string{
 		"git push ~/shop.git HEAD:refs/heads/topic": "~/shop.git",
-		"./configure.sh":                            "~/.gitconfig",
+		"./configure.sh": "~/.gitconfig",
 	} {
 		opened := []string{w.path(place)}
 		c.fails("Bash", shell(command), "allowWrite: "+encode(opened))

@@ -20,7 +20,8 @@ import (
 
 // runGuard implements [tool.Guard] for a call that has been admitted.
 type runGuard struct {
-	job *job
+	job         *job
+	cacheLayers []tool.CacheLayer
 	// current grows with each effect that a person allows.
 	current atomic.Pointer[policy.Guard]
 	// returned is set once the call has its result. Its commands may run on, and then ask through later calls.
@@ -30,17 +31,27 @@ type runGuard struct {
 }
 
 func (j *job) newGuard() *runGuard {
-	g := &runGuard{job: j}
+	g := &runGuard{job: j, cacheLayers: j.call.Conversation.CacheLayers()}
 	j.request.Approved = j.record.Answer != "" && j.record.AnsweredBy != answeredByModel
 	g.current.Store(j.policy.Guard(j.request))
 	return g
 }
 
-func (g *runGuard) Check(e effect.Effect) error        { return g.current.Load().Check(e) }
-func (g *runGuard) Denies(e effect.Effect) bool        { return g.current.Load().Denies(e) }
-func (g *runGuard) Watches() bool                      { return g.current.Load().Watches() }
-func (g *runGuard) Hides(path string, isDir bool) bool { return g.current.Load().Hides(path, isDir) }
-func (g *runGuard) Profile() *confine.Profile          { return g.current.Load().Profile() }
+func (g *runGuard) Check(e effect.Effect) error { return g.current.Load().Check(e) }
+func (g *runGuard) Denies(e effect.Effect) bool { return g.current.Load().Denies(e) }
+func (g *runGuard) Watches() bool               { return g.current.Load().Watches() }
+func (g *runGuard) Profile() *confine.Profile   { return g.current.Load().Profile() }
+
+// Hides goes by both names of a file in a cache's layer, since rules have the one that commands see.
+func (g *runGuard) Hides(path string, isDir bool) bool {
+	guard := g.current.Load()
+	for _, layer := range g.cacheLayers {
+		if below, isInLayer := strings.CutPrefix(path, layer.Added); isInLayer && guard.Hides(layer.Cache+below, isDir) {
+			return true
+		}
+	}
+	return guard.Hides(path, isDir)
+}
 
 // Seek takes an effect that the running call has met through decide, approve and audit, as a job of its own.
 func (g *runGuard) Seek(ctx context.Context, e effect.Effect, preview string) error {

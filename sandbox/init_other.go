@@ -72,6 +72,8 @@ type initProcess struct {
 	relayAddress string
 }
 
+func (*initProcess) cacheLayers() []tool.CacheLayer { return nil }
+
 // report is never reached: an isolated sandbox needs namespaces.
 func (*initProcess) report(*confine.Isolation) {}
 

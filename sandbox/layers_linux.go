@@ -11,6 +11,7 @@ import (
 
 	"github.com/toolgate/toolgate/internal/rawjson"
 	"github.com/toolgate/toolgate/sandbox/cachestore"
+	"github.com/toolgate/toolgate/tool"
 )
 
 // mountLayers puts a private layer over each cache, and returns where, or "" for one that the kernel will not cover.
@@ -19,6 +20,15 @@ func mountLayers(caches []string, dir string) (sources []string) {
 		sources = append(sources, mountLayer(lower, dir))
 	}
 	return sources
+}
+
+func (init *initProcess) cacheLayers() (layers []tool.CacheLayer) {
+	for _, c := range init.caches {
+		if c.Source != "" {
+			layers = append(layers, tool.CacheLayer{Cache: c.Path, Added: filepath.Join(init.layers.Dir, filepath.Base(c.Source))})
+		}
+	}
+	return layers
 }
 
 func mountLayer(lower, dir string) string {

@@ -215,6 +215,16 @@ func (l *Launcher) Temp() string {
 	return l.scratch.temp()
 }
 
+// CacheLayers lists the layers that its commands have over the caches.
+func (l *Launcher) CacheLayers() (layers []tool.CacheLayer) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, init := range l.inits {
+		layers = append(layers, init.cacheLayers()...)
+	}
+	return layers
+}
+
 // Close kills everything that the launcher started, and removes its temp folder.
 func (l *Launcher) Close() {
 	l.mu.Lock()

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"strings"
 	"time"
 
 	"github.com/toolgate/toolgate/internal/fspath"
@@ -84,6 +85,28 @@ func (c *Call) Path(name string) (fspath.Path, error) {
 // PathFrom resolves a path against dir. A path that leaves the account's boundary cannot be opened.
 func (c *Call) PathFrom(dir, name string) (fspath.Path, error) {
 	return c.Conversation.Account.Boundary.Resolve(dir, c.Env.Get("HOME"), name)
+}
+
+// PathToRead is PathFrom for a tool that only reads. It also finds what commands have added to a build cache, such as a dependency's source.
+func (c *Call) PathToRead(dir, name string) (fspath.Path, error) {
+	path, err := c.PathFrom(dir, name)
+	if err != nil {
+		return path, err
+	}
+	for _, layer := range c.Conversation.CacheLayers() {
+		if !fspath.Within(layer.Cache, path.Real) {
+			continue
+		}
+		added := layer.Added + strings.TrimPrefix(path.Real, layer.Cache)
+		inLayer, _ := fspath.Lstat(added)
+		onHost, _ := fspath.Lstat(path.Real)
+		if inLayer.Exists && (inLayer.Mode.IsRegular() || inLayer.Mode.IsDir() && !onHost.Exists) {
+			found, err := c.PathFrom(dir, added)
+			found.Given = path.Given
+			return found, err
+		}
+	}
+	return path, nil
 }
 
 // Env is a list of NAME=value pairs with unique names. It is shared: copy it before changing it.

@@ -29,6 +29,7 @@ type Conversation struct {
 	root    string
 	dir     string
 	temp    string
+	layers  []CacheLayer
 	mode    Mode
 	grants  []string
 	slots   map[any]any // *Slot[T] to its func() T
@@ -95,6 +96,23 @@ func (c *Conversation) SetTemp(dir string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.temp = dir
+}
+
+// CacheLayer is a build cache, and the folder that holds what sandboxed commands have added to it.
+type CacheLayer struct{ Cache, Added string }
+
+// CacheLayers are those of the conversation's sandbox.
+func (c *Conversation) CacheLayers() []CacheLayer {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.layers
+}
+
+// SetCacheLayers names them.
+func (c *Conversation) SetCacheLayers(layers []CacheLayer) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.layers = layers
 }
 
 // Mode is the mode that the conversation has entered, or "" while it follows the settings.

@@ -66,7 +66,7 @@ func (f *Files) readTool() *tool.Tool {
 			"Use Glob to list a directory.",
 		Family: family, ReadOnly: true, Idempotent: true, NeedsWorkspace: true, PagesItself: true,
 	}, func(_ context.Context, call *tool.Call, in readInput) (*tool.Plan, error) {
-		path, err := call.Path(in.FilePath)
+		path, err := call.PathToRead(call.Dir(), in.FilePath)
 		if err != nil {
 			return nil, err
 		}

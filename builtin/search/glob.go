@@ -53,7 +53,7 @@ func (s *Search) globTool() *tool.Tool {
 			"Hidden and git-ignored files are included. Returns up to 100 paths, newest first. Use Grep to search contents.",
 		Family: family, ReadOnly: true, Idempotent: true, NeedsWorkspace: true,
 	}, func(_ context.Context, call *tool.Call, in globInput) (*tool.Plan, error) {
-		base, err := call.Path(cmp.Or(in.Path, "."))
+		base, err := call.PathToRead(call.Dir(), cmp.Or(in.Path, "."))
 		if err != nil {
 			return nil, err
 		}
@@ -86,7 +86,7 @@ func globRoots(call *tool.Call, base fspath.Path, pattern string) ([]globRoot, e
 		}
 		at := base
 		if folder != "" {
-			at, err = call.PathFrom(base.Given, folder)
+			at, err = call.PathToRead(base.Given, folder)
 			if err != nil {
 				return nil, err
 			}

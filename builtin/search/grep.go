@@ -72,7 +72,7 @@ func (s *Search) grepTool() *tool.Tool {
 			"path:line:text in content mode (where -A, -B, -C, -n and -o apply), or counts.",
 		Family: family, ReadOnly: true, Idempotent: true, NeedsWorkspace: true,
 	}, func(_ context.Context, call *tool.Call, in grepInput) (*tool.Plan, error) {
-		path, err := call.Path(cmp.Or(in.Path, "."))
+		path, err := call.PathToRead(call.Dir(), cmp.Or(in.Path, "."))
 		if err != nil {
 			return nil, err
 		}

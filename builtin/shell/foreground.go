@@ -60,6 +60,7 @@ func (c *command) start(ctx context.Context, out *capture) (run *running, notes 
 		return nil, nil, err
 	}
 	c.call.Conversation.SetTemp(c.session.launcher.Temp())
+	c.call.Conversation.SetCacheLayers(c.session.launcher.CacheLayers())
 	if c.lostDir != "" {
 		c.call.Conversation.SetDir(c.dir)
 		notes = append(notes, fmt.Sprintf("%s no longer exists, so the command ran in %s.", c.lostDir, c.dir))
