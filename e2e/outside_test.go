@@ -192,7 +192,7 @@ func TestAFailingGoCommandGetsNoAdviceAboutItsCounters(t *testing.T) {
 	w.env = append(w.env, "PATH="+filepath.Dir(testenv.Need(t, "go"))+":/usr/bin:/bin")
 	for range 2 {
 		lacks(t, w.contained(dial{}).fails("Bash", shell("go nonsense"), "unknown command"), "sandbox refused")
-		w.write("~/.config/go/telemetry/local/weekends", "3\n")
+		w.write("~/.config/go/telemetry/local/upload.token", "")
 	}
 	w.contained(dial{}).fails("Bash", shell("go env -w GOFLAGS=-v; false"), "allowWrite")
 }
