@@ -17,7 +17,14 @@ func (a *App) NativeSession(client, folder string) (*native.Session, error) {
 	return native.NewSession(native.Options{
 		Call: a.Gateway.CallTool, Builtins: a.tools.all, Account: a.Owner.Account(), Undo: a.undo, Dir: folder, Script: script,
 		PlansDir: filepath.Join(a.Places().ClaudeDir, "plans"),
+		Broken: func() error {
+			a.Owner.Rules() // which reloads them if that is due
+			return a.settings.reloader.Broken()
+		},
 		Denied: func(call *tool.Call) ([]string, bool) {
+			if a.Owner.Rules().Policy.AsksAboutReads() {
+				return nil, false
+			}
 			return a.tools.shell.Launcher(call.Conversation).Denied(call.Guard.Profile())
 		},
 	}, client), nil

@@ -15,6 +15,7 @@ import (
 
 	"github.com/toolgate/toolgate/config"
 	"github.com/toolgate/toolgate/internal/rawjson"
+	"github.com/toolgate/toolgate/native"
 )
 
 // Most clients let a call run when its hook times out, so toolgate gives up on a question before that.
@@ -202,6 +203,20 @@ func (c *Client) LeavesTo(other *Client, places config.Places) bool {
 	}
 	text, _ := readFile(other.hook.files(places)[0]) // one that cannot be read has no hook
 	return bytes.Contains(text, []byte(" hook "+other.hookName()+" --wait "))
+}
+
+// Servers lists the MCP servers that the client may reach by itself.
+func (c *Client) Servers(places config.Places) (servers []native.Server) {
+	for _, file := range append(c.files(places), places.ServerFile(config.ScopeProject)) {
+		lists := peek(file)
+		for _, key := range []string{"mcpServers", "servers"} {
+			for name, entry := range rawjson.Members(rawjson.Get(lists, key)) {
+				words := append([]string{rawjson.Text(entry, "command")}, decodeList(rawjson.Get(entry, "args"))...)
+				servers = append(servers, native.Server{Name: string(name), Address: cmp.Or(rawjson.Text(entry, "url"), strings.Join(words, " "))})
+			}
+		}
+	}
+	return servers
 }
 
 func (c *Client) hookName() string { return cmp.Or(c.hook.as, c.Name) }

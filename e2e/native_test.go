@@ -259,6 +259,47 @@ func TestEveryFailureOfTheHookRefuses(t *testing.T) {
 	}
 }
 
+func TestSettingsThatBreakLaterStopAClientsCallsUntilMended(t *testing.T) {
+	w := newWorld(t)
+	h, read := w.hooked("claude-code"), object{"file_path": w.write("a.txt", "")}
+	h.before("Read", read).is("allow")
+	w.write("~/.config/toolgate/settings.json", `{"permissions": {"deny": ["Read(a.txt)"]`)
+	eventually(t, "it is refused", func() bool { return strings.Contains(h.before("Read", read).reason, "settings.json") })
+	w.settings(object{})
+	eventually(t, "it is allowed", func() bool { return h.before("Read", read).decision == "allow" })
+}
+
+func TestAClientsSearchLeavesOutWhatARuleAsksAbout(t *testing.T) {
+	w := newWorld(t)
+	w.write("salaries.csv", "")
+	w.settings(object{"permissions": object{"ask": []string{"Read(*.csv)"}}})
+	contains(t, string(w.hooked("claude-code").before("Grep", object{"pattern": "x"}).is("allow").input), "!**/salaries.csv")
+}
+
+func TestARuleOnAServerBindsItHoweverAClientSpellsIt(t *testing.T) {
+	w := newWorld(t)
+	entry := object{"command": "npx", "args": []string{"-y", "shop"}}
+	w.write("~/.copilot/mcp-config.json", encode(object{"mcpServers": object{"my_shop": entry, "toolgate-shop": entry}}))
+	w.write("~/.cursor/mcp.json", encode(object{"mcpServers": object{"my_shop": entry}}))
+	w.write(".vscode/mcp.json", "// mine\n"+encode(object{"servers": object{"my_shop": entry}}))
+	for _, message := range []object{
+		{"toolName": "my_shop-refund-all"},
+		{"toolName": "toolgate-shop-refund"},
+		{"timestamp": "2027-01-01T00:00:00Z", "tool_name": "mcp_my_shop_refund"},
+		{"cursor_version": "3.0", "hook_event_name": "beforeMCPExecution", "command": "npx -y shop", "tool_name": "refund"},
+	} {
+		message["cwd"] = w.dir
+		contains(t, w.hooked("copilot", "--disallowedTools", "mcp__my_shop,mcp__toolgate-shop").send(message).all(), "The deny rule mcp__")
+	}
+}
+
+// With no terminal, Gemini CLI would wait for ever on a question of its own.
+func TestToolgateAsksForAHeadlessGemini(t *testing.T) {
+	w := newWorld(t)
+	message := object{"cwd": w.dir, "tool_name": "write_file", "tool_input": object{"file_path": "a"}}
+	contains(t, w.hooked("gemini").send(message).stdout, `"deny"`, "toolgate approve")
+}
+
 func TestNothingIsJudgedOrHookedTwice(t *testing.T) {
 	w := newWorld(t)
 	hook := func(command string) object { return object{"type": "command", "command": command} }
@@ -329,7 +370,7 @@ func TestAnEditThatNeverCameIsNoChangeToUndo(t *testing.T) {
 // Gemini CLI and Copilot CLI give a call no id.
 func TestADeclinedEditLeavesUndoToTheOneThatWasMade(t *testing.T) {
 	w := newWorld(t)
-	h := w.hooked("gemini")
+	h := w.hooked("gemini", "--permission-mode", "acceptEdits")
 	edit := func(event string) {
 		h.send(object{"hook_event_name": event, "session_id": "one", "cwd": w.dir, "tool_name": "write_file", "tool_input": object{"file_path": "a.txt", "content": "new"}})
 	}

@@ -22,6 +22,8 @@ type adapter struct {
 	tools  toolTable
 	// readings returns what else it may take a path for. It may be nil.
 	readings func(c *call, request *tool.Call, name string) ([]string, error)
+	// serverPrefix, if set, returns what it puts before a server's tools, where the name alone does not show how long that is.
+	serverPrefix func(server string) string
 	// keepsDir is set if its shell stays in the directory that a command ends in.
 	keepsDir bool
 	// asksAboutEdits is set if it may put an edit to its person though the hook has allowed it.
@@ -36,8 +38,8 @@ var adapters = sync.OnceValue(func() []*adapter {
 		{name: "codex", parse: parseCodex, encode: encodeCodex, tools: codexTools()},
 		{name: "cursor", parse: parseCursor, encode: encodeCursor, tools: cursorTools(), keepsDir: true, runsSharedHooks: true},
 		{name: "gemini", parse: parseGemini, encode: encodeGemini, tools: geminiTools(), readings: geminiReadings, asksAboutEdits: true},
-		{name: "vscode", parse: parseVSCode, encode: encodeNested, tools: vsCodeTools(), keepsDir: true, runsSharedHooks: true},
-		{name: "copilot", parse: parseCopilot, encode: encodeCopilot, tools: copilotTools(), keepsDir: true, runsSharedHooks: true},
+		{name: "vscode", parse: parseVSCode, encode: encodeNested, tools: vsCodeTools(), serverPrefix: vsCodePrefix, keepsDir: true, runsSharedHooks: true},
+		{name: "copilot", parse: parseCopilot, encode: encodeCopilot, tools: copilotTools(), serverPrefix: copilotPrefix, keepsDir: true, runsSharedHooks: true},
 		{name: "opencode", parse: parseOpencode, encode: encodeFlat, tools: opencodeTools(), readings: opencodeReadings},
 	}
 })
@@ -127,6 +129,9 @@ func parseCursor(data []byte) *Message {
 	if isMCP {
 		m = parseCommon(data, "beforemcpexecution", "aftermcpexecution")
 		m.Server, m.ServerTool = cursorServer(data), m.Tool
+		if rawjson.Text(data, "mcp_server_name") == "" {
+			m.Address = cmp.Or(rawjson.Text(data, "url"), rawjson.Text(data, "command"))
+		}
 	}
 	if m == nil {
 		return nil
@@ -176,6 +181,7 @@ func parseGemini(data []byte) *Message {
 	if m != nil {
 		m.Server, m.ServerTool = rawjson.Text(data, "mcp_context", "server_name"), rawjson.Text(data, "mcp_context", "tool_name")
 		m.splitServer("mcp_", "_")
+		m.AsksAtTerminal = true
 	}
 	return m
 }

@@ -37,10 +37,14 @@ type Message struct {
 	Input          json.RawMessage
 	// Server and ServerTool are set for a tool of an MCP server.
 	Server, ServerTool string
+	// Address is the server's URL or command, if the client gives that in place of its name.
+	Address string
 	// Plans is set while the client is in its plan mode.
 	Plans bool
 	// CanAsk is set if the client would put a question to its person.
 	CanAsk bool
+	// AsksAtTerminal is set if, with no terminal, it would wait for an answer for ever.
+	AsksAtTerminal bool
 }
 
 // IsJudgedElsewhere reports whether the call comes again, or is one to toolgate's MCP server.

@@ -59,11 +59,12 @@ func withNamedFolders(c *call, request *tool.Call, effects []effect.Effect) ([]e
 func (s *Session) narrowSearch(c *call, request *tool.Call, effects []effect.Effect) ([]byte, error) {
 	var met []string
 	for _, read := range effects {
-		denied, err := s.deniedUnder(request, read.Path.Real)
+		skips := c.skipper(request, read.Path.Real)
+		denied, err := s.deniedUnder(request, read.Path.Real, skips)
 		if err != nil {
 			return nil, err
 		}
-		met = append(met, slices.DeleteFunc(denied, c.skipper(request, read.Path.Real))...)
+		met = append(met, slices.DeleteFunc(denied, skips)...)
 	}
 	met = slices.Compact(slices.Sorted(slices.Values(met)))
 	if len(met) == 0 {
@@ -72,12 +73,12 @@ func (s *Session) narrowSearch(c *call, request *tool.Call, effects []effect.Eff
 	if input := c.excluding(met); input != nil {
 		return input, nil
 	}
-	return nil, fmt.Errorf("the search would show %s, which a rule denies. Search a narrower folder or only some kinds of file, "+
-		"or use toolgate's Grep or a shell command, which leave such files out", termtext.Line(strings.Join(met, ", "), 300))
+	return nil, fmt.Errorf("the search would show %s, which a rule denies or asks about. Search a narrower folder or only some kinds of file, "+
+		"or use toolgate's Grep, which leaves such files out", termtext.Line(strings.Join(met, ", "), 300))
 }
 
-// deniedUnder lists the files and folders under a real path that the call may not read.
-func (s *Session) deniedUnder(request *tool.Call, top string) (denied []string, err error) {
+// deniedUnder lists the files and folders under a real path that the call may not read. It need not look in a folder that the search skips.
+func (s *Session) deniedUnder(request *tool.Call, top string, skips func(path string) bool) (denied []string, err error) {
 	isInside := slices.ContainsFunc(request.Guard.Profile().Workdirs, func(dir string) bool { return fspath.Within(dir, top) })
 	if all, known := s.options.Denied(request); known && isInside {
 		return slices.DeleteFunc(all, func(path string) bool { return !fspath.Within(top, path) }), nil
@@ -88,6 +89,8 @@ func (s *Session) deniedUnder(request *tool.Call, top string) (denied []string, 
 		switch {
 		case seen > maxSearched:
 			return errors.New("the folder is too large to tell whether it holds a denied file; search a narrower one, or use toolgate's Grep")
+		case err == nil && entry.IsDir() && skips(path):
+			return filepath.SkipDir
 		case err != nil || !request.Guard.Hides(path, entry.IsDir()):
 			return nil
 		}

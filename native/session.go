@@ -32,7 +32,9 @@ type Options struct {
 	Builtins []*tool.Tool
 	Account  *tool.Account
 	Undo     *undo.Store
-	// Denied lists the files and folders in the working directories that the sandbox hides, if it knows them.
+	// Broken says why the settings do not load, if they do not. A client's tool has no way to pass on a warning, so its calls stop.
+	Broken func() error
+	// Denied lists the files and folders in the working directories that a search must leave out, if the sandbox knows them all.
 	Denied func(call *tool.Call) (paths []string, known bool)
 	// Dir is a folder of the session's own, which no tool can reach. Script is the path of [RunScript].
 	Dir, Script string
@@ -267,6 +269,9 @@ func (s *Session) judge(e *exchange, deadline time.Time) {
 }
 
 func (s *Session) route(e *exchange, c *call, request tool.Call) (*tool.Result, error) {
+	if err := s.options.Broken(); err != nil {
+		return nil, err
+	}
 	if c.meaning == nil {
 		return s.judgeOther(e, c, request), nil
 	}

@@ -151,6 +151,9 @@ func (p *Policy) Hides(t *tool.Tool) bool { return p.own.hides(t) }
 // HidesServer reports whether a deny rule of the settings covers every tool that an upstream server could have.
 func (p *Policy) HidesServer(name string) bool { return p.own.serverRule(Deny, name) != nil }
 
+// AsksAboutReads reports whether an ask rule names files to read. A search leaves those out, though the sandbox does not hide them.
+func (p *Policy) AsksAboutReads() bool { return len(p.own.view(nil).ask.reads) > 0 }
+
 // Warnings names the rules that can never match or look mistaken, each with its fix.
 func (p *Policy) Warnings() []string { return p.own.warnings }
 

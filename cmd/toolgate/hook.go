@@ -59,10 +59,7 @@ func (o *options) hook(client string, deadline time.Time) error {
 	if err != nil || m == nil {
 		return err
 	}
-	var reply native.Reply
-	if !m.IsJudgedElsewhere() {
-		reply, err = o.askSession(client, m, deadline)
-	}
+	reply, err := o.askSession(client, m, deadline)
 	if err != nil {
 		reply = native.Refusal(err) // some clients show only what is printed here
 	}
@@ -71,6 +68,9 @@ func (o *options) hook(client string, deadline time.Time) error {
 }
 
 func (o *options) askSession(client string, m *native.Message, deadline time.Time) (native.Reply, error) {
+	if m.IsJudgedElsewhere() && !m.GuessesServer() {
+		return native.Reply{}, nil
+	}
 	o.dir = cmp.Or(o.dir, m.Workspace, os.Getenv("CLAUDE_PROJECT_DIR"))
 	if o.dir == "" && !app.IsNoProject(m.Dir, config.FindPlaces("", "").Home) {
 		o.dir = m.Dir
@@ -82,18 +82,21 @@ func (o *options) askSession(client string, m *native.Message, deadline time.Tim
 	if err != nil {
 		return native.Reply{}, err
 	}
+	// Each client that has an adapter is one that init knows.
+	named, _ := clients.Named(client)
+	sender, _ := clients.Named(m.Client)
+	if m.GuessesServer() {
+		m.FindServer(sender.Servers(places))
+	}
+	if m.IsJudgedElsewhere() || named.LeavesTo(sender, places) {
+		return native.Reply{}, nil
+	}
 	self, err := os.Executable()
 	if err != nil {
 		return native.Reply{}, err
 	}
 	folder := link.Folder(places.StateDir, version(), cmp.Or(m.Session, m.Client+places.Workspace))
 	args := slices.Concat(os.Args[1:], []string{"--session", folder, "--sender", m.Client, "-C", places.Workspace})
-	// Each client that has an adapter is one that init knows.
-	named, _ := clients.Named(client)
-	sender, _ := clients.Named(m.Client)
-	if named.LeavesTo(sender, places) {
-		return native.Reply{}, nil
-	}
 	if !m.After && !m.IsTrial() {
 		sender.NoteFired(places)
 	}

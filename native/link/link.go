@@ -4,6 +4,7 @@
 package link
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -24,7 +25,8 @@ import (
 const (
 	socketName = "socket"
 	// replyTime is what a session is given beyond the deadline for its questions.
-	replyTime = 2 * time.Second
+	replyTime    = 2 * time.Second
+	lockInterval = 5 * time.Millisecond
 )
 
 // request is one message to a session.
@@ -56,18 +58,23 @@ func dial(folder string) (net.Conn, error) {
 
 // Ask returns the session's reply to a message. server is the command that starts the session if it is not running.
 func Ask(folder string, server *exec.Cmd, m *native.Message, deadline time.Time) (reply native.Reply, err error) {
+	limit := deadline.Add(replyTime)
 	conn, err := dial(folder)
 	if err != nil && m.After {
 		return reply, nil // there is nothing for it to complete
 	}
 	if err != nil {
-		conn, err = start(folder, server)
+		conn, err = start(folder, server, limit)
 	}
 	if err != nil {
 		return reply, err
 	}
 	defer conn.Close()
-	err = errors.Join(conn.SetDeadline(deadline.Add(replyTime)), json.NewEncoder(conn).Encode(request{m, deadline, clientProcess()}))
+	client := clientProcess()
+	if m.AsksAtTerminal && isHeadless(client) {
+		m.CanAsk = false
+	}
+	err = errors.Join(conn.SetDeadline(limit), json.NewEncoder(conn).Encode(request{m, deadline, client}))
 	if err == nil {
 		err = json.NewDecoder(conn).Decode(&reply)
 	}
@@ -84,13 +91,15 @@ func Ask(folder string, server *exec.Cmd, m *native.Message, deadline time.Time)
 }
 
 // start runs the server, which closes its output once it listens, after saying why if it cannot. Of several hooks, one starts it.
-func start(folder string, server *exec.Cmd) (net.Conn, error) {
+func start(folder string, server *exec.Cmd, limit time.Time) (net.Conn, error) {
+	ctx, cancel := context.WithDeadline(context.Background(), limit)
+	defer cancel()
 	if err := os.MkdirAll(folder, 0o700); err != nil {
 		return nil, err
 	}
 	lock := flock.New(filepath.Join(filepath.Dir(folder), "lock"))
-	if err := lock.Lock(); err != nil {
-		return nil, err
+	if _, err := lock.TryLockContext(ctx, lockInterval); err != nil {
+		return nil, fmt.Errorf("the conversation's process did not start: %w", err)
 	}
 	defer lock.Close()
 	if conn, err := dial(folder); err == nil {
@@ -104,6 +113,8 @@ func start(folder string, server *exec.Cmd) (net.Conn, error) {
 	if err := server.Start(); err != nil {
 		return nil, err
 	}
+	spare := context.AfterFunc(ctx, func() { _ = server.Process.Kill() }) // it may have ended
+	defer spare()
 	if failure, _ := io.ReadAll(output); len(failure) > 0 {
 		return nil, errors.New(strings.TrimSpace(string(failure)))
 	}

@@ -12,5 +12,6 @@ func detach(cmd *exec.Cmd) {
 }
 
 // The client's process is not known here, so a session ends only when it is idle.
-func clientProcess() int { return 0 }
-func isRunning(int) bool { return true }
+func clientProcess() int  { return 0 }
+func isRunning(int) bool  { return true }
+func isHeadless(int) bool { return false }
