@@ -161,8 +161,7 @@ func TestAPushIsJudgedByItsRefs(t *testing.T) {
 func TestAYesCoversThoseCommitsOnly(t *testing.T) {
 	eachForge(t, func(t *testing.T, w *world, _ string) {
 		c := w.contained(dial{})
-		c.ok("Bash", shell(commit("seen")+"true"))
-		w.confirm("approve", approvalID(t, c.fails("Bash", shell("git push"), "Approval needed")))
+		w.confirm("approve", approvalID(t, c.fails("Bash", shell(commit("seen")+"git push"), "Approval needed", "repeat just the push")))
 		c.ok("Bash", shell(commit("unseen")+"true"))
 		c.fails("Bash", shell("git push"), "Approval needed")
 		if got := w.atForge("trunk"); got != "first" {

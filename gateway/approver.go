@@ -7,6 +7,7 @@ import (
 
 	"github.com/toolgate/toolgate/gateway/approval"
 	"github.com/toolgate/toolgate/policy"
+	"github.com/toolgate/toolgate/tool/effect"
 )
 
 // approverGroups names the groups that whoever allows a call must be in. It is nil if the caller may.
@@ -28,7 +29,10 @@ func withApprovers(decision policy.Decision) policy.Decision {
 
 // howToApprove tells the model who can let the waiting call through, and where.
 func (j *job) howToApprove() string {
-	const repeat = ", then repeat this exact call."
+	repeat := ", then repeat this exact call."
+	if j.met != nil && j.met.effect.Kind == effect.Push {
+		repeat = ", then repeat just the push: the yes covers these commits."
+	}
 	needsOther, remote := approverGroups(j.decision) != nil, j.call.Conversation.Account.Remote()
 	place := cmp.Or(j.gateway.approvalURL(j.waiting), "toolgate's console (approval "+j.waiting+")")
 	switch {

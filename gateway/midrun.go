@@ -101,6 +101,9 @@ func (g *runGuard) jobFor(e effect.Effect, preview string) *job {
 	}
 	j := running.gateway.newJob(call, nil)
 	plan := &tool.Plan{Effects: []effect.Effect{withoutLineage(e)}, Identity: running.plan.Identity, Preview: func() string { return preview }}
+	if e.Kind == effect.Push {
+		plan.Identity = []byte("{}") // a yes is for those commits, and the command that made them may not bear repeating
+	}
 	standIn := *running.tool
 	standIn.Prepare = func(context.Context, *tool.Call) (*tool.Plan, error) { return plan, nil }
 	j.tool, j.met = &standIn, met
