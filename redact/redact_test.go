@@ -167,3 +167,26 @@ func TestAFloodIsMaskedInBatches(t *testing.T) {
 		t.Errorf("%d bytes came in %d passes, want %d in at most %d", out.bytes, out.writes, lines*len(line), most)
 	}
 }
+
+func TestASecretOfSeveralLinesIsMaskedLineByLine(t *testing.T) {
+	const second = "7Qw2Ee9Rt4Yy6U"
+	content := "CERT=\"" + key + "\n" + second + "\"\n"
+	v := viewOf(t, map[string]string{".env": content})
+	read := v.Mask("1\tCERT=\"" + key + "\n2\t" + second + "\"\n")
+	if strings.Contains(read, key) || strings.Contains(read, second) {
+		t.Fatalf("got %q", read)
+	}
+	written := strings.NewReplacer("1\t", "", "2\t", "").Replace(read)
+	if restored, err := v.Restore([]byte(content), written); restored != content {
+		t.Errorf("got %q, %v", restored, err)
+	}
+}
+
+func TestADeniedFilesRandomValuesAreSecret(t *testing.T) {
+	const ordinary = "host: db\ncommit: 38c408b5e1d24f0a9b7c6d5e4f3a2b1c0d9e8f7a\n"
+	v := viewOf(t, map[string]string{"private.yml": ordinary + "mailer: " + key + key + "\n"})
+	v.LearnDenied([]string{filepath.Join(v.root, "private.yml")})
+	if got := v.Mask(ordinary + key + key); got != ordinary+"[secret:mailer]" {
+		t.Errorf("got %q", got)
+	}
+}

@@ -29,13 +29,36 @@ func inFile(name, content string, isSettings bool) (values []value) {
 	}
 	for _, at := range settingPattern().FindAllStringSubmatchIndex(content, -1) {
 		start, end := max(at[4], at[6], at[8]), max(at[5], at[7], at[9])
-		values = append(values, inSetting(content[at[2]:at[3]], content[at[2]:start], content[start:end], isSettings)...)
+		setting, text := content[at[2]:at[3]], content[start:end]
+		found := inSetting(setting, content[at[2]:start], text, isSettings || isOneKey(text))
+		values = append(values, found...)
+		if found != nil {
+			values = append(values, inLines(placeholderName(setting), text)...)
+		}
 	}
 	// A file of one word, such as a token, is all secret.
 	word := strings.TrimSpace(content)
 	isOneWord := !isSettings && !strings.ContainsAny(strings.TrimRight(word, "="), " \n=:")
 	if values == nil && isOneWord && !isCommonWord(word) {
 		values = append(values, value{name: placeholderName(name), text: word})
+	}
+	return values
+}
+
+// isOneKey knows a value that is random whatever its name says, but not a commit's id or a digest.
+func isOneKey(text string) bool {
+	return secret.LooksRandom(text) && !strings.ContainsAny(text, " :") && strings.Trim(text, "0123456789abcdef") != ""
+}
+
+// inLines lists the parts of a secret that spans lines, since a line's number or a diff's sign can come between them.
+func inLines(name, text string) (values []value) {
+	if !strings.Contains(text, "\n") {
+		return nil
+	}
+	for line := range strings.Lines(text) {
+		if line = strings.TrimSpace(line); !isOrdinary(line) {
+			values = append(values, value{name: name, text: line})
+		}
 	}
 	return values
 }

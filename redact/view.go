@@ -119,6 +119,9 @@ func (v *View) Restore(file []byte, text string) (restored string, err error) {
 		value := string(file[h.Start:h.End])
 		// Which of several gets the plain name differs from one conversation to the next.
 		own[h.placeholder], own[distinct(h.name, value)] = value, value
+		for _, line := range inLines(h.name, value) {
+			own[distinct(line.name, line.text)] = line.text
+		}
 	}
 	restored = placeholderPattern().ReplaceAllStringFunc(text, func(found string) string {
 		value, isOwn := own[found]
