@@ -219,7 +219,9 @@ func TestAClientThatDropsARewriteLosesItsShell(t *testing.T) {
 	w := newWorld(t)
 	h := w.hooked("claude-code", "--allowedTools", "Bash")
 	h.before("Bash", shell("make")).is("allow").after()
-	eventually(t, "it is noticed", func() bool { return h.before("Bash", shell("make")).decision == "deny" })
+	h.before("Bash", shell("make next")).is("deny", "no longer allowed")
+	h.before("Read", object{"unheard_of": "a"}).is("deny", "file_path")
+	contains(t, w.must("audit"), "make next", "Read")
 }
 
 func TestWhereAClientCannotAskToolgateDoes(t *testing.T) {

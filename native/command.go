@@ -50,9 +50,6 @@ type command struct {
 }
 
 func (s *Session) judgeCommand(e *exchange, c *call, own *tool.Tool, request tool.Call) (*tool.Result, error) {
-	if s.dropsRewrites.Load() {
-		return nil, errDropsRewrites
-	}
 	if dir := c.text(c.key(c.dir)); dir != "" {
 		path, err := request.Path(dir)
 		if err != nil {
@@ -84,6 +81,9 @@ func (s *Session) judgeCommand(e *exchange, c *call, own *tool.Tool, request too
 }
 
 func (c *command) prepare(ctx context.Context, own *tool.Tool, request *tool.Call) (*tool.Plan, error) {
+	if c.started == nil && c.session.hasDroppedRewrite() {
+		return nil, errDropsRewrites
+	}
 	plan, err := own.Prepare(ctx, request)
 	if err != nil {
 		return nil, err
@@ -107,6 +107,22 @@ func (c *command) prepare(ctx context.Context, own *tool.Tool, request *tool.Cal
 	return plan, nil
 }
 
+// hasDroppedRewrite first waits to learn what became of each command that the client has reported and not started.
+func (s *Session) hasDroppedRewrite() bool {
+	var doubts []chan struct{}
+	s.mu.Lock()
+	for _, e := range s.open {
+		if e.settled != nil && isClosed(e.reported) {
+			doubts = append(doubts, e.settled)
+		}
+	}
+	s.mu.Unlock()
+	for _, settled := range doubts {
+		<-settled
+	}
+	return s.dropsRewrites.Load()
+}
+
 // awaitStart gives the client the command to run in this one's place, and returns once it does.
 func (c *command) awaitStart(ctx context.Context, request *tool.Call) (err error) {
 	if c.started != nil {
@@ -117,6 +133,11 @@ func (c *command) awaitStart(ctx context.Context, request *tool.Call) (err error
 	if err != nil {
 		return fmt.Errorf("the command did not run: %w", err)
 	}
+	settled := make(chan struct{})
+	defer close(settled)
+	s.mu.Lock()
+	e.settled = settled
+	s.mu.Unlock()
 	s.letGo(e, rawjson.Set(c.Input, c.key(c.subject), rawjson.String(c.replacement())))
 	// Even an allowed command may wait: for a question of the client's own, or for its turn.
 	waiting, giveUp := context.WithTimeout(ctx, askTime)

@@ -53,7 +53,7 @@ type Session struct {
 	// dropsRewrites is set once the client has run a command as the model wrote it, though told otherwise.
 	dropsRewrites atomic.Bool
 
-	mu sync.Mutex // guards open, and its entries' inputs and files
+	mu sync.Mutex // guards open, and its entries' rewritten, settled and files
 	// open are the calls whose end the client has yet to report, oldest first.
 	open []*exchange
 }
@@ -97,6 +97,8 @@ type exchange struct {
 	// reported is closed when the client says that the call has run, and left when the call has left the pipeline.
 	reported, left chan struct{}
 	reportOnce     sync.Once
+	// settled is set for a command that has a ticket, and closed once the client has started it or is known not to.
+	settled chan struct{}
 	// gaveUp is set, before reported is closed, if the client took the rewritten call and then failed or declined to run it.
 	gaveUp bool
 	// files are those that are kept for an edit. overtaken is closed when a later edit of one is let go.
@@ -275,12 +277,15 @@ func (s *Session) route(e *exchange, c *call, request tool.Call) (*tool.Result, 
 	if c.meaning == nil {
 		return s.judgeOther(e, c, request), nil
 	}
-	subjects, err := c.subjects()
-	if err != nil {
-		return nil, err
-	}
 	at := slices.IndexFunc(s.options.Builtins, func(t *tool.Tool) bool { return t.Name == c.tool() })
 	own := s.options.Builtins[at]
+	subjects, err := c.subjects()
+	if err != nil {
+		// It takes the pipeline all the same, to be audited.
+		request.Tool, request.Input = own.Name, rawjson.Object{}.AddText("client_tool", c.Tool).Bytes()
+		fail := func(context.Context, *tool.Call) (*tool.Plan, error) { return nil, err }
+		return s.options.Call(s.ctx, &tool.Tool{Spec: own.Spec, Prepare: fail}, request), nil
+	}
 	request.Tool, request.Input = own.Name, c.ownInput(subjects)
 	if c.action == runs {
 		return s.judgeCommand(e, c, own, request)
