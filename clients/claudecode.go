@@ -64,6 +64,9 @@ func claudeHook() *hook {
 	}
 	return &hook{
 		files: files, sharesRules: true,
+		toolsAreOff: func(p config.Places) bool {
+			return slices.ContainsFunc(files(p), func(file string) bool { return slices.Contains(decodeList(peek(file, "permissions", "deny")), "Read") })
+		},
 		install: func(p *Plan, file, command string) {
 			h := handler{Command: command, Timeout: int64(hookTimeout.Seconds())}
 			if runtime.GOOS == "windows" {

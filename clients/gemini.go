@@ -55,6 +55,9 @@ func geminiHook() *hook {
 		files: func(p config.Places) []string {
 			return []string{filepath.Join(p.Workspace, ".gemini", "settings.json"), filepath.Join(geminiHome(p), "trustedFolders.json")}
 		},
+		toolsAreOff: func(p config.Places) bool {
+			return slices.Contains(decodeList(peek(gemini().files(p)[0], "tools", "exclude")), "read_file")
+		},
 		install: func(p *Plan, file, command string) {
 			h := handler{Name: serverName, Command: command, Timeout: hookTimeout.Milliseconds()}
 			p.addObject(file, h.group(), "hooks", "BeforeTool")

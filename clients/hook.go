@@ -28,6 +28,8 @@ const (
 type hook struct {
 	// always is set for a client that keeps some tools, whatever its files say.
 	always bool
+	// toolsAreOff, for any other client, reports whether its files switch off its tools as init does.
+	toolsAreOff func(p config.Places) bool
 	// shellStays is set if its shell is among those. sharesRules is set if toolgate reads its rules.
 	shellStays, sharesRules bool
 	// as names the client in the command, if the hook's file is shared with another.
@@ -221,5 +223,7 @@ func (c *Client) Servers(places config.Places) (servers []native.Server) {
 
 func (c *Client) hookName() string { return cmp.Or(c.hook.as, c.Name) }
 
-// KeepsTools reports whether the client has tools of its own that init cannot switch off.
-func (c *Client) KeepsTools() bool { return c.hook != nil && c.hook.always }
+// KeepsTools reports whether the client has tools of its own in the project.
+func (c *Client) KeepsTools(places config.Places) bool {
+	return c.hook != nil && (c.hook.always || !c.hook.toolsAreOff(places))
+}

@@ -87,6 +87,11 @@ func opencodeHook() *hook {
 			}
 			return files
 		},
+		toolsAreOff: func(p config.Places) bool {
+			file, _ := opencodeFiles(p.Workspace)
+			permissions := peek(file, "permission")
+			return cmp.Or(rawjson.Text(permissions, "read *"), rawjson.Text(permissions, "read")) == "deny"
+		},
 		install: func(p *Plan, file, command string) {
 			argv := rawjson.Encode(append(HookShell(), command))
 			p.set(file, rawjson.String(strings.Replace(opencodePlugin, "COMMAND", string(argv), 1)), scriptKey)

@@ -78,6 +78,19 @@ func TestDoctorSaysWhatKeepsAHookFromRunning(t *testing.T) {
 	}
 }
 
+// That is also how an earlier release's --keep-tools has left them.
+func TestDoctorSaysWhenToolsAreOnWithNoHook(t *testing.T) {
+	for client, file := range map[string]string{"claude-code": ".claude/settings.local.json", "gemini": ".gemini/settings.json", "opencode": "opencode.json"} {
+		t.Run(client, func(t *testing.T) {
+			w := newWorld(t)
+			w.must("init", client, "--yes")
+			lacks(t, w.must("doctor", client), "no hook")
+			w.write(file, strings.NewReplacer(`"Read`, `"X`, `"read`, `"x`).Replace(w.read(file)))
+			contains(t, w.run("doctor", client).stdout, "no hook")
+		})
+	}
+}
+
 func TestOnlyAPersonChangesAHooksFiles(t *testing.T) {
 	w := newWorld(t)
 	h := w.hooked("claude-code", "--permission-mode", "bypassPermissions")

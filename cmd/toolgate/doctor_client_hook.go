@@ -19,8 +19,8 @@ func (r *report) diagnoseClientHook(ctx context.Context, client *clients.Client,
 	const topic = "own tools"
 	again := "run `toolgate init " + client.Name + "`"
 	if record.Hook == "" {
-		if client.KeepsTools() {
-			r.add(levelWarn, topic, client.Title+" has tools of its own and no hook, so they are outside the rules", again)
+		if client.KeepsTools(places) {
+			r.add(levelWarn, topic, client.Title+" has tools of its own and no hook, so they are outside the rules", again+", with --keep-tools to keep them on")
 		}
 		return
 	}
