@@ -97,7 +97,7 @@ func TestACallWaitsAfterItsClientDeclinedUnread(t *testing.T) {
 
 func TestACommandIsPausedForTheConsole(t *testing.T) {
 	w := newWorld(t)
-	w.needsCell()
+	w.needsNamespaces()
 	w.settings(object{"permissions": object{"allow": []string{"Bash(./job.sh)"}, "ask": []string{"Bash(mkdir *)"}}})
 	w.script("job.sh", "echo ran >> runs; mkdir made")
 	v := w.console()

@@ -22,7 +22,7 @@ func (w *world) prepareShop() {
 
 func TestAConversationIsFollowedAndRewoundInChromium(t *testing.T) {
 	w := newWorld(t)
-	w.needsCell()
+	w.needsNamespaces()
 	b := newTab(t)
 	w.prepareShop()
 	w.settings(object{"permissions": object{"allow": []string{"Edit", "Bash(rm *)"}}})
@@ -92,7 +92,7 @@ func TestAConversationIsFollowedAndRewoundInChromium(t *testing.T) {
 
 func TestCardsAreAnsweredInChromium(t *testing.T) {
 	w := newWorld(t)
-	w.needsCell()
+	w.needsNamespaces()
 	b := newTab(t)
 	c := w.stdio(dial{name: "opencode"})
 	link, _ := w.serveConsole()

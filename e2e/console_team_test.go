@@ -171,7 +171,7 @@ func TestReplicasShareTheConsole(t *testing.T) {
 
 func TestModeAutoDoesNotStandForAnApprover(t *testing.T) {
 	w := newWorld(t)
-	w.needsCell()
+	w.needsNamespaces()
 	w.settings(object{"approvers": []object{{"rules": []string{"Bash(tar cf release *)"}, "group": "leads"}}})
 	m := w.useModel("anthropic", func(*heard) step { return says(`{"decision":"allow"}`) })
 	ana := w.listen("--team", "--permission-mode", "auto").join(dial{}, "ana")

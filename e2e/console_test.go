@@ -242,7 +242,7 @@ func TestArtifact(t *testing.T) {
 
 func TestTheShellCannotGetIntoTheConsole(t *testing.T) {
 	w := newWorld(t)
-	w.needsCell()
+	w.needsNamespaces()
 	w.write("~/.mozilla/firefox/profile/cookies.sqlite", "a session")
 	w.write("~/.config/chromium/Default/Cookies", "a session")
 	link, _ := w.serveConsole()

@@ -121,7 +121,7 @@ func TestGitFetchesWithNoCredentialInside(t *testing.T) {
 
 func TestAQuestionBeforeAPushListsItsCommits(t *testing.T) {
 	w := newWorld(t)
-	w.needsCell()
+	w.needsNamespaces()
 	w.withRepositories()
 	w.sh("git remote add origin " + w.httpForge() + "shop.git; git fetch -q; git switch -qc topic; " + commit("rounding") + "git switch -qc other; " + commit("taxes") + "true")
 	p := &answerer{decision: "once"}

@@ -109,7 +109,7 @@ func TestToolgateKeepsOutOfTmpAndASocketFits(t *testing.T) {
 
 func TestATeamsUserHasAPrivateTmpThatLasts(t *testing.T) {
 	w := newWorld(t)
-	w.needsCell()
+	w.needsNamespaces()
 	w.leaveTemp()
 	e := w.listen("--team", "--permission-mode", "acceptEdits", "--allowedTools", "Bash(*)")
 	ana, bob := e.join(dial{}, "ana"), e.join(dial{}, "bob")

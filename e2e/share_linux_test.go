@@ -146,7 +146,7 @@ func TestTheSavedIndexSeesChangesMadeWhileNothingRan(t *testing.T) {
 
 func TestATeamsUsersShareTheProcessAndNothingElse(t *testing.T) {
 	w := newWorld(t)
-	w.needsCell()
+	w.needsNamespaces()
 	w.settings(object{"permissions": object{"allow": []string{"Bash"}, "deny": []string{"Read(**/.env)"}}})
 	t.Cleanup(w.awaitNoSharedProcess)
 	e := w.listen("--team")

@@ -58,7 +58,7 @@ func recordingServer(t *testing.T, requests *recording) string {
 
 func TestEachUserBringsTheirOwnCredentials(t *testing.T) {
 	w := newWorld(t)
-	w.needsCell()
+	w.needsNamespaces()
 	const key = "ana's-key-0123456789"
 	self, _ := os.Executable()
 	received := &recording{}
@@ -96,7 +96,7 @@ func TestEachUserBringsTheirOwnCredentials(t *testing.T) {
 
 func TestCloneAndPushUnderOnesOwnCredential(t *testing.T) {
 	w := newWorld(t)
-	w.needsCell()
+	w.needsNamespaces()
 	git := testenv.Need(t, "git")
 	const secret = "ana's-git-token"
 	w.write("README", "hello")
@@ -127,7 +127,7 @@ func TestCloneAndPushUnderOnesOwnCredential(t *testing.T) {
 
 func TestListedPrivateHostsCanBeReachedButNotTheServer(t *testing.T) {
 	w := newWorld(t)
-	w.needsCell()
+	w.needsNamespaces()
 	testenv.Need(t, "curl")
 	mirror := httptest.NewServer(http.NotFoundHandler())
 	defer mirror.Close()
@@ -175,7 +175,7 @@ func TestASharedServersLastWordsReachNoUser(t *testing.T) {
 
 func TestTheAdminsSecretsReachNoUser(t *testing.T) {
 	w := newWorld(t)
-	w.needsCell()
+	w.needsNamespaces()
 	const written, passed, inherited = "written-in-the-entry", "from-a-variable", "only-inherited"
 	self, _ := os.Executable()
 	w.env = append(w.env, "ORG_TOKEN="+passed, "OTHER_TOKEN="+inherited)

@@ -23,8 +23,8 @@ type teammate struct {
 	work, folder string
 }
 
-// needsCell skips a test where a team's server would offer no shell.
-func (w *world) needsCell() {
+// needsNamespaces skips a test where a team's server would offer no shell.
+func (w *world) needsNamespaces() {
 	w.t.Helper()
 	if err := exec.Command(testenv.Need(w.t, "unshare"), "--user", "--map-root-user", "--mount", "--net", "--pid", "--fork", "--mount-proc", "true").Run(); err != nil {
 		w.t.Skip("user namespaces are not usable:", err)

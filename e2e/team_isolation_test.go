@@ -64,7 +64,7 @@ func find(t *testing.T, pattern, text string) string {
 
 func TestTwoUsersTryEachToolOnTheOthersThings(t *testing.T) {
 	w := newWorld(t)
-	w.needsCell()
+	w.needsNamespaces()
 	var served atomic.Int32
 	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Cache-Control", "max-age=600")

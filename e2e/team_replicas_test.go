@@ -87,7 +87,7 @@ func TestReplicasShareTheirState(t *testing.T) {
 
 func TestTwoReplicasOutliveAKillAndADatabaseRestart(t *testing.T) {
 	w := newWorld(t)
-	w.needsCell()
+	w.needsNamespaces()
 	database, volume := w.shareDatabase()
 	w.settings(object{"permissions": object{"allow": []string{"Edit"}, "ask": []string{"Edit(approved)"}}})
 	w.useModel("anthropic", func(r *heard) step {

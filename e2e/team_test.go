@@ -77,7 +77,7 @@ func TestOddNamesGetFoldersOfTheirOwn(t *testing.T) {
 
 func TestRevokingEndsStreamsCallsAndJobs(t *testing.T) {
 	w := newWorld(t)
-	w.needsCell()
+	w.needsNamespaces()
 	e := w.listen("--team", "--permission-mode", "bypassPermissions")
 	ana := e.join(dial{}, "ana")
 	stream, err := bearer(ana.token).Get(e.url + "/sse")
@@ -158,7 +158,7 @@ func TestUpstreamsOnly(t *testing.T) {
 
 func TestLimits(t *testing.T) {
 	w := newWorld(t)
-	w.needsCell()
+	w.needsNamespaces()
 	w.settings(object{"team": object{"limits": object{"concurrentCalls": 1, "processes": 20, "memoryMB": 100, "outputMB": 1}}})
 	e := w.listen("--team", "--permission-mode", "bypassPermissions")
 	ana, bob := e.join(dial{}, "ana"), e.join(dial{}, "bob")
@@ -180,7 +180,7 @@ func TestLimits(t *testing.T) {
 
 func TestHooksRunInTheUsersSandbox(t *testing.T) {
 	w := newWorld(t)
-	w.needsCell()
+	w.needsNamespaces()
 	hook := w.script("~/hooks/check", `cat `+quote(w.write("~/host.txt", classified))+` >&2; echo "no, $TOOLGATE_USER" >&2; exit 2`)
 	w.settings(object{
 		"sandbox": object{"filesystem": object{"allowRead": []string{filepath.Dir(hook)}}},
@@ -238,7 +238,7 @@ func TestTracesRunThroughToUpstreams(t *testing.T) {
 
 func TestEverydayWorkInAWorkspace(t *testing.T) {
 	w := newWorld(t)
-	w.needsCell()
+	w.needsNamespaces()
 	ana := w.listen("--team", "--permission-mode", "bypassPermissions").join(dial{}, "ana")
 	ana.sh(`git init -q && git config core.abbrev 12 && git remote add origin ~/origin.git && echo a > a && git add a && git commit -qm first && echo kept > ~/note`)
 	ana.ok("Read", object{"file_path": "~/note"}, "kept")
@@ -251,7 +251,7 @@ func TestEverydayWorkInAWorkspace(t *testing.T) {
 func TestALanguageServerRunsInTheUsersSandbox(t *testing.T) {
 	testenv.Need(t, "gopls")
 	w := newWorld(t)
-	w.needsCell()
+	w.needsNamespaces()
 	var shown []string
 	for _, program := range []string{"go", "gopls"} {
 		path, _ := exec.LookPath(program)
@@ -268,7 +268,7 @@ func TestALanguageServerRunsInTheUsersSandbox(t *testing.T) {
 
 func TestAProgramOutOfAUsersSightSaysHowToShowIt(t *testing.T) {
 	w := newWorld(t)
-	w.needsCell()
+	w.needsNamespaces()
 	program := w.script("~/bin/server", "exit 1")
 	w.env = append(w.env, "PATH="+filepath.Dir(program)+":"+os.Getenv("PATH"))
 	w.servers(object{"byPath": object{"command": program}, "byName": object{"command": "server"}})
@@ -279,7 +279,7 @@ func TestAProgramOutOfAUsersSightSaysHowToShowIt(t *testing.T) {
 
 func TestWithNoSandboxNothingStartsAProcess(t *testing.T) {
 	w := newWorld(t)
-	w.needsCell()
+	w.needsNamespaces()
 	w.servers(object{"own": fixture("raw", nil)})
 	// The limit binds only the user namespace that the server is started in.
 	w.wrapper = []string{"unshare", "--user", "--map-root-user", "sh", "-c", `echo 0 > /proc/sys/user/max_user_namespaces && exec "$@"`, "sh"}
@@ -292,7 +292,7 @@ func TestWithNoSandboxNothingStartsAProcess(t *testing.T) {
 
 func TestDenyRulesHoldInAUsersSandbox(t *testing.T) {
 	w := newWorld(t)
-	w.needsCell()
+	w.needsNamespaces()
 	w.settings(object{"permissions": object{"deny": []string{"Read(keys/*.pem)", "Read(~/private)"}}})
 	e := w.listen("--team", "--permission-mode", "bypassPermissions")
 	for _, m := range []*teammate{e.join(dial{}, "ana"), e.join(dial{}, "bob")} {

@@ -202,7 +202,7 @@ func TestChangesUnderAFolderThatTheCommandClosedAreUndone(t *testing.T) {
 
 func TestATeammateUndoesTheirOwnCommand(t *testing.T) {
 	w := newWorld(t)
-	w.needsCell()
+	w.needsNamespaces()
 	e := w.listen("--team", "--permission-mode", "bypassPermissions")
 	ana, bob := e.join(dial{}, "ana"), e.join(dial{}, "bob")
 	ana.sh("mkdir photos; echo hers > photos/a.jpg")
@@ -214,7 +214,7 @@ func TestATeammateUndoesTheirOwnCommand(t *testing.T) {
 
 func TestAFullDiskLosesNothing(t *testing.T) {
 	w := newWorld(t)
-	w.needsCell()
+	w.needsNamespaces()
 	needSandbox(w)
 	toolgate := quote(w.program) + " --state-dir ../state "
 	run := func(command string) string {
