@@ -15,6 +15,7 @@ import (
 
 	"github.com/toolgate/toolgate/sandbox/cachestore"
 	"github.com/toolgate/toolgate/sandbox/confine"
+	"github.com/toolgate/toolgate/tool"
 )
 
 const sandboxExec = "/usr/bin/sandbox-exec"
