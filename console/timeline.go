@@ -88,7 +88,9 @@ type step struct {
 	// Note is what a person said with their answer.
 	Note    string
 	Changes []changeView
-	time    time.Time
+	// IsUndone is set once all that the call changed has been taken back.
+	IsUndone bool
+	time     time.Time
 }
 
 // Description is what the model said that the call was for.
@@ -192,8 +194,19 @@ func (h history) steps(isNewestPage bool) (steps []*step) {
 		}
 		owner.Changes = append(owner.Changes, view)
 	}
+	h.markUndone(byCall)
 	slices.SortStableFunc(steps, func(a, b *step) int { return b.time.Compare(a.time) })
 	return steps
+}
+
+func (h history) markUndone(byCall map[string]*step) {
+	for _, change := range h.all {
+		for _, id := range change.UndoneCalls {
+			if undone := byCall[id]; undone != nil && change.IsUndo() {
+				undone.IsUndone = len(undone.Changes) == 0
+			}
+		}
+	}
 }
 
 // spans reports whether a time falls on this page of calls.

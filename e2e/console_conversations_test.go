@@ -76,6 +76,7 @@ func TestAConversationIsFollowedAndRewoundInChromium(t *testing.T) {
 	if w.read("cart.go") != original || !w.exists("NOTES.md") {
 		t.Fatalf("the rewind left %q", w.read("cart.go"))
 	}
+	b.shows("Its changes were undone")
 	b.look("rewound")
 	lacks(t, gemini.ok("Grep", object{"pattern": "Total"}), "restored")
 	claude.ok("Read", object{"file_path": "cart.go"}, "The user has restored", "Undone: Edit changed cart.go", "Undone: Bash `rm NOTES.md`")

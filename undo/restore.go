@@ -62,6 +62,7 @@ func (s *Store) carryOut(origin Origin, plan *Plan) (id string, err error) {
 	r.header.Redo = true
 	for _, change := range plan.Changes {
 		r.header.Undoes = append(r.header.Undoes, change.ID)
+		r.header.UndoneCalls = append(append(r.header.UndoneCalls, change.Call), change.UndoneCalls...)
 		r.header.Redo = r.header.Redo && change.IsUndo()
 	}
 	for _, path := range plan.options.Paths {
