@@ -1,11 +1,14 @@
 package clients
 
 import (
+	"cmp"
 	"maps"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/toolgate/toolgate/config"
@@ -27,7 +30,11 @@ func claudeCode() *Client {
 			return []string{filepath.Join(under("CLAUDE_CONFIG_DIR", p), ".claude.json"), filepath.Join(p.Workspace, ".claude", "settings.local.json")}
 		},
 		resultFolders: func(p config.Places) []string {
-			return []string{filepath.Join(p.ClaudeDir, "projects", slug(p.Workspace), "*", "tool-results")}
+			temp := filepath.Join(cmp.Or(os.Getenv("CLAUDE_CODE_TMPDIR"), "/tmp"), "claude-"+strconv.Itoa(os.Getuid()))
+			return []string{
+				filepath.Join(p.ClaudeDir, "projects", slug(p.Workspace), "*", "tool-results"),
+				filepath.Join(temp, slug(p.Workspace), "*", "tasks"), // the output of jobs in the background
+			}
 		},
 		hook:      claudeHook(),
 		reference: func(name string) string { return "${" + name + ":-}" },

@@ -10,8 +10,15 @@ import (
 func vsCode() *Client {
 	const servers, userServers = 0, 1
 	profile := func(config.Places) string { return filepath.Join(appFolder("Code"), "User") }
+	settings := func(p config.Places) []string {
+		return []string{filepath.Join(p.Workspace, ".vscode", "settings.json"), filepath.Join(profile(p), "settings.json")}
+	}
+	h := gitHubHook()
+	shared := h.files
+	h.files = func(p config.Places) []string { return append(shared(p), settings(p)...) }
+	h.obstacles = func(p *Plan) []Obstacle { return switchedOff(p, settings(p.places), "false", "chat.useHooks") }
 	return &Client{
-		Name: "vscode", Title: "VS Code", program: "code", limitsTools: true, folder: profile, hook: gitHubHook(),
+		Name: "vscode", Title: "VS Code", program: "code", limitsTools: true, folder: profile, hook: h,
 		files: func(p config.Places) []string {
 			return []string{filepath.Join(p.Workspace, ".vscode", "mcp.json"), filepath.Join(profile(p), "mcp.json")}
 		},

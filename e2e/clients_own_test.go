@@ -8,9 +8,9 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"regexp"
 	"strings"
 	"testing"
-
 	"time"
 
 	"github.com/toolgate/toolgate/internal/testenv"
@@ -292,9 +292,12 @@ func TestRealClientsShellBehavesAsBeforeInClaudeCode(t *testing.T) {
 	contains(t, s.own(tools.shell("cat a.txt")), "in the folder")
 	job := tools.shell("until [ -e go ]; do sleep 0.05; done; touch done")
 	job.input["run_in_background"] = true
-	contains(t, s.own(job), "background")
+	started := s.own(job)
+	contains(t, started, "background")
 	w.write("sub/go", "")
 	eventually(t, "the job ends", func() bool { return w.exists("sub/done") })
+	read := object{"file_path": regexp.MustCompile(`/\S+\.output`).FindString(started)}
+	contains(t, w.must("check", "Read", encode(read), "--permission-mode", "default", "--json"), `"allow"`)
 	if questions.String() != "" {
 		t.Fatalf("the client asked:\n%s", questions)
 	}

@@ -72,7 +72,10 @@ func TestAHookWhoseProgramHasGoneRefuses(t *testing.T) {
 func TestDoctorSaysWhatKeepsAHookFromRunning(t *testing.T) {
 	w := newWorld(t)
 	w.write("~/.claude/settings.json", `{"disableAllHooks": true}`)
-	for client, want := range map[string]string{"claude-code": "remove disableAllHooks", "gemini": "trust this folder", "copilot": "trust this folder", "codex": "/hooks"} {
+	w.write(".vscode/settings.json", `{"chat.useHooks": false}`)
+	for client, want := range map[string]string{
+		"claude-code": "remove disableAllHooks", "gemini": "trust this folder", "copilot": "trust this folder", "codex": "/hooks", "vscode": "remove chat.useHooks",
+	} {
 		contains(t, w.must("init", client, "--yes", "--keep-tools"), want)
 		contains(t, w.must("doctor", client), want)
 	}
@@ -97,7 +100,7 @@ func TestOnlyAPersonChangesAHooksFiles(t *testing.T) {
 	for _, name := range []string{
 		".claude/settings.local.json", "~/.claude/settings.json", ".codex/hooks.json", "~/.codex/config.toml", ".cursor/hooks.json", "~/.cursor/hooks.json",
 		".gemini/settings.json", ".github/hooks/toolgate.json", ".github/hooks/later.json", ".github/copilot/settings.json", "~/.copilot/config.json",
-		"opencode.json", ".opencode/plugins/later.js",
+		"opencode.json", ".opencode/plugins/later.js", ".vscode/settings.json",
 	} {
 		h.before("Write", object{"file_path": w.path(name), "content": ""}).is("ask", "Only a person")
 	}
