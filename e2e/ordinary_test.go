@@ -75,6 +75,9 @@ func TestCachesLastAndLeaveTheRealOnesAlone(t *testing.T) {
 		if got := w.sh("cat ~/.cache/tool/*"); got != "real" {
 			t.Errorf("the real cache holds %q", got)
 		}
+		if got := w.sh("find ~ -type d ! -perm -700 -prune"); got != "" {
+			t.Errorf("the person's rm -rf would fail at %s", got)
+		}
 
 		w.dir = filepath.Join(w.dir, "..", "another")
 		w.script("cache.sh", "exec bash -c "+quote(enter)+`"$1"`)

@@ -51,6 +51,8 @@ func mountLayer(lower, dir string) string {
 	if mount("overlay", target, unix.MS_NODEV, options) != nil {
 		return ""
 	}
+	// The kernel leaves folders of mode 0 there, which would stop the person's rm -rf or backup of the state folder.
+	cachestore.MakeRemovable(work)
 	return target
 }
 

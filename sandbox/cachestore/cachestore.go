@@ -136,6 +136,12 @@ func RemoveAll(dir string) {
 	if os.RemoveAll(dir) == nil {
 		return
 	}
+	MakeRemovable(dir)
+	os.RemoveAll(dir)
+}
+
+// MakeRemovable gives the owner all rights on as many of a tree's folders as it can.
+func MakeRemovable(dir string) {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return
@@ -147,5 +153,4 @@ func RemoveAll(dir string) {
 		}
 		return nil
 	})
-	os.RemoveAll(dir)
 }
