@@ -52,6 +52,7 @@ func (d Dialer) dial(greeting hello) (*Conn, error) {
 		return nil, err
 	}
 	conn := newConn(socket, replyTimeout)
+	conn.awaitsWelcome = true
 	key, err := os.ReadFile(at.keyFile())
 	if err == nil {
 		greeting.Key = string(key)

@@ -73,6 +73,9 @@ func (s *server) serve(conn *Conn) {
 	if conn.Receive(&greeting) != nil || subtle.ConstantTimeCompare([]byte(greeting.Key), []byte(s.key)) != 1 {
 		return
 	}
+	if conn.sendWelcome() != nil {
+		return
+	}
 	tree := s.hold(greeting.Tree)
 	defer s.release(greeting.Tree)
 	if greeting.ForService {

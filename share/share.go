@@ -23,6 +23,8 @@ import (
 const (
 	// LargeTree is how many entries make a tree worth sharing. A smaller one is listed in a millisecond or two.
 	LargeTree = 1000
+	// welcomeTimeout is how long a client waits for the byte that shows the server to be running at all.
+	welcomeTimeout = 2 * time.Second
 	// replyTimeout is how long a client waits for one message before it does the work itself.
 	replyTimeout = 10 * time.Second
 	// scanTimeout is that for a reply that waits while a whole tree is read, perhaps from a cold disk.
@@ -39,7 +41,7 @@ type Tree struct {
 	Rationed bool
 }
 
-// hello opens a connection.
+// hello opens a connection. The server answers it at once with one byte, the welcome.
 type hello struct {
 	Key  string
 	Tree Tree
@@ -54,6 +56,8 @@ type Conn struct {
 	encoder *gob.Encoder
 	decoder *gob.Decoder
 	out     *bufio.Writer
+	// awaitsWelcome is set on a client's side until the first Receive.
+	awaitsWelcome bool
 }
 
 func newConn(socket *net.UnixConn, timeout time.Duration) *Conn {
@@ -74,10 +78,31 @@ func (c *Conn) Send(message any) error {
 
 // Receive reads one message into the zero value that message points to.
 func (c *Conn) Receive(message any) error {
+	if err := c.receiveWelcome(); err != nil {
+		return err
+	}
 	if err := c.socket.SetReadDeadline(time.Now().Add(c.timeout)); err != nil {
 		return err
 	}
 	return c.decoder.Decode(message)
+}
+
+func (c *Conn) sendWelcome() error {
+	_, err := c.socket.Write([]byte{0})
+	return err
+}
+
+// receiveWelcome tells a stopped server from a busy one. The kernel accepts connections for both.
+func (c *Conn) receiveWelcome() error {
+	if !c.awaitsWelcome {
+		return nil
+	}
+	if err := c.socket.SetReadDeadline(time.Now().Add(welcomeTimeout)); err != nil {
+		return err
+	}
+	_, err := c.socket.Read(make([]byte, 1))
+	c.awaitsWelcome = err != nil
+	return err
 }
 
 // StopReceiving makes the other side's sends fail.

@@ -12,6 +12,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"go.uber.org/goleak"
 
@@ -171,6 +172,20 @@ func TestAnotherTreeAtTheSamePathIsReadAnew(t *testing.T) {
 	write(secret)
 	if _, found := newPicture(t, root, h.Dialer).refresh()[secret]; !found {
 		t.Error("the old tree's files were reported")
+	}
+}
+
+func TestAStoppedServerCostsOnlyAShortWait(t *testing.T) {
+	root := fill(t.TempDir())
+	neverAccept := func(listener *net.UnixListener, _ string) error {
+		t.Cleanup(func() { listener.Close() })
+		return nil
+	}
+	client := newPicture(t, root, Dialer{StateDir: t.TempDir(), Start: neverAccept})
+	began := time.Now()
+	entries := client.refresh()
+	if took := time.Since(began); len(entries) != LargeTree+2 || took > replyTimeout {
+		t.Errorf("%d entries after %v", len(entries), took)
 	}
 }
 
