@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/toolgate/toolgate/internal/testenv"
 	"github.com/toolgate/toolgate/share"
 	"github.com/toolgate/toolgate/tool/tooltest"
 )
@@ -142,6 +143,17 @@ func TestTheSavedIndexSeesChangesMadeWhileNothingRan(t *testing.T) {
 	contains(t, w.must("call", "Grep", `{"pattern": "zebra"}`), "src/7/f7.txt")
 	w.awaitNoSharedProcess()
 	w.checkFresh(3, w.stdio(dial{}))
+}
+
+func TestRunningShortOfInotifyIsExplained(t *testing.T) {
+	w := newLargeWorld(t)
+	unshare := testenv.Need(t, "unshare")
+	for supply, most := range map[string]string{"watches": "1", "instances": "0"} {
+		lower := "echo " + most + " > /proc/sys/user/max_inotify_" + supply + ` && exec "$@"`
+		w.wrapper = []string{unshare, "--user", "--map-root-user", "sh", "-c", lower, "sh"}
+		contains(t, w.must("doctor"), "sysctl fs.inotify.max_user_"+supply)
+		contains(t, w.must("call", "Bash", encode(shell("echo hi"))), "too few inotify watches")
+	}
 }
 
 func TestATeamsUsersShareTheProcessAndNothingElse(t *testing.T) {

@@ -289,7 +289,7 @@ func (s *survey) takeNotes(absent []string, watched bool) (notes []string) {
 	if s.watcher.Starved() && !s.toldOfWatches {
 		s.toldOfWatches = true
 		notes = append(notes, "There are too few inotify watches for this workspace, so each command waits while its files are listed. "+
-			"Tell the person, who can raise fs.inotify.max_user_watches.")
+			"Tell the person; `toolgate doctor` says which limit to raise.")
 	}
 	return notes
 }

@@ -29,6 +29,8 @@ type Watcher struct {
 	feeds []*feed
 	// own follows the other trees. It is nil until the first Scan.
 	own *watch.Watcher
+	// keepsLarge is set if one of those is large.
+	keepsLarge bool
 	// stalled is set once the server has left a request unanswered.
 	stalled bool
 	// outgrown is set once trees that seemed small have had too many folders.
@@ -47,24 +49,24 @@ func (w *Watcher) Scan(visit func(watch.Entry)) {
 	w.feeds = nil
 	w.Close()
 	var rest []string
-	keepsLarge := false
+	w.keepsLarge = false
 	for _, root := range w.roots {
 		isLarge := w.outgrown || HasEntries(root, LargeTree)
 		if !isLarge || !w.follow(root, visit) {
 			rest = append(rest, root)
-			keepsLarge = keepsLarge || isLarge
+			w.keepsLarge = w.keepsLarge || isLarge
 		}
 	}
 	options := watch.Options{NamesOnly: true, Descend: w.options.Descend}
 	// A small tree that grows past this ends the watching, and so comes to be shared.
-	if !keepsLarge || w.options.Rationed {
+	if !w.keepsLarge || w.options.Rationed {
 		options.MaxFolders = LargeTree * len(rest)
 	}
 	w.own = watch.New(rest, options)
 	if len(rest) > 0 {
 		w.own.Scan(visit)
 	}
-	if w.own.Starved() && !keepsLarge && !w.outgrown {
+	if w.own.Starved() && !w.keepsLarge && !w.outgrown {
 		w.outgrown = true
 		w.Scan(visit)
 	}
@@ -110,8 +112,13 @@ func (w *Watcher) Drain(visit func(watch.Entry)) (trusted bool) {
 	return len(w.feeds) == len(w.roots) || w.own.Drain(visit)
 }
 
-// Starved is [watch.Watcher.Starved].
-func (w *Watcher) Starved() bool { return w.own != nil && w.own.Starved() }
+// Starved reports whether a large tree goes unwatched, for want of watches or of an inotify instance.
+func (w *Watcher) Starved() bool {
+	if w.own == nil {
+		return false
+	}
+	return w.own.Starved() || w.keepsLarge && w.own.Refused()
+}
 
 // Close releases the watches. Scan starts again.
 func (w *Watcher) Close() {

@@ -18,6 +18,9 @@ func diagnoseWatches(workspace string, r *report) {
 	}
 	used, folders := watch.InUse(), countFolders(workspace, limit)
 	switch {
+	case !watch.HasSpareInstance():
+		r.add(levelWarn, "watches", "your programs use all of your inotify instances; "+cost,
+			"raise the limit, as with `sudo sysctl fs.inotify.max_user_instances=1024`")
 	case folders > limit/2:
 		r.add(levelWarn, "watches", fmt.Sprintf("the workspace's folders need over half of your %d inotify watches; %s", limit, cost), fix)
 	case used > limit/4*3:

@@ -18,5 +18,8 @@ func (*queue) close()                      {}
 // UserLimit is 0: this system has no watches.
 func UserLimit() int { return 0 }
 
+// HasSpareInstance is false: this system has no watches.
+func HasSpareInstance() bool { return false }
+
 // InUse is 0: this system has no watches.
 func InUse() int { return 0 }

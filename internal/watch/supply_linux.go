@@ -7,14 +7,38 @@ import (
 	"strconv"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/toolgate/toolgate/internal/fspath"
 )
 
 // UserLimit is how many watches all of the user's programs can have together.
 func UserLimit() int {
-	text, _ := os.ReadFile("/proc/sys/fs/inotify/max_user_watches")
-	limit, _ := strconv.Atoi(strings.TrimSpace(string(text))) // if it is not known, none are to spare
-	return limit
+	limit, _ := readNumber("/proc/sys/fs/inotify/max_user_watches") // if it is not known, none are to spare
+	// A container can have a lower limit of its own.
+	ofNamespace, err := readNumber("/proc/sys/user/max_inotify_watches")
+	if err != nil {
+		return limit
+	}
+	return min(limit, ofNamespace)
+}
+
+func readNumber(path string) (int, error) {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return 0, err
+	}
+	return strconv.Atoi(strings.TrimSpace(string(text)))
+}
+
+// HasSpareInstance reports whether one more Watcher could start. Each takes an inotify instance, and a user has few.
+func HasSpareInstance() bool {
+	fd, err := unix.InotifyInit1(unix.IN_CLOEXEC)
+	if err != nil {
+		return false
+	}
+	unix.Close(fd)
+	return true
 }
 
 // InUse counts the watches of those of the user's processes that can be seen.

@@ -57,6 +57,7 @@ type Watcher struct {
 	// folderWatches is how many of the quota's watches are on folders.
 	folderWatches int
 	starved       bool
+	refused       bool
 }
 
 type folder struct {
@@ -106,6 +107,7 @@ func (w *Watcher) Scan(visit func(Entry)) {
 	w.folders = map[int]*folder{}
 	w.files = map[int]link{}
 	w.missing, w.starved = nil, false
+	w.refused = w.queue == nil && UserLimit() > 0
 	for _, root := range w.roots {
 		if isDir(root) {
 			w.enter(&folder{path: root, isRoot: true}, visit)
@@ -158,6 +160,9 @@ func (w *Watcher) Close() {
 
 // Starved reports whether the watching that the last Scan began has ended for want of watches.
 func (w *Watcher) Starved() bool { return w.starved }
+
+// Refused reports whether the system has watches, but gave the last Scan no inotify instance.
+func (w *Watcher) Refused() bool { return w.refused }
 
 func (w *Watcher) movesRoot(e event) bool {
 	f := w.folders[e.id]
