@@ -8,10 +8,12 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"go.uber.org/goleak"
@@ -200,4 +202,30 @@ func TestAClientWithoutTheKeyLearnsNothing(t *testing.T) {
 	if !maps.Equal(stranger.refresh(), want) || len(stranger.feeds) != 0 {
 		t.Errorf("%d entries from %d feeds, want %d from its own scan", len(stranger.entries), len(stranger.feeds), len(want))
 	}
+}
+
+func TestAnIdleWatcherOfASmallTreeGivesUpItsWatches(t *testing.T) {
+	root := t.TempDir()
+	synctest.Test(t, func(t *testing.T) {
+		w := NewWatcher([]string{root}, WatchOptions{})
+		defer w.Close()
+		var seen []string
+		visit := func(e watch.Entry) { seen = append(seen, filepath.Base(e.Path)) }
+		w.Scan(visit)
+		for range 3 {
+			time.Sleep(smallTreeIdle - time.Second)
+			if !w.Drain(visit) {
+				t.Fatal("it stopped watching while in use")
+			}
+		}
+		time.Sleep(smallTreeIdle + time.Second)
+		write(filepath.Join(root, "meanwhile"))
+		if w.Drain(visit) {
+			t.Fatal("it is still watching")
+		}
+		w.Scan(visit)
+		if !slices.Contains(seen, "meanwhile") || !w.Drain(visit) {
+			t.Errorf("it did not start again: saw %q", seen)
+		}
+	})
 }

@@ -4,9 +4,15 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"sync"
+	"time"
 
 	"github.com/toolgate/toolgate/internal/watch"
 )
+
+// smallTreeIdle is how long an unused watcher of small trees keeps its inotify instance. A user has about 128 of those,
+// a client that has left does not say so, and to scan such a tree again takes milliseconds.
+const smallTreeIdle = time.Minute
 
 // WatchOptions choose what a [Watcher] follows.
 type WatchOptions struct {
@@ -21,11 +27,13 @@ type WatchOptions struct {
 }
 
 // Watcher is a [watch.Watcher] of names that leaves its large trees to the server.
-// It is not safe for concurrent use.
 type Watcher struct {
 	roots   []string
 	options WatchOptions
 
+	mu sync.Mutex // guards the fields below, against idle
+	// idle calls release. It is nil until the first Scan.
+	idle  *time.Timer
 	feeds []*feed
 	// own follows the other trees. It is nil until the first Scan.
 	own *watch.Watcher
@@ -44,10 +52,17 @@ func NewWatcher(roots []string, options WatchOptions) *Watcher {
 
 // Scan is [watch.Watcher.Scan], but may visit an entry twice.
 func (w *Watcher) Scan(visit func(watch.Entry)) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.scan(visit)
+	w.idle = time.AfterFunc(smallTreeIdle, w.release)
+}
+
+func (w *Watcher) scan(visit func(watch.Entry)) {
 	// The old connections keep the trees watched until the new ones do.
 	defer closeFeeds(w.feeds)
 	w.feeds = nil
-	w.Close()
+	w.close()
 	var rest []string
 	w.keepsLarge = false
 	for _, root := range w.roots {
@@ -68,7 +83,7 @@ func (w *Watcher) Scan(visit func(watch.Entry)) {
 	}
 	if w.own.Starved() && !w.keepsLarge && !w.outgrown {
 		w.outgrown = true
-		w.Scan(visit)
+		w.scan(visit)
 	}
 }
 
@@ -101,9 +116,12 @@ func (w *Watcher) follow(root string, visit func(watch.Entry)) bool {
 
 // Drain is [watch.Watcher.Drain], but may report writes to files too.
 func (w *Watcher) Drain(visit func(watch.Entry)) (trusted bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	if w.own == nil {
 		return false
 	}
+	w.idle.Reset(smallTreeIdle)
 	for _, f := range w.feeds {
 		if !f.drain(visit) {
 			return false
@@ -114,6 +132,8 @@ func (w *Watcher) Drain(visit func(watch.Entry)) (trusted bool) {
 
 // Starved reports whether a large tree goes unwatched, for want of watches or of an inotify instance.
 func (w *Watcher) Starved() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	if w.own == nil {
 		return false
 	}
@@ -122,6 +142,24 @@ func (w *Watcher) Starved() bool {
 
 // Close releases the watches. Scan starts again.
 func (w *Watcher) Close() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.close()
+}
+
+// release is Close, if all the trees are small.
+func (w *Watcher) release() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.feeds == nil && !w.keepsLarge {
+		w.close()
+	}
+}
+
+func (w *Watcher) close() {
+	if w.idle != nil {
+		w.idle.Stop()
+	}
 	closeFeeds(w.feeds)
 	if w.own != nil {
 		w.own.Close()
