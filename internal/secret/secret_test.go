@@ -157,3 +157,16 @@ func TestAValueAmongBrokenEscapes(t *testing.T) {
 		}
 	}
 }
+
+func TestAValueIsFoundAtEveryOffset(t *testing.T) {
+	const value = "Zq8vK2mP"
+	masker := NewMasker([]string{value}, NoPatterns)
+	for before := range 50 {
+		for after := range 25 {
+			text := strings.Repeat(".", before) + value + strings.Repeat(".", after)
+			if strings.Contains(masker.Text(text), value) {
+				t.Fatalf("missed in %q", text)
+			}
+		}
+	}
+}
