@@ -38,6 +38,8 @@ type line struct {
 type outcome struct {
 	Step  int   `json:"step"`
 	After state `json:"after,omitzero"`
+	// Withdrawn says that the step changed nothing after all.
+	Withdrawn bool `json:"withdrawn,omitempty"`
 }
 
 // journal is a change's file, open for adding to. Whoever adds to it holds its lock.
@@ -160,6 +162,9 @@ func readSteps(name string) (steps []*step, sealed int, err error) {
 				return nil, 0, fmt.Errorf("%s is damaged", name)
 			}
 			steps[o.Step].after = &o.After
+			if o.Withdrawn {
+				steps[o.Step].after = nil
+			}
 		}
 	}
 	return steps, sealed, nil

@@ -23,6 +23,7 @@ func (p *Plan) limit(all []undoing) ([]undoing, error) {
 	for _, move := range moves {
 		paths = follow(paths, string(move.To), string(move.Path))
 	}
+	paths = withLogs(paths, all)
 	p.options.Paths = paths
 	chosen := slices.DeleteFunc(slices.Clone(all), func(u undoing) bool { return !touches(u.step, paths) })
 	if len(chosen) > 0 {

@@ -38,6 +38,8 @@ type Plan struct {
 	newStores map[string]bool
 	// changed and lost are what stands in the way without Force, and blocked what does even with it.
 	changed, lost, blocked []string
+	// inUse are the databases that a program has open.
+	inUse []string
 }
 
 // undoing is a step to take back, and the journal that it is from.
@@ -72,6 +74,10 @@ func NewPlan(changes []Change, options Options) (*Plan, error) {
 		if err := p.try(u); err != nil {
 			return nil, err
 		}
+	}
+	// A restore that stopped halfway must be taken back, whatever runs.
+	if !slices.ContainsFunc(p.Changes, Change.isInterruptedRestore) {
+		p.checkDatabases()
 	}
 	return p, p.obstacle()
 }
@@ -253,6 +259,8 @@ func (p *Plan) lose(path string) {
 // obstacle says why the plan cannot be carried out, and what would let it.
 func (p *Plan) obstacle() error {
 	switch {
+	case p.inUse != nil:
+		return fmt.Errorf("a program has the database %s open, so nothing was restored; stop that program first", p.nameSome(p.inUse))
 	case p.blocked != nil:
 		return fmt.Errorf("%s %w and is in the way, so nothing was restored; move it aside, or undo the later changes first", p.nameSome(p.blocked), ErrChangedSince)
 	case p.changed != nil:

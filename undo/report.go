@@ -43,6 +43,11 @@ func (r *Recording) report() Report {
 			if inner == "HEAD" && s.after.Kind == absent {
 				report.removed = append(report.removed, filepath.Dir(path))
 			}
+		case s.after.Open && s.after.Inode == s.Before.Inode && s.after.looksLike(s.Before): // it has only been opened
+		case databaseOf(path) != path:
+			if strings.HasSuffix(path, logSuffix) && s.after.Kind == regular {
+				report.overwritten = append(report.overwritten, databaseOf(path))
+			}
 		case s.after.Kind == absent:
 			report.removed = append(report.removed, path)
 		case !r.keepsContent(s):

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/toolgate/toolgate/internal/fspath"
 	"github.com/toolgate/toolgate/internal/gitrepo"
@@ -25,15 +26,16 @@ func (r *Recording) Seal() Report {
 	return r.report()
 }
 
-// Close seals the change for the last time.
+// Close seals the change for the last time. The command's processes have gone.
 func (r *Recording) Close() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.timer != nil {
 		r.timer.Stop()
 	}
+	r.closed = true
 	r.finish()
-	r.journal, r.closed = nil, true
+	r.journal = nil
 }
 
 func (r *Recording) seal() {
@@ -96,19 +98,34 @@ func (r *Recording) finish() {
 	r.store.makeRoom(r.header.Workspace)
 }
 
-// finishedWrites returns new outcomes for the files that were still being written at a seal, and no longer are.
+// finishedWrites returns new outcomes for the files that were open for writing at a seal, and that the command has done with.
+// Once it has ended, a process that still has one open is somebody else's, such as a person's server.
 func (r *Recording) finishedWrites() (outcomes []outcome) {
+	disk := newTree()
 	for _, s := range r.steps {
 		if s.after == nil || !s.after.Open {
 			continue
 		}
 		path := string(s.Path)
-		node, _ := r.touched.at(path)
-		info, err := fspath.Lstat(path)
-		if node.step == s && err == nil && info.Inode == s.after.Inode && !hasWriter(path) {
-			*s.after = stateOf(info, nil)
-			outcomes = append(outcomes, outcome{Step: s.number, After: *s.after})
+		last, _ := r.touched.at(path)
+		n := disk.at(path)
+		if last.step != s || n.err != nil || n.Inode != s.after.Inode {
+			continue
 		}
+		isOpen := hasWriter(path)
+		if isOpen && !r.closed {
+			continue
+		}
+		// Even a query writes to the index of a database's log, which its other users keep right.
+		isSharedIndex := isOpen && strings.HasSuffix(path, logIndexSuffix) && n.Inode == s.Before.Inode
+		if s.Kept != earlier && (isSharedIndex || isUnchanged(n, r.journalFile, s)) {
+			s.after = nil
+			removeKept(r.journalFile, s)
+			outcomes = append(outcomes, outcome{Step: s.number, Withdrawn: true})
+			continue
+		}
+		*s.after = n.state
+		outcomes = append(outcomes, outcome{Step: s.number, After: *s.after})
 	}
 	return outcomes
 }

@@ -81,6 +81,20 @@ func (p *project) mustRestore(choice Choice) {
 	}
 }
 
+func (p *project) restoreLast(options Options) (*Restored, error) {
+	changes, _ := p.store.List(p.dir)
+	return p.store.Restore(Origin{Workspace: p.dir}, changes[:1], options)
+}
+
+func (p *project) mustRestoreLast(options Options) *Restored {
+	p.t.Helper()
+	restored, err := p.restoreLast(options)
+	if err != nil {
+		p.t.Fatal(err)
+	}
+	return restored
+}
+
 func megabyte(fill string) string { return strings.Repeat(fill, 1<<20) }
 
 func TestLastGoesFurtherBackEachTime(t *testing.T) {

@@ -130,17 +130,18 @@ func (w *watch) finish() []string {
 	w.recording.Detach()
 	notes := w.supervisor.TakeNotes()
 	if w.supervisor.IsStopped() {
-		return append(notes, w.takeBack(report))
+		return append(notes, w.takeBack())
 	}
 	return append(notes, report.String())
 }
 
 // takeBack undoes what a command that was stopped partway has changed.
-func (w *watch) takeBack(report undo.Report) string {
+func (w *watch) takeBack() string {
+	w.recording.Close()
+	report := w.recording.Seal()
 	if report.ID == "" {
 		return "The command was stopped there, before it had changed anything."
 	}
-	w.recording.Close()
 	changes, err := w.store.List(w.origin.Workspace)
 	if err == nil {
 		changes, err = w.store.Choose(changes, undo.Choice{IDs: []string{report.ID}})
