@@ -38,6 +38,8 @@ type Header struct {
 	// Undoes are the ids of the changes that a restore takes back. Paths, if any, limit it to some files.
 	Undoes []string `json:"undoes,omitempty"`
 	Paths  []Name   `json:"paths,omitempty"`
+	// PathsUndone has, by a change's id, the Paths of earlier restores whose own journals this one has done away with.
+	PathsUndone map[string][]Name `json:"paths_undone,omitempty"`
 	// UndoneCalls are the calls that made those changes, and for a restore among them, the calls that it took back.
 	UndoneCalls []string `json:"undone_calls,omitempty"`
 	// Redo marks a restore that takes back other restores, and so makes their changes again.

@@ -60,7 +60,9 @@ func (s *Store) carryOut(origin Origin, plan *Plan) (id string, err error) {
 	}
 	r := s.Begin(origin, ignore.User{})
 	r.header.Redo = true
+	r.header.PathsUndone = map[string][]Name{}
 	for _, change := range plan.Changes {
+		change.addPathsUndone(r.header.PathsUndone)
 		r.header.Undoes = append(r.header.Undoes, change.ID)
 		r.header.UndoneCalls = append(append(r.header.UndoneCalls, change.Call), change.UndoneCalls...)
 		r.header.Redo = r.header.Redo && change.IsUndo()

@@ -114,10 +114,26 @@ func withoutUndone(changes []Change) (left []Change) {
 		}
 		for _, id := range change.Undoes {
 			undone[id] = undone[id] || change.Paths == nil
-			restoredPaths[id] = append(restoredPaths[id], change.Paths...)
 		}
+		change.addPathsUndone(restoredPaths)
 	}
 	return left
+}
+
+// addPathsUndone adds, by id, the parts of other changes that a finished restore stands for having taken back.
+func (c Change) addPathsUndone(byID map[string][]Name) {
+	if c.Running || c.Interrupted {
+		return
+	}
+	for id, paths := range c.PathsUndone {
+		byID[id] = append(byID[id], paths...)
+	}
+	if c.Paths == nil {
+		return
+	}
+	for _, id := range c.Undoes {
+		byID[id] = append(byID[id], c.Paths...)
+	}
 }
 
 // lockProject makes restores in one project take turns.

@@ -188,3 +188,16 @@ func TestOneProjectDoesNotPushOutAnothersRecentChanges(t *testing.T) {
 	quiet.mustRestore(Choice{Last: true})
 	quiet.holds("a", megabyte("0"))
 }
+
+func TestAChangeIsWholeAgainOnceItsPartIsBroughtBack(t *testing.T) {
+	p := newProject(t, newStore(t, DefaultLimits()))
+	p.write("a", "0")
+	p.write("b", "0")
+	p.mustOverwrite("11", "a", "b")
+	part := p.mustRestoreLast(Options{Paths: []string{filepath.Join(p.dir, "a")}})
+	p.mustRestore(Choice{IDs: []string{part.ID}})
+	p.holds("a", "11")
+	p.mustRestore(Choice{Conversation: "c"})
+	p.holds("a", "0")
+	p.holds("b", "0")
+}
