@@ -28,7 +28,8 @@ type Options struct {
 type Plan struct {
 	// Changes are those that it takes back, newest first.
 	Changes []Change
-	// Replaced are the paths that have changed since and that Force overwrites. Skipped are those that stay as they are.
+	// Replaced are the paths that have changed since and are overwritten: build output, or with Force any.
+	// Skipped are those that stay as they are.
 	Replaced, Skipped []string
 
 	options Options
@@ -148,6 +149,9 @@ func (p *Plan) try(u undoing) error {
 	case !isAsLeft && needsRest && p.options.Force:
 		p.Skipped = append(p.Skipped, path)
 		return nil
+	case !isAsLeft && u.Built && !needsRest:
+		// A watcher or an editor builds all the time. What it made is kept, like all that a restore replaces.
+		p.Replaced = append(p.Replaced, path)
 	case !isAsLeft:
 		p.conflict(path)
 		if needsRest {

@@ -201,3 +201,18 @@ func TestAChangeIsWholeAgainOnceItsPartIsBroughtBack(t *testing.T) {
 	p.holds("a", "0")
 	p.holds("b", "0")
 }
+
+func TestBuildOutputThatChangedSinceStopsNothing(t *testing.T) {
+	p := newProject(t, newStore(t, DefaultLimits()))
+	p.write(".git/HEAD", "ref: refs/heads/main\n")
+	p.write(".gitignore", "dist/\n")
+	p.write("a", "0")
+	p.write("dist/a", "0")
+	p.mustOverwrite("1", "a", "dist/a")
+	p.write("dist/a", "built again")
+	restored := p.mustRestoreLast(Options{})
+	p.holds("a", "0")
+	p.holds("dist/a", "0")
+	p.mustRestore(Choice{IDs: []string{restored.ID}})
+	p.holds("dist/a", "built again")
+}
