@@ -1,6 +1,7 @@
 package undo
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -42,6 +43,8 @@ type Header struct {
 	PathsUndone map[string][]Name `json:"paths_undone,omitempty"`
 	// UndoneCalls are the calls that made those changes, and for a restore among them, the calls that it took back.
 	UndoneCalls []string `json:"undone_calls,omitempty"`
+	// Subject names the work that a restore takes back or brings back.
+	Subject string `json:"subject,omitempty"`
 	// Redo marks a restore that takes back other restores, and so makes their changes again.
 	Redo bool `json:"redo,omitempty"`
 }
@@ -85,16 +88,14 @@ func (c Change) isInterruptedRestore() bool { return c.Undoes != nil && c.Interr
 
 // Describe says in one line what the change was.
 func (c Change) Describe() string {
-	var text string
+	text := c.subject()
 	switch {
+	case c.Redo:
+		text = "redo of " + text + ": " + c.counts()
 	case c.Undoes != nil:
-		text = "undo of " + strings.Join(c.Undoes[:min(len(c.Undoes), 3)], ", ") + andMore(len(c.Undoes)-3) + ": " + c.counts()
-	case c.Created:
-		text = c.Tool + " created " + relative(c.Workspace, c.Path)
-	case c.Path != "":
-		text = c.Tool + " changed " + relative(c.Workspace, c.Path)
-	default:
-		text = fmt.Sprintf("%s `%s`: %s", c.Tool, termtext.Line(c.Command, 60), c.counts())
+		text = "undo of " + text + ": " + c.counts()
+	case c.Path == "":
+		text += ": " + c.counts()
 	}
 	if c.Background {
 		text += ", in the background"
@@ -103,6 +104,19 @@ func (c Change) Describe() string {
 		text += fmt.Sprintf(" (%s not kept)", files(c.Lost))
 	}
 	return text
+}
+
+// subject names the call that made the change, or for a restore the calls that it is about.
+func (c Change) subject() string {
+	switch {
+	case c.Undoes != nil:
+		return cmp.Or(c.Subject, strings.Join(c.Undoes, ", "))
+	case c.Created:
+		return c.Tool + " created " + relative(c.Workspace, c.Path)
+	case c.Path != "":
+		return c.Tool + " changed " + relative(c.Workspace, c.Path)
+	}
+	return fmt.Sprintf("%s `%s`", c.Tool, termtext.Line(c.Command, 60))
 }
 
 func (c Change) counts() string {

@@ -7,7 +7,8 @@ import (
 	"github.com/toolgate/toolgate/internal/fspath"
 )
 
-// limit keeps, of steps that are last first, those on the plan's paths. It first adds the other names that moves gave to them.
+// limit keeps, of steps that are last first, those on the plan's paths, and the changes that they are from.
+// It first adds the other names that moves gave to them.
 func (p *Plan) limit(all []undoing) ([]undoing, error) {
 	var moves []*step
 	for _, u := range all {
@@ -27,6 +28,9 @@ func (p *Plan) limit(all []undoing) ([]undoing, error) {
 	p.options.Paths = paths
 	chosen := slices.DeleteFunc(slices.Clone(all), func(u undoing) bool { return !touches(u.step, paths) })
 	if len(chosen) > 0 {
+		p.Changes = slices.DeleteFunc(p.Changes, func(c Change) bool {
+			return !slices.ContainsFunc(chosen, func(u undoing) bool { return u.journalFile == c.file })
+		})
 		return chosen, nil
 	}
 	for _, move := range moves {

@@ -86,7 +86,7 @@ func NewPlan(changes []Change, options Options) (*Plan, error) {
 // choose returns the steps of a change that have not been taken back yet, last first.
 func (p *Plan) choose(change Change) (chosen []undoing, err error) {
 	if change.Running {
-		return nil, fmt.Errorf("change %s is still being made, so nothing was restored; stop its command, or wait for it", change.ID)
+		return nil, fmt.Errorf("change %s is still being made, by %s, so nothing was restored; stop its command, or wait for it", change.ID, change.subject())
 	}
 	steps, err := change.steps()
 	if err != nil {
@@ -269,7 +269,7 @@ func (p *Plan) obstacle() error {
 		return fmt.Errorf("%s %w and is in the way, so nothing was restored; move it aside, or undo the later changes first", p.nameSome(p.blocked), ErrChangedSince)
 	case p.changed != nil:
 		return fmt.Errorf("%s %w, so nothing was restored. Undo the later changes first, restore only other files (--path), "+
-			"or restore all the same (--force), which keeps the newer content so that it can be brought back", p.nameSome(p.changed), ErrChangedSince)
+			"or restore all the same (--force), which keeps the newer content so that it can be brought back", p.nameChanged(p.changed), ErrChangedSince)
 	case p.lost != nil:
 		return fmt.Errorf("there is no copy of %s, so nothing was restored. To restore the rest, name its files (--path) or force it (--force)", p.nameSome(p.lost))
 	}
@@ -290,14 +290,37 @@ func (p *Plan) Writes() (paths, movedFolders []string) {
 
 func (p *Plan) nameSome(paths []string) string { return nameSome(p.Changes[0].Workspace, paths) }
 
+// nameChanged is nameSome with git's files named for what they mean. A branch comes first, since to replace it drops its commits.
+func (p *Plan) nameChanged(paths []string) string {
+	var branches, names, others []string
+	for _, path := range paths {
+		inner, inGit := gitrepo.Inside(path)
+		branch, isBranch := strings.CutPrefix(strings.TrimPrefix(inner, "logs/"), "refs/heads/")
+		switch {
+		case !inGit:
+			names = append(names, relative(p.Changes[0].Workspace, path))
+		case isBranch:
+			branches = append(branches, "the branch "+branch)
+		case gitrepo.IsIndex(path):
+			others = append(others, "what git has staged")
+		default:
+			others = append(others, relative(p.Changes[0].Workspace, path))
+		}
+	}
+	return joinSome(slices.Concat(sortedSet(branches), sortedSet(names), sortedSet(others)))
+}
+
 func nameSome(workspace string, paths []string) string {
-	const most = 4
-	paths = sortedSet(paths)
 	var names []string
-	for _, path := range paths[:min(len(paths), most)] {
+	for _, path := range sortedSet(paths) {
 		names = append(names, relative(workspace, path))
 	}
-	return strings.Join(names, ", ") + andMore(len(paths)-most)
+	return joinSome(names)
+}
+
+func joinSome(names []string) string {
+	const most = 4
+	return strings.Join(names[:min(len(names), most)], ", ") + andMore(len(names)-most)
 }
 
 func sortedSet(texts []string) []string { return slices.Compact(slices.Sorted(slices.Values(texts))) }

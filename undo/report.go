@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/toolgate/toolgate/internal/fspath"
 	"github.com/toolgate/toolgate/internal/gitrepo"
 	"github.com/toolgate/toolgate/internal/termtext"
 )
@@ -28,6 +29,7 @@ func (r *Recording) report() Report {
 	if r.summary.Steps > 0 {
 		report.ID = r.header.ID
 	}
+	refilled := refilledByMoves(r.steps)
 	for _, s := range r.steps {
 		path := string(s.Path)
 		if s.after == nil || s.Action != replaces || s.Own || s.Kept == earlier {
@@ -48,6 +50,8 @@ func (r *Recording) report() Report {
 			if strings.HasSuffix(path, logSuffix) && s.after.Kind == regular {
 				report.overwritten = append(report.overwritten, databaseOf(path))
 			}
+		case refilled[s]:
+			report.overwritten = append(report.overwritten, path)
 		case s.after.Kind == absent:
 			report.removed = append(report.removed, path)
 		case !r.keepsContent(s):
@@ -55,6 +59,21 @@ func (r *Recording) report() Report {
 		}
 	}
 	return report
+}
+
+// refilledByMoves returns the steps that took a file away from a name which a move then gave to another.
+func refilledByMoves(steps []*step) map[*step]bool {
+	refilled, emptied := map[*step]bool{}, map[Name]*step{}
+	for _, s := range steps {
+		switch {
+		case s.after == nil:
+		case s.Action == replaces && s.after.Kind == absent:
+			emptied[s.Path] = s
+		case s.Action == moves && emptied[s.To] != nil:
+			refilled[emptied[s.To]] = true
+		}
+	}
+	return refilled
 }
 
 // keepsContent reports whether the file still starts with all that it held, as after an append, a touch or a formatter with nothing to do.
@@ -105,7 +124,7 @@ func (r Report) list(paths []string) string {
 	}
 	folders := slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(counts[b]-counts[a], strings.Compare(a, b)) })
 	if len(folders) == 1 {
-		return files(len(paths)) + " in " + termtext.Line(folders[0], 80)
+		return files(len(paths)) + " in " + termtext.Line(r.commonFolder(paths), 80)
 	}
 	var parts []string
 	rest := len(paths)
@@ -117,6 +136,15 @@ func (r Report) list(paths []string) string {
 		parts = append(parts, fmt.Sprintf("%d elsewhere", rest))
 	}
 	return fmt.Sprintf("%s (%s)", files(len(paths)), strings.Join(parts, ", "))
+}
+
+// commonFolder is the deepest that holds all of some sorted paths.
+func (r Report) commonFolder(paths []string) string {
+	dir := filepath.Dir(paths[0])
+	for !fspath.Within(dir, paths[len(paths)-1]) {
+		dir = filepath.Dir(dir)
+	}
+	return filepath.ToSlash(relative(r.workspace, dir)) + "/"
 }
 
 func (r Report) folderOf(path string) string {

@@ -60,6 +60,7 @@ func (s *Store) carryOut(origin Origin, plan *Plan) (id string, err error) {
 	}
 	r := s.Begin(origin, ignore.User{})
 	r.header.Redo = true
+	r.header.Subject = plan.Changes[0].subject() + andMore(len(plan.Changes)-1)
 	r.header.PathsUndone = map[string][]Name{}
 	for _, change := range plan.Changes {
 		change.addPathsUndone(r.header.PathsUndone)
@@ -144,13 +145,16 @@ func (r *Restored) String() string {
 	var lines []string
 	verb := "Undid"
 	if r.options.Paths != nil {
-		verb = "Undid " + r.nameSome(r.options.Paths) + " in"
+		verb = "Undid part of"
 	}
 	for _, change := range r.Changes {
 		lines = append(lines, fmt.Sprintf("%s %s: %s", verb, change.ID, change.Describe()))
 	}
+	if r.options.Paths != nil {
+		lines = append(lines, "Restored only: "+r.nameSome(r.options.Paths))
+	}
 	if r.Replaced != nil {
-		lines = append(lines, "Replaced, though it had changed since: "+r.nameSome(r.Replaced))
+		lines = append(lines, "Replaced, though it had changed since: "+r.nameChanged(r.Replaced))
 	}
 	if r.Skipped != nil {
 		lines = append(lines, "NOT restored, for want of a copy: "+r.nameSome(r.Skipped))

@@ -272,6 +272,7 @@ func replaceByCopy(name string, like state) error {
 
 func summarize(steps []*step) Summary {
 	summary := Summary{Bytes: blockSize}
+	refilled := refilledByMoves(steps)
 	for _, s := range steps {
 		if s.after == nil {
 			continue
@@ -294,7 +295,7 @@ func summarize(steps []*step) Summary {
 		case s.Before.Kind == folder, s.Before.Kind == absent && s.after.Kind == folder:
 		case s.Before.Kind == absent:
 			summary.Made++
-		case s.after.Kind == absent:
+		case s.after.Kind == absent && !refilled[s]:
 			summary.Removed++
 		default:
 			summary.Overwritten++

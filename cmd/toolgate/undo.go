@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -131,7 +132,7 @@ func printDiff(all, chosen []undo.Change, paths []string, asJSON bool) error {
 	if asJSON {
 		return printJSON(append([]undo.FileDiff{}, diffs...))
 	}
-	printText(os.Stdout, undo.Unified(diffs))
+	printText(os.Stdout, cmp.Or(undo.Unified(diffs), "Those changes made no difference there. `toolgate undo` lists the others."))
 	return nil
 }
 
