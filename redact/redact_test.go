@@ -190,3 +190,22 @@ func TestADeniedFilesRandomValuesAreSecret(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestColoursInsideAValueDoNotHideIt(t *testing.T) {
+	v := viewOf(t, map[string]string{".env": "API_KEY=" + key + "\nDB_PASSWORD=postgres\n"})
+	const on, off = "\x1b[01;31m\x1b[K", "\x1b[m\x1b[K"
+	for text, want := range map[string]string{
+		"API_KEY=" + key[:3] + on + key[3:6] + off + key[6:] + "\n": "API_KEY=[secret:API_KEY]\n",
+		on + key + off + " and " + key[:9] + "\x1b(B" + key[9:]:     on + "[secret:API_KEY]" + off + " and [secret:API_KEY]",
+		"DB_" + on + "PASSWORD" + off + "=postgres":                 "DB_" + on + "PASSWORD" + off + "=[secret:DB_PASSWORD]",
+		on + token[:3] + off + token[3:]:                            on + distinct("token", token),
+		on + "no secret" + off + "\x1b[":                            on + "no secret" + off + "\x1b[",
+	} {
+		if got := v.Mask(text); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+	if got := v.Mask(strings.ReplaceAll(pem, "KEY", on+"KEY"+off)); strings.Contains(got, "MC4CAQ") {
+		t.Errorf("got %q", got)
+	}
+}

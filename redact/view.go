@@ -74,7 +74,8 @@ func (v *View) isInFixture(text []byte, h hit) bool {
 
 // mask returns text itself if it has no secret.
 func (v *View) mask(text []byte, inKey *bool) []byte {
-	hits := v.find(text, inKey)
+	shown, codes := withoutCodes(text)
+	hits := v.find(shown, inKey)
 	if len(hits) == 0 {
 		return text
 	}
@@ -83,7 +84,8 @@ func (v *View) mask(text []byte, inKey *bool) []byte {
 	var masked []byte
 	done := 0
 	for _, h := range hits {
-		masked, done = append(append(masked, text[done:h.Start]...), h.placeholder...), h.End
+		at := codes.inOriginal(h.Span)
+		masked, done = append(append(masked, text[done:at.Start]...), h.placeholder...), at.End
 		if len(v.placeholders) < 4*maxKnown {
 			v.placeholders[h.placeholder] = true
 		}
