@@ -175,6 +175,27 @@ func TestAYesCoversThoseCommitsOnly(t *testing.T) {
 	})
 }
 
+func TestGitHearsOfARefusalInItsOwnProtocol(t *testing.T) {
+	eachForge(t, func(t *testing.T, w *world, forge string) {
+		w.sh("git push -q origin trunk:old; head -c 2000000 /dev/urandom > big; git add big; git commit -qm big")
+		c := w.contained(dial{}, "--allowedTools", "Git(fetch:*/missing)")
+		for command, want := range map[string]string{
+			"git push":                             "[remote rejected] trunk -> trunk (toolgate did not let it through)",
+			"git push origin :old":                 "[remote rejected] old (toolgate did not let it through)",
+			"git push " + forge + "other.git HEAD": "toolgate did not let it through",
+		} {
+			doesNotShow(t, c.fails("Bash", shell(command), want, "Approval needed"), "error: 403", "HTTP 403", "up-to-date", "hung up", "/.relay")
+		}
+		if got := w.atForge("old"); got != "first" {
+			t.Fatalf("the forge has %q", got)
+		}
+		if strings.HasPrefix(forge, "http") {
+			withLogin := strings.Replace(forge, "//", "//me:"+forgePassword+"@", 1)
+			lacks(t, c.fails("Bash", shell("git ls-remote "+withLogin+"missing.git"), "repository '"+forge+"missing.git/' not found"), forgePassword)
+		}
+	})
+}
+
 func TestRulesOnGitPushBindTheRefs(t *testing.T) {
 	w := newWorld(t)
 	w.withRepositories()

@@ -105,7 +105,7 @@ func (s *Session) judgeGH(r *ghRequest) error {
 		if i := slices.IndexFunc(s.own, func(own remote) bool { return own.host == r.forge }); name == "" && i >= 0 {
 			from = s.own[i]
 		}
-		if err := cmp.Or(from.check(), s.mayRead(from)); err != nil {
+		if err := cmp.Or(from.check(), s.mayRead(from, "")); err != nil {
 			return err
 		}
 	}

@@ -58,9 +58,16 @@ func parseGitRequest(req *http.Request, rest string) (*gitRequest, error) {
 	return r, nil
 }
 
-func (r *gitRequest) isPush() bool {
-	return r.file == receivePack || r.URL.Query().Get("service") == receivePack
+// service is the one whose advertisement the request asks for, or "".
+func (r *gitRequest) service() string {
+	name := r.URL.Query().Get("service")
+	if name != uploadPack && name != receivePack {
+		return ""
+	}
+	return name
 }
+
+func (r *gitRequest) isPush() bool { return r.file == receivePack || r.service() == receivePack }
 
 // serveGit passes on a request of git's, and nothing else that a login might be good for.
 func (s *Session) serveGit(w http.ResponseWriter, req *http.Request, rest string) error {
@@ -68,11 +75,26 @@ func (s *Session) serveGit(w http.ResponseWriter, req *http.Request, rest string
 	if err != nil {
 		return err
 	}
+	err = s.carry(w, r)
+	rejected, isRejected := errors.AsType[*rejection](err)
+	switch {
+	case isRejected:
+		rejected.overHTTP(w, r.Body)
+	case err != nil && r.file == advertisement && r.service() != "":
+		refuseAdvertisement(w, r.service(), err)
+	default:
+		return err
+	}
+	return nil
+}
+
+// carry has a request judged and sends it on. It has written no response if it returns an error.
+func (s *Session) carry(w http.ResponseWriter, r *gitRequest) error {
 	if !s.isOwn(r.to) && s.goesByItself(r) {
-		http.Redirect(w, req, r.given.JoinPath(r.file).String()+"?"+req.URL.RawQuery, http.StatusTemporaryRedirect)
+		http.Redirect(w, r.Request, r.given.JoinPath(r.file).String()+"?"+r.URL.RawQuery, http.StatusTemporaryRedirect)
 		return nil
 	}
-	if err := s.mayRead(r.to); err != nil {
+	if err := s.mayRead(r.to, r.service()); err != nil {
 		return err
 	}
 	if r.file == receivePack {
@@ -181,8 +203,8 @@ func (route *route) send(r *gitRequest) (*http.Response, error) {
 	if r.Method == http.MethodPost {
 		out.Body, out.ContentLength = r.Body, r.ContentLength
 	}
-	if service := r.URL.Query().Get("service"); service == uploadPack || service == receivePack {
-		out.URL.RawQuery = "service=" + service
+	if r.service() != "" {
+		out.URL.RawQuery = "service=" + r.service()
 	}
 	copyHeaders(out.Header, r.Header, "Accept", "Accept-Encoding", "Authorization", "Content-Type", "Content-Encoding", "Git-Protocol", "User-Agent")
 	if password, ok := r.given.User.Password(); ok || r.given.User != nil && out.Header.Get("Authorization") == "" {

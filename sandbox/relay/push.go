@@ -24,6 +24,14 @@ const (
 	maxCommits   = 30
 )
 
+// The capabilities of git's protocol that bear on the relay; see gitprotocol-capabilities(5).
+const (
+	pushOptions    = "push-options"
+	sideBand       = "side-band-64k"
+	reportStatus   = "report-status"
+	reportStatusV2 = "report-status-v2"
+)
+
 // push is one that is about to be made.
 type push struct {
 	to remote
@@ -56,36 +64,49 @@ var updateLine = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`^([0-9a-f]{40}|[0-9a-f]{64}) ([0-9a-f]{40}|[0-9a-f]{64}) (refs/[^\x00-\x20]+)\n?$`)
 })
 
-// readUpdates reads the list with which a push starts, and the options that follow it. No object comes before them.
-func readUpdates(stream io.Reader) (updates []effect.Update, options []string, err error) {
-	hasOptions := false
+// pushRequest is what a push starts with.
+type pushRequest struct {
+	updates               []effect.Update
+	capabilities, options []string
+}
+
+// readPushRequest reads the list of updates, and the options that follow it. No object comes before them.
+func readPushRequest(stream io.Reader) (r pushRequest, err error) {
 	for lines := 0; ; lines++ {
 		line, err := readPacket(stream)
 		if err != nil {
-			return nil, nil, err
+			return r, err
 		}
 		if line == nil {
 			break
 		}
 		command, capabilities, _ := strings.Cut(string(line), "\x00")
-		hasOptions = hasOptions || slices.Contains(strings.Fields(capabilities), "push-options")
+		for _, name := range []string{pushOptions, sideBand, reportStatus, reportStatusV2} {
+			if slices.Contains(strings.Fields(capabilities), name) {
+				r.capabilities = append(r.capabilities, name)
+			}
+		}
 		switch fields := updateLine().FindStringSubmatch(command); {
 		case lines == maxUpdates:
-			return nil, nil, fmt.Errorf("a push may update %d refs", maxUpdates)
+			return r, fmt.Errorf("a push may update %d refs", maxUpdates)
 		case fields != nil:
-			updates = append(updates, effect.Update{Old: withoutZeros(fields[1]), New: withoutZeros(fields[2]), Ref: fields[3]})
+			r.updates = append(r.updates, effect.Update{Old: withoutZeros(fields[1]), New: withoutZeros(fields[2]), Ref: fields[3]})
 		case !strings.HasPrefix(command, "shallow "):
-			return nil, nil, fmt.Errorf("a push with the line %.40q cannot be judged; a signed one needs dangerouslyDisableSandbox", command)
+			return r, fmt.Errorf("a push with the line %.40q cannot be judged; a signed one needs dangerouslyDisableSandbox", command)
 		}
 	}
-	for hasOptions && len(options) < maxUpdates {
+	for r.wants(pushOptions) && len(r.options) < maxUpdates {
 		line, err := readPacket(stream)
 		if line == nil || err != nil {
-			return updates, options, err
+			return r, err
 		}
-		options = append(options, string(line))
+		r.options = append(r.options, string(line))
 	}
-	return updates, options, nil
+	return r, nil
+}
+
+func (r pushRequest) wants(capability string) bool {
+	return slices.Contains(r.capabilities, capability)
 }
 
 // withoutZeros turns the id that stands for no commit into "".
@@ -99,23 +120,26 @@ func withoutZeros(id string) string {
 // judgePush reads the start of a push from stream, and has it judged. It returns what it has read, to be sent on.
 func (s *Session) judgePush(ctx context.Context, p push, stream io.Reader) ([]byte, error) {
 	var start bytes.Buffer
-	updates, options, err := readUpdates(io.TeeReader(stream, &start))
-	if err != nil || updates == nil {
+	request, err := readPushRequest(io.TeeReader(stream, &start))
+	if err != nil || request.updates == nil {
 		return start.Bytes(), err
 	}
 	e := p.to.effect(effect.Push)
-	e.Remote.IsOwn, e.Remote.UsesLogin, e.Remote.Options = s.isOwn(p.to), p.usesLogin, options
+	e.Remote.IsOwn, e.Remote.UsesLogin, e.Remote.Options = s.isOwn(p.to), p.usesLogin, request.options
 	e.Remote.Alias = p.to.name()
 	if i := slices.IndexFunc(s.own, p.to.isSameAs); i >= 0 {
 		e.Remote.Alias = s.own[i].alias
 	}
 	defaultBranch := s.defaultBranch(ctx, p)
-	for _, u := range updates {
+	for _, u := range request.updates {
 		u.IsDefault = slices.Contains([]string{defaultBranch, "refs/heads/main", "refs/heads/master"}, u.Ref) || defaultBranch == ""
 		u.IsForced = u.Old != "" && u.New != "" && !s.descends(ctx, p.dir, u)
 		e.Remote.Updates = append(e.Remote.Updates, u)
 	}
-	return start.Bytes(), s.seek(e, s.describePush(ctx, p, e))
+	if err := s.seek(e, s.describePush(ctx, p, e)); err != nil {
+		return nil, request.reject(err)
+	}
+	return start.Bytes(), nil
 }
 
 var symbolicHead = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[\x00 ]symref=HEAD:(\S+)`) })

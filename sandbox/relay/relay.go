@@ -154,15 +154,19 @@ func (s *Session) noteRefusal(err error) error {
 	return errRefused
 }
 
-// mayRead has reading a repository judged, once for each command.
-func (s *Session) mayRead(from remote) error {
+// mayRead has reading a repository judged, once for each command. service is the one of git's that reads it, if any.
+func (s *Session) mayRead(from remote, service string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	name := from.name()
 	if _, known := s.fetches[name]; !known {
 		read := from.effect(effect.Fetch)
 		read.Remote.IsOwn = s.isOwn(from)
-		s.fetches[name] = s.noteRefusal(s.caller.Seek(read, "Read "+name+", with your login if it wants one"))
+		what := "Read " + name + ", with your login if it wants one"
+		if service == receivePack {
+			what += "\n\nGit needs its branches to prepare a push. This yes sends no commit: the push is judged next."
+		}
+		s.fetches[name] = s.noteRefusal(s.caller.Seek(read, what))
 	}
 	return s.fetches[name]
 }

@@ -16,10 +16,34 @@ import (
 // relayVariable holds the relay's URL, with the session's token.
 const relayVariable = "TOOLGATE_RELAY"
 
-// httpShim takes the place of git's helper for HTTP, and gives that the relay's URL. Git itself goes on showing the real one.
+// httpShim takes the place of git's helper for HTTP, and gives that the relay's URL. Git itself goes on showing the real one,
+// which the shim also puts back in the helper's messages, less any login. Descriptor 3 carries the helper's output, and 4 its status.
 const httpShim = `#!/bin/sh
-export GIT_EXEC_PATH=%s no_proxy="127.0.0.1,${no_proxy:-$NO_PROXY}"
-exec %s -c "http.extraHeader=` + repositoryHeader + `: $(cd "${GIT_DIR:-.}" && pwd)" remote-http "$1" "$` + relayVariable + `/${2%%%%://*}/${2#*://}` + remoteEnd + `"
+export GIT_EXEC_PATH=@EXEC_PATH@ no_proxy="127.0.0.1,${no_proxy:-$NO_PROXY}"
+relay=$` + relayVariable + ` scheme=${2%%://*} address=${2#*://}
+helper() {
+	@GIT@ -c "http.extraHeader=` + repositoryHeader + `: $(cd "${GIT_DIR:-.}" && pwd)" remote-http "$1" "$relay/$scheme/$address` + remoteEnd + `" 2>&1 >&3 3>&- 4>&-
+	echo $? >&4
+}
+show() {
+	host=${2%%/*}
+	printf '%s://%s%s\n' "$1" "${host##*@}" "${2#"$host"}"
+}
+messages() {
+	while IFS= read -r line || [ -n "$line" ]; do
+		case $line in
+		*"$relay"/*` + remoteEnd + `*)
+			rest=${line#*"$relay"/}
+			rest=${rest%` + remoteEnd + `*}${rest##*` + remoteEnd + `}
+			show "${line%%"$relay"/*}${rest%%/*}" "${rest#*/}" ;;
+		*"'${relay%/*}'"*) show "${line%%"${relay%/*}"*}$scheme" "${address%%/*}/${line#*"${relay%/*}"}" ;;
+		*) printf '%s\n' "$line" ;;
+		esac
+	done
+}
+exec 3>&1
+status=$({ helper "$1" | messages >&2; } 4>&1)
+exit "${status:-1}"
 `
 
 // ghShim has gh send its requests to the relay's socket, unless the command has a token of its own.
@@ -69,11 +93,12 @@ func (s *shims) replaceHTTP(h host, git, dir string) error {
 	if len(entries) == 0 {
 		return nil // that git does not work
 	}
+	shim := strings.NewReplacer("@EXEC_PATH@", quote(original), "@GIT@", quote(git)).Replace(httpShim)
 	errs := []error{os.MkdirAll(dir, 0o755)}
 	for _, entry := range entries {
 		name := filepath.Join(dir, entry.Name())
 		if entry.Name() == "git-remote-http" || entry.Name() == "git-remote-https" {
-			errs = append(errs, os.WriteFile(name, fmt.Appendf(nil, httpShim, quote(original), quote(git)), 0o755))
+			errs = append(errs, os.WriteFile(name, []byte(shim), 0o755))
 		} else {
 			errs = append(errs, os.Symlink(filepath.Join(original, entry.Name()), name))
 		}

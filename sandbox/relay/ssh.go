@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"os/exec"
 	"strings"
@@ -52,7 +53,7 @@ func (s *Session) runSSH(ctx context.Context, e *exchange) error {
 	if err != nil {
 		return err
 	}
-	if err := s.mayRead(to); err != nil {
+	if err := s.mayRead(to, service); err != nil {
 		return err
 	}
 	ctx, stop := context.WithCancelCause(ctx)
@@ -78,6 +79,9 @@ func (s *Session) runSSH(ctx context.Context, e *exchange) error {
 		_, _ = io.Copy(toServer, io.MultiReader(bytes.NewReader(start), e.input)) // ssh's status says what went wrong
 	}()
 	err = run(ctx, cmd)
+	if rejected, ok := errors.AsType[*rejection](context.Cause(ctx)); ok {
+		return rejected.overSSH(e)
+	}
 	return cmp.Or(context.Cause(ctx), err)
 }
 
@@ -88,7 +92,7 @@ func (s *Session) pushOverSSH(to remote, dir string) push {
 		fromServer, output := io.Pipe()
 		defer fromServer.Close()
 		cmd := s.person.ssh(ctx, to, uploadPack, "")
-		cmd.Stdin, cmd.Stdout = strings.NewReader("0000"), output
+		cmd.Stdin, cmd.Stdout = strings.NewReader(endOfList), output
 		go func() { output.CloseWithError(run(ctx, cmd)) }()
 		read(fromServer)
 	}}
