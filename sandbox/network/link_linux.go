@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"os"
 	"slices"
 )
 
@@ -29,8 +30,22 @@ func (n *Private) Join(gate Gate) *Link {
 
 // Variables are those that the command needs.
 func (l *Link) Variables() []string {
+	variables := Variables(netip.AddrPortFrom(l.address, proxyPort).String(), l.network.machineNames()...)
 	// Node's direct connections are carried out here, and told to use the proxy it prints a warning at every start.
-	return append(Variables(netip.AddrPortFrom(l.address, proxyPort).String()), nodeUsesProxy+"=")
+	return append(variables, nodeUsesProxy+"=")
+}
+
+// machineNames are this machine's name and addresses. They lead to the conversation's own servers, which the proxy, outside, would miss.
+func (n *Private) machineNames() (names []string) {
+	if name, err := os.Hostname(); err == nil {
+		names = append(names, name)
+	}
+	for _, address := range n.machine {
+		if !address.IsLoopback() {
+			names = append(names, address.String())
+		}
+	}
+	return names
 }
 
 // Connect comes before the command connects a TCP socket. If that is meant to leave the sandbox, it

@@ -65,12 +65,12 @@ func NewProxy(isolation *confine.Isolation) *Proxy {
 
 const nodeUsesProxy = "NODE_USE_ENV_PROXY"
 
-// Variables tell programs to use the proxy at an address.
-func Variables(address string) (variables []string) {
+// Variables tell programs to use the proxy at an address, for all but the loopback and the direct hosts.
+func Variables(address string, direct ...string) (variables []string) {
 	for _, name := range []string{"http_proxy", "https_proxy", "all_proxy"} {
 		variables = append(variables, name+"=http://"+address, strings.ToUpper(name)+"=http://"+address)
 	}
-	const local = "localhost,.localhost,127.0.0.1,0.0.0.0,::1"
+	local := strings.Join(append([]string{"localhost,.localhost,127.0.0.1,0.0.0.0,::1"}, direct...), ",")
 	return append(variables, "no_proxy="+local, "NO_PROXY="+local, nodeUsesProxy+"=1")
 }
 
