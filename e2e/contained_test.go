@@ -185,6 +185,7 @@ func TestTheConversationsOwnServerNeedsNoQuestion(t *testing.T) {
 	c := w.contained(dial{})
 	c.ok("Bash", object{"command": "python3 -m http.server " + port, "run_in_background": true})
 	c.ok("Bash", shell("curl -fsS --retry 50 --retry-connrefused --retry-delay 1 http://localhost:"+port), "under development")
+	c.ok("Bash", shell("for host in $(uname -n) $(hostname -I | grep -oE '([0-9]+\\.){3}[0-9]+'); do curl -fsS $host:"+port+" || exit; done"), "under development")
 	c.ok("WebFetch", object{"url": "http://localhost:" + port}, "under development")
 	contains(t, w.sh("curl -fsS http://"+address), "under development")
 
@@ -266,4 +267,17 @@ func TestACommandInTheBackgroundAsksThroughALaterCall(t *testing.T) {
 	alone := w.contained(dial{})
 	alone.ok("Bash", shell("("+connect+") &"))
 	alone.ok("Bash", shell(await), "could not do this: Connect to localhost:", "toolgate approve")
+}
+
+func TestACopyLeavesADeniedFileOut(t *testing.T) {
+	w := newWorld(t)
+	w.write(".env", "KEY=private-value")
+	w.write("a.txt", "plain words")
+	c := w.contained(dial{}, "--disallowedTools", "Read(.env)")
+	c.fails("Bash", shell(`cp -r . "$TMPDIR/copy"`), ".env': Permission denied", "the sandbox hides the original")
+	lacks(t, c.ok("Bash", shell(`ls -A "$TMPDIR/copy"`), "a.txt"), ".env")
+	lacks(t, c.ok("Bash", shell(`tar cf "$TMPDIR/all.tar" . 2>/dev/null && tar tf "$TMPDIR/all.tar"`), "a.txt"), ".env")
+	// Loaders of .env look before they read, and fail if it is a file that they cannot.
+	w.script("load.sh", "if [ -f .env ]; then . ./.env; fi")
+	c.ok("Bash", shell("./load.sh"))
 }

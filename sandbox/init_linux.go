@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"sync"
@@ -71,13 +70,11 @@ func (l *Launcher) startInit(key initKey, found caches, store cachestore.Store) 
 		}
 		var unmappedID int
 		cmd.SysProcAttr, unmappedID = namespaces(key.PrivateNetwork)
-		blank := filepath.Join(config.Dir, blankName)
-		if err := os.Mkdir(blank, 0); err != nil {
+		masksStopRoot, err := makeMasks(config.Dir, unmappedID)
+		if err != nil {
 			return nil, err
 		}
-		// The mask for hidden folders needs an owner that the namespace does not map, or root could enter it.
-		// Git would then see an empty folder, and record deletions.
-		config.KeepsOwnership = !key.Isolated && unmappedID > 0 && os.Chown(blank, unmappedID, -1) == nil
+		config.KeepsOwnership = masksStopRoot && !key.Isolated
 	}
 	if init.kind == Namespaces && len(found) > 0 {
 		init.layers, err = store.Layer()

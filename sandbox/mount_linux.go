@@ -15,11 +15,22 @@ import (
 // The init process holds the mounts that commands get copies of in a folder that commands cannot enter.
 const (
 	stock = "/dev/.toolgate"
-	// fileMask is the null device on a nodev mount, and folderMask a folder nobody may enter. Both refuse
-	// to be read. A mask that read as empty would have git commit the file as empty, or as deleted.
+	// fileMask is a socket that nobody may open, and folderMask a folder that nobody may enter. A mask that read as empty would have
+	// git commit the file as empty, or as deleted. Archivers and loaders of .env pass over a socket; the first
+	// would copy a device, and the second fail on a regular file.
 	fileMask   = stock + "/file"
 	folderMask = stock + "/folder"
 )
+
+// makeMasks puts the masks' originals in dir. They need an owner that the namespace does not map, or root could enter
+// the folder: git would then find it empty, and record deletions. stopsRoot reports whether they have one.
+func makeMasks(dir string, unmappedID int) (stopsRoot bool, err error) {
+	file, folder := filepath.Join(dir, filepath.Base(fileMask)), filepath.Join(dir, filepath.Base(folderMask))
+	if err := errors.Join(unix.Mknod(file, unix.S_IFSOCK, 0), os.Mkdir(folder, 0)); err != nil {
+		return false, fmt.Errorf("making the masks in %s: %w", dir, err)
+	}
+	return unmappedID > 0 && os.Chown(file, unmappedID, -1) == nil && os.Chown(folder, unmappedID, -1) == nil, nil
+}
 
 // mountBase makes, once, the mounts that all of an init process's commands share.
 func mountBase(s *setup) error {
@@ -29,8 +40,8 @@ func mountBase(s *setup) error {
 	if err := mountDev(filepath.SplitList(s.Key.Devices)); err != nil {
 		return err
 	}
-	for mask, source := range map[string]string{fileMask: os.DevNull, folderMask: filepath.Join(s.Dir, blankName)} {
-		tree, err := cloneTree(source)
+	for _, mask := range []string{fileMask, folderMask} {
+		tree, err := cloneTree(filepath.Join(s.Dir, filepath.Base(mask)))
 		if err != nil {
 			return err
 		}

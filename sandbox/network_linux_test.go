@@ -71,5 +71,7 @@ func TestSocketsAreMaskedWhereLandlockIsOld(t *testing.T) {
 	w := newWorld(t, Namespaces)
 	w.works("true")
 	w.launcher.inits[initKey{}].masksSockets = true
-	w.works("test ! -S " + tooltest.Quote(listen(t, "unix", w.outside+"/host.sock")) + " && test -S " + tooltest.Quote(listen(t, "unix", w.dir+"/own.sock")))
+	// Landlock may refuse the connection too, so the mask is known by its mode.
+	host, own := tooltest.Quote(listen(t, "unix", w.outside+"/host.sock")), tooltest.Quote(listen(t, "unix", w.dir+"/own.sock"))
+	w.works("test $(stat -c %a " + host + ") = 0 && test $(stat -c %a " + own + ") != 0")
 }

@@ -23,7 +23,7 @@ import (
 type setup struct {
 	Kind Kind
 	Key  initKey
-	// Dir is a folder for the init process's own use. Its subfolder blankName is what hides folders.
+	// Dir is a folder for the init process's own use. It holds the originals of the masks.
 	Dir string
 	// Caches get a layer each, which is kept in the folder Layers.
 	Caches []string
@@ -31,8 +31,6 @@ type setup struct {
 	// KeepsOwnership lets root's commands work on files that belong to other users.
 	KeepsOwnership bool
 }
-
-const blankName = "blank"
 
 // launch is the request of every later exchange.
 type launch struct {

@@ -50,7 +50,7 @@ func withFolders(c call, a [6]uint64) (call, [6]uint64) {
 	case mkdir:
 		return mkdirat, [6]uint64{here, a[0], a[1]}
 	case mknod:
-		return mknodat, [6]uint64{here, a[0]}
+		return mknodat, [6]uint64{here, a[0], a[1]}
 	case symlink:
 		return symlinkat, [6]uint64{a[0], here, a[1]}
 	case link:
@@ -97,7 +97,7 @@ func (p *process) decodeFile(c call, a [6]uint64) (*FileCall, error) {
 	case mkdirat:
 		return p.decodeMkdir(a)
 	case mknodat:
-		return p.onName(Make, a[0], a[1], false, func(*fspath.Entry, fs.FileMode) (int, error) { return -1, unix.EPERM })
+		return p.decodeMknod(a)
 	case symlinkat:
 		target, err := p.text(a[0], unix.PathMax)
 		if err != nil {
@@ -162,6 +162,14 @@ func (p *process) decodeMkdir(a [6]uint64) (*FileCall, error) {
 	})
 	if call != nil {
 		call.MakesFolder = true
+	}
+	return call, err
+}
+
+func (p *process) decodeMknod(a [6]uint64) (*FileCall, error) {
+	call, err := p.onName(Make, a[0], a[1], false, func(*fspath.Entry, fs.FileMode) (int, error) { return -1, unix.EPERM })
+	if call != nil {
+		call.CopiesMask = uint16(a[2]) == unix.S_IFSOCK
 	}
 	return call, err
 }

@@ -80,6 +80,8 @@ type FileCall struct {
 	MayOnlyRead bool
 	// MakesFolder marks a Make that is mkdir.
 	MakesFolder bool
+	// CopiesMask marks a Make of a socket that nobody may open, which is what cp and rsync take a hidden file for.
+	CopiesMask bool
 
 	// perform makes the call in this process. It returns a descriptor for the caller, or -1.
 	perform     func(umask fs.FileMode) (fd int, err error)

@@ -23,6 +23,10 @@ func (s *Supervisor) File(call *seccomp.FileCall) seccomp.Verdict {
 		}
 		return seccomp.Continue
 	}
+	if call.CopiesMask {
+		s.note("The copy lacks " + call.Entry.Path + ", since the sandbox hides the original. Do without it.")
+		return seccomp.Refuse
+	}
 	removesNothing := call.Operation == seccomp.Remove && !call.Entry.Info.Exists
 	if removesNothing && s.layout.Access(call.Entry.Path) == Outside && s.isOpened(call.Entry) {
 		return seccomp.Perform // the kernel would say "read-only", where programs expect "no such file"
