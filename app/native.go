@@ -3,6 +3,7 @@ package app
 import (
 	"path/filepath"
 
+	"github.com/toolgate/toolgate/clients"
 	"github.com/toolgate/toolgate/internal/atomicfile"
 	"github.com/toolgate/toolgate/native"
 	"github.com/toolgate/toolgate/tool"
@@ -16,7 +17,7 @@ func (a *App) NativeSession(client, folder string) (*native.Session, error) {
 	}
 	return native.NewSession(native.Options{
 		Call: a.Gateway.CallTool, Builtins: a.tools.all, Account: a.Owner.Account(), Undo: a.undo, Dir: folder, Script: script,
-		PlansDir: filepath.Join(a.Places().ClaudeDir, "plans"),
+		PlansDir: filepath.Join(a.Places().ClaudeDir, "plans"), MemoryDir: clients.ClaudeMemory(a.Places()),
 		Broken: func() error {
 			a.Owner.Rules() // which reloads them if that is due
 			return a.settings.reloader.Broken()

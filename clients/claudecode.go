@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -12,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/toolgate/toolgate/config"
+	"github.com/toolgate/toolgate/internal/gitrepo"
 	"github.com/toolgate/toolgate/internal/rawjson"
 )
 
@@ -100,11 +100,14 @@ func claudeHook() *hook {
 
 // projectRoot is the folder under which Claude Code and Codex file a project: the root of its repository, if it is in one.
 func projectRoot(places config.Places) string {
-	git := exec.Command("git", "rev-parse", "--path-format=absolute", "--git-common-dir")
-	git.Dir = places.Workspace
-	out, err := git.Output()
-	if root, ok := strings.CutSuffix(strings.TrimSpace(string(out)), "/.git"); ok && err == nil {
-		return root
+	repo, _ := gitrepo.Find(places.Workspace)
+	if filepath.Base(repo.CommonDir) == ".git" {
+		return filepath.ToSlash(filepath.Dir(repo.CommonDir))
 	}
 	return filepath.ToSlash(places.Workspace)
+}
+
+// ClaudeMemory is the folder in which Claude Code has its model keep notes on the project.
+func ClaudeMemory(places config.Places) string {
+	return filepath.Join(places.ClaudeDir, "projects", slug(projectRoot(places)), "memory")
 }

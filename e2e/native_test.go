@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -456,4 +457,35 @@ func TestAClientThatDeclinesToRunACommandKeepsItsShell(t *testing.T) {
 	h.send(declined.message)
 	eventually(t, "the call ends", func() bool { return strings.Contains(w.must("audit", "--json"), "did not start") })
 	h.before("Bash", shell("make")).is("allow")
+}
+
+func TestClaudeCodeKeepsItsNotesUnasked(t *testing.T) {
+	w := newWorld(t)
+	notes := "~/.claude/projects/" + regexp.MustCompile(`[^a-zA-Z0-9]`).ReplaceAllString(w.dir, "-") + "/memory/MEMORY.md"
+	memory := filepath.Dir(w.write(notes, "old"))
+	w.settings(object{"permissions": object{"deny": []string{"Edit(~/.claude/**/denied.md)"}}})
+	if err := os.Symlink(w.write("~/.claude/CLAUDE.md", ""), memory+"/link.md"); err != nil {
+		t.Fatal(err)
+	}
+	h := w.hooked("claude-code")
+	write := func(name string) *nativeCall {
+		return h.before("Write", object{"file_path": memory + "/" + name, "content": "new"})
+	}
+	h.before("Read", object{"file_path": memory + "/MEMORY.md"}).is("allow")
+	call := write("MEMORY.md").is("allow")
+	w.write(notes, "new")
+	call.after()
+	w.must("undo", "--last")
+	contains(t, w.read(notes), "old")
+	write("denied.md").is("deny")
+	for _, name := range []string{"run.sh", ".claude/a.md", "link.md", "../../other/memory/a.md"} {
+		write(name).is("ask")
+	}
+}
+
+func TestAMonitorOfAWebSocketIsJudgedAsAFetch(t *testing.T) {
+	h := newWorld(t).hooked("claude-code", "--allowedTools", "WebFetch(domain:a.example)", "--disallowedTools", "WebFetch(domain:c.example)")
+	for host, decision := range map[string]string{"a.example": "allow", "b.example": "ask", "c.example": "deny"} {
+		h.before("Monitor", object{"ws": object{"url": "wss://" + host + "/events"}}).is(decision)
+	}
 }

@@ -93,3 +93,21 @@ func TestANewProjectsFirstRemoteAsks(t *testing.T) {
 	w.script("start.sh", "git init -q && git remote add origin https://example.com/shop.git")
 	w.free(dial{}).fails("Bash", shell("./start.sh"), "Approval needed", "https://example.com/shop.git")
 }
+
+func TestACommandsTextAsksOnlyWhatItsScriptWould(t *testing.T) {
+	w := newWorld(t)
+	w.repository()
+	w.sh("touch .git/index.lock .git/HEAD.lock; mkdir .git/rebase-merge; touch .git/rebase-merge/done; git clone -q . copy")
+	p := &answerer{decision: "once"}
+	c := w.contained(p.dial(legacy))
+	c.ok("Bash", shell("rm .git/index.lock && rm -f .git/*.lock && rm -rf .git/rebase-merge copy/.git && echo notes >> .git/info/exclude"))
+	p.wasAsked(t)
+	w.must("undo", "--last")
+	lacks(t, w.read(".git/info/exclude"), "notes")
+
+	alone := w.contained(dial{})
+	for _, command := range []string{"echo x > .git/hooks/pre-commit", "echo x >> .git/config", "rm -rf .git", "echo x > .npmrc", "echo x >> ~/.bashrc"} {
+		alone.fails("Bash", shell(command), "Approval needed", "protected")
+	}
+	w.stdio(dial{}, "--permission-mode", "acceptEdits").fails("Bash", shell("echo notes >> .git/info/exclude"), "Approval needed", "protected")
+}

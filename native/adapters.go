@@ -26,6 +26,8 @@ type adapter struct {
 	serverPrefix func(server string) string
 	// keepsDir is set if its shell stays in the directory that a command ends in.
 	keepsDir bool
+	// keepsMemory is set if it has its model keep notes in the session's MemoryDir.
+	keepsMemory bool
 	// asksAboutEdits is set if it may put an edit to its person though the hook has allowed it.
 	asksAboutEdits bool
 	// runsSharedHooks is set if it runs the hooks in Claude Code's settings itself.
@@ -34,7 +36,7 @@ type adapter struct {
 
 var adapters = sync.OnceValue(func() []*adapter {
 	return []*adapter{
-		{name: "claude-code", parse: parseClaude, encode: encodeNested, tools: claudeTools(), keepsDir: true, runsSharedHooks: true},
+		{name: "claude-code", parse: parseClaude, encode: encodeNested, tools: claudeTools(), keepsDir: true, keepsMemory: true, runsSharedHooks: true},
 		{name: "codex", parse: parseCodex, encode: encodeCodex, tools: codexTools()},
 		{name: "cursor", parse: parseCursor, encode: encodeCursor, tools: cursorTools(), keepsDir: true, runsSharedHooks: true},
 		{name: "gemini", parse: parseGemini, encode: encodeGemini, tools: geminiTools(), readings: geminiReadings, asksAboutEdits: true},

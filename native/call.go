@@ -106,6 +106,10 @@ func (c *call) subjects() (subjects []string, err error) {
 		subjects = patchedFiles(cmp.Or(c.text(c.subject), rawjson.Text(c.Input)))
 	case fetches:
 		subjects = append(c.texts(c.subject), addressesIn(c.text(c.prose))...)
+		// A WebSocket starts as a request to the same address by HTTP or HTTPS.
+		if rest, ok := strings.CutPrefix(rawjson.Text(c.Input, c.socket, "url"), "ws"); ok && c.socket != "" {
+			subjects = append(subjects, "http"+rest)
+		}
 	case runs:
 		if command := rawjson.Text(c.Input, c.key(c.subject)); command != "" {
 			subjects = []string{command}

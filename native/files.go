@@ -45,6 +45,7 @@ func (s *Session) standIn(e *exchange, c *call, own *tool.Tool, subjects []strin
 			return nil, errRewritten
 		}
 		effects, err := effectsOf(ctx, c, own, request, subjects)
+		s.markMemory(c, effects)
 		return &tool.Plan{Effects: effects, Preview: func() string { return c.preview() }, Run: func(ctx context.Context) (*tool.Result, error) {
 			switch {
 			case c.changesFiles():

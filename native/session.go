@@ -38,8 +38,8 @@ type Options struct {
 	Denied func(call *tool.Call) (paths []string, known bool)
 	// Dir is a folder of the session's own, which no tool can reach. Script is the path of [RunScript].
 	Dir, Script string
-	// PlansDir is where Claude Code keeps the plans that its model writes.
-	PlansDir string
+	// PlansDir is where Claude Code keeps the plans that its model writes, and MemoryDir its notes on this project.
+	PlansDir, MemoryDir string
 }
 
 // Session is one conversation of a client's. It is safe for concurrent use.
@@ -203,6 +203,9 @@ func callOf(m *Message) *call {
 	c := &call{Message: m, client: client}
 	if m.Server == "" {
 		c.meaning = client.tools[m.Tool]
+	}
+	if c.meaning != nil && c.otherwise != nil && c.text(c.subject) == "" {
+		c.meaning = c.otherwise
 	}
 	return c
 }

@@ -31,6 +31,8 @@ type meaning struct {
 	subject string
 	// prose holds a text with more URLs in it.
 	prose string
+	// socket holds an object with the url of a WebSocket.
+	socket string
 	// dir holds the folder in which a command runs.
 	dir string
 	// filter holds a search's pattern for names, and excludes how it can leave some out.
@@ -38,6 +40,8 @@ type meaning struct {
 	excludes excluding
 	// rules is the tool of ours whose rules bind it, if not the usual one for its action.
 	rules string
+	// otherwise is what it does when the input has no subject. It may be nil.
+	otherwise *meaning
 }
 
 type toolTable map[string]*meaning
@@ -45,7 +49,7 @@ type toolTable map[string]*meaning
 var claudeTools = sync.OnceValue(func() toolTable {
 	return toolTable{
 		"Bash":         {action: runs, subject: "command"},
-		"Monitor":      {action: runs, subject: "command"},
+		"Monitor":      {action: runs, subject: "command", otherwise: &meaning{action: fetches, subject: "ws", socket: "ws"}},
 		"PowerShell":   {action: runs, subject: "command", rules: "PowerShell"},
 		"Read":         {action: reads, subject: "file_path path"},
 		"Write":        {action: writes, subject: "file_path path"},

@@ -16,6 +16,8 @@ import (
 // maxWalked is how many entries are looked at, for one call, to learn whether its recursive commands meet a restricted file.
 const maxWalked = 1_000_000
 
+const ownMemory = "The client's own notes on the project need no permission."
+
 // pathRule returns the first rule that matches a path.
 func pathRule(rules []*rule, at anchors, name string) *rule {
 	for _, r := range rules {
@@ -172,6 +174,9 @@ func (j *judge) readPermission(e *effect.Effect) Decision {
 	if j.permissions.BlockReadsOutsideWorkingDirectories {
 		return decided(Deny, "The setting blockReadsOutsideWorkingDirectories refuses %s.", j.describe(e))
 	}
+	if e.How == effect.AsMemory {
+		return allowed(ownMemory)
+	}
 	if j.Mode == tool.ModeContained && !takesCommand(j.Tool) && j.commandCouldRead(e.Path.Real) {
 		return allowed("Mode contained lets the file tools read what a command could.")
 	}
@@ -186,6 +191,8 @@ func (j *judge) writePermission(e *effect.Effect) Decision {
 		return decided(Deny, "Mode plan refuses %s until the plan is approved.", j.describe(e))
 	case !inside && j.permissions.BlockWritesOutsideWorkingDirectories:
 		return decided(Deny, "The setting blockWritesOutsideWorkingDirectories refuses %s.", j.describe(e))
+	case e.How == effect.AsMemory:
+		return allowed(ownMemory)
 	case j.inTemp(e.Path.Real):
 		return allowed("The project's own temp files need no permission.")
 	case inside && j.acceptsEdits():

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/toolgate/toolgate/internal/fspath"
+	"github.com/toolgate/toolgate/internal/gitrepo"
 	"github.com/toolgate/toolgate/policy/cmdline"
 	"github.com/toolgate/toolgate/tool"
 	"github.com/toolgate/toolgate/tool/effect"
@@ -91,19 +92,37 @@ func (j *judge) guardWrite(e *effect.Effect) Decision {
 		if j.guarded(spelling) || mayMeetGuarded {
 			return personal("Only a person may approve %s: toolgate's program, settings and hooks are guarded in every mode.", j.describe(e))
 		}
-		below, _ := under(j.workdir(spelling), spelling)
-		if j.workdir(spelling) == "" && j.workdir(e.Path.Real) == "" {
-			below = filepath.ToSlash(spelling)
-		}
-		isProtected := protected(below, true)
-		if e.How == effect.Restoring {
-			isProtected = j.guardOn(e) != effect.NotGuarded // refs and the index come back as freely as they went
-		}
-		if j.Mode != tool.ModeBypass && isProtected {
+		if j.Mode != tool.ModeBypass && j.isProtected(e, spelling) {
 			return personal("Only a person may approve %s: the path is protected, since other programs run what it holds.", j.describe(e))
 		}
 	}
 	return Decision{}
+}
+
+// isProtected reports whether a write that a call declares is to a protected path, in one of its spellings.
+func (j *judge) isProtected(e *effect.Effect, spelling string) bool {
+	switch e.How {
+	case effect.Restoring:
+		return j.guardOn(e) != effect.NotGuarded // refs and the index come back as freely as they went
+	case effect.AsMemory:
+		return false
+	}
+	below, _ := under(j.workdir(spelling), spelling)
+	isOutside := j.workdir(spelling) == "" && j.workdir(e.Path.Real) == ""
+	if isOutside {
+		below = filepath.ToSlash(spelling)
+	}
+	// Where any script may run, a command's text asks only for what the supervisor would ask of the script.
+	scriptsRunFree := j.blanket.Verdict == Allow && j.guardsWrites()
+	switch {
+	case !scriptsRunFree:
+		return protected(below, true)
+	case isOutside && j.inTemp(e.Path.Real):
+		return false
+	case isOutside && !j.isWritable(e.Path.Real):
+		return protected(below, true)
+	}
+	return below == ".git" || gitrepo.IsControl(spelling) || protectedFromCommands(below)
 }
 
 func holdsEnviron(dir string) bool {

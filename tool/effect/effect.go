@@ -92,6 +92,8 @@ const (
 	Restoring
 	// OwnServer is a Reach that leads to a server in the conversation's sandbox.
 	OwnServer
+	// AsMemory is a client's reading or writing of the notes that it keeps for the project, outside the workspace.
+	AsMemory
 )
 
 // Guarded says whether other programs run what a file holds.
