@@ -119,6 +119,15 @@ func TestGitFetchesWithNoCredentialInside(t *testing.T) {
 	})
 }
 
+func TestARemoteIsTheProjectsHoweverItsConfigSpellsIt(t *testing.T) {
+	w := newWorld(t)
+	w.withRepositories()
+	forge := w.httpForge()
+	w.sh("git config --global url." + forge + ".insteadOf work:; git remote add origin work:shop.git")
+	w.sh("git config -f ~/remotes remote.second.url " + forge + "other.git; git config include.path ~/remotes")
+	w.contained(dial{}).ok("Bash", shell("git fetch -q origin && git fetch -q second"))
+}
+
 func TestAQuestionBeforeAPushListsItsCommits(t *testing.T) {
 	w := newWorld(t)
 	w.needsNamespaces()

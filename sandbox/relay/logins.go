@@ -93,15 +93,28 @@ func newPerson(h host, workdirs []string) *person {
 		if i == 0 {
 			p.repository, p.config = repository, config
 		}
-		for _, entry := range config {
-			isURL := entry.Section == "remote" && (entry.Key == "url" || entry.Key == "pushurl")
-			if r, err := parseRemote(entry.Value); isURL && err == nil {
-				r.alias = entry.Subsection
-				p.own = append(p.own, r)
-			}
+		if slices.ContainsFunc(config, mayNameRemote) {
+			p.own = append(p.own, h.remotesOf(repository)...)
 		}
 	}
 	return p
+}
+
+func mayNameRemote(e gitrepo.Entry) bool {
+	return e.Section == "remote" || e.Section == "include" || e.Section == "includeif"
+}
+
+// remotesOf asks git, which follows includes and rewrites URLs by insteadOf.
+func (h host) remotesOf(repository gitrepo.Repository) (remotes []remote) {
+	for line := range strings.Lines(h.output(context.Background(), "", "git", "--git-dir", repository.GitDir, "remote", "-v")) {
+		alias, rest, _ := strings.Cut(line, "\t")
+		address, _, _ := strings.Cut(rest, " (")
+		if r, err := parseRemote(address); err == nil {
+			r.alias = alias
+			remotes = append(remotes, r)
+		}
+	}
+	return remotes
 }
 
 func (p *person) remotes() []remote { return p.own }
@@ -142,7 +155,11 @@ func (p *person) route(ctx context.Context, to remote) (*route, error) {
 		}
 		return cmp.Or(p.env.Get(variable), settings[setting])
 	}
-	config := &tls.Config{InsecureSkipVerify: settings["sslverify"] == "false" || p.env.Get("GIT_SSL_NO_VERIFY") != ""}
+	verify, isSet := settings["sslverify"]
+	if isSet {
+		verify = p.git(ctx, "", "config", "--type=bool", "--get-urlmatch", "http.sslVerify", to.url())
+	}
+	config := &tls.Config{InsecureSkipVerify: verify == "false" || p.env.Get("GIT_SSL_NO_VERIFY") != ""}
 	if name := file("GIT_SSL_CAINFO", "sslcainfo"); name != "" {
 		authorities, err := os.ReadFile(name)
 		config.RootCAs = x509.NewCertPool()
