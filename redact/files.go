@@ -9,6 +9,9 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
 	"github.com/toolgate/toolgate/internal/fspath"
 )
 
@@ -108,36 +111,44 @@ func (s *Secrets) learn(name string) {
 		return
 	}
 	s.files[name] = now
-	content := s.read(name)
+	content, isWide := s.read(name)
 	// What the project's template also has is no secret.
-	template := s.read(filepath.Join(filepath.Dir(name), ".env.example"))
+	template, _ := s.read(filepath.Join(filepath.Dir(name), ".env.example"))
 	for _, v := range inFile(filepath.Base(name), content, isSettingsFile(name)) {
-		if !strings.Contains(template, v.text) {
-			s.add(v)
+		if strings.Contains(template, v.text) {
+			continue
+		}
+		s.add(v)
+		if isWide {
+			s.add(value{v.name, widen(v.label), widen(v.text)})
 		}
 	}
 }
 
-// read returns "" for anything but a small file of text.
-func (s *Secrets) read(name string) string {
+// read returns "" for anything but a small file of text. isWide says that it is UTF-16, as PowerShell saves it.
+func (s *Secrets) read(name string) (text string, isWide bool) {
 	path, err := s.boundary.Resolve("", "", name)
 	if err != nil {
-		return ""
+		return "", false
 	}
 	file, err := path.Open(os.O_RDONLY, 0)
 	if err != nil {
-		return ""
+		return "", false
 	}
 	defer file.Close()
 	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() || info.Size() > maxFileBytes {
-		return ""
+		return "", false
 	}
-	content, _ := io.ReadAll(io.LimitReader(file, maxFileBytes))
+	raw, _ := io.ReadAll(io.LimitReader(file, maxFileBytes))
+	content, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), raw)
 	if bytes.IndexByte(content, 0) >= 0 {
-		return ""
+		return "", false
 	}
-	return string(content)
+	return string(content), bytes.IndexByte(raw, 0) >= 0
 }
+
+// widen spells ASCII text as cat prints it from a file in UTF-16.
+func widen(text string) string { return strings.Join(strings.Split(text, ""), "\x00") }
 
 // noticeNamed learns the files of settings that a text names, as a search's output does.
 func (s *Secrets) noticeNamed(text []byte, dir string) {

@@ -28,6 +28,27 @@ func viewOf(t testing.TB, files map[string]string) *View {
 	return s.For(dir, dir, nil)
 }
 
+func TestAFileIsReadHoweverItWasSaved(t *testing.T) {
+	wide := "\xff\xfe" + widen("API_KEY="+key+"\r\n") + "\x00"
+	for _, content := range []string{
+		wide,
+		"\xfe\xff\x00" + widen("API_KEY="+key),
+		"A=1 # one\rAPI_KEY=" + key + "\rB=2\r",
+		"API_KEY=`" + key + "`\n",
+		"API_KEY=${API_KEY:-" + key + "}\n",
+		`export API_KEY="${API_KEY:-` + key + `}"`,
+		"export API_KEY=" + key + " PORT=3000\n",
+		"export PORT=3000 HOST=a API_KEY=" + key + "\n",
+	} {
+		if got := viewOf(t, map[string]string{".env": content}).Mask("bad key " + key); !strings.HasPrefix(got, "bad key [secret:API_KEY") {
+			t.Errorf("with %q: got %q", content, got)
+		}
+	}
+	if got := viewOf(t, map[string]string{".env": wide}).Mask(wide); strings.Contains(got, widen(key)) {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestWhichValuesAreSecret(t *testing.T) {
 	for line, want := range map[string]string{
 		"API_KEY=" + key:                            "API_KEY=[secret:API_KEY]",
@@ -38,6 +59,9 @@ func TestWhichValuesAreSecret(t *testing.T) {
 		"URL=postgres://app:s3cr3t-pw@db:5432/shop": "URL=postgres://app:[secret:URL_PASSWORD]@db:5432/shop",
 		"HOOK=https://hooks.example.com/a/" + key:   "HOOK=https://hooks.example.com/a/[secret:HOOK]",
 
+		"# Staging: use " + key + ", please!": "# Staging: use [secret:Staging], please!",
+
+		"# Note: don't commit this file!": "", "# TODO: rotate (monthly), see https://wiki.example.com/keys?id=4": "",
 		"DEBUG=true": "", "PORT=3000": "", "HOST=localhost": "", "NODE_ENV=development": "", "REGION=us-east-1": "", "TITLE=My Cool App": "",
 		"API=https://api.example.com/v2": "", "KEY_FILE=/etc/app/key": "", "USE_TOKEN=false": "", "MODEL=gpt-4o-mini": "", "FROM=noreply@example.com": "",
 	} {

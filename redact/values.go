@@ -17,7 +17,13 @@ type value struct{ name, label, text string }
 
 // settingPattern matches NAME=value, name: value and "name": "value". Its groups are the name, and the value in three kinds of quotes.
 var settingPattern = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?m)([A-Za-z_][\w.-]*)["']?[ \t]*[:=][ \t]*(?:"((?:[^"\\]|\\.)*)"|'([^']*)'|([^\r\n]*?)(?:[ \t]+#.*)?[ \t,;]*\r?$)`)
+	return regexp.MustCompile(`(?m)([A-Za-z_][\w.-]*)["']?[ \t]*[:=][ \t]*(?:"((?:[^"\\]|\\.)*)"|'([^']*)'|([^\r\n]*?)(?:[ \t]+#[^\r\n]*)?[ \t,;]*(?:\r|$))`)
+})
+
+// innerPattern finds the value in other spellings of one with no quotes: in backticks, as the default in ${NAME:-value},
+// and before a second setting on its line.
+var innerPattern = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile("^`(.*)`$" + `|^\$\{\w+:?[-=](.*)\}$|^(\S+)([ \t]+[A-Z_][A-Z\d_]*=.*)$`)
 })
 
 // inFile lists a file's secrets. In one of settings, any value is a secret that does not look ordinary.
@@ -27,20 +33,41 @@ func inFile(name, content string, isSettings bool) (values []value) {
 			values = append(values, value{name: privateKey, text: content[hit.Start:hit.End]})
 		}
 	}
-	for _, at := range settingPattern().FindAllStringSubmatchIndex(content, -1) {
-		start, end := max(at[4], at[6], at[8]), max(at[5], at[7], at[9])
-		setting, text := content[at[2]:at[3]], content[start:end]
-		found := inSetting(setting, content[at[2]:start], text, isSettings || isOneKey(text))
-		values = append(values, found...)
-		if found != nil {
-			values = append(values, inLines(placeholderName(setting), text)...)
-		}
-	}
+	values = append(values, inSettings(content, isSettings)...)
 	// A file of one word, such as a token, is all secret.
 	word := strings.TrimSpace(content)
 	isOneWord := !isSettings && !strings.ContainsAny(strings.TrimRight(word, "="), " \n=:")
 	if values == nil && isOneWord && !isCommonWord(word) {
 		values = append(values, value{name: placeholderName(name), text: word})
+	}
+	return values
+}
+
+// inSettings lists the secrets among the values that content sets.
+func inSettings(content string, isSettings bool) (values []value) {
+	for _, at := range settingPattern().FindAllStringSubmatchIndex(content, -1) {
+		start, end := max(at[4], at[6], at[8]), max(at[5], at[7], at[9])
+		setting, text := content[at[2]:at[3]], content[start:end]
+		if inner := innerPattern().FindStringSubmatchIndex(text); inner != nil {
+			from, to := max(inner[2], inner[4], inner[6]), max(inner[3], inner[5], inner[7])
+			values = append(values, inSetting(setting, content[at[2]:start+from], text[from:to], isSettings)...)
+			if inner[8] >= 0 {
+				values = append(values, inSettings(text[to:], isSettings)...)
+			}
+		}
+		label, lineStart := content[at[2]:start], content[strings.LastIndexByte(content[:start], '\n')+1:start]
+		// A remark such as "# Note: ask for a key!" is no value, though a word of it may be one.
+		isRemark := isSettings && strings.HasPrefix(lineStart, "#") && strings.HasSuffix(label, ": ") && strings.Contains(text, " ")
+		found := inSetting(setting, label, text, isSettings && !isRemark || isOneKey(text))
+		if isRemark && found == nil {
+			for word := range strings.FieldsSeq(text) {
+				values = append(values, inSetting(setting, "", strings.Trim(word, "!?;,.()`"), true)...)
+			}
+		}
+		values = append(values, found...)
+		if found != nil {
+			values = append(values, inLines(placeholderName(setting), text)...)
+		}
 	}
 	return values
 }
