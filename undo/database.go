@@ -35,6 +35,18 @@ func withLogs(paths []string, steps []undoing) []string {
 	return paths
 }
 
+// filledLogs holds the databases in whose logs a change has left rows. Their own files are kept even if they are as they were:
+// the rows will be moved there, and the old log fits only the old file.
+type filledLogs map[string]bool
+
+// note takes a step that has its outcome. A log's comes after its database's, so they are noted last first.
+func (f filledLogs) note(s *step) {
+	database, isLog := strings.CutSuffix(string(s.Path), logSuffix)
+	if isLog && s.after != nil && s.after.Kind == regular && s.after.Size > 0 {
+		f[database] = true
+	}
+}
+
 // checkDatabases comes after all steps have been tried. It finds the logs that the plan would leave beside the wrong database.
 func (p *Plan) checkDatabases() {
 	written, _ := p.Writes()

@@ -77,3 +77,27 @@ func TestWhatAnotherProgramWritesToAnOpenFileIsNotReverted(t *testing.T) {
 	}
 	p.holds("orders", "1 and more")
 }
+
+func TestRowsThatWereLeftInALogComeBackWithTheirDatabase(t *testing.T) {
+	for _, hasServer := range []bool{false, true} {
+		p := newProject(t, newStore(t, DefaultLimits()))
+		p.write("app.db", "0")
+		p.write("app.db-wal", "rows")
+		database, log := p.holdOpen("app.db"), p.holdOpen("app.db-wal")
+		stopServer := func() { _, _ = database.Close(), log.Close() }
+		if !hasServer {
+			stopServer()
+		}
+		c := p.start()
+		c.must(c.WillWrite(c.entry("app.db")))
+		c.save("app.db-wal", "rows, deleted")
+		says(t, c.Seal().String(), "This overwrote app.db. ")
+		c.Close()
+		stopServer()
+		p.write("app.db", "0, with the log played")
+		c.must(os.Remove(log.Name()))
+		p.mustRestoreLast(Options{Force: true})
+		p.holds("app.db", "0")
+		p.holds("app.db-wal", "rows")
+	}
+}

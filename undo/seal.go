@@ -101,33 +101,33 @@ func (r *Recording) finish() {
 // finishedWrites returns new outcomes for the files that were open for writing at a seal, and that the command has done with.
 // Once it has ended, a process that still has one open is somebody else's, such as a person's server.
 func (r *Recording) finishedWrites() (outcomes []outcome) {
-	disk := newTree()
-	for _, s := range r.steps {
-		if s.after == nil || !s.after.Open {
-			continue
+	disk, logs := newTree(), filledLogs{}
+	for _, s := range slices.Backward(r.steps) {
+		if s.after != nil && s.after.Open {
+			outcomes = append(outcomes, r.finishWrite(s, disk.at(string(s.Path)), logs)...)
 		}
-		path := string(s.Path)
-		last, _ := r.touched.at(path)
-		n := disk.at(path)
-		if last.step != s || n.err != nil || n.Inode != s.after.Inode {
-			continue
-		}
-		isOpen := hasWriter(path)
-		if isOpen && !r.closed {
-			continue
-		}
-		// Even a query writes to the index of a database's log, which its other users keep right.
-		isSharedIndex := isOpen && strings.HasSuffix(path, logIndexSuffix) && n.Inode == s.Before.Inode
-		if s.Kept != earlier && (isSharedIndex || isUnchanged(n, r.journalFile, s)) {
-			s.after = nil
-			removeKept(r.journalFile, s)
-			outcomes = append(outcomes, outcome{Step: s.number, Withdrawn: true})
-			continue
-		}
-		*s.after = n.state
-		outcomes = append(outcomes, outcome{Step: s.number, After: *s.after})
+		logs.note(s)
 	}
 	return outcomes
+}
+
+// finishWrite returns the step's new outcome, if it has one. n is the file as it is now.
+func (r *Recording) finishWrite(s *step, n *node, logs filledLogs) []outcome {
+	path := string(s.Path)
+	last, _ := r.touched.at(path)
+	isOpen := hasWriter(path)
+	if last.step != s || n.err != nil || n.Inode != s.after.Inode || isOpen && !r.closed {
+		return nil
+	}
+	// Even a query writes to the index of a database's log, which its other users keep right.
+	isSharedIndex := isOpen && strings.HasSuffix(path, logIndexSuffix) && n.Inode == s.Before.Inode
+	if s.Kept != earlier && !logs[path] && (isSharedIndex || isUnchanged(n, r.journalFile, s)) {
+		s.after = nil
+		removeKept(r.journalFile, s)
+		return []outcome{{Step: s.number, Withdrawn: true}}
+	}
+	*s.after = n.state
+	return []outcome{{Step: s.number, After: *s.after}}
 }
 
 // sealAbandoned seals a journal whose writer was killed.
@@ -165,14 +165,17 @@ type sealing struct {
 	findsWriters bool
 	// lastWrite, unless 0, is the time after which a change on disk is somebody else's.
 	lastWrite int64
+	logs      filledLogs
 }
 
 // findOutcomes plays steps backwards from the tree as it is, to learn which of them happened and what each left.
 // It deletes what was kept for the others.
 func findOutcomes(t *tree, journalFile string, steps []*step, how sealing) (outcomes []outcome) {
+	how.logs = filledLogs{}
 	for i, s := range slices.Backward(steps) {
 		nearAnEnd := i < maxWriterChecks || i >= len(steps)-maxWriterChecks
 		s.after = how.outcomeOf(t, journalFile, s, nearAnEnd)
+		how.logs.note(s)
 		if s.after == nil {
 			removeKept(journalFile, s)
 			continue
@@ -203,7 +206,7 @@ func (how sealing) outcomeOf(t *tree, journalFile string, s *step, checkWriter b
 	switch {
 	case s.Action == chmods && (n.Kind != s.Before.Kind || n.Mode == s.Before.Mode):
 		return nil
-	case !after.Open && isUnchanged(n, journalFile, s):
+	case !after.Open && !how.logs[string(s.Path)] && isUnchanged(n, journalFile, s):
 		return nil
 	case how.lastWrite != 0 && isOnDisk && n.changed > how.lastWrite:
 		after.Modified = -1 // which no file matches
