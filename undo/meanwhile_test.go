@@ -124,3 +124,22 @@ func TestAPathIsFollowedThroughMoves(t *testing.T) {
 		p.holds("other", "0")
 	}
 }
+
+func TestAFolderThatAFilePassedThroughIsNotLeftBehind(t *testing.T) {
+	p := newProject(t, newStore(t, DefaultLimits()))
+	p.write("a", "0")
+	c := p.start()
+	stage := filepath.Join(p.dir, "stage")
+	c.must(c.WillMake(c.entry("stage")))
+	c.must(os.Mkdir(stage, 0o755))
+	c.move("a", "stage/a")
+	c.move("stage/a", "b")
+	c.must(c.WillRemove(c.entry("stage")))
+	c.must(os.Remove(stage))
+	c.Close()
+	p.mustRestore(Choice{Last: true})
+	p.holds("a", "0")
+	if _, err := os.Lstat(stage); err == nil {
+		t.Error("the folder is there")
+	}
+}

@@ -3,6 +3,7 @@ package undo
 import (
 	"cmp"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -181,6 +182,9 @@ func findOutcomes(t *tree, journalFile string, steps []*step, how sealing) (outc
 			continue
 		}
 		outcomes = append(outcomes, outcome{Step: s.number, After: *s.after})
+		if s.Before.Kind != absent {
+			t.assumeFolder(filepath.Dir(string(s.Path)))
+		}
 		t.reverse(journalFile, s)
 	}
 	separateLinks(journalFile, steps)

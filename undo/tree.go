@@ -77,6 +77,15 @@ func (n *node) child(name string) *node {
 	return child
 }
 
+// assumeFolder puts back a folder, and those above it, that a command made and removed again, but that held something in between.
+func (t *tree) assumeFolder(dir string) {
+	n := t.at(dir)
+	if n.Kind == absent && n.err == nil {
+		n.state, n.onDisk = state{Kind: folder}, ""
+		t.assumeFolder(filepath.Dir(dir))
+	}
+}
+
 // isClosedOff reports whether the mode of a folder above the node keeps it from being looked at.
 func (n *node) isClosedOff() bool { return errors.Is(n.err, fs.ErrPermission) }
 
