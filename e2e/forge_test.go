@@ -128,6 +128,20 @@ func TestARemoteIsTheProjectsHoweverItsConfigSpellsIt(t *testing.T) {
 	w.contained(dial{}).ok("Bash", shell("git fetch -q origin && git fetch -q second"))
 }
 
+func TestAnIncludedFileThatCommandsCanWriteIsNotTrusted(t *testing.T) {
+	w := newWorld(t)
+	w.withRepositories()
+	forge := w.httpForge()
+	w.sh("git remote add origin " + forge + "shop.git; git config include.path ../shared.cfg; git config -f shared.cfg remote.second.url " + forge + "other.git")
+	c := w.contained(dial{})
+	c.fails("Bash", shell("git fetch second"), "Approval needed")
+	w.sh("git config -f shared.cfg credential.helper ''; git config -f shared.cfg --add credential.helper " + quote("!touch "+quote(w.path("~/escaped"))))
+	c.ok("Bash", shell("git fetch origin"))
+	if w.exists("~/escaped") {
+		t.Error("the project's helper ran outside the sandbox")
+	}
+}
+
 func TestAQuestionBeforeAPushListsItsCommits(t *testing.T) {
 	w := newWorld(t)
 	w.needsNamespaces()

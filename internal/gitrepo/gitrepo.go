@@ -114,6 +114,27 @@ func (r Repository) Config() (Config, error) {
 	return ParseConfig(string(text))
 }
 
+// Included returns the files that the repository's config includes under any condition, however deep, and all that they set.
+func (r Repository) Included(home string) (files []string, entries Config) {
+	const mostFiles = 100
+	var follow func(file string, config Config)
+	follow = func(file string, config Config) {
+		for _, e := range config {
+			isInclude := (e.Section == "include" || e.Section == "includeif") && e.Key == "path"
+			if !isInclude || len(files) > mostFiles {
+				continue
+			}
+			path, _ := fspath.Resolve(filepath.Dir(file), home, e.Value)
+			inner, _ := ParseConfig(readText(path.Real)) // git does not start with a broken one
+			files, entries = append(files, path.Given, path.Real), append(entries, inner...)
+			follow(path.Given, inner)
+		}
+	}
+	config, _ := r.Config()
+	follow(filepath.Join(r.CommonDir, "config"), config)
+	return files, entries
+}
+
 // realPath returns "" for a name that is empty or cannot be resolved.
 func realPath(dir, name string) string {
 	path, _ := fspath.Resolve(dir, "", name)

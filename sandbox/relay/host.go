@@ -24,17 +24,21 @@ type host struct {
 	env tool.Env
 	// dir is for their files. No command can change it.
 	dir string
+	// isWritable reports whether a command can change what is at a path.
+	isWritable func(path string) bool
 }
 
 func newHost(profile *confine.Profile, env tool.Env, dir string) host {
 	writable := slices.Concat(profile.Workdirs, profile.Writable)
+	isWritable := func(path string) bool {
+		return slices.ContainsFunc(writable, func(place string) bool { return fspath.Within(place, path) }) || profile.TempClaims.MayChange(path)
+	}
 	isUnsafe := func(dir string) bool {
 		target, err := filepath.EvalSymlinks(dir)
-		holdsIt := func(place string) bool { return fspath.Within(place, dir) || fspath.Within(place, target) }
-		return err != nil || !filepath.IsAbs(dir) || slices.ContainsFunc(writable, holdsIt) || profile.TempClaims.MayChange(target)
+		return err != nil || !filepath.IsAbs(dir) || isWritable(dir) || isWritable(target)
 	}
 	safe := slices.DeleteFunc(filepath.SplitList(env.Get("PATH")), isUnsafe)
-	return host{dir: dir, env: env.With("PATH="+strings.Join(safe, string(filepath.ListSeparator)), "GIT_TERMINAL_PROMPT=0", "GCM_INTERACTIVE=never")}
+	return host{dir: dir, isWritable: isWritable, env: env.With("PATH="+strings.Join(safe, string(filepath.ListSeparator)), "GIT_TERMINAL_PROMPT=0", "GCM_INTERACTIVE=never")}
 }
 
 // find returns a program's path, or "".

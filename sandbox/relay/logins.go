@@ -90,18 +90,33 @@ func newPerson(h host, workdirs []string) *person {
 			continue
 		}
 		config, _ := repository.Config() // what git cannot read has no remotes
+		files, included := repository.Included(h.env.Get("HOME"))
 		if i == 0 {
-			p.repository, p.config = repository, config
+			p.repository, p.config = repository, slices.Concat(config, included)
 		}
-		if slices.ContainsFunc(config, mayNameRemote) {
+		// An earlier command may have put a remote in such a file, with nobody asked.
+		if slices.ContainsFunc(files, h.isWritable) {
+			p.own = append(p.own, remotesIn(config)...)
+		} else if files != nil || slices.ContainsFunc(config, isRemoteURL) {
 			p.own = append(p.own, h.remotesOf(repository)...)
 		}
 	}
 	return p
 }
 
-func mayNameRemote(e gitrepo.Entry) bool {
-	return e.Section == "remote" || e.Section == "include" || e.Section == "includeif"
+func isRemoteURL(e gitrepo.Entry) bool {
+	return e.Section == "remote" && (e.Key == "url" || e.Key == "pushurl")
+}
+
+// remotesIn takes the URLs as one file spells them.
+func remotesIn(config gitrepo.Config) (remotes []remote) {
+	for _, entry := range config {
+		if r, err := parseRemote(entry.Value); isRemoteURL(entry) && err == nil {
+			r.alias = entry.Subsection
+			remotes = append(remotes, r)
+		}
+	}
+	return remotes
 }
 
 // remotesOf asks git, which follows includes and rewrites URLs by insteadOf.
@@ -122,6 +137,8 @@ func (p *person) remotes() []remote { return p.own }
 // git runs the person's git. The project's own config counts only while it names no program that it did not at first.
 func (p *person) git(ctx context.Context, input string, args ...string) string {
 	now, err := p.repository.Config()
+	_, included := p.repository.Included(p.env.Get("HOME"))
+	now = append(now, included...)
 	isNewProgram := func(e gitrepo.Entry) bool { return e.Power() == gitrepo.Runs && !slices.Contains(p.config, e) }
 	if p.repository.GitDir != "" && err == nil && !slices.ContainsFunc(now, isNewProgram) {
 		args = append([]string{"--git-dir", p.repository.GitDir}, args...)
