@@ -45,6 +45,12 @@ func savesGlobalSetting(line commandLine) bool {
 	return line.has("--global") && (sets || line.has("--unset --unset-all --remove-section"))
 }
 
+// changesOnlyIndex knows a line such as git rm --cached. It admits only a few other options, since some undo that one.
+func changesOnlyIndex(p *program, line commandLine) bool {
+	isOther := func(o option) bool { return !o.in(p.indexOnly) && !o.in("-r -f --force -q --quiet --ignore-unmatch") }
+	return line.has(p.indexOnly) && !line.unsure && !slices.ContainsFunc(line.options, isOther)
+}
+
 // operandEffects records the files that a command's operands name.
 func (a *analyzer) operandEffects(c *effect.Command, p *program, line commandLine) {
 	operands := line.operands
@@ -79,6 +85,9 @@ func (a *analyzer) operandEffects(c *effect.Command, p *program, line commandLin
 	readsPipeInstead := p.prefersStdin && a.piped()
 	if len(operands) == 0 && defaultsToHere && !readsPipeInstead {
 		operands = []string{"."}
+	}
+	if changesOnlyIndex(p, line) {
+		return
 	}
 	use := p.operands
 	if line.has(p.inPlace) {

@@ -47,6 +47,8 @@ type program struct {
 	// inPlace make a reader change its operands, and give it the role inPlaceRole.
 	inPlace     string
 	inPlaceRole effect.Role
+	// indexOnly make git change its index, and leave the files alone.
+	indexOnly string
 	// here means that no operand stands for the current directory; with prefersStdin, not after a pipe.
 	here, prefersStdin bool
 	// deep make it recursive, and follows make it follow links.
