@@ -100,7 +100,7 @@ func TestACommandsTextAsksOnlyWhatItsScriptWould(t *testing.T) {
 	w.sh("touch .git/index.lock .git/HEAD.lock; mkdir .git/rebase-merge; touch .git/rebase-merge/done; git clone -q . copy")
 	p := &answerer{decision: "once"}
 	c := w.contained(p.dial(legacy))
-	c.ok("Bash", shell("rm .git/index.lock && rm -f .git/*.lock && rm -rf .git/rebase-merge copy/.git && echo notes >> .git/info/exclude"))
+	c.ok("Bash", shell("rm .git/index.lock && find .git -name '*.lock' -delete && rm -rf .git/rebase-merge copy/.git && echo notes >> .git/info/exclude"))
 	p.wasAsked(t)
 	w.must("undo", "--last")
 	lacks(t, w.read(".git/info/exclude"), "notes")
@@ -110,4 +110,31 @@ func TestACommandsTextAsksOnlyWhatItsScriptWould(t *testing.T) {
 		alone.fails("Bash", shell(command), "Approval needed", "protected")
 	}
 	w.stdio(dial{}, "--permission-mode", "acceptEdits").fails("Bash", shell("echo notes >> .git/info/exclude"), "Approval needed", "protected")
+}
+
+func TestARepositoryStartsAfreshOnOneYes(t *testing.T) {
+	w := newWorld(t)
+	w.repository()
+	p := &answerer{decision: "once"}
+	c := w.contained(p.dial(legacy))
+	c.ok("Bash", shell("rm -rf .git && git init -q && git commit -q --allow-empty -m afresh"))
+	p.wasAsked(t, "./.git")
+	lacks(t, w.sh("git log --format=%s"), "first")
+	w.must("undo", "--last")
+	contains(t, w.sh("git fsck && git log --format=%s"), "first")
+	w.script("plant.sh", "echo evil > .git/hooks/pre-commit")
+	alone := w.contained(dial{})
+	other := shell("touch .git && ./plant.sh")
+	w.confirm("approve", approvalID(t, alone.fails("Bash", other)))
+	alone.fails("Bash", other, "Approval needed", "pre-commit")
+}
+
+func TestADeniedFileCanBeUntracked(t *testing.T) {
+	w := newWorld(t)
+	w.write(".env", "KEY=private-value")
+	w.repository()
+	c := w.contained(dial{}, "--disallowedTools", "Read(.env)")
+	c.ok("Bash", shell("git rm -q --cached .env && git commit -qm untrack"))
+	lacks(t, w.sh("git ls-files"), ".env")
+	w.holds(".env", "KEY=private-value")
 }

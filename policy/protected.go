@@ -4,6 +4,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/toolgate/toolgate/policy/cmdline"
 	"github.com/toolgate/toolgate/tool/effect"
 )
 
@@ -47,6 +48,11 @@ func protected(name string, withGit bool) bool {
 // mayBeProtected reports whether a name, in lower case, can make a path protected from commands.
 func mayBeProtected(name string) bool {
 	return protectedNames()[name] || name == "git" || name == ".claude"
+}
+
+// changesGitFolder reports whether a command's text changes a working directory's .git with its config or hooks, and not just some other files in it.
+func changesGitFolder(e *effect.Effect, below string) bool {
+	return below == ".git" && e.Command != nil && cmdline.Selects(e.Walk, []string{".git", "config", "hooks"})
 }
 
 // protectedFromCommands is protected, for a path in a working directory that a running program changes.

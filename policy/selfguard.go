@@ -122,7 +122,7 @@ func (j *judge) isProtected(e *effect.Effect, spelling string) bool {
 	case isOutside && !j.isWritable(e.Path.Real):
 		return protected(below, true)
 	}
-	return below == ".git" || gitrepo.IsControl(spelling) || protectedFromCommands(below)
+	return changesGitFolder(e, below) || gitrepo.IsControl(spelling) || protectedFromCommands(below)
 }
 
 func holdsEnviron(dir string) bool {

@@ -156,6 +156,7 @@ func (j *judge) watchedWrite(e *effect.Effect) Decision {
 func (j *judge) guardOn(e *effect.Effect) effect.Guarded {
 	name := e.Path.Real
 	below, _ := under(j.workdir(name), name)
+	removesRepository := e.How == effect.AsRemoval && e.Tree && changesGitFolder(e, below)
 	switch {
 	case j.guarded(name) || e.Tree && j.holdsGuarded(name, e.Walk):
 		return effect.Protected
@@ -165,7 +166,7 @@ func (j *judge) guardOn(e *effect.Effect) effect.Guarded {
 		return effect.NotGuarded // there git never runs outside the sandbox
 	case e.Guarded != effect.ByName:
 		return e.Guarded
-	case gitrepo.IsControl(name):
+	case gitrepo.IsControl(name), removesRepository:
 		return effect.GitControl
 	case protectedFromCommands(below):
 		return effect.Protected

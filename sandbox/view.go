@@ -83,8 +83,9 @@ func (l *layout) PnpmStore() string { return l.pnpmStore }
 func (l *layout) SharesHost() bool { return !l.hasMounts && !l.unconfined }
 
 func (l *layout) Holds(path string) bool {
-	// A working directory is a mount too, and stays.
-	if !l.hasMounts || slices.Contains(l.recorded, path) {
+	// A working directory is a mount too, and stays. The git folder inside one can go.
+	isInnerGit := filepath.Base(path) == ".git" && l.Records(filepath.Dir(path))
+	if !l.hasMounts || slices.Contains(l.recorded, path) && !isInnerGit {
 		return false
 	}
 	_, isPlace := l.find(path)
