@@ -35,7 +35,7 @@ var plainKeys = strings.Fields(`core.repositoryformatversion core.filemode core.
 	branch.*.vscode-merge-base branch.*.gh-merge-base branch.*.github-pr-owner-number
 	remote.*.fetch remote.*.tagopt remote.*.prune remote.*.promisor remote.*.partialclonefilter remote.*.gh-resolved
 	submodule.active submodule.recurse submodule.*.active submodule.*.branch submodule.*.ignore submodule.*.shallow
-	lfs.repositoryformatversion lfs.*.access lfs.*.locksverify`)
+	lfs.repositoryformatversion lfs.*.access lfs.*.locksverify lfs.locksverify http.postbuffer http.version`)
 
 var directingKeys = strings.Fields(`remote.*.url remote.*.pushurl remote.*.push remote.*.mirror url.*.insteadof url.*.pushinsteadof
 	submodule.*.url core.worktree lfs.url`)
