@@ -281,3 +281,13 @@ func TestACopyLeavesADeniedFileOut(t *testing.T) {
 	w.script("load.sh", "if [ -f .env ]; then . ./.env; fi")
 	c.ok("Bash", shell("./load.sh"))
 }
+
+func TestACdThatMayFailIsNoReasonToAsk(t *testing.T) {
+	w := newWorld(t)
+	w.write("../out", "kept")
+	c := w.contained(dial{})
+	c.ok("Bash", shell("mkdir build && cd build && touch a; cd ..; rm -r build; echo done > log"))
+	w.holds("log", "done\n")
+	c.fails("Bash", shell("mkdir log && cd log; cd ..; echo lost > out"), "The sandbox refused")
+	w.holds("../out", "kept")
+}

@@ -35,7 +35,18 @@ func (j *judge) outsidePermission(e *effect.Effect) Decision {
 	if r := j.editRule(e.Path); r != nil {
 		return r.decision()
 	}
+	if j.isLikelyInside(e) {
+		return allowed("It may well be in a working directory, and the sandbox refuses it if not.")
+	}
 	return j.noRule(e)
+}
+
+// isLikelyInside reports whether a contained command's write is one reading of a name that, from another
+// directory that the shell may be in, lies in a working directory. That is no reason to ask, or to open anything.
+func (j *judge) isLikelyInside(e *effect.Effect) bool {
+	return e.Relative != "" && j.isContained() && slices.ContainsFunc(j.Effects, func(other effect.Effect) bool {
+		return other.Command == e.Command && other.Relative == e.Relative && j.workdir(other.Path.Real) != ""
+	})
 }
 
 // openPermission judges a call's wish to have a further place writable.
@@ -69,7 +80,7 @@ func (j *judge) isOpened(path fspath.Path) bool {
 	mayOpen := j.Approved && j.sandbox.AllowUnsandboxedCommands
 	return j.editRule(path) != nil || slices.ContainsFunc(j.Effects, func(own effect.Effect) bool {
 		isGiven := own.Kind == effect.Open || own.Kind == effect.Write && own.How != effect.Watched && mayOpen
-		if !isGiven || own.Path.Real == "" {
+		if !isGiven || own.Path.Real == "" || j.isLikelyInside(&own) {
 			return false
 		}
 		isOnTheWay := fspath.Within(path.Real, own.Path.Real) && !isDir(path.Real)

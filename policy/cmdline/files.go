@@ -27,6 +27,9 @@ func (a *analyzer) touch(e effect.Effect, word string) {
 	if a.steps > maxSteps {
 		return
 	}
+	if len(a.dirs) > 1 && !filepath.IsAbs(word) {
+		e.Relative = word
+	}
 	for _, dir := range a.dirs {
 		e := e
 		name, info, ok := a.resolve(dir, word)

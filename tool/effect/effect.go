@@ -58,6 +58,8 @@ type Effect struct {
 	Walk *Walk
 	// How says in what way a shell command touches Path.
 	How How
+	// Relative is the name as a script has it, if the shell may be in one of several directories. There is an effect for each.
+	Relative string `json:",omitempty"`
 	// Guarded is what the supervisor knows of a Watched write.
 	Guarded Guarded `json:",omitempty"`
 	// Command is what a Run starts. On any other effect it is the command that causes it.
