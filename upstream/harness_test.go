@@ -145,6 +145,8 @@ func (w *world) process(number int) *process {
 
 func (w *world) wantStarts(want int) {
 	w.t.Helper()
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	if len(w.starts) != want {
 		w.t.Fatalf("the server was started %d times, want %d", len(w.starts), want)
 	}
@@ -259,6 +261,8 @@ func (w *world) begin(work func(context.Context) ([]byte, error)) *pending {
 	p := &pending{t: w.t, stop: cancel}
 	go func() {
 		result, err := work(ctx)
+		w.mu.Lock()
+		defer w.mu.Unlock()
 		p.outcome = string(result)
 		if err != nil {
 			p.outcome = "error: " + err.Error()

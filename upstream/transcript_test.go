@@ -99,6 +99,8 @@ func (p *player) news() (lines []string) {
 	for _, line := range broadcast {
 		lines = append(lines, "to all clients "+line)
 	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	var still []*pending
 	for _, work := range p.running {
 		if work.outcome == "" {
