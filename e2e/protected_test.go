@@ -138,3 +138,30 @@ func TestADeniedFileCanBeUntracked(t *testing.T) {
 	lacks(t, w.sh("git ls-files"), ".env")
 	w.holds(".env", "KEY=private-value")
 }
+
+func TestWhatGitsConfigNamesIsProtected(t *testing.T) {
+	w := newWorld(t)
+	w.write(".githooks/pre-commit", "")
+	w.write("shared.cfg", "")
+	w.repository()
+	w.sh("git config core.hooksPath .githooks; git config include.path ../shared.cfg; git config --add include.path ../missing.cfg")
+	p := &answerer{decision: "once"}
+	c := w.contained(p.dial(legacy))
+	for _, name := range []string{".githooks/pre-commit", "shared.cfg", "missing.cfg"} {
+		w.script("plant.sh", "echo '# script' > "+name)
+		c.ok("Bash", shell("./plant.sh"))
+		p.wasAsked(t, name)
+		c.ok("Bash", shell("echo '# text' > "+name))
+		p.wasAsked(t, name)
+		c.ok("Edit", object{"file_path": name, "old_string": "text", "new_string": "edit"})
+		p.wasAsked(t, name)
+		w.holds(name, "# edit\n")
+	}
+	c.ok("Write", object{"file_path": "other.cfg", "content": ""})
+	p.wasAsked(t)
+
+	w.write("~/.ssh/hooks/key", "hidden")
+	w.sh("git config core.hooksPath ~/.ssh/hooks")
+	w.script("peek.sh", "cat ~/.ssh/hooks/key")
+	lacks(t, w.contained(dial{}).fails("Bash", shell("./peek.sh")), "hidden")
+}

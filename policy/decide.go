@@ -30,6 +30,8 @@ type judge struct {
 	editing map[*effect.Command]bool
 	// knownLimits holds the call's limits, once they have been needed.
 	knownLimits *confine.Limits
+	// namedControls holds what git's config names in each working directory, once that has been needed.
+	namedControls map[string][]string
 }
 
 func (p *ruleset) judge(req Request) judge {

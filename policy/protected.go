@@ -1,9 +1,12 @@
 package policy
 
 import (
+	"slices"
 	"strings"
 	"sync"
 
+	"github.com/toolgate/toolgate/internal/fspath"
+	"github.com/toolgate/toolgate/internal/gitrepo"
 	"github.com/toolgate/toolgate/policy/cmdline"
 	"github.com/toolgate/toolgate/tool/effect"
 )
@@ -59,4 +62,23 @@ func changesGitFolder(e *effect.Effect, below string) bool {
 func protectedFromCommands(below string) bool {
 	holdsWorktrees := strings.HasSuffix(below, ".claude")
 	return !holdsWorktrees && !effect.InPackages(below) && protected(below, false)
+}
+
+// isNamedControl reports whether a path is one that its repository's config has git run or obey, such as a hook in .githooks.
+func (j *judge) isNamedControl(path string) bool {
+	dir := j.workdir(path)
+	if dir == "" || j.places.Boundary != nil {
+		return false // on a team's server git never runs outside the sandbox
+	}
+	controls, isKnown := j.namedControls[dir]
+	if !isKnown {
+		if repo, found := gitrepo.Find(dir); found {
+			controls = repo.NamedControls(j.places.Home)
+		}
+		if j.namedControls == nil {
+			j.namedControls = map[string][]string{}
+		}
+		j.namedControls[dir] = controls
+	}
+	return slices.ContainsFunc(controls, func(control string) bool { return fspath.Within(control, path) })
 }

@@ -107,6 +107,9 @@ func (j *judge) isProtected(e *effect.Effect, spelling string) bool {
 	case effect.AsMemory:
 		return false
 	}
+	if j.isNamedControl(spelling) {
+		return true
+	}
 	below, _ := under(j.workdir(spelling), spelling)
 	isOutside := j.workdir(spelling) == "" && j.workdir(e.Path.Real) == ""
 	if isOutside {

@@ -170,6 +170,8 @@ func (j *judge) guardOn(e *effect.Effect) effect.Guarded {
 		return effect.GitControl
 	case protectedFromCommands(below):
 		return effect.Protected
+	case e.How != effect.Watched && j.isNamedControl(name): // a run meets those as masks
+		return effect.Protected
 	}
 	return effect.NotGuarded
 }

@@ -90,7 +90,7 @@ type layout struct {
 	committed []string
 	// pnpmStore may be "".
 	pnpmStore string
-	// absent are read-only places that do not exist, and so cannot be enforced.
+	// absent are read-only places that do not exist, so that only the supervisor can guard them.
 	absent []string
 }
 

@@ -58,7 +58,8 @@ func newSurvey(profile *confine.Profile, previous *survey) *survey {
 		if repo, ok := gitrepo.Find(dir); ok && (profile.Isolation == nil || insideAny(profile.Workdirs, repo.CommonDir)) {
 			s.gitDirs = append(s.gitDirs, repo.CommonDir)
 			if profile.Isolation == nil {
-				add(hookFolders(repo), readOnly, plain)
+				home, _ := os.UserHomeDir() // with none, a path from ~ leads nowhere
+				add(repo.NamedControls(home), readOnly, plain)
 			}
 		}
 	}

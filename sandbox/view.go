@@ -53,6 +53,8 @@ func (l *layout) Access(path string) supervisor.Access {
 		return supervisor.Private
 	case found && (p.Use == hidden || p.Use == screened):
 		return supervisor.Hidden
+	case p.Use == writable && insideAny(l.absent, path) && l.Records(path):
+		return supervisor.Masked
 	case p.Use == writable:
 		return supervisor.Writable
 	case p.Use == readOnly && l.Records(path) && !l.Frozen:

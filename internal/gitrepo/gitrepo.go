@@ -5,6 +5,7 @@ package gitrepo
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/toolgate/toolgate/internal/atomicfile"
@@ -133,6 +134,20 @@ func (r Repository) Included(home string) (files []string, entries Config) {
 	config, _ := r.Config()
 	follow(filepath.Join(r.CommonDir, "config"), config)
 	return files, entries
+}
+
+// NamedControls returns the real paths that the config has git run or obey, wherever they are: the folder of core.hooksPath, and included files.
+func (r Repository) NamedControls(home string) (paths []string) {
+	config, _ := r.Config() // git runs no hook with a config that it cannot read
+	files, included := r.Included(home)
+	for _, name := range append(files, config.Get("core.hookspath"), included.Get("core.hookspath")) {
+		path, err := fspath.Resolve(r.Top, home, name)
+		// A hooks path that holds the work tree would protect every file in it.
+		if err == nil && !fspath.Within(path.Real, r.Top) && !slices.Contains(paths, path.Real) {
+			paths = append(paths, path.Real)
+		}
+	}
+	return paths
 }
 
 // realPath returns "" for a name that is empty or cannot be resolved.
