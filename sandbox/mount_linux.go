@@ -26,7 +26,8 @@ const (
 // the folder: git would then find it empty, and record deletions. stopsRoot reports whether they have one.
 func makeMasks(dir string, unmappedID int) (stopsRoot bool, err error) {
 	file, folder := filepath.Join(dir, filepath.Base(fileMask)), filepath.Join(dir, filepath.Base(folderMask))
-	if err := errors.Join(unix.Mknod(file, unix.S_IFSOCK, 0), os.Mkdir(folder, 0)); err != nil {
+	// The socket loses its mode afterwards, since an outer toolgate would take one made without for a copy of its own mask.
+	if err := errors.Join(unix.Mknod(file, unix.S_IFSOCK|0o600, 0), os.Chmod(file, 0), os.Mkdir(folder, 0)); err != nil {
 		return false, fmt.Errorf("making the masks in %s: %w", dir, err)
 	}
 	return unmappedID > 0 && os.Chown(file, unmappedID, -1) == nil && os.Chown(folder, unmappedID, -1) == nil, nil
