@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"net/http/cgi"
@@ -30,7 +31,8 @@ func (w *world) withRepositories() {
 // httpForge serves those over HTTP, for a password that the person's credential helper has. It returns the start of their URLs.
 func (w *world) httpForge() string {
 	backend := &cgi.Handler{
-		Path: testenv.Need(w.t, "git"), Args: []string{"http-backend"},
+		Stderr: io.Discard,
+		Path:   testenv.Need(w.t, "git"), Args: []string{"http-backend"},
 		Env: []string{"GIT_PROJECT_ROOT=" + w.path("~/forge"), "GIT_HTTP_EXPORT_ALL=1", "REMOTE_USER=me"},
 	}
 	server := httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {

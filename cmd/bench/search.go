@@ -59,6 +59,7 @@ func head(cmd *exec.Cmd, limit int) (lines []string) {
 			break
 		}
 	}
+	check(scanner.Err())
 	_ = cmd.Process.Kill()
 	_ = cmd.Wait()
 	return lines

@@ -104,6 +104,7 @@ func awaitReturn(ctx context.Context, listener net.Listener, pasted io.Reader, s
 				return
 			}
 		}
+		_ = lines.Err() // with no input to read, the browser can still come back
 	}()
 	select {
 	case query := <-returned:
