@@ -39,6 +39,7 @@ func listeningSockets(process string) map[uint64]netip.AddrPort {
 			inode, _ := strconv.ParseUint(columns[9], 10, 64)
 			found[inode] = parseTableAddress(columns[1])
 		}
+		_ = lines.Err() // a process that has gone listens nowhere
 		file.Close()
 	}
 	return found
