@@ -221,6 +221,15 @@ func TestGitHearsOfARefusalInItsOwnProtocol(t *testing.T) {
 	})
 }
 
+func TestARefusedPushLeavesAnSSHServerWithNoComplaint(t *testing.T) {
+	w := newWorld(t)
+	w.withRepositories()
+	w.sh("git remote add origin " + w.sshForge() + "shop.git")
+	w.sh(`echo '; echo $? > "${SSH_ORIGINAL_COMMAND%% *}.status"' >> ~/serve`)
+	w.contained(dial{}).fails("Bash", shell(commit("refused")+"git push origin trunk"), "[remote rejected]")
+	w.holds("~/forge/git-receive-pack.status", "0\n")
+}
+
 func TestRulesOnGitPushBindTheRefs(t *testing.T) {
 	w := newWorld(t)
 	w.withRepositories()

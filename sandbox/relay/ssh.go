@@ -56,8 +56,8 @@ func (s *Session) runSSH(ctx context.Context, e *exchange) error {
 	if err := s.mayRead(to, service); err != nil {
 		return err
 	}
-	ctx, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	cmd := s.person.ssh(ctx, to, service, e.Protocol)
 	cmd.Stdout, cmd.Stderr = e.stdout(), e.stderr()
 	toServer, err := cmd.StdinPipe()
@@ -65,6 +65,7 @@ func (s *Session) runSSH(ctx context.Context, e *exchange) error {
 		return err
 	}
 	e.accept()
+	refusals := make(chan error, 1)
 	go func() {
 		defer toServer.Close()
 		var start []byte
@@ -72,17 +73,23 @@ func (s *Session) runSSH(ctx context.Context, e *exchange) error {
 			var err error
 			start, err = s.judgePush(ctx, s.pushOverSSH(to, e.Dir), e.input)
 			if err != nil {
-				stop(err)
+				refusals <- err
+				// Given an empty list of updates, the server ends without complaint.
+				_, _ = io.WriteString(toServer, endOfList)
 				return
 			}
 		}
 		_, _ = io.Copy(toServer, io.MultiReader(bytes.NewReader(start), e.input)) // ssh's status says what went wrong
 	}()
 	err = run(ctx, cmd)
-	if rejected, ok := errors.AsType[*rejection](context.Cause(ctx)); ok {
+	select {
+	case err = <-refusals:
+	default:
+	}
+	if rejected, ok := errors.AsType[*rejection](err); ok {
 		return rejected.overSSH(e)
 	}
-	return cmp.Or(context.Cause(ctx), err)
+	return err
 }
 
 func (s *Session) pushOverSSH(to remote, dir string) push {
