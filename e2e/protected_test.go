@@ -165,3 +165,40 @@ func TestWhatGitsConfigNamesIsProtected(t *testing.T) {
 	w.script("peek.sh", "cat ~/.ssh/hooks/key")
 	lacks(t, w.contained(dial{}).fails("Bash", shell("./peek.sh")), "hidden")
 }
+
+func TestWhatGitsConfigComesToNameIsProtectedFromThen(t *testing.T) {
+	w := newWorld(t)
+	w.write("hooks/pre-commit", "")
+	w.write("shared.cfg", "")
+	w.repository()
+	p := &answerer{decision: "once"}
+	c := w.contained(p.dial(legacy))
+	plant := func(name string) {
+		w.script("plant.sh", "echo '# script' > "+name)
+		c.ok("Bash", shell("./plant.sh"))
+	}
+	plant("hooks/pre-commit")
+	p.wasAsked(t)
+
+	c.ok("Bash", shell("git config core.hooksPath hooks"))
+	p.wasAsked(t, "hooks")
+	plant("hooks/pre-commit")
+	p.wasAsked(t, "hooks/pre-commit")
+
+	w.sh("git config include.path ../shared.cfg; git config --unset core.hooksPath")
+	plant("shared.cfg")
+	p.wasAsked(t, "shared.cfg")
+	plant("hooks/pre-commit")
+	p.wasAsked(t)
+}
+
+func TestTheHooksOfARepositoryMadeInTheConversationAreProtected(t *testing.T) {
+	w := newWorld(t)
+	p := &answerer{decision: "once"}
+	c := w.contained(p.dial(legacy))
+	c.ok("Bash", shell("git init -q"))
+	w.sh("git config core.hooksPath hooks")
+	w.script("plant.sh", "mkdir -p hooks; echo '# script' > hooks/pre-commit")
+	c.ok("Bash", shell("./plant.sh"))
+	p.wasAsked(t, "hooks")
+}

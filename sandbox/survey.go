@@ -57,10 +57,6 @@ func newSurvey(profile *confine.Profile, previous *survey) *survey {
 	for _, dir := range profile.Workdirs {
 		if repo, ok := gitrepo.Find(dir); ok && (profile.Isolation == nil || insideAny(profile.Workdirs, repo.CommonDir)) {
 			s.gitDirs = append(s.gitDirs, repo.CommonDir)
-			if profile.Isolation == nil {
-				home, _ := os.UserHomeDir() // with none, a path from ~ leads nowhere
-				add(repo.NamedControls(home), readOnly, plain)
-			}
 		}
 	}
 	add(slices.Concat(profile.Workdirs, s.gitDirs), writable, workdir)
@@ -125,10 +121,28 @@ func (s *survey) checkSize() error {
 }
 
 func (s *survey) places() []place {
-	places := slices.Clone(s.fixed)
+	places := slices.Concat(s.fixed, s.namedControls())
 	for path, use := range s.found {
 		if use == hidden || !s.controlsGit(path) || !s.ownRepos[gitOwner(path)] {
 			places = append(places, place{Path: path, Use: use})
+		}
+	}
+	return places
+}
+
+// namedControls are the hooks and included files that git's config names now. A command or the person may have just changed it.
+func (s *survey) namedControls() (places []place) {
+	if s.profile.Isolation != nil {
+		return nil // there git never runs outside the sandbox
+	}
+	home, _ := os.UserHomeDir() // with none, a path from ~ leads nowhere
+	for _, dir := range s.profile.Workdirs {
+		repo, found := gitrepo.Find(dir)
+		if !found {
+			continue
+		}
+		for _, path := range repo.NamedControls(home) {
+			places = append(places, place{Path: path, Use: readOnly})
 		}
 	}
 	return places
