@@ -245,10 +245,11 @@ func (u *teamUser) places(cfg *config.Config) policy.Places {
 	a, account, limits := u.app, u.Account(), cfg.Team.Limits
 	return policy.Places{
 		Workspace: cfg.Places.Workspace, Home: u.path("home"), OutputDir: account.Output.Dir,
-		Readable: account.Boundary.Shared,
-		Boundary: account.Boundary,
-		Withheld: append([]string{a.places.StateDir, a.places.ConfigDir, u.team.root}, a.Config().Sources...),
-		Parsed:   u.team.parsed.Load(),
+		Readable:    account.Boundary.Shared,
+		Boundary:    account.Boundary,
+		Withheld:    append([]string{a.places.StateDir, a.places.ConfigDir, u.team.root}, a.Config().Sources...),
+		ServerState: a.places.StateDir,
+		Parsed:      u.team.parsed.Load(),
 		Isolation: &confine.Isolation{
 			MayDial:      func(host string, to netip.AddrPort) bool { return u.team.network().MayDial(host, to) },
 			Repositories: u.repositoryURLs,

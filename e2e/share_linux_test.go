@@ -164,7 +164,9 @@ func TestATeamsUsersShareTheProcessAndNothingElse(t *testing.T) {
 	e := w.listen("--team")
 	users := []*teammate{e.join(dial{}, "ana"), e.join(dial{}, "bob")}
 	for _, user := range users {
-		user.sh(fmt.Sprintf("seq %d | xargs mkdir; echo 'cat */.e*' > read-all", share.LargeTree))
+		// A conversation cannot watch so many folders by itself.
+		made := user.ok("Bash", shell(fmt.Sprintf("seq %d | xargs mkdir; echo 'cat */.e*' > read-all", 2*share.LargeTree)))
+		lacks(t, made, "inotify")
 		tooltest.WriteFile(t, filepath.Join(user.work, "7/.env"), "the secret")
 		tooltest.WriteFile(t, filepath.Join(user.work, "7/.example"), "zebra of "+user.name)
 	}
@@ -176,7 +178,7 @@ func TestATeamsUsersShareTheProcessAndNothingElse(t *testing.T) {
 			}
 			read := user.call("Bash", object{"command": "sh read-all"}).text
 			contains(t, read, "zebra of "+user.name)
-			lacks(t, read, "the secret")
+			lacks(t, read, "the secret", "inotify")
 		}
 	}
 	if pids := w.sharedProcesses(); len(pids) != 1 {

@@ -74,6 +74,7 @@ func (p *ruleset) isolate(profile *confine.Profile) {
 	notOwned := func(name string) bool { return !p.owns(name) }
 	profile.Isolation, profile.Required = p.places.Isolation, true
 	profile.PrivateTemp = p.places.Boundary.Temp
+	profile.StateDir = realPath(p.places.ServerState)
 	profile.Workdirs = slices.DeleteFunc(profile.Workdirs, notOwned)
 	profile.Writable = realPaths([]string{places.home}, files.AllowWrite)
 	profile.Readable = realPaths([]string{places.output}, p.places.Readable, files.AllowRead)

@@ -40,6 +40,8 @@ type Places struct {
 	// places, which stay hidden even inside a folder that the admin shows.
 	Isolation *confine.Isolation
 	Withheld  []string
+	// ServerState is the server's state folder, one of those.
+	ServerState string
 
 	// Builtins are the tools that rules can name.
 	Builtins *Builtins
